@@ -1,0 +1,1 @@
+"""Facts across the graph: lineage, personal data and scans."""

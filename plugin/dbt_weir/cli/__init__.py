@@ -1,0 +1,1 @@
+"""The weir command: parse, call, print."""

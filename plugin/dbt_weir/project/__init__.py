@@ -1,0 +1,1 @@
+"""Artifacts and weir.yml, read into one typed, immutable Project."""

@@ -1,0 +1,1 @@
+"""Pure passes over one query. The only user of sqlglot."""
