@@ -1,0 +1,52 @@
+"""What an audit finds and decides."""
+
+from collections.abc import Mapping
+from enum import Enum
+
+from msgspec import Struct
+
+
+class Status(Enum):
+    FAIL = "fail"
+    WARN = "warn"
+    UNVERIFIED = "unverified"
+    WAIVED = "waived"
+
+
+class CheckStatus(Enum):
+    PASS = "pass"
+    WARN = "warn"
+    FAIL = "fail"
+    UNVERIFIED = "unverified"
+    NOT_RUN = "not-run"
+
+
+class Decision(Enum):
+    APPROVED = "approved"
+    BLOCKED = "blocked"
+    NOT_VERIFIED = "not-verified"
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    check: str
+    rule: str
+    status: Status
+    # It bars approval: it fails, or it is unverified and would fail.
+    blocking: bool
+    fingerprint: str
+    node: str
+    column: str | None
+    message: str
+    help: str
+    path: str | None
+    line: int | None
+    # How the data or the scan got here, such as raw.brokers.email -> stg_brokers.contact.
+    via: tuple[str, ...] = ()
+    # The node where the trouble starts. Text shows the findings of one rule and one cause once.
+    cause: str | None = None
+
+
+class Audit(Struct, frozen=True, kw_only=True):
+    decision: Decision
+    checks: Mapping[str, CheckStatus]
+    findings: tuple[Finding, ...]

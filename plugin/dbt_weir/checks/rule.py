@@ -1,0 +1,63 @@
+"""What a rule is, and the list of them all."""
+
+from collections.abc import Callable, Iterator
+
+from msgspec import Struct
+
+from dbt_weir.analysis.facts import Model
+from dbt_weir.project.policy import Severity
+
+FAIL, WARN = Severity.FAIL, Severity.WARN
+
+
+class Problem(Struct, frozen=True):
+    # Follows the name of the node, or of its column: "merges without a key".
+    message: str
+    help: str
+    column: str | None = None
+    # The rule could not decide.
+    unverified: bool = False
+    # Replaces the rule's default for this problem. weir.yml still has the last word.
+    severity: Severity | None = None
+    via: tuple[str, ...] = ()
+    # The id of the node where the trouble starts, if that is not this one.
+    cause: str | None = None
+    # Tells this problem from the rule's others on the same node and column. Part of the fingerprint.
+    subject: str = ""
+    # Words to look for in the user's file, best first, to find the line. The column's name is tried last.
+    near: tuple[str, ...] = ()
+    # The cure lies in the YAML file, not in the SQL.
+    in_yaml: bool = False
+
+
+Inspect = Callable[[Model], Iterator[Problem]]
+Applies = Callable[[Model], bool]
+
+
+class Rule(Struct, frozen=True):
+    name: str
+    default: Severity
+    inspect: Inspect
+    # Whether a node gives the rule anything to check. A check none of whose rules applies anywhere is not-run.
+    applies: Applies
+
+    @property
+    def check(self) -> str:
+        return self.name.partition("/")[0]
+
+
+RULES: dict[str, Rule] = {}
+
+
+def _has_query(model: Model) -> bool:
+    return model.node.has_query
+
+
+def rule(name: str, *, default: Severity, applies: Applies = _has_query) -> Callable[[Inspect], Inspect]:
+    """Register a rule. Its docstring is its documentation: one line of what, then why."""
+
+    def register(inspect: Inspect) -> Inspect:
+        RULES[name] = Rule(name, default, inspect, applies)
+        return inspect
+
+    return register

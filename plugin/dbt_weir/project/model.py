@@ -1,0 +1,175 @@
+"""A dbt project as the checks see it: typed, immutable, and the same for every manifest version and adapter."""
+
+from collections.abc import Mapping
+from datetime import date, datetime
+from enum import Enum
+from pathlib import Path
+
+from msgspec import Struct
+
+from dbt_weir.ports import Estimate
+from dbt_weir.project.policy import Policy, Waiver
+
+
+class Kind(Enum):
+    MODEL = "model"
+    SNAPSHOT = "snapshot"
+    SEED = "seed"
+    SOURCE = "source"
+
+
+class ExtraColumns(Enum):
+    ALLOW = "allow"
+    WARN = "warn"
+    FAIL = "fail"
+
+
+class Column(Struct, frozen=True, gc=False):
+    """What the project declares about a column. The name of a struct's field is dotted: `contact.email`."""
+
+    name: str
+    data_type: str | None = None
+    # The class of personal data, or "personal" where the tag gives none.
+    pii: str | None = None
+    # `pii: false`, which only answers pii/suspected.
+    not_pii: bool = False
+    declassify: str | None = None
+    # By a constraint, or by a not_null test of severity error with no `where`.
+    not_null: bool = False
+
+
+class Observed(Struct, frozen=True):
+    """A relation's columns as the warehouse reported them, in order, with their type names."""
+
+    columns: tuple[tuple[str, str], ...]
+    # Seen by a dbt command that ran the plugin. Otherwise they come from catalog.json, which may be stale.
+    live: bool = False
+
+
+class PartitionKey(Struct, frozen=True):
+    column: str
+    # Iceberg's transform, or BigQuery's granularity, in lower case: "day", "month", "bucket", ...
+    transform: str | None = None
+
+
+class Code(Struct, frozen=True):
+    """A model's compiled SQL. An incremental model has two branches; they are equal if it never branches."""
+
+    # What an ordinary run executes. None if nothing is compiled, or only the full refresh is shown.
+    ordinary: str | None = None
+    # An incremental model's first build. None for other models, and where it is not shown.
+    full_refresh: str | None = None
+    # Why a branch is missing, where that is known: dbt's error when it was compiled.
+    error: str | None = None
+
+
+class Incremental(Struct, frozen=True):
+    # As dbt will run it, so with the adapter's default filled in: "merge", "append", "delete+insert", ...
+    strategy: str
+    unique_key: tuple[str, ...] = ()
+    # `incremental_predicates`, which call the destination DBT_INTERNAL_DEST.
+    predicates: tuple[str, ...] = ()
+
+
+class Cost(Struct, frozen=True):
+    """The dry runs of a model's current definition."""
+
+    target: str
+    measured_at: datetime
+    ordinary: Estimate | None = None
+    full_refresh: Estimate | None = None
+
+
+class Mistake(Struct, frozen=True):
+    """A declaration in `meta` that weir cannot use."""
+
+    message: str
+    help: str
+    # The key is not ours but is close to one. Otherwise the key is ours and its value is unreadable.
+    near_miss: bool = False
+    column: str | None = None
+
+
+class Node(Struct, frozen=True, kw_only=True):
+    id: str
+    kind: Kind
+    # As a user selects it: `orders`, `orders.v2`, and `raw.orders` for a source.
+    name: str
+    package: str = ""
+    # False for an installed package, unless the policy governs packages.
+    governed: bool = True
+    fqn: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    # The file that the user wrote, and the YAML file that describes it, from the project's folder.
+    path: str = ""
+    yaml_path: str | None = None
+    # How compiled SQL spells it: dbt's relation_name first, then any deferred or other state's spelling.
+    relations: tuple[str, ...] = ()
+    # The models, snapshots, seeds and sources that it depends on. All are in the project.
+    parents: tuple[str, ...] = ()
+
+    # "table", "view", "incremental", "ephemeral", "snapshot", "seed", a custom name, or "" for a source.
+    materialized: str = ""
+    python: bool = False
+    raw_code: str = ""
+    code: Code = Code()
+    incremental: Incremental | None = None
+    event_time: str | None = None
+    # SQL that dbt runs before the query, in the same script.
+    sql_header: str | None = None
+    pre_hooks: tuple[str, ...] = ()
+
+    columns: tuple[Column, ...] = ()
+    observed: Observed | None = None
+    # The columns of this definition's query, as the warehouse described them without running it.
+    described: tuple[tuple[str, str], ...] | None = None
+    partition_by: tuple[PartitionKey, ...] = ()
+    # BigQuery's require_partition_filter: the warehouse refuses a query that has none.
+    requires_partition_filter: bool = False
+
+    # Why it is published ("is public", "is a mart", "feeds the exposure x"), or None.
+    published: str | None = None
+    public: bool = False
+    contract_enforced: bool = False
+    # The index in the policy's layers, or None if it lies in none.
+    layer: int | None = None
+    pin_schema: bool = False
+    extra_columns: ExtraColumns = ExtraColumns.WARN
+    owner: str | None = None
+    grain: tuple[str, ...] = ()
+    audit_columns: tuple[str, ...] = ()
+    scan_budget: int | None = None
+    full_refresh_budget: int | None = None
+    cost: Cost | None = None
+    waivers: tuple[Waiver, ...] = ()
+    mistakes: tuple[Mistake, ...] = ()
+
+    @property
+    def has_query(self) -> bool:
+        return self.kind in (Kind.MODEL, Kind.SNAPSHOT)
+
+    @property
+    def is_inlined(self) -> bool:
+        """Whether it stores nothing, so that its readers scan its parents."""
+        return self.materialized in ("view", "ephemeral")
+
+
+class Exposure(Struct, frozen=True):
+    id: str
+    name: str
+    owner: str | None
+    parents: tuple[str, ...]
+
+
+class Project(Struct, frozen=True, kw_only=True):
+    name: str
+    adapter: str
+    # Every enabled model, snapshot, seed and source, parents before children.
+    nodes: Mapping[str, Node]
+    exposures: tuple[Exposure, ...] = ()
+    policy: Policy
+    # The day against which waivers expire.
+    today: date
+    # The folder that holds dbt_project.yml, if it is at hand, and the one that holds the manifest.
+    root: Path | None = None
+    target_path: Path | None = None

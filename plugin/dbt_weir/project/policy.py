@@ -1,0 +1,46 @@
+"""The rules of the house, as weir.yml states them."""
+
+from collections.abc import Mapping
+from datetime import date
+from enum import Enum
+
+from msgspec import Struct
+
+
+class Severity(Enum):
+    FAIL = "fail"
+    WARN = "warn"
+    OFF = "off"
+
+
+class Waiver(Struct, frozen=True):
+    # A rule, or a whole check.
+    rule: str
+    reason: str
+    owner: str
+    until: date
+    column: str | None = None
+
+
+class Enforcement(Struct, frozen=True):
+    """Where findings stop a model in `dbt build`. Empty selectors or targets mean all of them."""
+
+    select: tuple[str, ...] = ()
+    targets: tuple[str, ...] = ()
+
+
+class Policy(Struct, frozen=True, kw_only=True):
+    # The file that it was read from. None where the project has none.
+    path: str | None = None
+    # By rule, or by check. A rule's own entry wins.
+    severities: Mapping[str, Severity] = {}
+    # None means nowhere.
+    enforce: Enforcement | None = None
+    stop_unverified: bool = False
+    # The share of each model's columns that must resolve. None where weir.yml sets none.
+    min_coverage: float | None = None
+    # Folder names, lowest first. `layers_declared` is False where these are only the default.
+    layers: tuple[str, ...] = ("staging", "intermediate", "marts")
+    layers_declared: bool = False
+    # Column names, beyond the built-in ones, that look personal.
+    pii_names: tuple[str, ...] = ()
