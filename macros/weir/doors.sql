@@ -1,0 +1,27 @@
+{# Installed by `weir init`, which also updates it. The checks themselves are in the dbt-weir plugin. #}
+
+
+{# Goes in on-run-start. It opts the project in, and stops a run that the plugin would not see. #}
+{% macro weir_guard() %}
+    {%- if execute and 'weir' not in modules -%}
+        {%- do exceptions.raise_compiler_error(
+            "weir: this project is governed by dbt-weir, but the plugin is not loaded, so nothing would be checked.\n"
+            ~ "  = help: run `pip install dbt-weir` in the environment that runs dbt,"
+            ~ " or take weir_guard() out of on-run-start in dbt_project.yml"
+        ) -%}
+    {%- endif -%}
+{% endmacro %}
+
+
+{# dbt run-operation weir_check --args '{checks: [pii, cost], select: orders+}' #}
+{% macro weir_check(checks=none, select=none) %}
+    {%- if execute -%}
+        {%- if 'weir' not in modules -%}
+            {%- do exceptions.raise_compiler_error(
+                "weir: the dbt-weir plugin is not active, so nothing was checked.\n"
+                ~ "  = help: run `pip install dbt-weir` in the environment that runs dbt, then `weir init`"
+            ) -%}
+        {%- endif -%}
+        {%- do modules.weir.check(checks, select) -%}
+    {%- endif -%}
+{% endmacro %}
