@@ -1,0 +1,102 @@
+"""Finds filters such as `day >= (select max(day) from t)`, and marks them so that a plan shows where they land."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import ErrorLevel, SqlglotError
+
+MARK = "weir_watermark"
+
+_OPERATORS: dict[type, str] = {exp.EQ: "=", exp.GT: ">", exp.GTE: ">=", exp.LT: "<", exp.LTE: "<="}
+_MIRRORED = {"=": "=", ">": "<", ">=": "<=", "<": ">", "<=": ">="}
+# A macro or a sequence can hide any work, or a write. These functions are harmless, but unknown to sqlglot.
+_HARMLESS = frozenset({"now", "today", "date_add", "to_hours", "to_minutes", "to_seconds", "to_weeks", "to_months"})
+_SIMPLE_CLAUSES = frozenset({"expressions", "from_", "where"})
+
+
+@dataclass(frozen=True)
+class Value:
+    """A warehouse value, as its type and its text."""
+
+    type: str
+    text: str
+
+
+def mark_watermarks(sql: str, evaluate: Callable[[str], Value | None]) -> str:
+    """Return DuckDB `sql` with a mark beside each comparison of a column with a watermark that `evaluate` can give.
+
+    Writing the value in the subquery's place would flatter the query: DuckDB pushes a constant through casts and
+    `date_trunc`, and a value found at run time only to a bare column. So the comparison stays, and the mark is a filter
+    that the optimizer moves to the scan but cannot simplify: `hash([column, value], 'weir_watermark >=') <> 0`.
+    The result is for EXPLAIN only.
+    """
+    lowered = sql.lower()
+    if "max" not in lowered and "min" not in lowered:
+        return sql
+    try:
+        statements = [tree for tree in sqlglot.parse(sql, read="duckdb") if isinstance(tree, exp.Query)]
+        if len(statements) != 1 or not _mark(statements[0], evaluate):
+            return sql
+        return _text(statements[0])
+    except (SqlglotError, RecursionError):
+        return sql
+
+
+def _mark(query: exp.Query, evaluate: Callable[[str], Value | None]) -> bool:
+    ctes = {cte.alias.lower() for cte in query.find_all(exp.CTE)}
+    marked = False
+    for where in list(query.find_all(exp.Where)):
+        for column, operator, bound in list(_comparisons(where.this)):
+            if _is_watermark(bound, ctes) and (value := evaluate(_text(bound))):
+                literal = _text(exp.Literal.string(value.text))
+                mark = f"hash([{_text(column)}, cast({literal} as {value.type})], '{MARK} {operator}') <> 0"
+                where.set("this", exp.and_(where.this, mark, dialect="duckdb", copy=False))
+                marked = True
+    return marked
+
+
+def _comparisons(condition: exp.Expr) -> Iterator[tuple[exp.Expr, str, exp.Expr]]:
+    """Yield each (column, operator, bound) that every row must satisfy."""
+    condition = condition.unnest()
+    if isinstance(condition, exp.And):
+        for part in condition.flatten():
+            yield from _comparisons(part)
+    elif isinstance(condition, exp.Between) and isinstance(condition.this, exp.Column):
+        yield condition.this, ">=", condition.args["low"]
+        yield condition.this, "<=", condition.args["high"]
+    elif operator := _OPERATORS.get(type(condition)):
+        left, right = condition.this, condition.expression
+        if isinstance(left.unnest(), exp.Column):
+            yield left, operator, right
+        elif isinstance(right.unnest(), exp.Column):
+            yield right, _MIRRORED[operator], left
+
+
+def _is_watermark(bound: exp.Expr, ctes: set[str]) -> bool:
+    selects = list(bound.find_all(exp.Select))
+    return (
+        bool(selects)
+        and all(_is_extreme_of_one_table(select, ctes) for select in selects)
+        and all(call.name.lower() in _HARMLESS for call in bound.find_all(exp.Anonymous))
+        and not bound.find(exp.NextValueFor, exp.Rand, exp.Window, exp.SetOperation, exp.Any, exp.All)
+        and not any(isinstance(node, exp.Column) for node in bound.walk(prune=lambda n: isinstance(n, exp.Select)))
+    )
+
+
+def _is_extreme_of_one_table(select: exp.Select, ctes: set[str]) -> bool:
+    source = select.args.get("from_")
+    table = source.this if source else None
+    aggregates = list(select.find_all(exp.AggFunc))
+    return (
+        isinstance(table, exp.Table)
+        and (bool(table.db) or table.name.lower() not in ctes)
+        and all(clause in _SIMPLE_CLAUSES for clause, value in select.args.items() if value)
+        and bool(aggregates)
+        and all(isinstance(aggregate, exp.Max | exp.Min) for aggregate in aggregates)
+    )
+
+
+def _text(node: exp.Expr) -> str:
+    return node.sql(dialect="duckdb", comments=False, unsupported_level=ErrorLevel.RAISE)

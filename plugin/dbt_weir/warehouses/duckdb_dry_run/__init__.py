@@ -1,0 +1,87 @@
+"""How many bytes a query would read on DuckDB, from its plan and the storage statistics. The query is not run."""
+
+import re
+from functools import cache
+
+from dbt_weir.ports import Accuracy, Connection, Estimate, Merge, QueryError
+from dbt_weir.sql.watermarks import Value, mark_watermarks
+from dbt_weir.warehouses.duckdb_dry_run.files import file_reads
+from dbt_weir.warehouses.duckdb_dry_run.plan import Plan, UnsizedError, explain
+from dbt_weir.warehouses.duckdb_dry_run.tables import table_reads
+
+METHOD = "duckdb plan and storage statistics"
+
+_SOURCE = re.compile(r"\bDBT_INTERNAL_SOURCE\b", re.IGNORECASE)
+# DuckDB's messages can quote data, so only these parts of one, which name objects, reach a note.
+_CAUSES = (
+    (r"Table with name (.{1,200}?) does not exist", "{} is not built; build it first"),
+    (r"(?:Schema with name|Catalog) (.{1,200}?) does not exist", "{} does not exist; build or attach it first"),
+    (r"No files found", "a file that it reads does not exist; build or deliver it first"),
+    (r"(?:Referenced column|column named) (\".{1,200}?\")", "column {} does not exist; build its upstream first"),
+    (r"\b((?:[A-Z][A-Za-z]+ ){1,2}Error):", "DuckDB could not plan it ({}); run the model to see why"),
+)
+
+
+def estimate(connection: Connection, sql: str, merge: Merge | None = None) -> Estimate:
+    """Size one run of the SELECT `sql`, and with `merge` the search of its destination. Sends only reads."""
+    try:
+        return _estimate(connection, sql, merge)
+    except UnsizedError as error:
+        return Estimate(None, Accuracy.UNKNOWN, METHOD, str(error))
+    except QueryError as error:
+        return Estimate(None, Accuracy.UNKNOWN, METHOD, _cause(str(error)))
+
+
+def _estimate(connection: Connection, sql: str, merge: Merge | None) -> Estimate:
+    plans = [_plan(connection, sql)]
+    if merge and merge.key:
+        plans.append(_plan(connection, _destination_query(merge)).doubted("the merge may skip rows by their keys"))
+    tables = [scan for plan in plans for scan in plan.scans if scan.table]
+    reads = [table_reads(connection, tables), *(file_reads(connection, plan) for plan in plans)]
+    size = sum(read.bytes for read in reads)
+    doubts = dict.fromkeys(doubt for read in reads for doubt in read.doubts)
+    if doubts:
+        return Estimate(size, Accuracy.UPPER_BOUND, METHOD, "; ".join(doubts))
+    return Estimate(size, Accuracy.ESTIMATE, METHOD)
+
+
+def _plan(connection: Connection, sql: str) -> Plan:
+    plain = explain(connection, sql)
+    if not plain.joins_a_subquery:
+        return plain
+    marked = mark_watermarks(sql, cache(lambda bound: _watermark(connection, bound)))
+    try:
+        return plain if marked == sql else explain(connection, marked)
+    except (QueryError, UnsizedError):
+        return plain
+
+
+def _watermark(connection: Connection, bound: str) -> Value | None:
+    """Evaluate `bound`, unless its plan shows real work, as it does when its table is a view with a join."""
+    sql = f"select typeof(bound), cast(bound as varchar) from (select {bound} as bound)"
+    try:
+        if not explain(connection, sql).only_finds_extremes:
+            return None
+        [(type_name, text)] = connection.query(sql)
+    except (QueryError, UnsizedError):
+        # A correlated subquery does not bind on its own. The plan without its value is still an upper bound.
+        return None
+    return None if text is None else Value(type_name, text)
+
+
+def _destination_query(merge: Merge) -> str:
+    """Return a SELECT that reads what the MERGE reads to find its matches."""
+    filters = [f"({predicate}\n)" for predicate in merge.predicates if not _SOURCE.search(predicate)]
+    # A predicate that compares with the batch prunes nothing in the plan, but its columns are read.
+    compared = [_SOURCE.sub("DBT_INTERNAL_DEST", text) for text in merge.predicates if _SOURCE.search(text)]
+    columns = ", ".join(f"({column}\n)" for column in (*merge.key, *compared))
+    return f"select {columns} from {merge.relation} as DBT_INTERNAL_DEST where {' and '.join(filters) or 'true'}"
+
+
+def _cause(message: str) -> str:
+    # From "LINE" on, the message is a copy of the statement.
+    headline = message.split("\nLINE ")[0]
+    for pattern, note in _CAUSES:
+        if match := re.search(pattern, headline):
+            return note.format(*match.groups())
+    return "DuckDB could not plan it; run the model to see why"
