@@ -1,0 +1,44 @@
+"""`weir init`."""
+
+import os
+from pathlib import Path
+
+import click
+
+from dbt_weir.operations import init as operation
+
+_IN_A_BUILD = {
+    "nowhere": "`dbt build` logs findings and stops no model; `weir init --enforce` makes it stop them.",
+    "everywhere": "`dbt build` stops each model that fails a check.",
+    None: "`dbt build` stops failing models only where weir.yml's `enforce` chooses; that choice was kept.",
+}
+
+
+@click.command()
+@click.option(
+    "--project-dir",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+    default=".",
+    envvar="DBT_PROJECT_DIR",
+    help="The folder that holds dbt_project.yml.  [default: the current folder]",
+)
+@click.option("--enforce", is_flag=True, help="Make `dbt build` stop failing models, not only log them.")
+@click.option("--audit-only", is_flag=True, help="Write only weir.yml, and touch no dbt file.")
+def init(project_dir: Path, enforce: bool, audit_only: bool) -> None:
+    """Opt a dbt project in, or update its weir macros.
+
+    Adds the macros, one on-run-start hook and a short weir.yml. It is safe to run again.
+    """
+    if enforce and audit_only:
+        raise click.UsageError("--enforce stops models in `dbt build`, which --audit-only leaves alone. Choose one.")
+    outcome = operation.init(project_dir, enforce=enforce, audit_only=audit_only)
+    for edit in outcome.edits:
+        click.echo(f"{Path(os.path.relpath(edit.path, project_dir)).as_posix()}: {edit.summary}")
+    if not outcome.edits:
+        click.echo("Nothing to change.")
+    if not audit_only:
+        click.echo(_IN_A_BUILD[outcome.enforce])
+    if outcome.edits:
+        if not audit_only:
+            click.echo("Install dbt-weir wherever dbt runs this project: the guard stops a run that lacks it.")
+        click.echo("Next: dbt compile && weir audit")
