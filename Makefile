@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+INSTALLED := .venv/.installed
+
+export PATH := $(BIN):$(PATH)
+export DO_NOT_TRACK := 1
+
+.PHONY: build test lint clean
+
+# Build the reference warehouse, then audit it.
+build: $(INSTALLED)
+	.venv/bin/dbt build
+	.venv/bin/weir audit
+
+test: $(INSTALLED)
+	.venv/bin/pytest -n auto
+
+lint: $(INSTALLED)
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+# Remove all that the other targets made, the warehouse's database included.
+clean:
+	rm -rf .venv .venv-oldest target logs dist *.duckdb *.duckdb.wal
+	rm -rf .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
+	find plugin -name __pycache__ -type d -prune -exec rm -rf {} +
+
+$(INSTALLED): pyproject.toml
+	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 10) and "Python 3.10 or newer is needed: make PYTHON=python3.12")'
+	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	touch $@
