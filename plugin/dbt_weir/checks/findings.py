@@ -5,6 +5,8 @@ from enum import Enum
 
 from msgspec import Struct
 
+from dbt_weir.project.policy import Waiver
+
 
 class Status(Enum):
     FAIL = "fail"
@@ -34,6 +36,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     # It bars approval: it fails, or it is unverified and would fail.
     blocking: bool
     fingerprint: str
+    # Empty for a finding about the whole project.
     node: str
     column: str | None
     message: str
@@ -44,9 +47,19 @@ class Finding(Struct, frozen=True, kw_only=True):
     via: tuple[str, ...] = ()
     # The node where the trouble starts. Text shows the findings of one rule and one cause once.
     cause: str | None = None
+    # The text of that line.
+    snippet: str | None = None
+    waiver: Waiver | None = None
+    # The rule could not decide. Unlike the status, this outlasts a waiver.
+    undecided: bool = False
 
 
 class Audit(Struct, frozen=True, kw_only=True):
     decision: Decision
     checks: Mapping[str, CheckStatus]
     findings: tuple[Finding, ...]
+    # The nodes that were checked, and those left out because they belong to installed packages.
+    checked: tuple[str, ...] = ()
+    ungoverned: tuple[str, ...] = ()
+    # The checks that were asked for.
+    requested: tuple[str, ...] = ()

@@ -1,11 +1,13 @@
 """What a rule is, and the list of them all."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from datetime import date
 
 from msgspec import Struct
 
 from dbt_weir.analysis.facts import Model
-from dbt_weir.project.policy import Severity
+from dbt_weir.project.model import Node
+from dbt_weir.project.policy import Severity, Waiver
 
 FAIL, WARN = Severity.FAIL, Severity.WARN
 
@@ -61,3 +63,53 @@ def rule(name: str, *, default: Severity, applies: Applies = _has_query) -> Call
         return inspect
 
     return register
+
+
+class WaiverUse(Struct, frozen=True):
+    """One waiver, which many nodes may share through a folder or a selector, and what came of it."""
+
+    waiver: Waiver
+    # The checked nodes that carry it.
+    nodes: tuple[Node, ...]
+    # Its rule reached a verdict on every node that carries it, and found nothing for it to waive.
+    idle: bool
+
+
+class Outcome(Struct, frozen=True):
+    """What the rules on nodes left behind, for the rules that judge the audit itself."""
+
+    today: date
+    checked: tuple[Node, ...]
+    ungoverned: tuple[Node, ...]
+    selective: bool
+    waivers: tuple[WaiverUse, ...]
+
+
+Review = Callable[[Outcome], Iterator[tuple[Node | None, Problem]]]
+
+
+class AuditRule(Struct, frozen=True):
+    """A rule that runs once, after the others. Its findings cannot be waived."""
+
+    name: str
+    default: Severity
+    inspect: Review
+
+    @property
+    def check(self) -> str:
+        return self.name.partition("/")[0]
+
+
+AUDIT_RULES: dict[str, AuditRule] = {}
+
+
+def audit_rule(name: str, *, default: Severity) -> Callable[[Review], Review]:
+    def register(inspect: Review) -> Review:
+        AUDIT_RULES[name] = AuditRule(name, default, inspect)
+        return inspect
+
+    return register
+
+
+def registered() -> Mapping[str, Rule | AuditRule]:
+    return {**RULES, **AUDIT_RULES}

@@ -1,0 +1,137 @@
+"""Finds the line of the user's own file that a problem is about."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from pathlib import Path
+
+from msgspec import Struct
+
+from dbt_weir.checks.outline import Entry, Outline, outline
+from dbt_weir.checks.rule import Problem
+from dbt_weir.project.model import Kind, Node
+
+# Strings are matched too, so that a `--` inside one starts no comment. An unclosed comment runs to the end.
+_SQL_COMMENTS = re.compile(r"""'[^'\n]*'|"[^"\n]*"|(--[^\n]*|/\*.*?(?:\*/|\Z)|\{#.*?(?:#\}|\Z))""", re.DOTALL)
+_PYTHON_COMMENTS = re.compile(r"""'[^'\n]*'|"[^"\n]*"|(#[^\n]*)""")
+_ALIASED = re.compile(r"""\bas\s+["`]?\Z""")
+_ENDS_AN_ITEM = re.compile(r"""["`]?[ \t]*(?:,|\n|\Z|from\b)""")
+
+
+class Place(Struct, frozen=True):
+    path: str | None = None
+    line: int | None = None
+    text: str | None = None
+
+
+def locate(root: Path | None, node: Node, problem: Problem) -> Place:
+    words = [word.lower() for word in problem.near if word]
+    if node.has_query and not problem.in_yaml:
+        return _in_code(root, node, words, problem.column) or Place(node.path or None)
+    path = node.yaml_path or (node.path if node.kind is Kind.SOURCE else None)
+    document = _outline(_read(root, path)) if path else None
+    entry = _entry_of(document, node) if document else None
+    column = entry.child("columns", problem.column) if entry and problem.column else None
+    if document and entry:
+        line = _first_line(document, column or entry, words)
+        if line is None and column:
+            line = column.name_line
+        if line is not None:
+            return Place(path, line + 1, document.lines[line])
+    # What YAML does not say may be said in the model's own config().
+    if node.has_query and (place := _in_code(root, node, words, None if path else problem.column)):
+        return place
+    if document and entry:
+        return Place(path, entry.name_line + 1, document.lines[entry.name_line])
+    return Place(path or node.path or None)
+
+
+def _read(root: Path | None, path: str) -> str:
+    """The file's text, or nothing if it is not at hand."""
+    if root is None:
+        return ""
+    try:
+        return _text(root / path, (root / path).stat().st_mtime_ns)
+    except (OSError, ValueError):
+        return ""
+
+
+@lru_cache(maxsize=4096)
+def _text(file: Path, modified: int) -> str:
+    return file.read_text(encoding="utf-8-sig", errors="replace")
+
+
+_outline = lru_cache(maxsize=4096)(outline)
+
+
+def _entry_of(document: Outline, node: Node) -> Entry | None:
+    if node.kind is Kind.SOURCE:
+        source_name, _, table = node.name.partition(".")
+        source = document.root.child("sources", source_name)
+        return source.child("tables", table) if source else None
+    section = f"{node.kind.value}s"
+    # A versioned model, `orders.v2`, is described under `orders`.
+    return document.root.child(section, node.name) or document.root.child(section, node.name.rpartition(".v")[0])
+
+
+def _first_line(document: Outline, entry: Entry, words: Sequence[str]) -> int | None:
+    for word in words:
+        for number in range(entry.start, entry.end):
+            if word in document.code[number] and any(True for _ in _offsets(document.code[number], word)):
+                return number
+    return None
+
+
+def _in_code(root: Path | None, node: Node, words: Sequence[str], column: str | None) -> Place | None:
+    if not words and not column:
+        return None
+    lines, code = _searchable(node.raw_code, node.python)
+    offset = next((found for word in words for found in _offsets(code, word)), None)
+    if offset is None and column and column != "*":
+        offset = _column_offset(code, column.lower().rpartition(".")[2])
+    above = None if offset is None else _lines_above(_read(root, node.path), lines, node.kind)
+    if offset is None or above is None:
+        return None
+    number = code.count("\n", 0, offset)
+    return Place(node.path or None, above + number + 1, lines[number])
+
+
+@lru_cache(maxsize=8)
+def _searchable(raw_code: str, python: bool) -> tuple[list[str], str]:
+    """The code's lines, and its text in lower case with only the line breaks of its comments."""
+    text = raw_code.replace("\r\n", "\n").removeprefix("\ufeff")
+    comments = _PYTHON_COMMENTS if python else _SQL_COMMENTS
+    code = comments.sub(lambda match: " " + "\n" * match[1].count("\n") if match[1] else match[0], text)
+    return text.split("\n"), code.lower()
+
+
+def _lines_above(file: str, lines: list[str], kind: Kind) -> int | None:
+    """dbt drops the blank lines that open a file, and of a snapshot it keeps only the inside of the block."""
+    start = file.find("\n".join(lines))
+    if start >= 0:
+        return file.count("\n", 0, start)
+    return None if kind is Kind.SNAPSHOT else 0
+
+
+def _column_offset(code: str, name: str) -> int | None:
+    """Where the column is last named by an alias, or else last stands alone in a list, or else first appears."""
+    found = list(_offsets(code, name))
+    aliases = [offset for offset in found if _ALIASED.search(code[max(offset - 80, 0) : offset])]
+    items = aliases or [offset for offset in found if _ENDS_AN_ITEM.match(code, offset + len(name))]
+    return items[-1] if items else next(iter(found), None)
+
+
+def _offsets(code: str, word: str) -> Iterator[int]:
+    """Where the word stands whole, and not as part of a longer name."""
+    start = code.find(word) if word else -1
+    while start >= 0:
+        end = start + len(word)
+        if not _joined(code[start - 1 : start] if start else "", word[0]) and not _joined(
+            word[-1], code[end : end + 1]
+        ):
+            yield start
+        start = code.find(word, end)
+
+
+def _joined(left: str, right: str) -> bool:
+    return all(letter.isalnum() or letter == "_" for letter in (left, right))

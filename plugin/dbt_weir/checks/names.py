@@ -1,0 +1,18 @@
+"""The names of checks and rules, as users type them."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+CHECKS = ("contract", "lineage", "partition", "pii", "cost", "rerun", "policy")
+
+
+def check_of(name: str) -> str:
+    return name.partition("/")[0]
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A cure for a name that is not known."""
+    known = list(known)
+    typed = name.lower().replace("_", "-")
+    close = [other for other in known if other.endswith(f"/{typed}")] or get_close_matches(typed, known, n=1)
+    return f"did you mean `{close[0]}`?" if close else "`weir rules` lists the checks and their rules"

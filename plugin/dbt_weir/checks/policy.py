@@ -1,0 +1,125 @@
+"""The declarations themselves: can they be read, and do the waivers still hold?"""
+
+from collections.abc import Iterator
+
+from dbt_weir.analysis.facts import Model
+from dbt_weir.checks.names import CHECKS, suggest
+from dbt_weir.checks.rule import AUDIT_RULES, FAIL, RULES, WARN, Outcome, Problem, WaiverUse, audit_rule, rule
+from dbt_weir.project.model import Mistake, Node
+
+NOTICE_DAYS = 14
+
+Verdicts = Iterator[tuple[Node | None, Problem]]
+
+
+def _any_node(model: Model) -> bool:
+    return True
+
+
+@rule("policy/near-miss", default=WARN, applies=_any_node)
+def keys_are_spelled_right(model: Model) -> Iterator[Problem]:
+    """A `meta` key that is nearly one of weir's is probably a typo.
+
+    weir ignores keys that it does not know, since other tools read `meta` too. So `scan_buget` would set no budget.
+    """
+    for mistake in model.node.mistakes:
+        if mistake.near_miss:
+            yield _about(mistake)
+
+
+@rule("policy/unreadable", default=FAIL, applies=_any_node)
+def values_can_be_read(model: Model) -> Iterator[Problem]:
+    """A declared value must be readable.
+
+    The project asked for something to be checked, and it is not being checked. The finding is unverified and bars
+    approval, also when only some checks are asked for.
+    """
+    for mistake in model.node.mistakes:
+        if not mistake.near_miss:
+            yield _about(mistake)
+
+
+def _about(mistake: Mistake) -> Problem:
+    quoted = tuple(mistake.message.split("`")[1::2])
+    return Problem(
+        mistake.message,
+        help=mistake.help,
+        column=mistake.column,
+        unverified=not mistake.near_miss,
+        subject=quoted[0] if quoted else mistake.message,
+        near=tuple(words.partition(":")[0] for words in quoted),
+        in_yaml=True,
+    )
+
+
+@audit_rule("policy/waiver-expired", default=WARN)
+def waivers_are_in_date(outcome: Outcome) -> Verdicts:
+    """A waiver past its `until` date waives nothing.
+
+    It holds through that day. Afterwards the findings that it covered count again.
+    """
+    for use in outcome.waivers:
+        if use.waiver.until < outcome.today:
+            cure = f"fix the finding and remove the waiver, or ask {use.waiver.owner} for a new date"
+            yield from _on_carriers(use, f"that expired on {use.waiver.until}", cure)
+
+
+@audit_rule("policy/waiver-expiring", default=WARN)
+def waivers_have_time_left(outcome: Outcome) -> Verdicts:
+    """A waiver ends within 14 days.
+
+    Its owner hears of it before the finding returns and stops a run.
+    """
+    for use in outcome.waivers:
+        if 0 <= (use.waiver.until - outcome.today).days <= NOTICE_DAYS and not use.idle:
+            cure = f"fix the finding by then, or ask {use.waiver.owner} for a new date"
+            yield from _on_carriers(use, f"that ends on {use.waiver.until}", cure)
+
+
+@audit_rule("policy/waiver-unused", default=WARN)
+def waivers_are_needed(outcome: Outcome) -> Verdicts:
+    """A waiver that matches no finding should go.
+
+    Left in place, it would hide the next real finding. It is reported only if its rule reached a verdict on every node
+    that carries it, so a folder's waiver is in use while one model needs it.
+    """
+    for use in outcome.waivers:
+        name = use.waiver.rule
+        if use.waiver.until < outcome.today:
+            continue
+        if name in AUDIT_RULES:
+            yield from _on_carriers(
+                use, "which cannot be waived", "remove it, and set that rule's severity in weir.yml"
+            )
+        elif name not in RULES and name not in CHECKS:
+            yield from _on_carriers(use, "which is no rule or check", suggest(name, [*CHECKS, *RULES]))
+        elif use.idle:
+            yield from _on_carriers(use, "that matches no finding", "remove the waiver")
+
+
+def _on_carriers(use: WaiverUse, trouble: str, cure: str) -> Verdicts:
+    waiver = use.waiver
+    message = f"has a waiver of {waiver.rule}{',' if trouble.startswith('which') else ''} {trouble}"
+    for node in use.nodes:
+        near = (waiver.rule, "waive")
+        yield node, Problem(message, cure, column=waiver.column, subject=waiver.rule, near=near, in_yaml=True)
+
+
+@audit_rule("policy/nothing-checked", default=FAIL)
+def some_model_is_checked(outcome: Outcome) -> Verdicts:
+    """An audit that checks no model proves nothing.
+
+    The manifest has no models, the selection holds none, or all belong to installed packages. The finding is
+    unverified and bars approval. Selecting only the project's own sources or seeds is not reported.
+    """
+    if any(node.has_query for node in outcome.checked):
+        return
+    if any(node.has_query for node in outcome.ungoverned):
+        cause, cure = "every model belongs to an installed package", "set `packages: govern` in weir.yml to check them"
+    elif not outcome.selective:
+        cause, cure = "the manifest has no enabled model", "pass the manifest of a project that has models"
+    elif not outcome.checked:
+        cause, cure = "the selection holds none", "select at least one of the project's own models"
+    else:
+        return
+    yield None, Problem(f"no model was checked: {cause}", help=cure, unverified=True)

@@ -1,0 +1,187 @@
+"""The weir command. Each subcommand imports what it needs, so that `weir --help` starts at once."""
+
+import gc
+import sys
+from collections.abc import Iterable, Sequence
+from importlib import import_module
+from pathlib import Path
+
+import click
+
+from dbt_weir import __version__
+from dbt_weir.cli.console import complain, emit, painter
+from dbt_weir.cli.options import Inputs, ListCommand, analyse, input_options, output_options
+from dbt_weir.errors import InputError
+
+EXIT_CODES = {"approved": 0, "blocked": 1, "not-verified": 3}
+BAD_INPUT, CRASHED, INTERRUPTED = 2, 3, 130
+
+# Commands that live in a module of their own name.
+_LAZY = ("init",)
+# These read only what is declared, so no SQL is analysed for them.
+_DECLARED_ONLY = {"cost", "policy"}
+
+_show_all = click.option("--all", "show_all", is_flag=True, help="Show every finding in full, with none folded.")
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [*_LAZY, *self.commands]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in _LAZY:
+            command: click.Command = getattr(import_module(f"dbt_weir.cli.{cmd_name}"), cmd_name)
+            return command
+        return super().get_command(ctx, cmd_name)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="weir", message="%(prog)s %(version)s")
+def cli() -> None:
+    """Check a dbt project's contracts, lineage, partition filters, PII tags and scan budgets.
+
+    \b
+    Examples:
+      dbt compile && weir audit
+      weir lineage --select orders
+      weir explain pii/untagged
+
+    \b
+    Exit codes:
+      0  approved
+      1  blocked: a finding fails
+      2  wrong usage, or unreadable input
+      3  not-verified: something that would block could not be checked
+    """
+
+
+@cli.command(cls=ListCommand)
+@input_options
+@click.option("--checks", multiple=True, metavar="CHECK...", help="Only these checks, which `weir rules` lists.")
+@_show_all
+@output_options
+def audit(inputs: Inputs, checks: tuple[str, ...], show_all: bool, form: str, output: Path | None) -> int:
+    """Run every check on dbt's artifacts, and decide.
+
+    \b
+    Examples:
+      weir audit
+      weir audit --select orders+ tag:finance --checks pii contract
+      weir audit --state prod-artifacts --format json --output audit.json
+    """
+    from dbt_weir.checks.audit import requested_checks, run_audit, validate_policy
+    from dbt_weir.reports.json import audit_json
+    from dbt_weir.reports.text import format_audit
+
+    wanted = requested_checks([name for names in checks for name in names.replace(",", " ").split() or [""]])
+    project, selected = inputs.load()
+    validate_policy(project)
+    governed = [node_id for node_id in _or_all(selected, project.nodes) if project.nodes[node_id].governed]
+    result = run_audit(analyse(project, [] if set(wanted) <= _DECLARED_ONLY else governed), selected, wanted)
+    if form == "json":
+        emit(audit_json(project, result), output)
+    else:
+        emit(format_audit(project, result, show_all=show_all, paint=painter(output)), output)
+    return EXIT_CODES[result.decision.value]
+
+
+@cli.command(cls=ListCommand)
+@input_options
+@output_options
+def lineage(inputs: Inputs, form: str, output: Path | None) -> None:
+    """List where each column of each model comes from.
+
+    \b
+    Examples:
+      weir lineage --select orders
+      weir lineage --format json --output lineage.json
+    """
+    from dbt_weir.reports.json import lineage_json
+    from dbt_weir.reports.listings import format_lineage
+
+    project, selected = inputs.load()
+    node_ids = [node_id for node_id in _or_all(selected, project.nodes) if project.nodes[node_id].has_query]
+    models = list(map(analyse(project, node_ids).model, node_ids))
+    emit(lineage_json(models) if form == "json" else format_lineage(project, models, paint=painter(output)), output)
+
+
+@cli.command(cls=ListCommand)
+@input_options
+@output_options
+def pii(inputs: Inputs, form: str, output: Path | None) -> None:
+    """List the columns that hold personal data, and how it got there.
+
+    \b
+    Examples:
+      weir pii
+      weir pii --select path:models/marts --format json
+    """
+    from dbt_weir.reports.json import pii_json
+    from dbt_weir.reports.listings import format_pii
+
+    project, selected = inputs.load()
+    node_ids = _or_all(selected, project.nodes)
+    models = list(map(analyse(project, node_ids).model, node_ids))
+    emit(pii_json(models) if form == "json" else format_pii(project, models, paint=painter(output)), output)
+
+
+@cli.command(cls=ListCommand)
+@input_options
+@_show_all
+@output_options
+def cost(inputs: Inputs, show_all: bool, form: str, output: Path | None) -> int:
+    """Compare the bytes that each model scans with its budget.
+
+    The figures are those of the dry runs that the last dbt command saved.
+
+    \b
+    Examples:
+      dbt run-operation weir_check && weir cost
+      weir cost --select tag:hourly --format json
+    """
+    from dbt_weir.checks.audit import run_audit, validate_policy
+    from dbt_weir.reports.json import cost_json
+    from dbt_weir.reports.listings import format_cost
+
+    project, selected = inputs.load()
+    validate_policy(project)
+    result = run_audit(analyse(project, []), selected, _DECLARED_ONLY)
+    nodes = [project.nodes[node_id] for node_id in _or_all(selected, project.nodes)]
+    stored = [node for node in nodes if node.has_query and not node.is_inlined]
+    if form == "json":
+        emit(cost_json(stored, result), output)
+    else:
+        emit(format_cost(project, stored, result, show_all=show_all, paint=painter(output)), output)
+    return EXIT_CODES[result.decision.value]
+
+
+def _or_all(selected: list[str] | None, node_ids: Iterable[str]) -> list[str]:
+    return list(node_ids) if selected is None else selected
+
+
+def run(args: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit code. Exit 1 means blocked, so nothing else may end that way."""
+    try:
+        return cli.main(args, prog_name="weir", standalone_mode=False) or 0
+    except InputError as error:
+        complain(str(error))
+        return BAD_INPUT
+    except click.ClickException as error:
+        error.show()
+        return BAD_INPUT
+    except (click.Abort, KeyboardInterrupt):
+        print("Interrupted: nothing was decided.", file=sys.stderr)
+        return INTERRUPTED
+    except Exception:
+        import traceback
+
+        complain(f"weir crashed, so nothing is verified. This is a bug: please report it.\n{traceback.format_exc()}")
+        return CRASHED
+
+
+def main() -> None:
+    # The run is short and keeps nearly all that it makes, so collecting would only cost time, also at exit.
+    gc.disable()
+    code = run()
+    gc.freeze()
+    sys.exit(code)

@@ -1,0 +1,103 @@
+"""The flags that the read-only commands share, and the loading of what they name."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from dbt_weir.cli.console import progress
+from dbt_weir.errors import InputError
+
+if TYPE_CHECKING:
+    from dbt_weir.analysis.facts import Facts
+    from dbt_weir.project.model import Project
+
+Command = Callable[..., Any]
+# Whether a file exists and can be read is the loader's to say, with a cure.
+_PATH = click.Path(path_type=Path, readable=False)
+_LISTS = ("--select", "-s", "--checks")
+
+
+class ListCommand(click.Command):
+    """Takes several values after one flag, as dbt does: `--select a b`."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, list(_repeat_flags(args)))
+
+
+def _repeat_flags(args: list[str]) -> Iterator[str]:
+    flag, has_value = None, False
+    for arg in args:
+        if arg.startswith("-"):
+            name, equals, _ = arg.partition("=")
+            flag, has_value = name if name in _LISTS else None, bool(equals)
+        elif flag and has_value:
+            yield flag
+        else:
+            has_value = True
+        yield arg
+
+
+@dataclass(frozen=True)
+class Inputs:
+    manifest: Path
+    catalog: Path | None
+    policy: Path | None
+    state: Path | None
+    select: tuple[str, ...]
+    defer: bool
+
+    def load(self) -> tuple["Project", list[str] | None]:
+        """The project, and the selected nodes if there is a selection."""
+        from dbt_weir.project.load import load_project
+        from dbt_weir.project.selectors import select
+
+        if self.defer and self.state is None:
+            raise InputError("--defer", "needs the state to defer to", "add --state DIR")
+        if not all(expression.strip() for expression in self.select):
+            raise InputError("--select", "is empty", "name a model, or leave the flag out to take all")
+        project = load_project(self.manifest, catalog=self.catalog, policy=self.policy, state=self.state)
+        return project, select(project, self.select) if self.select else None
+
+
+def analyse(project: "Project", node_ids: list[str]) -> "Facts":
+    from dbt_weir.analysis.facts import Facts
+
+    facts = Facts(project, cache=True)
+    if node_ids:
+        with progress() as show:
+            facts.prepare(node_ids, show)
+    return facts
+
+
+def output_options(command: Command) -> Command:
+    command = click.option("--output", type=_PATH, metavar="FILE", help="Write the result to this file.")(command)
+    formats = click.Choice(["text", "json"], case_sensitive=False)
+    return click.option("--format", "form", type=formats, default="text", help="[default: text]")(command)
+
+
+def input_options(command: Command) -> Command:
+    """Add the flags that name a project, and hand them to the command as one value."""
+
+    @click.option(
+        "--manifest",
+        type=_PATH,
+        metavar="FILE",
+        default="target/manifest.json",
+        show_default=True,
+        help="dbt's manifest.",
+    )
+    @click.option("--catalog", type=_PATH, metavar="FILE", help="dbt's catalog.  [default: beside the manifest]")
+    @click.option("--policy", type=_PATH, metavar="FILE", help="The policy.  [default: weir.yml]")
+    @click.option("--select", "-s", multiple=True, metavar="SELECTOR...", help="Only these nodes, as dbt selects them.")
+    @click.option("--state", type=_PATH, metavar="DIR", help="Another run's artifacts, for missing SQL and schemas.")
+    @click.option("--defer", is_flag=True, help="Accepted beside --state, which implies it.")
+    @wraps(command)
+    def with_inputs(**flags: Any) -> Any:
+        inputs = Inputs(**{name: flags.pop(name) for name in Inputs.__dataclass_fields__})
+        return command(inputs, **flags)
+
+    return with_inputs

@@ -1,0 +1,110 @@
+"""Each command's result for programs to read. Fields may be added, and none may change its meaning."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import msgspec
+
+from dbt_weir.analysis.facts import Model
+from dbt_weir.checks.findings import Audit, Finding
+from dbt_weir.project.model import Node, Project
+
+SCHEMA_VERSION = 1
+
+Json = dict[str, Any]
+
+
+def encode(fields: Json) -> bytes:
+    return msgspec.json.encode({"schema_version": SCHEMA_VERSION, **fields}) + b"\n"
+
+
+def audit_json(project: Project, audit: Audit) -> bytes:
+    def models(node_ids: Iterable[str]) -> int:
+        return sum(project.nodes[node_id].has_query for node_id in node_ids)
+
+    return encode(
+        {
+            "decision": audit.decision,
+            "checks": dict(audit.checks),
+            "models_checked": models(audit.checked),
+            "package_models_skipped": models(audit.ungoverned),
+            "findings": [_finding(finding) for finding in audit.findings],
+        }
+    )
+
+
+def _finding(finding: Finding) -> Json:
+    waiver = finding.waiver
+    return {
+        "check": finding.check,
+        "rule": finding.rule,
+        "status": finding.status,
+        "blocking": finding.blocking,
+        "fingerprint": finding.fingerprint,
+        "node": finding.node or None,
+        "column": finding.column,
+        "message": finding.message,
+        "help": finding.help,
+        "path": finding.path,
+        "line": finding.line,
+        "via": finding.via,
+        "cause": finding.cause,
+        "waiver": waiver and {"reason": waiver.reason, "owner": waiver.owner, "until": waiver.until},
+    }
+
+
+def lineage_json(models: Sequence[Model]) -> bytes:
+    columns = [
+        {
+            "node": model.node.id,
+            "column": column.name,
+            "resolved": column.resolved,
+            "reason": column.reason,
+            "cause": column.cause,
+            "parents": [{"node": link.node, "column": link.column, "kind": link.kind} for link in column.parents],
+            "origins": [{"node": origin.node, "column": origin.column} for origin in column.origins],
+        }
+        for model in models
+        for column in model.lineage
+    ]
+    resolved = sum(column.resolved for model in models for column in model.lineage)
+    return encode({"coverage": resolved / len(columns) if columns else 0.0, "columns": columns})
+
+
+def pii_json(models: Sequence[Model]) -> bytes:
+    columns = [
+        {
+            "node": model.node.id,
+            "column": personal.column,
+            "class": personal.pii_class,
+            "declared": personal.declared,
+            "via": personal.via,
+        }
+        for model in models
+        for personal in model.personal
+    ]
+    gaps = [{"node": model.node.id, "reason": model.pii_gap} for model in models if model.pii_gap]
+    return encode({"complete": not gaps, "columns": columns, "gaps": gaps})
+
+
+def cost_json(nodes: Sequence[Node], audit: Audit) -> bytes:
+    findings = [_finding(finding) for finding in audit.findings]
+    return encode({"decision": audit.decision, "models": [_cost(node) for node in nodes], "findings": findings})
+
+
+def _cost(node: Node) -> Json:
+    cost = node.cost
+    ordinary, full_refresh = cost and cost.ordinary, cost and cost.full_refresh
+    return {
+        "node": node.id,
+        "bytes": ordinary and ordinary.bytes,
+        "budget_bytes": node.scan_budget,
+        "method": ordinary and ordinary.method,
+        "accuracy": ordinary.accuracy if ordinary else "unknown",
+        "note": (ordinary and ordinary.note) or None,
+        "full_refresh_bytes": full_refresh and full_refresh.bytes,
+        "full_refresh_budget_bytes": node.full_refresh_budget if node.incremental else None,
+        "full_refresh_accuracy": full_refresh.accuracy if full_refresh else "unknown",
+        "target": cost and cost.target,
+        "measured_at": cost and cost.measured_at,
+    }

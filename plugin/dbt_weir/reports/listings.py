@@ -1,0 +1,115 @@
+"""Lineage, personal columns and costs for people to read. Each says where it is incomplete."""
+
+from collections.abc import Iterator, Sequence
+
+from dbt_weir.analysis.facts import Model
+from dbt_weir.checks.findings import Audit
+from dbt_weir.ports import Accuracy, Estimate
+from dbt_weir.project.model import Node, Project
+from dbt_weir.project.sizes import format_size
+from dbt_weir.reports.terminal import Paint, count, plain, safe, some, table
+from dbt_weir.reports.text import format_decision, format_findings, name_of
+
+_GAPS_SHOWN = 10
+_SIGNS = {Accuracy.ESTIMATE: "~", Accuracy.UPPER_BOUND: "<= "}
+
+
+def format_lineage(project: Project, models: Sequence[Model], *, paint: Paint = plain) -> str:
+    lines = []
+    for model in models:
+        lines += [paint(safe(model.node.name), "strong"), *table(list(_lineage_rows(project, model)), "  "), ""]
+    total = sum(len(model.lineage) for model in models)
+    resolved = sum(column.resolved for model in models for column in model.lineage)
+    if not total:
+        return "There is no model to list."
+    # Rounded down, so that a gap never shows as 100%.
+    share = resolved * 1000 // total / 10
+    lines.append(f"Resolved {resolved:,} of {count(total, 'column')} ({share:g}%) in {count(len(models), 'model')}.")
+    if gaps := [model.node.name for model in models if not all(column.resolved for column in model.lineage)]:
+        lines.append(f"{paint('Incomplete', 'unverified')} in {count(len(gaps), 'model')}: {safe(some(gaps))}.")
+    return "\n".join(lines)
+
+
+def _lineage_rows(project: Project, model: Model) -> Iterator[tuple[str, str]]:
+    for column in model.lineage:
+        parents = list(dict.fromkeys(name_of(project, link.node, link.column) for link in column.parents))
+        origins = [name_of(project, origin.node, origin.column) for origin in column.origins]
+        if not column.resolved:
+            yield column.name, f"unresolved: {column.reason}"
+        elif not parents:
+            yield column.name, "reads no column"
+        elif not origins or set(origins) == set(parents):
+            yield column.name, f"<- {', '.join(parents)}"
+        else:
+            yield column.name, f"<- {', '.join(parents)}  (from {', '.join(origins)})"
+
+
+def format_pii(project: Project, models: Sequence[Model], *, paint: Paint = plain) -> str:
+    lines = []
+    holders = [model for model in models if model.personal]
+    for model in holders:
+        rows = [
+            (each.column, each.pii_class, "tagged" if each.declared else "untagged", " -> ".join(each.via[:-1]))
+            for each in model.personal
+        ]
+        published = f" ({safe(model.node.published)})" if model.node.published else ""
+        lines += [paint(safe(model.node.name), "strong") + published, *table(rows, "  "), ""]
+    if holders:
+        total = sum(len(model.personal) for model in holders)
+        lines.append(f"Personal data is in {count(total, 'column')} of {count(len(holders), 'relation')}.")
+    elif any(column.pii for node in project.nodes.values() for column in node.columns):
+        lines.append("No tagged column was traced to the selection.")
+    else:
+        lines.append("No column is tagged as personal data, so none is traced.")
+        lines.append("`weir audit --checks pii` shows the columns whose names look personal.")
+    return "\n".join([*lines, *_pii_gaps(models, paint)])
+
+
+def _pii_gaps(models: Sequence[Model], paint: Paint) -> Iterator[str]:
+    gaps: dict[str, list[str]] = {}
+    for model in models:
+        if model.pii_gap:
+            gaps.setdefault(model.pii_gap, []).append(model.node.name)
+    if gaps:
+        yield f"{paint('Incomplete', 'unverified')}: {count(sum(map(len, gaps.values())), 'relation')} may hold more."
+    for reason, names in list(gaps.items())[:_GAPS_SHOWN]:
+        yield safe(f"  {some(names)}: {reason}")
+    if len(gaps) > _GAPS_SHOWN:
+        yield f"  and {count(len(gaps) - _GAPS_SHOWN, 'other cause')}, which `--format json` lists"
+
+
+def format_cost(
+    project: Project, nodes: Sequence[Node], audit: Audit, *, show_all: bool = False, paint: Paint = plain
+) -> str:
+    known = [node for node in nodes if show_all or node.cost or _limits(node) != (None, None)]
+    header = ("model", "run", "budget", "full refresh", "budget", "measured")
+    notes = []
+    if not any(_limits(node) != (None, None) for node in nodes if node.governed):
+        notes.append("No model has a budget, so no cost is checked. Set `scan_budget: 10 GB` in a table's meta.")
+    if len(known) < len(nodes):
+        notes.append(f"Not listed: {count(len(nodes) - len(known), 'model')} with no budget and no saved dry run.")
+    parts = [
+        "\n".join(notes),
+        "\n".join(table([header, *map(_cost_row, known)])) if known else "",
+        format_findings(project, audit.findings, show_all=show_all, paint=paint),
+        format_decision(audit, paint),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def _limits(node: Node) -> tuple[int | None, int | None]:
+    return node.scan_budget, node.full_refresh_budget if node.incremental else None
+
+
+def _cost_row(node: Node) -> tuple[str, ...]:
+    cost = node.cost
+    budget, refresh_budget = ("-" if limit is None else format_size(limit) for limit in _limits(node))
+    refresh = _size(cost and cost.full_refresh) if node.incremental else "-"
+    measured = f"{cost.measured_at:%Y-%m-%d %H:%M} on {cost.target}" if cost else "-"
+    return node.name, _size(cost and cost.ordinary), budget, refresh, refresh_budget, measured
+
+
+def _size(estimate: Estimate | None) -> str:
+    if estimate is None or estimate.bytes is None or estimate.accuracy is Accuracy.UNKNOWN:
+        return "unknown"
+    return _SIGNS.get(estimate.accuracy, "") + format_size(estimate.bytes)

@@ -1,0 +1,140 @@
+"""An audit for people to read: each cause once, then each check's status and the decision."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from dbt_weir.checks.cost import budgets
+from dbt_weir.checks.findings import Audit, CheckStatus, Decision, Finding, Status
+from dbt_weir.checks.names import CHECKS
+from dbt_weir.project.model import Kind, Project
+from dbt_weir.reports.terminal import Paint, count, plain, safe, some
+
+# How many causes of one rule are shown in full, in the order of the report.
+_SHOWN = {Status.FAIL: 5, Status.UNVERIFIED: 2, Status.WARN: 2, Status.WAIVED: 2}
+_SNIPPET_WIDTH = 160
+_DECISIONS = {
+    Decision.APPROVED: "nothing fails, and nothing required is unverified",
+    Decision.NOT_VERIFIED: "nothing fails, but something that would block could not be checked",
+}
+
+
+def format_findings(
+    project: Project, findings: Iterable[Finding], *, show_all: bool = False, paint: Paint = plain
+) -> str:
+    blocks = []
+    for alike in _by_rule(findings):
+        groups = [[finding] for finding in alike] if show_all else _by_cause(alike)
+        shown = len(groups) if show_all else _SHOWN[alike[0].status]
+        blocks += ["\n".join(_block(project, group, paint)) for group in groups[:shown]]
+        if rest := [finding for group in groups[shown:] for finding in group]:
+            blocks.append(f"{_label(rest[0], paint)} {len(rest):,} more: {_subjects(project, rest)}")
+    return "\n\n".join(blocks)
+
+
+def format_audit(project: Project, audit: Audit, *, show_all: bool = False, paint: Paint = plain) -> str:
+    parts = [
+        "\n".join(_undeclared(project, audit)),
+        format_findings(project, audit.findings, show_all=show_all, paint=paint),
+        "\n".join(_summary(project, audit, show_all, paint)),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def format_decision(audit: Audit, paint: Paint = plain) -> str:
+    failures = sum(finding.status is Status.FAIL for finding in audit.findings)
+    reason = _DECISIONS.get(audit.decision) or f"{count(failures, 'finding')} fail{'s' if failures == 1 else ''}"
+    return f"{paint(audit.decision.value, audit.decision.value)}: {reason}"
+
+
+def name_of(project: Project, node_id: str, column: str | None = None) -> str:
+    name = project.nodes[node_id].name if node_id in project.nodes else node_id
+    return f"{name}.{column}" if column and column != "*" else name
+
+
+def _by_rule(findings: Iterable[Finding]) -> list[list[Finding]]:
+    rules: dict[tuple[int, bool, int, str], list[Finding]] = {}
+    order = list(_SHOWN)
+    for finding in findings:
+        check = CHECKS.index(finding.check) if finding.check in CHECKS else len(CHECKS)
+        rules.setdefault((order.index(finding.status), not finding.blocking, check, finding.rule), []).append(finding)
+    return [rules[key] for key in sorted(rules)]
+
+
+def _by_cause(findings: Sequence[Finding]) -> list[list[Finding]]:
+    """Group the findings that start at one node, and those that say the same words."""
+    causes = {finding.cause for finding in findings}
+    groups: dict[object, list[Finding]] = {}
+    for finding in findings:
+        cause = finding.cause or (finding.node if finding.node in causes else None)
+        groups.setdefault((finding.waiver, cause or (finding.message, finding.help)), []).append(finding)
+    return list(groups.values())
+
+
+def _label(finding: Finding, paint: Paint) -> str:
+    return f"{paint(finding.status.value, finding.status.value)} {paint(finding.rule, 'strong')}:"
+
+
+def _block(project: Project, group: Sequence[Finding], paint: Paint) -> Iterator[str]:
+    first, others = group[0], group[1:]
+    subject = name_of(project, first.node, first.column)
+    yield f"{_label(first, paint)} {safe(f'{subject} {first.message}'.strip())}"
+    margin = " " * max(len(str(first.line or "")), 2)
+    if first.path:
+        yield f"{margin}{paint('-->', 'faint')} {safe(first.path)}{f':{first.line}' if first.line else ''}"
+    if first.snippet and not first.waiver:
+        bar = paint("|", "faint")
+        text = safe(first.snippet.expandtabs(4).rstrip())
+        text = text if len(text) <= _SNIPPET_WIDTH else f"{text.strip()[:_SNIPPET_WIDTH]}..."
+        yield from (f"{margin} {bar}", f"{first.line:>2} {bar} {text}", f"{margin} {bar}")
+    notes = [("from", " -> ".join(first.via)), ("also", _subjects(project, others))]
+    if waiver := first.waiver:
+        notes.append(("waiver", f"{waiver.reason} ({waiver.owner}, until {waiver.until})"))
+    else:
+        notes.append(("help", first.help))
+    yield from (f"{margin} = {label}: {safe(note)}" for label, note in notes if note)
+
+
+def _subjects(project: Project, findings: Sequence[Finding]) -> str:
+    return safe(some(list(dict.fromkeys(name_of(project, finding.node, finding.column) for finding in findings))))
+
+
+def _undeclared(project: Project, audit: Audit) -> Iterator[str]:
+    """A quiet report on a project that declares nothing must not read as a clean bill of health."""
+    governed = [node for node in project.nodes.values() if node.governed]
+    if not any(node.has_query for node in governed):
+        return
+    if "contract" in audit.requested and not any(node.published for node in governed):
+        yield "No model is published, so none needs a contract. Publish one with `access: public` or an exposure."
+    if "pii" in audit.requested and not any(column.pii for node in project.nodes.values() for column in node.columns):
+        yield "No column is tagged as personal data, so none is traced. Set `pii: CLASS` in a source column's meta."
+    if "cost" in audit.requested and not any(budgets(node) for node in governed):
+        yield "No model has a budget, so no cost is checked. Set `scan_budget: 10 GB` in a table's meta."
+
+
+def _summary(project: Project, audit: Audit, show_all: bool, paint: Paint) -> Iterator[str]:
+    yield _scope(project, audit)
+    tally = Counter((finding.check, finding.status) for finding in audit.findings)
+    for check, status in audit.checks.items():
+        detail = ", ".join(f"{tally[check, kind]:,} {kind.value}" for kind in _SHOWN if tally[check, kind])
+        if status is CheckStatus.NOT_RUN:
+            detail = "nothing to check" if check in audit.requested else "not asked for"
+        padding = " " * (len("unverified") - len(status.value))
+        yield f"  {check:<9}  {paint(status.value, status.value)}{padding}  {detail}".rstrip()
+    if not show_all and any(_is_folded(alike) for alike in _by_rule(audit.findings)):
+        yield "`weir audit --all` shows every finding, and `weir explain RULE` explains one."
+    yield ""
+    yield format_decision(audit, paint)
+
+
+def _is_folded(alike: Sequence[Finding]) -> bool:
+    return len(alike) > _SHOWN[alike[0].status] or len(_by_cause(alike)) < len(alike)
+
+
+def _scope(project: Project, audit: Audit) -> str:
+    kinds = Counter(project.nodes[node_id].kind for node_id in audit.checked)
+    checked = ", ".join(count(kinds[kind], kind.value) for kind in Kind if kinds[kind] or kind is Kind.MODEL)
+    text = f"Checked {checked} of {project.name} ({project.adapter})."
+    if theirs := [node for node_id in audit.ungoverned if (node := project.nodes[node_id]).has_query]:
+        packages = some(sorted({node.package for node in theirs}))
+        return f"{safe(text)}\nNot checked: {count(len(theirs), 'model')} of installed packages ({safe(packages)})."
+    return safe(text)
