@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 INSTALLED := .venv/.installed
+TOO_OLD := The reference warehouse needs DuckDB 2, and so Python 3.11 or newer. Name one: make PYTHON=python3.12
 
 export PATH := $(BIN):$(PATH)
 export DO_NOT_TRACK := 1
@@ -28,7 +29,7 @@ clean:
 	find plugin -name __pycache__ -type d -prune -exec rm -rf {} +
 
 $(INSTALLED): pyproject.toml
-	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 10) and "Python 3.10 or newer is needed: make PYTHON=python3.12")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "$(TOO_OLD)")'
 	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
 	.venv/bin/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
 	touch $@
