@@ -98,6 +98,12 @@ class Node(Struct, frozen=True, kw_only=True):
     package: str = ""
     # False for an installed package, unless the policy governs packages.
     governed: bool = True
+    # From a package, not from the root project.
+    installed: bool = False
+    version: str | None = None
+    # A model's "private", "protected" or "public".
+    access: str | None = None
+    group: str | None = None
     fqn: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
     # The file that the user wrote, and the YAML file that describes it, from the project's folder.
@@ -167,6 +173,8 @@ class Project(Struct, frozen=True, kw_only=True):
     # Every enabled model, snapshot, seed and source, parents before children.
     nodes: Mapping[str, Node]
     exposures: tuple[Exposure, ...] = ()
+    # The ids of those that are switched off in this target.
+    disabled: tuple[str, ...] = ()
     policy: Policy
     # The day against which waivers expire.
     today: date

@@ -1,0 +1,242 @@
+"""manifest.json and catalog.json, decoded to the few fields that weir reads.
+
+dbt adds and omits fields within one schema version, so nearly every field may be absent or null.
+"""
+
+import codecs
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from dbt_weir.errors import InputError
+
+MAX_ARTIFACT_BYTES = 1_000_000_000
+_VERSIONS = {"manifest": range(7, 13), "catalog": range(1, 2)}
+WRITE_MANIFEST = "run `dbt compile`, which writes target/manifest.json"
+_CURES = {"manifest": WRITE_MANIFEST, "catalog": "run `dbt docs generate`, which writes target/catalog.json"}
+_SCHEMA_URL = re.compile(r"/([a-z_-]+)/v(\d{1,6})\.json$")
+
+Json = dict[str, Any]
+
+
+class Metadata(Struct, gc=False):
+    dbt_schema_version: str
+    adapter_type: str | None = None
+    project_name: str | None = None
+    project_id: str | None = None
+
+
+class Artifact(Struct):
+    metadata: Metadata
+
+
+class DependsOn(Struct, gc=False):
+    nodes: tuple[str, ...] | None = None
+    macros: tuple[str, ...] | None = None
+
+
+class Constraint(Struct, gc=False):
+    type: str | None = None
+    columns: tuple[str, ...] | None = None
+
+
+class ColumnConfig(Struct, gc=False):
+    meta: Json | None = None
+    tags: tuple[str, ...] | str | None = None
+    policy_tags: Any = None
+    databricks_tags: Any = None
+
+
+class RawColumn(ColumnConfig, gc=False):
+    name: str | None = None
+    data_type: str | None = None
+    constraints: tuple[Constraint, ...] | None = None
+    config: ColumnConfig | None = None
+
+
+class GenericTest(Struct, gc=False):
+    name: str | None = None
+    namespace: str | None = None
+    kwargs: Json | None = None
+
+
+class Deferred(Struct, gc=False):
+    relation_name: str | None = None
+
+
+class RawNode(Struct, gc=False):
+    """An entry of `nodes` or `sources`."""
+
+    resource_type: str
+    name: str
+    package_name: str
+    fqn: tuple[str, ...] | None = None
+    original_file_path: str | None = None
+    patch_path: str | None = None
+    database: str | None = None
+    schema: str | None = None
+    alias: str | None = None
+    relation_name: str | None = None
+    defer_relation: Deferred | None = None
+    depends_on: DependsOn | None = None
+    config: Json | None = None
+    unrendered_config: Json | None = None
+    meta: Json | None = None
+    tags: tuple[str, ...] | None = None
+    columns: dict[str, RawColumn] | None = None
+    constraints: tuple[Constraint, ...] | None = None
+    language: str | None = None
+    raw_code: str | None = None
+    compiled_code: str | None = None
+    access: str | None = None
+    group: str | None = None
+    version: str | int | float | None = None
+    # Of a source.
+    source_name: str | None = None
+    identifier: str | None = None
+    source_meta: Json | None = None
+    external: Json | None = None
+    # Of a test.
+    test_metadata: GenericTest | None = None
+    attached_node: str | None = None
+    column_name: str | None = None
+
+    def setting(self, key: str) -> Any:
+        return self.config.get(key) if self.config else None
+
+    @property
+    def enabled(self) -> bool:
+        return self.setting("enabled") is not False
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        return (self.depends_on and self.depends_on.nodes) or ()
+
+
+class Macro(Struct, gc=False):
+    macro_sql: str
+    depends_on: DependsOn | None = None
+
+
+class Resource(Struct, gc=False):
+    """An exposure, a group, or a part of the semantic layer."""
+
+    name: str
+    owner: Any = None
+    depends_on: DependsOn | None = None
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        return (self.depends_on and self.depends_on.nodes) or ()
+
+
+class Manifest(Artifact):
+    nodes: dict[str, RawNode]
+    sources: dict[str, RawNode] | None = None
+    macros: dict[str, Macro] | None = None
+    exposures: dict[str, Resource] | None = None
+    groups: dict[str, Resource] | None = None
+    metrics: dict[str, Resource] | None = None
+    semantic_models: dict[str, Resource] | None = None
+    saved_queries: dict[str, Resource] | None = None
+    # Only its keys are read.
+    disabled: dict[str, Any] | None = None
+
+
+class CatalogColumn(Struct, gc=False):
+    type: str
+    index: int
+    name: str | None = None
+
+
+class Statistic(Struct, gc=False):
+    value: Any = None
+
+
+class CatalogTable(Struct, gc=False):
+    columns: dict[str, CatalogColumn] | None = None
+    stats: dict[str, Statistic] | None = None
+
+
+class Catalog(Artifact):
+    nodes: dict[str, CatalogTable]
+    sources: dict[str, CatalogTable] | None = None
+
+
+_A = TypeVar("_A", bound=Artifact)
+
+
+def read_manifest(path: Path) -> Manifest:
+    return _read(path, Manifest, "manifest")
+
+
+def read_catalog(path: Path) -> Catalog:
+    return _read(path, Catalog, "catalog")
+
+
+def convert_manifest(manifest: Mapping[str, Any]) -> Manifest:
+    """Type the manifest that a running dbt holds."""
+    try:
+        return msgspec.convert(manifest, Manifest)
+    except msgspec.ValidationError as error:
+        raise InputError("dbt's manifest", f"has an unknown shape: {error}", "upgrade dbt-weir") from None
+
+
+def read_file(path: Path, limit: int, cure: str) -> bytes:
+    """A file's bytes, or an InputError that says why not."""
+    try:
+        if path.is_dir():
+            raise InputError(path, "is a folder, not a file", cure)
+        if path.stat().st_size > limit:
+            raise InputError(path, f"is larger than the limit of {limit:,} bytes", "check that it is the right file")
+        return path.read_bytes()
+    except FileNotFoundError:
+        raise InputError(path, "does not exist", cure) from None
+    except OSError as error:
+        raise InputError(path, f"cannot be read: {error.strerror}", "check its path and permissions") from None
+
+
+def _read(path: Path, shape: type[_A], kind: str) -> _A:
+    cure = _CURES[kind]
+    data = read_file(path, MAX_ARTIFACT_BYTES, cure).removeprefix(codecs.BOM_UTF8)
+    try:
+        return _decode(path, data, shape, kind)
+    except RecursionError:
+        raise InputError(path, "is nested far deeper than any dbt artifact", cure) from None
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        if not data or data.isspace():
+            raise InputError(path, "is empty", cure) from None
+        if "truncated" in str(error):
+            raise InputError(path, "is truncated: dbt may have been stopped, or may still be writing", cure) from None
+        raise InputError(path, f"is not JSON in UTF-8 ({error})", cure) from None
+
+
+def _decode(path: Path, data: bytes, shape: type[_A], kind: str) -> _A:
+    try:
+        artifact = msgspec.json.decode(data, type=shape)
+    except msgspec.ValidationError as error:
+        # Most often it is another artifact, which is the better thing to say.
+        try:
+            _check_version(path, msgspec.json.decode(data, type=Artifact).metadata, kind)
+        except msgspec.ValidationError:
+            raise InputError(path, f"is not a dbt {kind}: {error}", _CURES[kind]) from None
+        raise InputError(path, f"is not as dbt writes a {kind}: {error}", _CURES[kind]) from None
+    _check_version(path, artifact.metadata, kind)
+    return artifact
+
+
+def _check_version(path: Path, metadata: Metadata, kind: str) -> None:
+    match = _SCHEMA_URL.search(metadata.dbt_schema_version)
+    if not match:
+        raise InputError(path, f"is not a dbt {kind}: its dbt_schema_version is unknown", _CURES[kind])
+    if match[1] != kind:
+        raise InputError(path, f"is dbt's {match[1]} artifact, not a {kind}", f"name {kind}.json instead")
+    version, known = int(match[2]), _VERSIONS[kind]
+    if version < known[0]:
+        raise InputError(path, f"has schema v{version}, older than v{known[0]}", "write it with dbt 1.3 or later")
+    if version > known[-1]:
+        raise InputError(path, f"has schema v{version}, newer than v{known[-1]}", "upgrade dbt-weir")

@@ -1,0 +1,155 @@
+"""Which branch of an incremental model a manifest shows.
+
+A manifest holds one compiled query and does not say what is_incremental() returned. No Jinja is rendered here:
+the templates are only searched, and where that proves nothing the ordinary run stays unknown.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+
+from dbt_weir.project.artifacts import Manifest, RawNode
+from dbt_weir.project.graph import reach
+from dbt_weir.project.model import Code
+
+# Each alternative also ends at the end of the text, so that an unclosed one is read once.
+_JINJA = re.compile(r"(\{#.*?(?:#\}|\Z)|\{%.*?(?:%\}|\Z)|\{\{.*?(?:\}\}|\Z))", re.DOTALL)
+_STRING_OR_COMMENT = re.compile(r"""('[^']*'?)|("[^"\n]*"|`[^`\n]*`)|(?:--|//|#\s)[^\n]*|/\*.*?(?:\*/|\Z)""", re.DOTALL)
+_STATEMENT = re.compile(r"\{%[-+]?\s*(if|elif|else|endif|for|endfor)\b(.*?)[-+]?%\}", re.DOTALL)
+_CALLED = re.compile(r"""\bdispatch\(\s*(?:macro_name\s*=\s*)?['"](\w+)|\b(\w+)\s*\(""")
+_ASKS_IF_BUILT = re.compile(
+    r"\b(?:is_incremental|should_full_refresh|FULL_REFRESH|load_relation|load_cached_relation|get_relation)\b"
+    r"|\b(?:get_columns_in_relation|list_relations\w*|get_relations_by_\w+)\(\s*(?:\w+\s*=\s*)?this\b"
+)
+_IS_INCREMENTAL = r"(?:dbt\.)?is_incremental\(\s*\)"
+
+
+class Templates:
+    """The Jinja from which a manifest's models are compiled."""
+
+    def __init__(self, manifest: Manifest) -> None:
+        self._nodes = manifest.nodes
+        self._macros = manifest.macros or {}
+        self._calls: dict[str, set[str]] = {}
+
+    def code(self, raw: RawNode, relations: tuple[str, ...], strategy: str | None) -> Code:
+        """`strategy` is None unless the model is incremental."""
+        sql = raw.compiled_code
+        if not sql or raw.language == "python":
+            return Code()
+        if strategy in (None, "microbatch"):
+            return Code(ordinary=sql)
+        macros = list(self.macros_of(raw).values())
+        if raw.raw_code and not any(_ASKS_IF_BUILT.search(_jinja(text)) for text in (raw.raw_code, *macros)):
+            return Code(ordinary=sql, full_refresh=sql)
+        if _reads_itself(sql, relations) or _holds_guarded_text(sql, raw.raw_code or "", macros + self._inlined(raw)):
+            return Code(ordinary=sql)
+        return Code(full_refresh=sql)
+
+    def macros_of(self, raw: RawNode) -> dict[str, str]:
+        """The text of each macro that a node's query may call, at any remove.
+
+        A node's own `depends_on.macros` will not do: it lacks calls in branches that were not taken, and a build
+        adds those of hooks and of the materialization.
+        """
+        called = reach(self._called_in(raw.raw_code or ""), self._called_by)
+        return {macro_id: self._macros[macro_id].macro_sql for macro_id in called}
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        by_name = defaultdict(list)
+        for macro_id in self._macros:
+            name = macro_id.rpartition(".")[2]
+            # `bigquery__window` may answer a dispatch of `window`.
+            for alias in {name, name.partition("__")[2]}:
+                by_name[alias].append(macro_id)
+        return dict(by_name)
+
+    def _called_in(self, template: str) -> set[str]:
+        names = {dispatched or called for dispatched, called in _CALLED.findall(_jinja(template))}
+        return {macro_id for name in names for macro_id in self._by_name.get(name, ())}
+
+    def _called_by(self, macro_id: str) -> set[str]:
+        if macro_id not in self._calls:
+            macro = self._macros[macro_id]
+            listed = (macro.depends_on and macro.depends_on.macros) or ()
+            self._calls[macro_id] = self._called_in(macro.macro_sql) | {key for key in listed if key in self._macros}
+        return self._calls[macro_id]
+
+    def _inlined(self, raw: RawNode) -> list[str]:
+        """The text of the ephemeral models that dbt injects into this one."""
+
+        def ephemeral_parents(node: RawNode) -> list[str]:
+            known = (key for key in node.needs if key in self._nodes)
+            return [key for key in known if self._nodes[key].setting("materialized") == "ephemeral"]
+
+        nodes = [self._nodes[key] for key in reach(ephemeral_parents(raw), lambda k: ephemeral_parents(self._nodes[k]))]
+        return [text or "" for n in nodes for text in (n.raw_code, n.compiled_code, *self.macros_of(n).values())]
+
+
+def _jinja(template: str) -> str:
+    return " ".join(tag for tag in _JINJA.findall(template) if not tag.startswith("{#"))
+
+
+def _reads_itself(sql: str, relations: tuple[str, ...]) -> bool:
+    """Only a table that exists can be read, and a first build has none."""
+    bare = re.sub('["`]', "", _STRING_OR_COMMENT.sub(lambda match: match[2] or " ", sql))
+    names = [re.escape(re.sub('["`]', "", relation)) for relation in relations[:1]]
+    pattern = rf"(?<![\w.$-])(?:{'|'.join([*names, '_dbt_max_partition'])})(?![\w$-])"
+    return re.search(pattern, bare, re.IGNORECASE) is not None
+
+
+def _tokens(sql: str) -> str:
+    return f" {' '.join(re.findall(r'[A-Za-z0-9_]+|[^ ]', ' '.join(sql.split())))} "
+
+
+def _uncommented(sql: str) -> str:
+    return _STRING_OR_COMMENT.sub(lambda match: match[1] or match[2] or " ", sql)
+
+
+def _holds_guarded_text(sql: str, template: str, other_templates: list[str]) -> bool:
+    """Whether the SQL holds literal text that only an is_incremental() block can have written."""
+    pieces = list(_pieces(template))
+    compiled = _tokens(_uncommented(sql))
+
+    def shows(side: bool) -> bool:
+        rest = "".join(text for text, branch, literal in pieces if branch is not side and literal)
+        tags = "".join(text for text, _, literal in pieces if not literal)
+        elsewhere = _tokens("\0".join([rest, tags, *other_templates]))
+        own = (_tokens(_uncommented(text)) for text, branch, literal in pieces if branch is side and literal)
+        # A word or two could as well come from a var.
+        return any(len(text.split()) > 2 and text in compiled and text not in elsewhere for text in own)
+
+    return shows(True) and not shows(False)
+
+
+def _pieces(template: str) -> Iterator[tuple[str, bool | None, bool]]:
+    """Each text or tag, the value that is_incremental() must have there (None for either), and whether it is text."""
+    # For each open block: what holds in its current arm, and what holds in its later arms.
+    blocks: list[tuple[bool | None, bool | None]] = []
+    for index, piece in enumerate(_JINJA.split(template)):
+        if piece.startswith("{#"):
+            continue
+        yield piece, blocks[-1][0] if blocks else None, index % 2 == 0
+        if not (statement := _STATEMENT.fullmatch(piece)):
+            continue
+        word = statement[1]
+        if word in ("if", "for"):
+            known = blocks[-1][0] if blocks else None
+        else:
+            known = blocks.pop()[1] if blocks else None
+        if not word.startswith("end"):
+            blocks.append((known, known) if known is not None or word == "for" else _implied(statement[2]))
+
+
+def _implied(condition: str) -> tuple[bool | None, bool | None]:
+    """What is_incremental() must be if the condition is true, and if it is false."""
+    condition = " ".join(condition.split())
+    if re.fullmatch(rf"not {_IS_INCREMENTAL}", condition):
+        return False, True
+    if re.fullmatch(_IS_INCREMENTAL, condition):
+        return True, False
+    terms = condition.split(" and ")
+    required = any(re.fullmatch(_IS_INCREMENTAL, term) for term in terms)
+    return (True if required and not re.search(r"\b(?:or|if)\b|not ?\(", condition) else None), None

@@ -1,0 +1,162 @@
+"""What a project declares about a node's columns: types, personal data, and NULLs."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
+
+from msgspec.structs import replace
+
+from dbt_weir.project import values
+from dbt_weir.project.artifacts import ColumnConfig, Manifest, RawColumn, RawNode
+from dbt_weir.project.meta import COLUMN_KEYS, Declared, merge, read_meta
+from dbt_weir.project.model import Column
+from dbt_weir.project.policy_file import PolicyFile
+from dbt_weir.project.values import PERSONAL, strings, unquote
+
+_NO_CONFIG = ColumnConfig()
+_NOTHING = Declared()
+_PII_KEYS = ("is_pii", "sensitive")
+_PII_TAGS = ("pii", "contains_pii")
+# Masks and policy tags also guard prices and secrets, so one counts only if its name speaks of people.
+_PERSONAL_POLICY = re.compile(r"(?<![a-z])(?<!non_)(?<!not_)(?<!no_)(pii|personal|phi|gdpr|email|phone|ssn)(?![a-z])")
+_ANY_FAILURE = ("!=0", "<>0", ">0", ">=1")
+
+
+def tested_not_null(manifest: Manifest) -> Mapping[str, list[str]]:
+    """By node, the columns in which one NULL fails a test."""
+    tested = defaultdict(list)
+    for test in manifest.nodes.values():
+        generic = test.test_metadata
+        if generic and generic.name == "not_null" and generic.namespace in (None, "dbt") and _is_strict(test):
+            # Sources' tests, and all before manifest v9, have no attached_node.
+            for node_id in [test.attached_node] if test.attached_node else test.needs[-1:]:
+                tested[node_id] += map(unquote, strings(test.column_name or (generic.kwargs or {}).get("column_name")))
+    return tested
+
+
+def _is_strict(test: RawNode) -> bool:
+    def setting(key: str, default: str) -> str:
+        value = test.setting(key)
+        return default if value is None else str(value).lower().replace(" ", "")
+
+    return (
+        test.enabled
+        and not test.setting("where")
+        and setting("severity", "error") == "error"
+        and setting("error_if", "!=0") in _ANY_FAILURE
+        and setting("fail_calc", "count(*)") == "count(*)"
+        and setting("limit", "") != "0"
+    )
+
+
+def constrained_not_null(raw: RawNode, kinds: Collection[str]) -> Iterator[str]:
+    for key, column in (raw.columns or {}).items():
+        if column.constraints and any(constraint.type in kinds for constraint in column.constraints):
+            yield unquote(column.name or key)
+    for constraint in raw.constraints or ():
+        if constraint.type in kinds:
+            yield from map(unquote, constraint.columns or ())
+
+
+def read_columns(
+    raw: RawNode, not_null: Collection[str], declared: Mapping[str, Declared], policy_file: PolicyFile, closed: bool
+) -> tuple[tuple[Column, ...], Declared]:
+    """The columns, and their waivers and mistakes.
+
+    `declared` is from weir.yml. `closed` means that the documented columns are all that there are.
+    """
+    columns: list[Column] = []
+    remarks: list[Declared] = []
+    for key, entry in (raw.columns or {}).items():
+        column = Column(unquote(entry.name or key), entry.data_type or None)
+        config = entry.config or _NO_CONFIG
+        if _says_more(entry) or _says_more(config):
+            column, remark = _annotated(column, entry, config, policy_file)
+            remarks.append(remark)
+        columns.append(column)
+
+    seed_types = raw.setting("column_types") if raw.resource_type == "seed" else None
+    changes: list[tuple[str, dict[str, Any]]] = [
+        *((name, {"data_type": kind}) for name, kind in _typed(seed_types)),
+        *((name, _pii_fields(said.values)) for name, said in declared.items()),
+        *((name, {"not_null": True}) for name in not_null),
+    ]
+    if changes:
+        _apply(columns, changes, closed)
+    remarks += declared.values()
+    waivers = tuple(waiver for remark in remarks for waiver in remark.waivers)
+    return tuple(columns), Declared({}, waivers, tuple(mistake for remark in remarks for mistake in remark.mistakes))
+
+
+def _says_more(entry: ColumnConfig) -> bool:
+    return bool(entry.meta or entry.tags or entry.policy_tags or entry.databricks_tags)
+
+
+def _typed(column_types: object) -> list[tuple[str, str]]:
+    pairs = column_types.items() if isinstance(column_types, dict) else ()
+    return [(unquote(str(name)), kind) for name, kind in pairs if isinstance(kind, str)]
+
+
+def _apply(columns: list[Column], changes: list[tuple[str, dict[str, Any]]], closed: bool) -> None:
+    places = {column.name.lower(): index for index, column in enumerate(columns)}
+    for name, fields in changes:
+        key = name.lower()
+        if key in places:
+            columns[places[key]] = replace(columns[places[key]], **fields)
+        elif fields and (not closed or key.partition(".")[0] in places):
+            places[key] = len(columns)
+            columns.append(Column(name, **fields))
+
+
+def _annotated(column: Column, entry: RawColumn, config: ColumnConfig, policy: PolicyFile) -> tuple[Column, Declared]:
+    meta = merge(entry.meta, config.meta)
+    others = {key: value for key, value in meta.items() if key not in policy.pii_keys or key in COLUMN_KEYS}
+    said = read_meta(others, COLUMN_KEYS, column.name) if others else _NOTHING
+    column = replace(column, **_pii_fields(said.values))
+    if column.pii in (None, PERSONAL):
+        answers = list(_conventions(meta, entry, config, policy))
+        classes = [answer for answer in (column.pii, *answers) if answer]
+        # Where two declarations disagree, the column is personal.
+        pii = next((name for name in classes if name != PERSONAL), PERSONAL) if classes else None
+        column = replace(column, pii=pii, not_pii=not pii and (column.not_pii or bool(answers)))
+    return column, said
+
+
+def _pii_fields(said: Mapping[str, Any]) -> dict[str, Any]:
+    fields = {"declassify": said["declassify"]} if "declassify" in said else {}
+    if "pii" in said or "contains_pii" in said:
+        pii = said.get("pii") or said.get("contains_pii")
+        fields |= {"pii": pii, "not_pii": pii is None}
+    return fields
+
+
+def _conventions(
+    meta: Mapping[str, Any], entry: RawColumn, config: ColumnConfig, policy: PolicyFile
+) -> Iterator[str | None]:
+    """What other conventions say of the column: a class, or None for "not personal"."""
+    labels = merge(entry.databricks_tags, config.databricks_tags)
+    for key in (*_PII_TAGS, *policy.pii_keys):
+        if key in labels:
+            # A Databricks tag may have no value.
+            yield _answer(labels[key]) if labels[key] not in (None, "") else PERSONAL
+        if meta.get(key) not in (None, ""):
+            yield _answer(meta[key])
+    for key in _PII_KEYS:
+        if isinstance(meta.get(key), str | int) and (answer := _answer(meta[key])) in (None, PERSONAL):
+            yield answer
+    for tag in map(values.fold, (*strings(entry.tags), *strings(config.tags))):
+        if tag in _PII_TAGS or tag in policy.pii_tags:
+            yield PERSONAL
+        elif tag.startswith("pii:"):
+            yield _answer(tag[4:].strip("_"))
+    for name in (*strings(meta.get("masking_policy")), *strings(entry.policy_tags), *strings(config.policy_tags)):
+        if word := _PERSONAL_POLICY.search(values.fold(name.rpartition("/")[2])):
+            yield word[1] if word[1] in ("email", "phone", "ssn") else PERSONAL
+
+
+def _answer(value: object) -> str | None:
+    try:
+        return values.pii_class(value)
+    except ValueError:
+        return PERSONAL

@@ -1,0 +1,136 @@
+"""What `meta` and weir.yml declare, laid over the nodes."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from msgspec.structs import replace
+
+from dbt_weir.errors import InputError
+from dbt_weir.project import partitions, values
+from dbt_weir.project.artifacts import CatalogTable, Manifest, RawNode
+from dbt_weir.project.columns import constrained_not_null, read_columns, tested_not_null
+from dbt_weir.project.meta import MODEL_KEYS, SOURCE_KEYS, Declared, Key, merge, read_meta
+from dbt_weir.project.model import Exposure, ExtraColumns, Kind, Mistake, Node, PartitionKey
+from dbt_weir.project.policy_file import Declaration, PolicyFile, Selection
+from dbt_weir.project.selectors import Selector
+from dbt_weir.warehouses.registry import warehouse_for
+
+# Elsewhere a primary key is only a hint to the planner.
+_ENFORCE_PRIMARY_KEYS = ("duckdb", "postgres")
+
+
+class Declarations:
+    def __init__(
+        self, manifest: Manifest, nodes: Mapping[str, Node], exposures: Sequence[Exposure], policy_file: PolicyFile
+    ) -> None:
+        self._file = policy_file
+        self._adapter = manifest.metadata.adapter_type or ""
+        self._partition_config = warehouse_for(self._adapter).partition_config
+        self._tested = tested_not_null(manifest)
+        self._group_owners = {group.name: values.owner(group.owner) for group in (manifest.groups or {}).values()}
+        self._exposed = {parent: exposure.name for exposure in reversed(exposures) for parent in exposure.parents}
+
+        selector = Selector(nodes, exposures, manifest.disabled or ())
+
+        def select(selection: Selection) -> set[str]:
+            return selector.select(selection.selectors, selection.place)
+
+        self._listed = select(policy_file.published) if policy_file.published else None
+        self._by_node: dict[str, list[Declaration]] = defaultdict(list)
+        for declaration in policy_file.declarations:
+            chosen = select(declaration.selection)
+            _check_fits(declaration, [nodes[node_id] for node_id in chosen])
+            for node_id in chosen:
+                self._by_node[node_id].append(declaration)
+
+    def apply(self, node: Node, raw: RawNode, table: CatalogTable | None) -> Node:
+        said = read_meta(meta := merge(raw.source_meta, raw.meta, raw.setting("meta")), _keys(node))
+        by_column: dict[str, Declared] = {}
+        for declaration in self._by_node.get(node.id, ()):
+            said = said.overlaid(declaration.table)
+            for name, column in declaration.columns.items():
+                by_column[name] = by_column.get(name, Declared()).overlaid(column)
+        found = {key: value for key, value in said.values.items() if key in _keys(node)}
+
+        pinned = found.get("pin_schema", False)
+        not_null = [*self._tested.get(node.id, ()), *self._constrained(node, raw)]
+        columns, remarks = read_columns(raw, not_null, by_column, self._file, pinned or node.contract_enforced)
+        partition_by, mistakes = self._partitioning(node, raw, table, found.get("partition_by", ()))
+        governed = self._file.govern_packages or not node.installed
+        budgeted = governed and node.kind is Kind.MODEL and not node.is_inlined
+        rebuilt = budgeted and node.incremental is not None
+        folders = _folders(node)
+        layers = self._file.policy.layers
+        return replace(
+            node,
+            governed=governed,
+            columns=columns,
+            partition_by=partition_by,
+            requires_partition_filter=(
+                self._adapter == "bigquery" and bool(partition_by) and raw.setting("require_partition_filter") is True
+            ),
+            published=self._published(node, folders),
+            layer=next((layers.index(folder) for folder in reversed(folders) if folder in layers), None),
+            pin_schema=pinned,
+            extra_columns=found.get("extra_columns", ExtraColumns.WARN),
+            owner=found.get("owner") or values.owner(meta.get("owners")) or self._group_owners.get(node.group or ""),
+            grain=found.get("grain", ()),
+            audit_columns=found.get("audit_columns", ()),
+            scan_budget=found.get("scan_budget", self._file.scan_budget if budgeted else None),
+            full_refresh_budget=found.get("full_refresh_budget", self._file.full_refresh_budget if rebuilt else None),
+            waivers=said.waivers + remarks.waivers,
+            mistakes=said.mistakes + remarks.mistakes + mistakes,
+        )
+
+    def _constrained(self, node: Node, raw: RawNode) -> list[str]:
+        # dbt creates constraints only on a table under an enforced contract.
+        if not node.contract_enforced or node.is_inlined:
+            return []
+        kinds = ("not_null", "primary_key") if self._adapter in _ENFORCE_PRIMARY_KEYS else ("not_null",)
+        return list(constrained_not_null(raw, kinds))
+
+    def _partitioning(
+        self, node: Node, raw: RawNode, table: CatalogTable | None, declared: tuple[PartitionKey, ...]
+    ) -> tuple[tuple[PartitionKey, ...], tuple[Mistake, ...]]:
+        # A view inherits its folder's config, but has no storage to partition.
+        if node.is_inlined:
+            return (), ()
+        if setting := partitions.configured(raw, self._partition_config):
+            key, value = setting
+            try:
+                return partitions.parse(value), ()
+            except ValueError as error:
+                message = f"sets `{key}` to {values.show(value)}, which {error}"
+                return declared, () if declared else (Mistake(message, "name the column in `meta.partition_by`"),)
+        return declared or (partitions.catalogued(table) if node.kind is Kind.SOURCE else ()), ()
+
+    def _published(self, node: Node, folders: Sequence[str]) -> str | None:
+        # Nobody can query an ephemeral model, and dbt gives it no contract.
+        if node.kind is not Kind.MODEL or node.materialized == "ephemeral":
+            return None
+        if self._listed is not None:
+            return "is published by weir.yml" if node.id in self._listed else None
+        if node.public:
+            return "is public"
+        if "marts" in folders:
+            return "is a mart"
+        return f"feeds the exposure {self._exposed[node.id]}" if node.id in self._exposed else None
+
+
+def _keys(node: Node) -> Mapping[str, Key]:
+    return SOURCE_KEYS if node.kind is Kind.SOURCE else MODEL_KEYS
+
+
+def _folders(node: Node) -> list[str]:
+    if node.kind is not Kind.MODEL:
+        return []
+    return node.path.removeprefix(f"dbt_packages/{node.package}/").lower().split("/")[:-1]
+
+
+def _check_fits(declaration: Declaration, nodes: Sequence[Node]) -> None:
+    for key in declaration.table.values:
+        if nodes and not any(key in _keys(node) for node in nodes):
+            kind = "models" if key in MODEL_KEYS else "sources"
+            raise InputError(
+                declaration.selection.place, f"`{key}` is for {kind}, and none is selected", "change `select`"
+            )

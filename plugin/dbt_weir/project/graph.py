@@ -1,0 +1,32 @@
+"""Walks over the graph. None recurses, so a chain may be any length."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from graphlib import CycleError, TopologicalSorter
+
+from dbt_weir.errors import InputError
+from dbt_weir.project.artifacts import WRITE_MANIFEST
+
+
+def parents_first(parents: Mapping[str, Sequence[str]], subject: object) -> list[str]:
+    """The ids in an order that does not depend on the manifest's."""
+    for child, needed in parents.items():
+        for parent in needed:
+            if parent not in parents:
+                raise InputError(subject, f"{child} depends on {parent}, which is missing or disabled", WRITE_MANIFEST)
+    try:
+        return list(TopologicalSorter({child: sorted(parents[child]) for child in sorted(parents)}).static_order())
+    except CycleError as error:
+        cycle = error.args[1]
+        shown = " -> ".join(cycle if len(cycle) <= 8 else [*cycle[:4], "...", *cycle[-2:]])
+        raise InputError(subject, f"has a cycle: {shown}", "remove one of these refs, and run `dbt compile`") from None
+
+
+def reach(start: Iterable[str], step: Callable[[str], Iterable[str]], depth: int | None = None) -> set[str]:
+    """The start, and all that lies within `depth` steps of it."""
+    found = set(start)
+    edge, taken = set(found), 0
+    while edge and taken != depth:
+        edge = {other for item in edge for other in step(item) if other not in found}
+        found |= edge
+        taken += 1
+    return found

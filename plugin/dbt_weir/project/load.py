@@ -1,0 +1,177 @@
+"""Artifacts and weir.yml, read into a Project."""
+
+import hashlib
+from collections.abc import Mapping
+from datetime import date, datetime, timezone
+from pathlib import Path
+from typing import Any
+
+from dbt_weir.errors import InputError
+from dbt_weir.project import values
+from dbt_weir.project.artifacts import (
+    WRITE_MANIFEST,
+    CatalogTable,
+    Manifest,
+    RawNode,
+    convert_manifest,
+    read_catalog,
+    read_manifest,
+)
+from dbt_weir.project.branches import Templates
+from dbt_weir.project.declarations import Declarations
+from dbt_weir.project.graph import parents_first, reach
+from dbt_weir.project.model import Exposure, Project
+from dbt_weir.project.nodes import is_node, read_node
+from dbt_weir.project.policy_file import POLICY_NAME, PolicyFile, read_policy
+from dbt_weir.project.state import with_state
+
+
+def load_project(
+    manifest: Path, *, catalog: Path | None = None, policy: Path | None = None, state: Path | None = None
+) -> Project:
+    """Read a project from its files, or raise InputError.
+
+    The catalog defaults to the one beside the manifest. The policy defaults to the current folder's weir.yml, and
+    then to the dbt project's. `state` is another run's target folder or manifest, as for dbt's --state.
+    """
+    decoded = read_manifest(manifest)
+    root = _find_root(manifest)
+    policy = policy or _find_policy(root)
+    project = _from_files(decoded, manifest, catalog, read_policy(policy) if policy else PolicyFile(), root)
+    return _with_state(project, decoded, state) if state else project
+
+
+def project_from(
+    manifest: Mapping[str, Any],
+    *,
+    policy_file: PolicyFile | None = None,
+    root: Path | None = None,
+    target_path: Path | None = None,
+    state: Path | None = None,
+    today: date | None = None,
+) -> Project:
+    """Read a project from a manifest in memory, in manifest.json's shape. Only `metadata` and `nodes` are required."""
+    decoded = convert_manifest(manifest)
+    project = _assemble(decoded, "dbt's manifest", {}, policy_file or PolicyFile(), root, target_path, today)
+    return _with_state(project, decoded, state) if state else project
+
+
+def _from_files(
+    manifest: Manifest, path: Path, catalog: Path | None, policy_file: PolicyFile, root: Path | None
+) -> Project:
+    beside = path.with_name("catalog.json")
+    catalog = catalog or (beside if beside.exists() else None)
+    tables = _catalog_tables(catalog, manifest) if catalog else {}
+    return _assemble(manifest, path, tables, policy_file, root, path.parent, None)
+
+
+def _with_state(project: Project, manifest: Manifest, state: Path) -> Project:
+    path = state / "manifest.json" if state.is_dir() else state
+    other_manifest = read_manifest(path)
+    other = _from_files(other_manifest, path, None, PolicyFile(), None)
+    if other.adapter != project.adapter or (project.name and other.name and other.name != project.name):
+        cause = f"is of {other.name} on {other.adapter}, not of {project.name} on {project.adapter}"
+        raise InputError(path, cause, "give --state the artifacts of another run of this project")
+    return with_state(project, manifest, other, other_manifest)
+
+
+def _find_root(manifest: Path) -> Path | None:
+    return next((folder for folder in manifest.resolve().parents if (folder / "dbt_project.yml").is_file()), None)
+
+
+def _find_policy(root: Path | None) -> Path | None:
+    for path in (Path(POLICY_NAME), *([root / POLICY_NAME] if root else [])):
+        if path.exists():
+            return path
+        # Ignoring it would approve the project under rules that its owners did not choose.
+        if path.with_suffix(".yaml").exists():
+            raise InputError(path.with_suffix(".yaml"), "is not a name that weir reads", f"rename it to {POLICY_NAME}")
+    return None
+
+
+def _package(unique_id: str) -> str:
+    return unique_id.partition(".")[2].partition(".")[0]
+
+
+def _catalog_tables(path: Path, manifest: Manifest) -> dict[str, CatalogTable]:
+    catalog = read_catalog(path)
+    tables = {**catalog.nodes, **(catalog.sources or {})}
+    theirs = set(map(_package, tables))
+    if theirs and theirs.isdisjoint(map(_package, (*manifest.nodes, *(manifest.sources or ())))):
+        cause = f"is from another project: it describes {', '.join(sorted(theirs)[:3])}, which the manifest lacks"
+        raise InputError(path, cause, "run `dbt docs generate` in this project, or delete the file")
+    return tables
+
+
+def _assemble(
+    manifest: Manifest,
+    subject: object,
+    tables: Mapping[str, CatalogTable],
+    policy_file: PolicyFile,
+    root: Path | None,
+    target_path: Path | None,
+    today: date | None,
+) -> Project:
+    adapter = manifest.metadata.adapter_type
+    if not adapter:
+        raise InputError(subject, "does not name its adapter, so its SQL cannot be read", WRITE_MANIFEST)
+    entries = _entries(manifest, subject)
+    name = _project_name(manifest)
+    templates = Templates(manifest)
+    plain = {
+        node_id: read_node(
+            node_id,
+            raw,
+            installed=name is not None and raw.package_name != name,
+            adapter=adapter,
+            templates=templates,
+            table=tables.get(node_id),
+        )
+        for node_id, raw in entries.items()
+    }
+    order = parents_first({node.id: node.parents for node in plain.values()}, subject)
+    exposures = _exposures(manifest, entries)
+    declarations = Declarations(manifest, plain, exposures, policy_file)
+    return Project(
+        name=name or "",
+        adapter=adapter,
+        nodes={key: declarations.apply(plain[key], entries[key], tables.get(key)) for key in order},
+        exposures=exposures,
+        disabled=tuple(filter(is_node, manifest.disabled or ())),
+        policy=policy_file.policy,
+        today=today or datetime.now(timezone.utc).date(),
+        root=root,
+        target_path=target_path,
+    )
+
+
+def _entries(manifest: Manifest, subject: object) -> dict[str, RawNode]:
+    entries = {**manifest.nodes, **(manifest.sources or {})}
+    entries = {key: raw for key, raw in entries.items() if is_node(key) and raw.enabled}
+    for key, raw in entries.items():
+        # Read as a view with no parents, such a model would pass checks that it should fail.
+        if key.startswith("model.") and (raw.config is None or raw.depends_on is None):
+            raise InputError(subject, f"{key} lacks its config or its depends_on", WRITE_MANIFEST)
+    return entries
+
+
+def _project_name(manifest: Manifest) -> str | None:
+    """The root project's name. Empty if it has no node or macro of its own, and None if the manifest does not say."""
+    metadata = manifest.metadata
+    if metadata.project_name or not metadata.project_id:
+        return metadata.project_name or None
+    # Before v10 a manifest holds only the name's hash.
+    packages = set(map(_package, (*manifest.nodes, *(manifest.sources or ()), *(manifest.macros or ()))))
+    hashes = {hashlib.md5(name.encode(), usedforsecurity=False).hexdigest(): name for name in packages}
+    return hashes.get(metadata.project_id, "")
+
+
+def _exposures(manifest: Manifest, entries: Mapping[str, RawNode]) -> tuple[Exposure, ...]:
+    between = {**(manifest.metrics or {}), **(manifest.semantic_models or {}), **(manifest.saved_queries or {})}
+    exposures = []
+    for key, exposure in sorted((manifest.exposures or {}).items()):
+        # A dashboard that reads a metric is fed by the metric's models.
+        needs = reach(exposure.needs, lambda other: between[other].needs if other in between else ())
+        parents = tuple(sorted(other for other in needs if other in entries))
+        exposures.append(Exposure(key, exposure.name, values.owner(exposure.owner), parents))
+    return tuple(exposures)

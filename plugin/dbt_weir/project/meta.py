@@ -1,0 +1,113 @@
+"""weir's keys in `meta`: what each holds, and what a near miss looks like."""
+
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from dbt_weir.project import partitions, values
+from dbt_weir.project.model import Mistake
+from dbt_weir.project.policy import Waiver
+
+
+class Key(Struct, frozen=True):
+    read: Callable[[object], Any]
+    help: str
+
+
+_SIZE = Key(values.size, "write a number and a unit, such as `10 GB` or `1.5 TiB`")
+_COLUMNS = Key(values.column_names, "list the columns, such as `[order_id, line]`")
+_ANY = {
+    "owner": Key(values.owner, "name a team"),
+    "waive": Key(values.waiver, "give each waiver a rule, a reason, an owner and `until: YYYY-MM-DD`"),
+}
+_TABLE = {
+    **_ANY,
+    "partition_by": Key(partitions.parse, "name the column, such as `ordered_on` or `day(ordered_at)`"),
+    "grain": _COLUMNS,
+}
+MODEL_KEYS = {**_TABLE, "scan_budget": _SIZE, "full_refresh_budget": _SIZE, "audit_columns": _COLUMNS}
+SOURCE_KEYS = {
+    **_TABLE,
+    "pin_schema": Key(values.boolean, "write `true` or `false`"),
+    "extra_columns": Key(values.extra_columns, "write `allow`, `warn` or `fail`"),
+}
+COLUMN_KEYS = {
+    **_ANY,
+    "pii": Key(values.pii_class, "write `true`, `false` or a class such as `email`"),
+    "contains_pii": Key(values.pii_class, "write `true` or `false`"),
+    "declassify": Key(values.reason, "say in a sentence why the column is no longer personal"),
+}
+# Keys that no other tool uses, so that in the wrong place they can only be a slip.
+_HOMES = {"scan_budget": "model", "full_refresh_budget": "model", "pin_schema": "source", "declassify": "column"}
+# Slips that spelling alone does not find, and other tools' keys that it would find by mistake.
+_MEANT = {"waivers": "waive", "declassified": "declassify", "ppi": "pii", "owners": None, "grains": None}
+
+
+class Declared(Struct, frozen=True):
+    """What one `meta` says. `values` is by key, each as its reader returned it."""
+
+    values: Mapping[str, Any] = {}
+    waivers: tuple[Waiver, ...] = ()
+    mistakes: tuple[Mistake, ...] = ()
+
+    def overlaid(self, other: "Declared") -> "Declared":
+        return Declared({**self.values, **other.values}, self.waivers + other.waivers, self.mistakes + other.mistakes)
+
+
+def merge(*metas: object) -> dict[str, Any]:
+    """One `meta` from those that dbt keeps apart, under folded keys. A later one wins."""
+    return {values.fold(key): value for meta in metas if isinstance(meta, dict) for key, value in meta.items()}
+
+
+def read_meta(meta: Mapping[str, Any], keys: Mapping[str, Key], column: str | None = None) -> Declared:
+    found: dict[str, Any] = {}
+    waivers: list[Waiver] = []
+    mistakes: list[Mistake] = []
+    for name, value in meta.items():
+        if name not in keys:
+            mistakes += _near_miss(name, meta, keys, column)
+        elif value is not None and not _is_prose(name, value):
+            # Each waiver stands alone: a bad one does not void the others.
+            for item in value if name == "waive" and isinstance(value, list) else [value]:
+                try:
+                    read = keys[name].read(item)
+                except ValueError as error:
+                    mistakes.append(Mistake(_unreadable(name, item, error), keys[name].help, column=column))
+                    continue
+                if name == "waive":
+                    waivers.append(replace(read, column=column) if column else read)
+                else:
+                    found[name] = read
+    return Declared(found, tuple(waivers), tuple(mistakes))
+
+
+def _is_prose(name: str, value: object) -> bool:
+    """Projects wrote `grain: one row per order` before weir came, and that is no mistake."""
+    return name == "grain" and isinstance(value, str) and any(" " in part.strip() for part in value.split(","))
+
+
+def _unreadable(name: str, value: object, error: ValueError) -> str:
+    if name == "waive":
+        rule = value.get("rule") if isinstance(value, Mapping) else None
+        return f"has a waiver{f' of {values.show(rule)}' if rule else ''} that {error}"
+    return f"sets `{name}` to {values.show(value)}, which {error}"
+
+
+def _near_miss(name: str, meta: Mapping[str, Any], keys: Mapping[str, Key], column: str | None) -> list[Mistake]:
+    if name in _HOMES:
+        return [Mistake(f"has `{name}`, which means nothing there", f"move it to a {_HOMES[name]}", True, column)]
+    meant = _meant(name, tuple(keys))
+    if meant not in keys or meant in meta:
+        return []
+    return [Mistake(f"has the meta key `{name}`, which weir ignores", f"did you mean `{meant}`?", True, column)]
+
+
+@lru_cache(maxsize=4096)
+def _meant(name: str, known: tuple[str, ...]) -> str | None:
+    if name in _MEANT:
+        return _MEANT[name]
+    swapped = next((key for key in known if sorted(key) == sorted(name)), None)
+    return swapped or values.closest(name, known, 0.87)

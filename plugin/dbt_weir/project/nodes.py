@@ -1,0 +1,109 @@
+"""One manifest entry as a Node, with what dbt itself says about it."""
+
+from collections.abc import Mapping
+
+from dbt_weir.project.artifacts import CatalogTable, RawNode
+from dbt_weir.project.branches import Templates
+from dbt_weir.project.model import Incremental, Kind, Node, Observed
+from dbt_weir.project.values import column_names, strings
+from dbt_weir.warehouses.registry import warehouse_for
+
+KINDS = {kind.value: kind for kind in Kind}
+_DEFAULT_MATERIALIZATION = {Kind.MODEL: "view", Kind.SNAPSHOT: "snapshot", Kind.SEED: "seed", Kind.SOURCE: ""}
+_QUOTES = {"bigquery": "`", "databricks": "`", "spark": "`", "snowflake": ""}
+
+
+def is_node(node_id: str) -> bool:
+    """Whether an id is that of a model, snapshot, seed or source."""
+    return node_id.partition(".")[0] in KINDS
+
+
+def read_node(
+    node_id: str, raw: RawNode, *, installed: bool, adapter: str, templates: Templates, table: CatalogTable | None
+) -> Node:
+    kind = KINDS[node_id.partition(".")[0]]
+    materialized = _text(raw.setting("materialized")) or _DEFAULT_MATERIALIZATION[kind]
+    relations = _relations(raw, materialized, adapter)
+    incremental = _incremental(raw, adapter) if materialized == "incremental" else None
+    access = raw.access or _text(raw.setting("access")) or "protected" if kind is Kind.MODEL else None
+    contract = raw.setting("contract")
+    folder = f"dbt_packages/{raw.package_name}/" if installed else ""
+    path = _path(folder, raw.original_file_path) or ""
+    version = None if raw.version is None else str(raw.version)
+    return Node(
+        id=node_id,
+        kind=kind,
+        name=f"{raw.source_name}.{raw.name}" if raw.source_name else f"{raw.name}.v{version}" if version else raw.name,
+        package=raw.package_name,
+        installed=installed,
+        version=version,
+        access=access,
+        group=raw.group or _text(raw.setting("group")),
+        fqn=raw.fqn or (raw.package_name, raw.name),
+        tags=tuple(dict.fromkeys((*(raw.tags or ()), *strings(raw.setting("tags"))))),
+        path=path,
+        yaml_path=path if kind is Kind.SOURCE else _patch_path(raw, folder),
+        relations=relations,
+        parents=tuple(dict.fromkeys(filter(is_node, raw.needs))),
+        materialized=materialized,
+        python=raw.language == "python",
+        raw_code=raw.raw_code or "",
+        code=templates.code(raw, relations, incremental.strategy if incremental else None),
+        incremental=incremental,
+        event_time=_text(raw.setting("event_time")),
+        sql_header=_text(raw.setting("sql_header")),
+        pre_hooks=_hooks(raw.setting("pre-hook") or raw.setting("pre_hook")),
+        observed=_observed(table),
+        public=access == "public",
+        contract_enforced=isinstance(contract, Mapping) and contract.get("enforced") is True,
+    )
+
+
+def _text(value: object) -> str | None:
+    return value if isinstance(value, str) and value else None
+
+
+def _path(folder: str, path: str | None) -> str | None:
+    # A manifest written on Windows has its separators.
+    return folder + path.replace("\\", "/") if path else None
+
+
+def _patch_path(raw: RawNode, folder: str) -> str | None:
+    package, _, path = (raw.patch_path or "").rpartition("://")
+    # The root project may describe a package's model.
+    return _path(folder if package in ("", raw.package_name) else "", path)
+
+
+def _relations(raw: RawNode, materialized: str, adapter: str) -> tuple[str, ...]:
+    identifier = raw.identifier or raw.alias or raw.name
+    if materialized == "ephemeral":
+        # dbt named the CTE after the model before it named it after the alias.
+        return tuple(dict.fromkeys((f"__dbt__cte__{identifier}", f"__dbt__cte__{raw.name}")))
+    quote = _QUOTES.get(adapter, '"')
+    own = raw.relation_name or ".".join(f"{quote}{p}{quote}" for p in (raw.database, raw.schema, identifier) if p)
+    deferred = raw.defer_relation.relation_name if raw.defer_relation else None
+    return (own, deferred) if deferred and deferred != own else (own,)
+
+
+def _incremental(raw: RawNode, adapter: str) -> Incremental:
+    key = raw.setting("unique_key")
+    # `unique_key: "a, b"` is a list to delete+insert, but a comma inside a call belongs to that expression.
+    is_list = isinstance(key, str) and "(" not in key and all(part.strip() for part in key.split(","))
+    unique_key = column_names(key) if is_list else strings(key)
+    strategy = _text(raw.setting("incremental_strategy"))
+    if strategy in (None, "default"):
+        strategy = warehouse_for(adapter).default_strategy(bool(unique_key))
+    predicates = strings(raw.setting("predicates") or raw.setting("incremental_predicates"))
+    return Incremental(str(strategy), unique_key, predicates)
+
+
+def _hooks(hooks: object) -> tuple[str, ...]:
+    items = hooks if isinstance(hooks, list) else [hooks]
+    return strings([hook.get("sql") if isinstance(hook, Mapping) else hook for hook in items])
+
+
+def _observed(table: CatalogTable | None) -> Observed | None:
+    if not table or not table.columns:
+        return None
+    ordered = sorted(table.columns.items(), key=lambda entry: entry[1].index)
+    return Observed(tuple((column.name or key, column.type) for key, column in ordered))

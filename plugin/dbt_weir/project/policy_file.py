@@ -1,0 +1,238 @@
+"""weir.yml, validated strictly. It is plain YAML: no Jinja, and nothing from the environment."""
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any, NoReturn
+
+from msgspec import Struct
+
+from dbt_weir.errors import InputError
+from dbt_weir.project import values
+from dbt_weir.project.artifacts import read_file
+from dbt_weir.project.meta import COLUMN_KEYS, MODEL_KEYS, SOURCE_KEYS, Declared, Key, read_meta
+from dbt_weir.project.policy import Enforcement, Policy, Severity
+
+POLICY_NAME = "weir.yml"
+MAX_POLICY_BYTES = 1_000_000
+_SECTIONS = ("version", "enforce", "unverified", "packages", "rules", "published", "layers", "lineage", "pii", "cost")
+_TABLE_KEYS = {**MODEL_KEYS, **SOURCE_KEYS}
+
+
+class Selection(Struct, frozen=True):
+    selectors: tuple[str, ...]
+    # The file and line, for the error if one matches nothing.
+    place: str
+
+
+class Declaration(Struct, frozen=True):
+    selection: Selection
+    table: Declared
+    columns: Mapping[str, Declared]
+
+
+class PolicyFile(Struct, frozen=True, kw_only=True):
+    """The Policy that checks read, and the parts of weir.yml that are applied to the nodes while they load."""
+
+    text: str | None = None
+    policy: Policy = Policy()
+    enforced: Selection | None = None
+    govern_packages: bool = False
+    published: Selection | None = None
+    pii_keys: tuple[str, ...] = ()
+    pii_tags: tuple[str, ...] = ()
+    scan_budget: int | None = None
+    full_refresh_budget: int | None = None
+    declarations: tuple[Declaration, ...] = ()
+
+
+def read_policy(path: Path) -> PolicyFile:
+    data = read_file(path, MAX_POLICY_BYTES, f"name a {POLICY_NAME}, or run `weir init` to write one")
+    try:
+        return parse_policy(data.decode("utf-8-sig"), str(path))
+    except UnicodeDecodeError:
+        raise InputError(path, "is not UTF-8 text", "save it as UTF-8") from None
+
+
+def parse_policy(text: str, path: str = POLICY_NAME) -> PolicyFile:
+    top = _Value(_load_yaml(text, path), path, "", 1).fields((*_SECTIONS, "declare"))
+    if "version" in top and values.show(top["version"].value) != "'1'":
+        top["version"].refuse("is not a version that this release reads", "write `version: 1`, or upgrade dbt-weir")
+    lineage = _section(top, "lineage", ("min_coverage",))
+    pii = {key: value.words() for key, value in _section(top, "pii", ("meta_keys", "tags", "names")).items()}
+    cost = _section(top, "cost", ("scan_budget", "full_refresh_budget"))
+    budgets = {key: value.read(MODEL_KEYS[key]) for key, value in cost.items()}
+    enforce = _enforcement(top["enforce"]) if "enforce" in top else None
+    policy = Policy(
+        path=path,
+        severities=_severities(top["rules"]) if "rules" in top else {},
+        enforce=enforce,
+        stop_unverified="unverified" in top and top["unverified"].choice("run", "stop") == "stop",
+        min_coverage=_share(lineage["min_coverage"]) if lineage else None,
+        layers=_layers(top["layers"]) if "layers" in top else Policy().layers,
+        layers_declared="layers" in top,
+        pii_names=pii.get("names", ()),
+    )
+    return PolicyFile(
+        text=text,
+        policy=policy,
+        enforced=Selection(enforce.select, top["enforce"].place) if enforce else None,
+        govern_packages="packages" in top and top["packages"].choice("skip", "govern") == "govern",
+        published=top["published"].selection() if "published" in top else None,
+        pii_keys=tuple(map(values.fold, pii.get("meta_keys", ()))),
+        pii_tags=tuple(map(values.fold, pii.get("tags", ()))),
+        scan_budget=budgets.get("scan_budget"),
+        full_refresh_budget=budgets.get("full_refresh_budget"),
+        declarations=tuple(map(_declaration, top["declare"].items())) if "declare" in top else (),
+    )
+
+
+def _load_yaml(text: str, path: str) -> object:
+    # Imported here because it costs more than reading a small manifest does.
+    from ruamel.yaml import YAML
+    from ruamel.yaml.constructor import DuplicateKeyError
+    from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+    try:
+        return YAML().load(text)
+    except MarkedYAMLError as error:
+        place = f"{path}:{error.problem_mark.line + 1}" if error.problem_mark else path
+        if isinstance(error, DuplicateKeyError):
+            raise InputError(place, str(error.problem).partition(" with value")[0], "keep one of them") from None
+        cure = "indent with spaces, and quote a value that starts with *, @ or {{"
+        raise InputError(place, f"is not valid YAML: {error.problem}", cure) from None
+    except RecursionError:
+        raise InputError(path, "is nested far deeper than a policy can be", "check that it is the right file") from None
+    # The library lets Python's own errors out, as for the date 2027-02-30.
+    except (YAMLError, ValueError, TypeError, LookupError, AssertionError) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(path, f"is not valid YAML: {cause}", "correct that value, or put it in quotes") from None
+
+
+class _Value(Struct, frozen=True):
+    """A value in the file, which knows where it stands."""
+
+    value: Any
+    path: str
+    name: str
+    line: int
+
+    @property
+    def place(self) -> str:
+        return f"{self.path}:{self.line}"
+
+    def refuse(self, cause: str, cure: str) -> NoReturn:
+        shown = "empty" if self.value is None else values.show(self.value)
+        subject = f"`{self.name}`" if self.name else "its content"
+        raise InputError(self.place, f"{subject} is {shown}, which {cause}", cure)
+
+    def _child(self, key: object, name: str) -> "_Value":
+        # What a merge key brought in has no line of its own.
+        line = (self.value.lc.data or {}).get(key, [self.line - 1])[0] + 1
+        return _Value(self.value[key], self.path, name, line)
+
+    def entries(self) -> dict[str, "_Value"]:
+        if self.value is None:
+            return {}
+        if not isinstance(self.value, dict) or not hasattr(self.value, "lc"):
+            self.refuse("is not a map", "write `key: value` lines")
+        entries: dict[str, _Value] = {}
+        seen: set[str] = set()
+        for key in self.value:
+            child = self._child(key, f"{self.name}.{key}".lstrip("."))
+            if values.fold(key) in seen:
+                raise InputError(child.place, f"found duplicate key {values.show(key)}", "keep one of them")
+            seen.add(values.fold(key))
+            entries[str(key)] = child
+        return entries
+
+    def fields(self, known: Collection[str]) -> dict[str, "_Value"]:
+        """The entries under folded keys. A key with no value, as above lines commented out, is left out."""
+        fields = {values.fold(key): child for key, child in self.entries().items()}
+        for key, child in fields.items():
+            if key not in known:
+                meant = values.closest(key, known)
+                cure = f"did you mean `{meant}`?" if meant else f"the keys here are {', '.join(known)}"
+                raise InputError(child.place, f"unknown key `{child.name[:80]}`", cure)
+        return {key: child for key, child in fields.items() if child.value is not None}
+
+    def items(self) -> list["_Value"]:
+        """A list's items. One value stands for a list of one."""
+        if not isinstance(self.value, list) or not hasattr(self.value, "lc"):
+            return [self]
+        return [self._child(index, self.name) for index in range(len(self.value))]
+
+    def words(self) -> tuple[str, ...]:
+        for item in self.items():
+            if not isinstance(item.value, str) or not item.value.strip():
+                item.refuse("is not text", "put it in quotes, and write a selector's method as `tag:name`")
+        return tuple(str(item.value).strip() for item in self.items())
+
+    def selection(self) -> Selection:
+        return Selection(self.words(), self.place)
+
+    def choice(self, *choices: str, cure: str = "") -> str:
+        word = values.fold(self.value) if isinstance(self.value, str) else None
+        if word is None or word not in choices:
+            self.refuse("is not one of its values", cure or f"write {', '.join(choices[:-1])} or {choices[-1]}")
+        return word
+
+    def read(self, key: Key) -> Any:
+        try:
+            return key.read(self.value)
+        except ValueError as error:
+            self.refuse(str(error), key.help)
+
+
+def _section(top: Mapping[str, _Value], name: str, known: Collection[str]) -> dict[str, _Value]:
+    return top[name].fields(known) if name in top else {}
+
+
+def _severities(rules: _Value) -> dict[str, Severity]:
+    entries = rules.entries().items()
+    return {name.strip().lower(): Severity(value.choice("fail", "warn", "off")) for name, value in entries}
+
+
+def _enforcement(enforce: _Value) -> Enforcement | None:
+    cure = "write nowhere, everywhere, or a map of `select` and `targets`"
+    if not isinstance(enforce.value, dict):
+        return Enforcement() if enforce.choice("nowhere", "everywhere", cure=cure) == "everywhere" else None
+    fields = {key: value.words() for key, value in enforce.fields(("select", "targets")).items()}
+    if not fields or not all(fields.values()):
+        enforce.refuse("has an empty part that could mean all or none", cure)
+    return Enforcement(**fields)
+
+
+def _share(share: _Value) -> float:
+    try:
+        text = str(share.value).strip() if isinstance(share.value, str | int | float) else ""
+        number = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    except ValueError:
+        number = -1
+    if not 0 <= number <= 1:
+        share.refuse("is not a share from 0 to 1", "write it as 0.95 or 95%")
+    return number
+
+
+def _layers(layers: _Value) -> tuple[str, ...]:
+    names = tuple(name.lower() for name in layers.words())
+    if len(set(names)) < len(names) or any("/" in name or "," in name for name in names):
+        layers.refuse("does not name each folder once", "list folder names, lowest first: [staging, marts]")
+    return names
+
+
+def _declaration(entry: _Value) -> Declaration:
+    fields = entry.fields(("select", *_TABLE_KEYS, "columns"))
+    if "select" not in fields or not fields["select"].words():
+        entry.refuse("has no `select`", "say which models or sources it is about")
+    selection = fields.pop("select").selection()
+    columns = fields.pop("columns").entries() if "columns" in fields else {}
+    declared = {name: _declared(value.fields(COLUMN_KEYS), COLUMN_KEYS, name) for name, value in columns.items()}
+    return Declaration(selection, _declared(fields, _TABLE_KEYS, None), declared)
+
+
+def _declared(fields: Mapping[str, _Value], keys: Mapping[str, Key], column: str | None) -> Declared:
+    """As `meta` is read, except that here a mistake is refused."""
+    for name, field in fields.items():
+        for item in field.items() if name == "waive" else [field]:
+            item.read(keys[name])
+    return read_meta({name: field.value for name, field in fields.items()}, keys, column)

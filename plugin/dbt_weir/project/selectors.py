@@ -1,0 +1,171 @@
+"""dbt's node selection syntax, over models, snapshots, seeds and sources."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
+from functools import cached_property
+
+from dbt_weir.errors import InputError
+from dbt_weir.project.graph import reach
+from dbt_weir.project.model import Exposure, Kind, Node, Project
+from dbt_weir.project.values import closest
+
+_CRITERION = re.compile(
+    r"(?P<at>@)?(?:(?P<up>\d{0,9})\+)?(?:(?P<method>[\w.]+):)?(?P<value>.*?)(?:\+(?P<down>\d{0,9}))?"
+)
+
+
+def select(project: Project, expressions: Sequence[str]) -> list[str]:
+    """The ids that the expressions select, parents first. A term that matches nothing is an InputError."""
+    selector = Selector(project.nodes, project.exposures, project.disabled)
+    chosen = selector.select(expressions)
+    return [node_id for node_id in project.nodes if node_id in chosen]
+
+
+class Selector:
+    """Answers many selections over one graph."""
+
+    def __init__(self, nodes: Mapping[str, Node], exposures: Sequence[Exposure], disabled: Iterable[str] = ()) -> None:
+        self._nodes = nodes
+        self._exposures = {exposure.id: exposure for exposure in exposures}
+        self._disabled = {".".join(node_id.split(".")[2:]) for node_id in disabled}
+
+    def select(self, expressions: Sequence[str], place: str | None = None) -> set[str]:
+        """Spaces join terms in a union, and commas in an intersection. `place` says where they were written."""
+        chosen: set[str] = set()
+        for term in (term for expression in expressions for term in expression.split() or [""]):
+            subject = f"{place}: selector `{term}`" if place else f"selector `{term}`"
+            found = set.intersection(*(self._criterion(part, subject) for part in term.split(",")))
+            found = {node_id for node_id in found if node_id in self._nodes}
+            # A policy holds for every target, and some targets disable a model that it names.
+            if not found and not (place and term.strip("@+").removeprefix("source:") in self._disabled):
+                raise InputError(subject, "matches no model, snapshot, seed or source", self._cure(term))
+            chosen |= found
+        return chosen
+
+    def _criterion(self, text: str, subject: str) -> set[str]:
+        match = _CRITERION.fullmatch(text)
+        if not match or not match["value"] or (match["at"] and match["down"] is not None):
+            raise InputError(
+                subject, "is not a selector", "write one such as `orders`, `+orders`, `@orders` or `tag:pii`"
+            )
+        value = match["value"]
+        method = match["method"] or _default_method(value)
+        if method == "exposure":
+            found = {key for key in self._exposures if _qualified(key.split(".", 2)[1:], value.split("."))}
+        elif method in _METHODS:
+            found = {node.id for node in self._nodes.values() if _METHODS[method](node, value)}
+        else:
+            cure = f"use one of {', '.join(sorted([*_METHODS, 'exposure']))}, or pass the names that `dbt ls` prints"
+            raise InputError(subject, f"uses the method `{method}`, which weir does not have", cure)
+        if match["at"]:
+            return reach(reach(found, self._children.__getitem__), self._parents)
+        above = reach(found, self._parents, _depth(match["up"]))
+        return (
+            above if match["down"] is None else above | reach(found, self._children.__getitem__, _depth(match["down"]))
+        )
+
+    def _parents(self, node_id: str) -> tuple[str, ...]:
+        return (self._nodes.get(node_id) or self._exposures[node_id]).parents
+
+    @cached_property
+    def _children(self) -> Mapping[str, list[str]]:
+        children = defaultdict(list)
+        for node_id in (*self._nodes, *self._exposures):
+            for parent in self._parents(node_id):
+                children[parent].append(node_id)
+        return children
+
+    def _cure(self, term: str) -> str:
+        names = {f"source:{n.name}" if n.kind is Kind.SOURCE else n.name for n in self._nodes.values()}
+        names |= {f"tag:{tag}" for node in self._nodes.values() for tag in node.tags}
+        meant = closest(term.strip("@+"), names, 0.7)
+        return f"did you mean `{meant}`?" if meant else "see what it selects with `dbt ls --select`"
+
+
+def _depth(digits: str | None) -> int | None:
+    if digits is None:
+        return 0
+    return int(digits) if digits else None
+
+
+def _default_method(value: str) -> str:
+    if "/" in value or "\\" in value:
+        return "path"
+    return "file" if value.lower().endswith((".sql", ".py", ".csv")) else "fqn"
+
+
+def _qualified(parts: Sequence[str], patterns: Sequence[str]) -> bool:
+    """Whether the patterns match the last parts of a name."""
+    return len(patterns) <= len(parts) and all(map(fnmatchcase, reversed(parts), reversed(patterns)))
+
+
+def _by_fqn(node: Node, value: str) -> bool:
+    if node.kind is Kind.SOURCE or not node.fqn:
+        return False
+    if node.version is None:
+        named = value == node.fqn[-1]
+    else:
+        named = value in node.fqn[-2:-1] or "_".join(node.fqn[-2:]) == "_".join(value.split(".")[-2:])
+    parts = ".".join(node.fqn).split(".")
+    return named or _fqn_starts(parts, value) or _fqn_starts(parts[1:], value)
+
+
+def _fqn_starts(parts: Sequence[str], value: str) -> bool:
+    patterns = value.split(".")
+    if len(parts) < len(patterns):
+        return False
+    for index, pattern in enumerate(patterns):
+        if any(wildcard in pattern for wildcard in "*?[]"):
+            return fnmatchcase(".".join(parts[index:]), ".".join(patterns[index:]))
+        if parts[index] != pattern:
+            return False
+    return True
+
+
+def _by_source(node: Node, value: str) -> bool:
+    if node.kind is not Kind.SOURCE:
+        return False
+    patterns = value.split(".")
+    return _qualified([node.package, *node.name.split(".", 1)], patterns if len(patterns) > 1 else [value, "*"])
+
+
+def _by_path(node: Node, value: str) -> bool:
+    patterns = [part for part in value.replace("\\", "/").split("/") if part not in ("", ".")]
+    # dbt matches a package's node by its path inside the package, and a YAML file only by its full name.
+    paths = {node.path, node.path.removeprefix(f"dbt_packages/{node.package}/")}
+    if any(_glob_lengths(path.split("/"), patterns) for path in paths):
+        return True
+    yaml_parts = node.yaml_path.split("/") if node.yaml_path else None
+    return yaml_parts is not None and len(yaml_parts) in _glob_lengths(yaml_parts, patterns)
+
+
+def _glob_lengths(parts: Sequence[str], patterns: Sequence[str]) -> set[int]:
+    """The lengths of the leading parts of a path that the glob matches."""
+    ends = {0}
+    for pattern in patterns:
+        if pattern == "**":
+            ends = set(range(min(ends), len(parts))) if ends else ends
+        else:
+            ends = {end + 1 for end in ends if end < len(parts) and fnmatchcase(parts[end], pattern)}
+    return ends
+
+
+def _by_file(node: Node, value: str) -> bool:
+    name = node.path.rpartition("/")[2]
+    return fnmatchcase(name, value) or fnmatchcase(name.rpartition(".")[0], value)
+
+
+_METHODS: dict[str, Callable[[Node, str], bool]] = {
+    "fqn": _by_fqn,
+    "source": _by_source,
+    "path": _by_path,
+    "file": _by_file,
+    "tag": lambda node, value: any(fnmatchcase(tag, value) for tag in node.tags),
+    "package": lambda node, value: not node.installed if value == "this" else fnmatchcase(node.package, value),
+    "config.materialized": lambda node, value: node.materialized == value,
+    "resource_type": lambda node, value: node.kind.value == value,
+    "access": lambda node, value: node.access == value,
+    "group": lambda node, value: node.group is not None and fnmatchcase(node.group, value),
+}

@@ -1,0 +1,145 @@
+"""One declared value, as people type it. Each reader raises ValueError, whose text follows the value."""
+
+import difflib
+import re
+import reprlib
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from datetime import date, datetime
+
+from dbt_weir.project.model import ExtraColumns
+from dbt_weir.project.policy import Waiver
+from dbt_weir.project.sizes import parse_size
+
+PERSONAL = "personal"
+_YES = frozenset({"true", "yes", "y", "on", "1"})
+_NO = frozenset({"false", "no", "n", "off", "0"})
+_NOT_PERSONAL = _NO | {"none", "n/a", "na", "public", "non_pii", "not_pii", "no_pii"}
+# No spelling here can be read with its day and month swapped.
+_DATE_FORMATS = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d-%b-%Y")
+_WAIVER_KEYS = ("rule", "reason", "owner", "until")
+
+
+def show(value: object) -> str:
+    """A value for a message: short, and on one line."""
+    if isinstance(value, Mapping | list):
+        return "a map" if isinstance(value, Mapping) else "a list"
+    return reprlib.repr(str(value))
+
+
+def fold(key: object) -> str:
+    """One spelling for `Scan-Budget`, `scan budget` and `scan_budget`."""
+    return str(key).strip().lower().replace("-", "_").replace(" ", "_")
+
+
+def closest(word: str, known: Collection[str], cutoff: float = 0.6) -> str | None:
+    return next(iter(difflib.get_close_matches(word[:200], known, 1, cutoff)), None)
+
+
+def unquote(name: str) -> str:
+    name = name.strip()
+    return name[1:-1] if len(name) > 2 and name[0] == name[-1] and name[0] in '"`' else name
+
+
+def strings(value: object) -> tuple[str, ...]:
+    """dbt takes one string wherever it takes a list of them."""
+    items = value if isinstance(value, list | tuple) else (value,)
+    return tuple(item for item in items if isinstance(item, str) and item.strip())
+
+
+def _word(value: object) -> str:
+    return fold(value) if isinstance(value, str | int) else ""
+
+
+def boolean(value: object) -> bool:
+    word = _word(value)
+    if word not in _YES and word not in _NO:
+        raise ValueError("is neither true nor false")
+    return word in _YES
+
+
+def reason(value: object) -> str:
+    if not isinstance(value, str) or not value.strip() or fold(value) in _YES | _NO:
+        raise ValueError("is not a reason")
+    return " ".join(value.split())
+
+
+def size(value: object) -> int:
+    if not isinstance(value, str | int | float):
+        raise ValueError("is not a size")
+    return parse_size(str(value))
+
+
+def column_names(value: object) -> tuple[str, ...]:
+    items = value.split(",") if isinstance(value, str) else value
+    if not isinstance(items, list) or len(strings(items)) != len(items):
+        raise ValueError("is not a list of columns")
+    return tuple(map(unquote, items))
+
+
+def extra_columns(value: object) -> ExtraColumns:
+    try:
+        return ExtraColumns(_word(value))
+    except ValueError:
+        raise ValueError("is not allow, warn or fail") from None
+
+
+def pii_class(value: object) -> str | None:
+    """The class of personal data, or None for a value that says no."""
+    if isinstance(value, list) and len(strings(value)) == len(value):
+        return ", ".join(filter(None, map(pii_class, value))) or None
+    word = _word(value)
+    if not word:
+        raise ValueError("is neither true, false nor a class")
+    if word in _NOT_PERSONAL:
+        return None
+    return PERSONAL if word in _YES or word == "pii" else str(value).strip().lower()
+
+
+def owner(value: object) -> str | None:
+    """A name, a handle, a map that holds one, or a list of these. Other tools use this key, so nothing is refused."""
+    names = []
+    for item in value if isinstance(value, list) else [value]:
+        if isinstance(item, Mapping):
+            candidates = [*(item.get(key) for key in ("name", "team", "email")), *item.values()]
+            names += [name for candidate in candidates for name in strings(candidate)][:1]
+        else:
+            names += strings(item)
+    return ", ".join(name.strip() for name in names) or None
+
+
+def day(value: object) -> date:
+    if isinstance(value, date):
+        return date(value.year, value.month, value.day)
+    text = str(value).strip() if isinstance(value, str | int) else ""
+    text = re.sub(r"[T ]\d\d:\d\d.*", "", text).replace(",", "")
+    text = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", text)
+    for spelling in _DATE_FORMATS:
+        with suppress(ValueError):
+            return datetime.strptime(text, spelling).date()
+    if re.fullmatch(r"\d\d?[./-]\d\d?[./-]\d+", text):
+        raise ValueError("is ambiguous, since day and month may be in either order")
+    raise ValueError("is not a date")
+
+
+def waiver(value: object) -> Waiver:
+    if not isinstance(value, Mapping):
+        raise ValueError("is not a map of rule, reason, owner and until")
+    fields = {fold(key): field for key, field in value.items()}
+    known = (*_WAIVER_KEYS, "column")
+    for key in fields:
+        # Others, such as `ticket`, are the user's own. A misspelt `column` would waive too much.
+        if key not in known and (meant := closest(key, known, 0.8)) and meant not in fields:
+            raise ValueError(f"has the key {show(key)}, which looks like `{meant}`")
+    fields["owner"] = owner(fields.get("owner"))
+    if missing := [key for key in _WAIVER_KEYS if not str(fields.get(key) or "").strip()]:
+        raise ValueError(f"has no {' and no '.join(missing)}")
+    for key in ("rule", "reason", "column"):
+        if not isinstance(fields.get(key, ""), str):
+            raise ValueError(f"has a {key} that is not text")
+    try:
+        until = day(fields["until"])
+    except ValueError as error:
+        raise ValueError(f"ends on {show(fields['until'])}, which {error}") from None
+    column = unquote(fields.get("column", "")) or None
+    return Waiver(fields["rule"].strip().lower(), " ".join(fields["reason"].split()), fields["owner"], until, column)
