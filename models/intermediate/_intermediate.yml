@@ -1,0 +1,32 @@
+models:
+  - name: int_policy_periods
+    description: >
+      One row per policy and effective date: the newest version of those terms, which hold until superseded_on
+      (exclusive, and NULL for the last).
+    config:
+      materialized: table
+      meta:
+        grain: [policy_id, effective_on]
+    data_tests:
+      - weir_unique_grain:
+          arguments: {columns: [policy_id, effective_on]}
+
+  - name: int_delivery_log
+    description: >
+      Delivered rows, counted per day, source table, outcome and rejected record. A day's valid rows are counted in one
+      line, so the window moves on even when nothing is rejected.
+    config:
+      materialized: incremental
+      incremental_strategy: merge
+      unique_key: &log_grain [loaded_on, source_table, outcome, record_id]
+      meta:
+        grain: *log_grain
+        partition_by: loaded_on
+    data_tests:
+      - weir_unique_grain:
+          arguments: {columns: *log_grain}
+    columns:
+      - {name: loaded_on, data_tests: [not_null]}
+      - {name: source_table, data_tests: [not_null]}
+      - {name: outcome, data_tests: [not_null]}
+      - {name: record_id, data_tests: [not_null]}

@@ -1,0 +1,23 @@
+with ranked as (
+
+    select
+        *,
+        row_number() over (
+            partition by policy_id, effective_on
+            order by updated_at desc, broker_id desc, customer_id desc, product desc, expires_on desc
+        ) as recency
+    from {{ ref('stg_policies') }}
+    where rejection_reason is null
+
+)
+
+select
+    policy_id,
+    effective_on,
+    lead(effective_on) over (partition by policy_id order by effective_on) as superseded_on,
+    customer_id,
+    broker_id,
+    product,
+    expires_on
+from ranked
+where recency = 1

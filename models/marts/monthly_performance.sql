@@ -1,0 +1,36 @@
+{% set window = weir_window('month_start', var('lookback_days'), period='month') %}
+
+with entries as (
+
+    select booked_on, broker_id, amount as premium_amount, 0 as claim_amount
+    from {{ ref('fct_premiums') }}
+    where booked_on >= {{ window.start }} and booked_on < {{ window.end }}
+
+    union all
+
+    select booked_on, broker_id, 0 as premium_amount, amount as claim_amount
+    from {{ ref('fct_claims') }}
+    where booked_on >= {{ window.start }} and booked_on < {{ window.end }}
+
+),
+
+totals as (
+
+    select
+        cast(date_trunc('month', booked_on) as date) as month_start,
+        broker_id,
+        cast(sum(premium_amount) as decimal(18, 2)) as premium_amount,
+        cast(sum(claim_amount) as decimal(18, 2)) as claim_amount
+    from entries
+    group by 1, 2
+
+)
+
+select
+    month_start,
+    broker_id,
+    premium_amount,
+    claim_amount,
+    cast(cast(claim_amount as double) / nullif(cast(premium_amount as double), 0) as double) as loss_ratio
+from totals
+order by month_start

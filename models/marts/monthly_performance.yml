@@ -1,0 +1,42 @@
+models:
+  - name: monthly_performance
+    description: One row per month and broker with a premium or claim booked in it.
+    config:
+      materialized: incremental
+      # Whole months are replaced. A merge would leave a stale row for a broker whose only policy was corrected away.
+      incremental_strategy: delete+insert
+      unique_key: month_start
+      meta:
+        owner: finance-analytics
+        grain: [month_start, broker_id]
+        partition_by: month_start
+        scan_budget: 50 MB
+        full_refresh_budget: 500 MB
+    data_tests:
+      - weir_unique_grain:
+          arguments: {columns: [month_start, broker_id]}
+    columns:
+      - name: month_start
+        description: The first day of the month.
+        data_type: date
+        constraints: [{type: not_null}]
+      - name: broker_id
+        data_type: varchar
+        constraints: [{type: not_null}]
+      - name: premium_amount
+        description: Premiums booked in the month.
+        data_type: decimal(18, 2)
+        data_tests:
+          - weir_totals_reconcile:
+              name: premiums_reconcile_per_broker
+              arguments: {to: ref('fct_premiums'), field: amount, group_by: [broker_id]}
+      - name: claim_amount
+        description: Claim payments booked in the month.
+        data_type: decimal(18, 2)
+        data_tests:
+          - weir_totals_reconcile:
+              name: claims_reconcile_per_broker
+              arguments: {to: ref('fct_claims'), field: amount, group_by: [broker_id]}
+      - name: loss_ratio
+        description: claim_amount / premium_amount, or NULL in a month with no premium. Do not average it; divide the sums.
+        data_type: double

@@ -1,0 +1,27 @@
+models:
+  - name: quarantine
+    description: >
+      One row per day, source table, rejected record and reason. It points at the row in the source and copies none of
+      its values.
+    config:
+      materialized: view
+      meta:
+        grain: [loaded_on, source_table, record_id, reason]
+        scan_budget: 50 MB
+    columns:
+      - name: loaded_on
+        data_type: date
+      - name: source_table
+        data_type: varchar
+      - name: record_id
+        description: The row's id, or 'unreadable'. A malformed id is not shown, as it could hold anything.
+        data_type: varchar
+      - name: reason
+        description: The first rule that the row broke.
+        data_type: varchar
+      - name: row_count
+        description: How many such rows were delivered that day.
+        data_type: bigint
+        data_tests:
+          - weir_range:
+              arguments: {min_value: 1}

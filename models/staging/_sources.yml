@@ -1,0 +1,79 @@
+# Tests of these tables are on their staging models, which run after the seeds. A test on a source would not wait.
+sources:
+  - name: raw
+    description: >
+      What the insurer's systems delivered, as text. Each table is append-only: a correction is a new row with the
+      same business key and a later updated_at. Times are UTC.
+    schema: "{{ target.schema }}_raw"
+    config:
+      loaded_at_field: loaded_at
+      freshness:
+        warn_after: {count: 26, period: hour}
+        error_after: {count: 3, period: day}
+      meta:
+        owner: data-platform
+        pin_schema: true
+        extra_columns: warn
+
+    tables:
+      - name: brokers
+        description: Broker firms. The business key is broker_id.
+        config:
+          freshness:
+            warn_after: {count: 35, period: day}
+            error_after: {count: 70, period: day}
+        columns:
+          - {name: broker_id, data_type: varchar, description: Four digits. Leading zeros count.}
+          - {name: broker_name, data_type: varchar, description: A firm's name., config: {meta: {pii: false}}}
+          - {name: region, data_type: varchar}
+          - &updated_at {name: updated_at, data_type: varchar, description: "Event time: when the sender wrote this version."}
+          - &loaded_at {name: loaded_at, data_type: timestamp, description: "Arrival time, stamped by the loader."}
+
+      - name: customers
+        description: Policyholders. The business key is customer_id.
+        columns:
+          - {name: customer_id, data_type: varchar}
+          - {name: full_name, data_type: varchar, config: {meta: {pii: name}}}
+          - {name: email, data_type: varchar, config: {meta: {pii: email}}}
+          - {name: born_on, data_type: varchar, config: {meta: {pii: birth_date}}}
+          - {name: country, data_type: varchar, description: Two-letter code.}
+          - *updated_at
+          - *loaded_at
+
+      - name: policies
+        description: A policy's terms from a date on. The business key is policy_id and effective_on.
+        columns:
+          - {name: policy_id, data_type: varchar}
+          - {name: customer_id, data_type: varchar}
+          - {name: broker_id, data_type: varchar}
+          - {name: product, data_type: varchar}
+          - {name: effective_on, data_type: varchar, description: The first day of these terms.}
+          - {name: expires_on, data_type: varchar, description: The last day of cover.}
+          - *updated_at
+          - *loaded_at
+
+      - name: premiums
+        description: Premiums booked. The business key is premium_id.
+        config:
+          meta:
+            partition_by: loaded_at
+        columns:
+          - {name: premium_id, data_type: varchar}
+          - {name: policy_id, data_type: varchar}
+          - {name: booked_on, data_type: varchar}
+          - {name: amount, data_type: varchar}
+          - *updated_at
+          - *loaded_at
+
+      - name: claims
+        description: Claim payments booked. The business key is claim_id.
+        config:
+          meta:
+            partition_by: loaded_at
+        columns:
+          - {name: claim_id, data_type: varchar}
+          - {name: policy_id, data_type: varchar}
+          - {name: booked_on, data_type: varchar}
+          - {name: amount, data_type: varchar}
+          - *updated_at
+          - *loaded_at
