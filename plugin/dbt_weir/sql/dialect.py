@@ -1,0 +1,81 @@
+"""What the passes need to know about one warehouse's SQL. Each file in warehouses/ fills this in."""
+
+from collections.abc import Mapping
+from enum import Enum
+
+from msgspec import Struct
+
+
+class Fold(Enum):
+    """What becomes of the letter case of a name that is not quoted."""
+
+    KEEP = "keep"
+    LOWER = "lower"
+    UPPER = "upper"
+
+
+class Step(Enum):
+    """A function of the partition column that keeps its order, so that a warehouse could prune through it."""
+
+    CAST = "a cast"
+    TRUNCATE = "truncation"
+    SHIFT = "date arithmetic"
+    INTERVAL = "interval arithmetic"
+    DIFFERENCE = "a date difference"
+    YEAR = "the year"
+    FORMAT = "formatting or parsing"
+    TIME_ZONE = "a change of time zone"
+
+
+class Pruning(Struct, frozen=True, kw_only=True):
+    through: frozenset[Step] = frozenset()
+    # A bound that only the running query knows, from a subquery or a join, still prunes.
+    at_run_time: bool = False
+    # The same for a list of values: IN (subquery), or an equality join with a small set of rows.
+    by_join: bool = False
+    # `a.dt = b.dt and a.dt >= X` bounds b as well.
+    across_equalities: bool = False
+    # A CTE that is read twice is computed once, so its readers' filters do not reach its scan.
+    shared_ctes_block: bool = False
+
+
+class Types(Struct, frozen=True, kw_only=True):
+    # Names that mean one type here, mapped to the one that we compare by.
+    aliases: Mapping[str, str] = {}
+    # How this warehouse spells a type of ours, for messages.
+    spellings: Mapping[str, str] = {}
+    # Result types by sqlglot's key for the function, and for "sum" and "avg" by "sum:ARGUMENT".
+    returns: Mapping[str, str] = {}
+    integer_literal: str = "int"
+    # Whether dbt tells decimal(18,2) from decimal(18,3) when it enforces a contract here.
+    compares_precision: bool = False
+
+
+class Dialect(Struct, frozen=True, kw_only=True):
+    # sqlglot's name for it.
+    name: str
+    fold: Fold = Fold.KEEP
+    # A select list may use an alias that it has just defined.
+    lateral_aliases: bool = False
+    # A bare table alias is the whole row, as a struct.
+    whole_rows: bool = False
+    # Where a table alias and a column share a name, the alias wins.
+    alias_hides_column: bool = False
+    # `*` lists a join's USING columns first. Otherwise they keep their place in the left table.
+    using_first: bool = True
+    # A second output column named `id` becomes `id_1`.
+    renames_duplicates: bool = False
+    # `amount::text` and `lower(name)` are named `amount` and `lower`.
+    names_by_function: bool = False
+    # UNNEST of an array of structs has one column per field, not one that holds the struct.
+    unnest_spreads_structs: bool = False
+    # Columns that every table has, and that `*` leaves out.
+    pseudo_columns: frozenset[str] = frozenset()
+    types: Types = Types()
+    pruning: Pruning = Pruning()
+
+    def spell(self, name: str, quoted: bool = False) -> str:
+        """The name that the warehouse gives to a column written this way."""
+        if quoted or self.fold is Fold.KEEP:
+            return name
+        return name.upper() if self.fold is Fold.UPPER else name.lower()

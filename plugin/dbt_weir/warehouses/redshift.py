@@ -1,0 +1,25 @@
+"""Amazon Redshift, from its documentation. Not run against the real service.
+
+`sort` is no partitioning. `meta.partition_by` names a Spectrum partition, or a sort key that scans must use.
+"""
+
+from dbt_weir.sql.dialect import Dialect, Fold, Pruning, Types
+from dbt_weir.warehouses.warehouse import Warehouse
+
+REDSHIFT = Warehouse(
+    title="Redshift",
+    dialect=Dialect(
+        name="redshift",
+        fold=Fold.LOWER,
+        lateral_aliases=True,
+        names_by_function=True,
+        pseudo_columns=frozenset({"$path", "$size"}),
+        types=Types(
+            spellings={"int": "integer", "decimal": "numeric", "double": "double precision", "text": "varchar"},
+            returns={"sum:int": "bigint", "sum:bigint": "bigint", "sum:double": "double", "datediff": "bigint"},
+        ),
+        # A function of the column defeats the zone maps.
+        pruning=Pruning(at_run_time=True, by_join=True, across_equalities=True),
+    ),
+    keyed_strategy="delete+insert",
+)

@@ -1,0 +1,31 @@
+"""Snowflake, from its documentation. Not run against the real service.
+
+It has no partitions to configure: `meta.partition_by` names the column by which micro-partitions are ordered.
+"""
+
+from dbt_weir.sql.dialect import Dialect, Fold, Pruning, Step, Types
+from dbt_weir.warehouses.warehouse import Warehouse
+
+SNOWFLAKE = Warehouse(
+    title="Snowflake",
+    dialect=Dialect(
+        name="snowflake",
+        fold=Fold.UPPER,
+        lateral_aliases=True,
+        pseudo_columns=frozenset({"metadata$filename", "metadata$file_row_number", "metadata$action"}),
+        types=Types(
+            aliases={
+                **dict.fromkeys(("int", "bigint", "smallint", "tinyint"), "decimal(38,0)"),
+                "float": "double",
+            },
+            spellings={"decimal": "number", "double": "float", "text": "varchar", "timestamp": "timestamp_ntz"},
+            returns={"sum:double": "double", "avg:double": "double", "datediff": "decimal(38,0)"},
+        ),
+        pruning=Pruning(
+            through=frozenset({Step.CAST, Step.TRUNCATE, Step.SHIFT, Step.INTERVAL, Step.YEAR}),
+            at_run_time=True,
+            by_join=True,
+            across_equalities=True,
+        ),
+    ),
+)
