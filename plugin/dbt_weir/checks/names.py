@@ -12,7 +12,7 @@ def check_of(name: str) -> str:
 
 def suggest(name: str, known: Iterable[str]) -> str:
     """A cure for a name that is not known."""
-    known = list(known)
+    known = [other for other in known if "/" in other or "/" not in name]
     typed = name.lower().replace("_", "-")
     close = [other for other in known if other.endswith(f"/{typed}")] or get_close_matches(typed, known, n=1)
     return f"did you mean `{close[0]}`?" if close else "`weir rules` lists the checks and their rules"

@@ -10,13 +10,13 @@ from dbt_weir.project.policy import Waiver
 
 
 def covering(node: Node, rule: str, column: str | None, today: date) -> list[Waiver]:
-    """The node's waivers that cover this problem. A waiver holds through its last day."""
+    """The node's waivers that cover this problem. One holds through its last day, and on its column's fields."""
     return [
         waiver
         for waiver in node.waivers
         if waiver.rule in (rule, check_of(rule))
         and waiver.until >= today
-        and (waiver.column is None or waiver.column.lower() == (column or "").lower())
+        and (waiver.column is None or f"{column or ''}.".lower().startswith(f"{waiver.column.lower()}."))
     ]
 
 

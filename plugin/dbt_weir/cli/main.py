@@ -11,10 +11,11 @@ import click
 from dbt_weir import __version__
 from dbt_weir.cli.console import complain, emit, painter
 from dbt_weir.cli.options import Inputs, ListCommand, analyse, input_options, output_options
+from dbt_weir.cli.reference import explain, rules
 from dbt_weir.errors import InputError
 
 EXIT_CODES = {"approved": 0, "blocked": 1, "not-verified": 3}
-BAD_INPUT, CRASHED, INTERRUPTED = 2, 3, 130
+BAD_INPUT, CRASHED, INTERRUPTED, PIPE_CLOSED = 2, 3, 130, 141
 
 # Commands that live in a module of their own name.
 _LAZY = ("init",)
@@ -59,7 +60,7 @@ def cli() -> None:
 @input_options
 @click.option("--checks", multiple=True, metavar="CHECK...", help="Only these checks, which `weir rules` lists.")
 @_show_all
-@output_options
+@output_options()
 def audit(inputs: Inputs, checks: tuple[str, ...], show_all: bool, form: str, output: Path | None) -> int:
     """Run every check on dbt's artifacts, and decide.
 
@@ -87,7 +88,7 @@ def audit(inputs: Inputs, checks: tuple[str, ...], show_all: bool, form: str, ou
 
 @cli.command(cls=ListCommand)
 @input_options
-@output_options
+@output_options()
 def lineage(inputs: Inputs, form: str, output: Path | None) -> None:
     """List where each column of each model comes from.
 
@@ -107,7 +108,7 @@ def lineage(inputs: Inputs, form: str, output: Path | None) -> None:
 
 @cli.command(cls=ListCommand)
 @input_options
-@output_options
+@output_options()
 def pii(inputs: Inputs, form: str, output: Path | None) -> None:
     """List the columns that hold personal data, and how it got there.
 
@@ -128,7 +129,7 @@ def pii(inputs: Inputs, form: str, output: Path | None) -> None:
 @cli.command(cls=ListCommand)
 @input_options
 @_show_all
-@output_options
+@output_options()
 def cost(inputs: Inputs, show_all: bool, form: str, output: Path | None) -> int:
     """Compare the bytes that each model scans with its budget.
 
@@ -155,6 +156,10 @@ def cost(inputs: Inputs, show_all: bool, form: str, output: Path | None) -> int:
     return EXIT_CODES[result.decision.value]
 
 
+cli.add_command(rules)
+cli.add_command(explain)
+
+
 def _or_all(selected: list[str] | None, node_ids: Iterable[str]) -> list[str]:
     return list(node_ids) if selected is None else selected
 
@@ -172,6 +177,9 @@ def run(args: Sequence[str] | None = None) -> int:
     except (click.Abort, KeyboardInterrupt):
         print("Interrupted: nothing was decided.", file=sys.stderr)
         return INTERRUPTED
+    except SystemExit as stop:
+        # click exits 1 on a broken pipe, as when nobody reads the help.
+        return PIPE_CLOSED if stop.code else 0
     except Exception:
         import traceback
 

@@ -73,10 +73,11 @@ def analyse(project: "Project", node_ids: list[str]) -> "Facts":
     return facts
 
 
-def output_options(command: Command) -> Command:
-    command = click.option("--output", type=_PATH, metavar="FILE", help="Write the result to this file.")(command)
-    formats = click.Choice(["text", "json"], case_sensitive=False)
-    return click.option("--format", "form", type=formats, default="text", help="[default: text]")(command)
+def output_options(*more_formats: str) -> Callable[[Command], Command]:
+    formats = click.Choice(["text", "json", *more_formats], case_sensitive=False)
+    form = click.option("--format", "form", type=formats, default="text", help="The result's format.  [default: text]")
+    output = click.option("--output", type=_PATH, metavar="FILE", help="Write the result to this file.")
+    return lambda command: form(output(command))
 
 
 def input_options(command: Command) -> Command:

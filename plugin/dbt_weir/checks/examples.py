@@ -1,0 +1,26 @@
+"""Each rule's bad and good example: a few files of a dbt project, kept in examples.yml."""
+
+from collections.abc import Mapping
+from importlib.resources import files
+
+import msgspec
+from msgspec import Struct
+from ruamel.yaml import YAML
+
+
+class Example(Struct, frozen=True, forbid_unknown_fields=True):
+    """Each side maps a file's path to its text. `good` holds only the files that differ from `bad`."""
+
+    bad: Mapping[str, str]
+    good: Mapping[str, str]
+    # The files that both sides need, and that are right as they are.
+    given: Mapping[str, str] = {}
+    # What no file says: the day of the audit, each model's saved dry run, and each source's columns in the warehouse.
+    today: str | None = None
+    scans: Mapping[str, str] = {}
+    warehouse: Mapping[str, Mapping[str, str]] = {}
+
+
+def load_examples() -> dict[str, Example]:
+    text = files("dbt_weir.checks").joinpath("examples.yml").read_text(encoding="utf-8")
+    return msgspec.convert(YAML(typ="safe").load(text), dict[str, Example])

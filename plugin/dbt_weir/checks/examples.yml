@@ -1,0 +1,391 @@
+# A bad and a good example of every rule; examples.py describes the keys. The tests compile each with dbt on DuckDB.
+# After a change, run `weir rules --format markdown --output docs/rules.md`.
+
+contract/missing:
+  given:
+    models/regions.sql: |
+      select 1 as region_id, 'North' as region_name
+  bad:
+    models/schema.yml: |
+      models:
+        - name: regions
+          config: {access: public}
+  good:
+    models/schema.yml: &regions_contract |
+      models:
+        - name: regions
+          config:
+            access: public
+            contract: {enforced: true}
+          columns:
+            - {name: region_id, data_type: integer}
+            - {name: region_name, data_type: varchar}
+
+contract/untyped:
+  given:
+    models/regions.sql: |
+      select 1 as region_id, 'North' as region_name
+  bad:
+    models/schema.yml: |
+      models:
+        - name: regions
+          config:
+            access: public
+            contract: {enforced: true}
+          columns:
+            - {name: region_id, data_type: integer}
+            - {name: region_name}
+  good:
+    models/schema.yml: *regions_contract
+
+contract/mismatch:
+  given:
+    models/schema.yml: *regions_contract
+  bad:
+    models/regions.sql: |
+      select 1 as region_id, 'North' as label
+  good:
+    models/regions.sql: |
+      select 1 as region_id, 'North' as region_name
+
+contract/source-drift:
+  warehouse:
+    raw.payments: {payment_id: integer, amount_due: double}
+  given:
+    models/stg_payments.sql: |
+      select payment_id from {{ source('raw', 'payments') }}
+  bad:
+    models/sources.yml: |
+      sources:
+        - name: raw
+          tables:
+            - name: payments
+              config:
+                meta: {pin_schema: true}
+              columns:
+                - {name: payment_id, data_type: integer}
+                - {name: amount, data_type: double}
+  good:
+    models/sources.yml: |
+      sources:
+        - name: raw
+          tables:
+            - name: payments
+              config:
+                meta: {pin_schema: true}
+              columns:
+                - {name: payment_id, data_type: integer}
+                - {name: amount_due, data_type: double}
+
+contract/layer-order:
+  given:
+    weir.yml: |
+      layers: [staging, intermediate, marts]
+  bad:
+    models/intermediate/int_regions.sql: |
+      select 1 as region_id
+    models/staging/stg_regions.sql: |
+      select region_id from {{ ref('int_regions') }}
+  good:
+    models/staging/stg_regions.sql: |
+      select 1 as region_id
+    models/intermediate/int_regions.sql: |
+      select region_id from {{ ref('stg_regions') }}
+
+lineage/coverage:
+  given:
+    weir.yml: |
+      lineage:
+        min_coverage: 1
+    models/sources.yml: &payments |
+      sources:
+        - name: raw
+          tables:
+            - name: payments
+  bad:
+    models/stg_payments.sql: |
+      select * from {{ source('raw', 'payments') }}
+  good:
+    models/stg_payments.sql: &stg_payments |
+      select payment_id, amount from {{ source('raw', 'payments') }}
+
+lineage/hardcoded-relation:
+  given:
+    models/sources.yml: *payments
+  bad:
+    models/stg_payments.sql: |
+      select payment_id, amount from raw.payments
+  good:
+    models/stg_payments.sql: *stg_payments
+
+lineage/unreadable-sql:
+  given:
+    models/sources.yml: *payments
+  bad:
+    models/stg_payments.sql: |
+      select payment_id, round(amount from {{ source('raw', 'payments') }}
+  good:
+    models/stg_payments.sql: |
+      select payment_id, round(amount) as amount from {{ source('raw', 'payments') }}
+
+partition/missing-filter:
+  given:
+    models/sources.yml: &events |
+      sources:
+        - name: raw
+          tables:
+            - name: events
+              config:
+                meta: {partition_by: event_date}
+              columns:
+                - {name: event_id, data_type: integer}
+                - {name: event_date, data_type: date}
+  bad:
+    models/recent_events.sql: |
+      {{ config(materialized='table') }}
+      select event_id from {{ source('raw', 'events') }}
+  good:
+    models/recent_events.sql: &recent_events |
+      {{ config(materialized='table') }}
+      select event_id from {{ source('raw', 'events') }}
+      where event_date >= date '2030-01-01'
+
+partition/unprunable-filter:
+  given:
+    models/sources.yml: *events
+  bad:
+    models/recent_events.sql: |
+      {{ config(materialized='table') }}
+      select event_id from {{ source('raw', 'events') }}
+      where event_date >= date '2030-01-01' or event_id = 7
+  good:
+    models/recent_events.sql: *recent_events
+
+partition/unbounded-merge:
+  given:
+    models/sources.yml: *events
+  bad:
+    models/fct_events.sql: |
+      {{ config(
+          materialized='incremental', incremental_strategy='merge', unique_key='event_id',
+          meta={'partition_by': 'event_date'}
+      ) }}
+      select event_id, event_date from {{ source('raw', 'events') }}
+      where event_id is not null and event_date >= date '2030-01-01'
+  good:
+    models/fct_events.sql: |
+      {{ config(
+          materialized='incremental', incremental_strategy='merge', unique_key='event_id',
+          meta={'partition_by': 'event_date'},
+          incremental_predicates=["DBT_INTERNAL_DEST.event_date >= date '2030-01-01'"]
+      ) }}
+      select event_id, event_date from {{ source('raw', 'events') }}
+      where event_id is not null and event_date >= date '2030-01-01'
+
+pii/untagged:
+  given:
+    models/sources.yml: &tagged_people |
+      sources:
+        - name: raw
+          tables:
+            - name: people
+              columns:
+                - name: email
+                  config:
+                    meta: {pii: email}
+    models/contacts.sql: |
+      select md5(email) as contact_key from {{ source('raw', 'people') }}
+  bad:
+    models/schema.yml: |
+      models:
+        - name: contacts
+          config:
+            access: public
+            contract: {enforced: true}
+          columns:
+            - name: contact_key
+              data_type: varchar
+  good:
+    models/schema.yml: |
+      models:
+        - name: contacts
+          config:
+            access: public
+            contract: {enforced: true}
+          columns:
+            - name: contact_key
+              data_type: varchar
+              config:
+                meta: {pii: email}
+
+pii/suspected:
+  given:
+    models/stg_people.sql: |
+      select email from {{ source('raw', 'people') }}
+  bad:
+    models/sources.yml: |
+      sources:
+        - name: raw
+          tables:
+            - name: people
+              columns:
+                - name: email
+  good:
+    models/sources.yml: *tagged_people
+
+cost/over-budget:
+  scans: {totals: 12 GB}
+  given:
+    models/sources.yml: *payments
+  bad:
+    models/totals.sql: |
+      {{ config(materialized='table', meta={'scan_budget': '10 GB'}) }}
+      select sum(amount) as amount from {{ source('raw', 'payments') }}
+  good:
+    models/totals.sql: &totals |
+      {{ config(materialized='table', meta={'scan_budget': '15 GB'}) }}
+      select sum(amount) as amount from {{ source('raw', 'payments') }}
+
+rerun/no-key:
+  given:
+    models/sources.yml: *payments
+  bad:
+    models/fct_payments.sql: |
+      {{ config(materialized='incremental', incremental_strategy='merge') }}
+      select payment_id, amount from {{ source('raw', 'payments') }}
+      where payment_id is not null
+  good:
+    models/fct_payments.sql: |
+      {{ config(materialized='incremental', incremental_strategy='merge', unique_key='payment_id') }}
+      select payment_id, amount from {{ source('raw', 'payments') }}
+      where payment_id is not null
+
+rerun/nullable-key:
+  given:
+    models/sources.yml: *payments
+    models/fct_payments.sql: |
+      {{ config(materialized='incremental', incremental_strategy='merge', unique_key='payment_id') }}
+      select payment_id, amount from {{ source('raw', 'payments') }}
+  bad:
+    models/schema.yml: |
+      models:
+        - name: fct_payments
+          columns:
+            - name: payment_id
+  good:
+    models/schema.yml: |
+      models:
+        - name: fct_payments
+          columns:
+            - name: payment_id
+              data_tests: [not_null]
+
+rerun/unguarded-append:
+  given:
+    models/sources.yml: *payments
+  bad:
+    models/payment_log.sql: |
+      {{ config(materialized='incremental', incremental_strategy='append') }}
+      select payment_id, amount from {{ source('raw', 'payments') }}
+  good:
+    models/payment_log.sql: |
+      {{ config(materialized='incremental', incremental_strategy='append') }}
+      select payment_id, amount from {{ source('raw', 'payments') }}
+      {% if is_incremental() %}
+      where payment_id > (select coalesce(max(payment_id), 0) from {{ this }})
+      {% endif %}
+
+rerun/nondeterministic:
+  given:
+    models/sources.yml: *payments
+  bad:
+    models/daily_payments.sql: |
+      {{ config(materialized='incremental', incremental_strategy='merge', unique_key='payment_id') }}
+      select payment_id, current_date - due_on as days_late
+      from {{ source('raw', 'payments') }}
+      where payment_id is not null
+  good:
+    models/daily_payments.sql: |
+      {{ config(materialized='incremental', incremental_strategy='merge', unique_key='payment_id') }}
+      select payment_id, paid_on - due_on as days_late
+      from {{ source('raw', 'payments') }}
+      where payment_id is not null
+
+policy/near-miss:
+  scans: {totals: 12 GB}
+  given:
+    models/sources.yml: *payments
+  bad:
+    models/totals.sql: |
+      {{ config(materialized='table', meta={'scan_buget': '15 GB'}) }}
+      select sum(amount) as amount from {{ source('raw', 'payments') }}
+  good:
+    models/totals.sql: *totals
+
+policy/unreadable:
+  scans: {totals: 12 GB}
+  given:
+    models/sources.yml: *payments
+  bad:
+    models/totals.sql: |
+      {{ config(materialized='table', meta={'scan_budget': 'small'}) }}
+      select sum(amount) as amount from {{ source('raw', 'payments') }}
+  good:
+    models/totals.sql: *totals
+
+policy/waiver-expired:
+  today: "2030-06-15"
+  given: &public_regions
+    models/regions.sql: |
+      {{ config(access='public') }}
+      select 1 as region_id, 'North' as region_name
+  bad:
+    models/schema.yml: |
+      models:
+        - name: regions
+          config:
+            meta:
+              waive:
+                - {rule: contract/missing, reason: columns still change, owner: finance, until: 2030-06-01}
+  good: &waived_regions
+    models/schema.yml: |
+      models:
+        - name: regions
+          config:
+            meta:
+              waive:
+                - {rule: contract/missing, reason: columns still change, owner: finance, until: 2030-09-30}
+
+policy/waiver-expiring:
+  today: "2030-09-25"
+  given: *public_regions
+  bad: *waived_regions
+  good:
+    models/schema.yml: *regions_contract
+
+policy/waiver-unused:
+  today: "2030-06-15"
+  given: *public_regions
+  bad:
+    models/schema.yml: |
+      models:
+        - name: regions
+          config:
+            contract: {enforced: true}
+            meta:
+              waive:
+                - {rule: contract/missing, reason: columns still change, owner: finance, until: 2030-09-30}
+          columns:
+            - {name: region_id, data_type: integer}
+            - {name: region_name, data_type: varchar}
+  good:
+    models/schema.yml: *regions_contract
+
+policy/nothing-checked:
+  bad:
+    models/regions.sql: |
+      {{ config(enabled=false) }}
+      select 1 as region_id
+  good:
+    models/regions.sql: |
+      select 1 as region_id

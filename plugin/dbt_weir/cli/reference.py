@@ -1,0 +1,55 @@
+"""The commands that describe the rules. They read no project."""
+
+from pathlib import Path
+
+import click
+
+from dbt_weir.cli.console import emit, painter
+from dbt_weir.cli.options import output_options
+from dbt_weir.errors import InputError
+
+
+@click.command()
+@output_options("markdown")
+def rules(form: str, output: Path | None) -> None:
+    """List the rules, with their default severities.
+
+    \b
+    Examples:
+      weir rules
+      weir rules --format markdown --output rules.md
+    """
+    from dbt_weir.checks.audit import all_rules
+    from dbt_weir.checks.examples import load_examples
+    from dbt_weir.reports.rules import format_rules, rules_json, rules_markdown
+
+    known = all_rules().values()
+    if form == "markdown":
+        emit(rules_markdown(known, load_examples()), output)
+    else:
+        emit(rules_json(known) if form == "json" else format_rules(known), output)
+
+
+@click.command()
+@click.argument("name", metavar="RULE")
+@output_options()
+def explain(name: str, form: str, output: Path | None) -> None:
+    """Say what a rule asks and why, with a bad and a good example.
+
+    \b
+    Examples:
+      weir explain partition/missing-filter
+    """
+    from dbt_weir.checks.audit import all_rules
+    from dbt_weir.checks.examples import load_examples
+    from dbt_weir.checks.names import suggest
+    from dbt_weir.reports.rules import format_rule, rule_json
+
+    known = all_rules()
+    rule = known.get(name.lower())
+    if members := [other.name for other in known.values() if other.check == name.lower()]:
+        raise InputError(name, "is a check, not a rule", f"name one of its rules: {', '.join(members)}")
+    if rule is None:
+        raise InputError(name, "is no rule", suggest(name, known))
+    example = load_examples()[rule.name]
+    emit(rule_json(rule, example) if form == "json" else format_rule(rule, example, paint=painter(output)), output)
