@@ -5,7 +5,8 @@ dbt adds and omits fields within one schema version, so nearly every field may b
 
 import codecs
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -28,6 +29,7 @@ class Metadata(Struct, gc=False):
     adapter_type: str | None = None
     project_name: str | None = None
     project_id: str | None = None
+    invocation_id: str | None = None
 
 
 class Artifact(Struct):
@@ -90,6 +92,7 @@ class RawNode(Struct, gc=False):
     columns: dict[str, RawColumn] | None = None
     constraints: tuple[Constraint, ...] | None = None
     language: str | None = None
+    checksum: Json | None = None
     raw_code: str | None = None
     compiled_code: str | None = None
     access: str | None = None
@@ -143,7 +146,7 @@ class Manifest(Artifact):
     metrics: dict[str, Resource] | None = None
     semantic_models: dict[str, Resource] | None = None
     saved_queries: dict[str, Resource] | None = None
-    # Only its keys are read.
+    # Typed only when needed, by disabled_entries.
     disabled: dict[str, Any] | None = None
 
 
@@ -184,6 +187,13 @@ def convert_manifest(manifest: Mapping[str, Any]) -> Manifest:
         return msgspec.convert(manifest, Manifest)
     except msgspec.ValidationError as error:
         raise InputError("dbt's manifest", f"has an unknown shape: {error}", "upgrade dbt-weir") from None
+
+
+def disabled_entries(manifest: Manifest) -> Iterator[tuple[str, RawNode]]:
+    """Those that have a node's shape: `disabled` holds every kind of resource."""
+    for key, entries in (manifest.disabled or {}).items():
+        with suppress(msgspec.ValidationError):
+            yield from ((key, raw) for raw in msgspec.convert(entries, list[RawNode]))
 
 
 def read_file(path: Path, limit: int, cure: str) -> bytes:

@@ -8,6 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 from dbt_weir.project.artifacts import Manifest, RawNode
 from dbt_weir.project.graph import reach
@@ -22,7 +23,16 @@ _ASKS_IF_BUILT = re.compile(
     r"\b(?:is_incremental|should_full_refresh|FULL_REFRESH|load_relation|load_cached_relation|get_relation)\b"
     r"|\b(?:get_columns_in_relation|list_relations\w*|get_relations_by_\w+)\(\s*(?:\w+\s*=\s*)?this\b"
 )
+_READS = re.compile(r"(?:from|join|using)[\s(]+")
+_TOKEN = re.compile(r"\w+|\S")
 _IS_INCREMENTAL = r"(?:dbt\.)?is_incremental\(\s*\)"
+
+
+class _Piece(NamedTuple):
+    text: str
+    is_tag: bool
+    # What is_incremental() must be for it to be rendered. None for either.
+    arm: bool | None
 
 
 class Templates:
@@ -43,9 +53,10 @@ class Templates:
         macros = list(self.macros_of(raw).values())
         if raw.raw_code and not any(_ASKS_IF_BUILT.search(_jinja(text)) for text in (raw.raw_code, *macros)):
             return Code(ordinary=sql, full_refresh=sql)
-        if _reads_itself(sql, relations) or _holds_guarded_text(sql, raw.raw_code or "", macros + self._inlined(raw)):
-            return Code(ordinary=sql)
-        return Code(full_refresh=sql)
+        pieces = list(_pieces(raw.raw_code or ""))
+        others = macros + self._inlined(raw)
+        proved = _reads_itself(sql, relations[0]) or _shows_arm(True, sql, pieces, others)
+        return Code(ordinary=sql) if proved and not _shows_arm(False, sql, pieces, others) else Code(full_refresh=sql)
 
     def macros_of(self, raw: RawNode) -> dict[str, str]:
         """The text of each macro that a node's query may call, at any remove.
@@ -92,53 +103,57 @@ def _jinja(template: str) -> str:
     return " ".join(tag for tag in _JINJA.findall(template) if not tag.startswith("{#"))
 
 
-def _reads_itself(sql: str, relations: tuple[str, ...]) -> bool:
+def _reads_itself(sql: str, relation: str) -> bool:
     """Only a table that exists can be read, and a first build has none."""
-    bare = re.sub('["`]', "", _STRING_OR_COMMENT.sub(lambda match: match[2] or " ", sql))
-    names = [re.escape(re.sub('["`]', "", relation)) for relation in relations[:1]]
-    pattern = rf"(?<![\w.$-])(?:{'|'.join([*names, '_dbt_max_partition'])})(?![\w$-])"
-    return re.search(pattern, bare, re.IGNORECASE) is not None
+    bare = _unquoted(_STRING_OR_COMMENT.sub(lambda match: match[2] or " ", sql)) + " "
+    name = _unquoted(relation)
+    spellings = (name, ".".join(name.split(".")[-2:]))
+    for read in _READS.finditer(bare):
+        if any(bare.startswith(one, read.end()) and bare[read.end() + len(one)] in " \t\r\n),;" for one in spellings):
+            return True
+    return "_dbt_max_partition" in bare
+
+
+def _unquoted(sql: str) -> str:
+    return sql.replace('"', "").replace("`", "").lower()
 
 
 def _tokens(sql: str) -> str:
-    return f" {' '.join(re.findall(r'[A-Za-z0-9_]+|[^ ]', ' '.join(sql.split())))} "
+    """The text with one space around each token, so that a search ignores layout and finds only whole words."""
+    return " ".join(["", *_TOKEN.findall(sql), ""])
 
 
 def _uncommented(sql: str) -> str:
     return _STRING_OR_COMMENT.sub(lambda match: match[1] or match[2] or " ", sql)
 
 
-def _holds_guarded_text(sql: str, template: str, other_templates: list[str]) -> bool:
-    """Whether the SQL holds literal text that only an is_incremental() block can have written."""
-    pieces = list(_pieces(template))
+def _shows_arm(arm: bool, sql: str, pieces: list[_Piece], other_templates: list[str]) -> bool:
+    """Whether the SQL holds literal text that is only written when is_incremental() has this value."""
+    own = [_tokens(_uncommented(piece.text)) for piece in pieces if piece.arm is arm and not piece.is_tag]
+    # A word or two could as well come from a var.
+    own = [text for text in own if len(text.split()) > 2]
+    if not own:
+        return False
     compiled = _tokens(_uncommented(sql))
-
-    def shows(side: bool) -> bool:
-        rest = "".join(text for text, branch, literal in pieces if branch is not side and literal)
-        tags = "".join(text for text, _, literal in pieces if not literal)
-        elsewhere = _tokens("\0".join([rest, tags, *other_templates]))
-        own = (_tokens(_uncommented(text)) for text, branch, literal in pieces if branch is side and literal)
-        # A word or two could as well come from a var.
-        return any(len(text.split()) > 2 and text in compiled and text not in elsewhere for text in own)
-
-    return shows(True) and not shows(False)
+    rest = "".join(piece.text for piece in pieces if piece.arm is not arm and not piece.is_tag)
+    tags = "".join(piece.text for piece in pieces if piece.is_tag)
+    elsewhere = _tokens("\0".join([rest, tags, *other_templates]))
+    return any(text in compiled and text not in elsewhere for text in own)
 
 
-def _pieces(template: str) -> Iterator[tuple[str, bool | None, bool]]:
-    """Each text or tag, the value that is_incremental() must have there (None for either), and whether it is text."""
+def _pieces(template: str) -> Iterator[_Piece]:
     # For each open block: what holds in its current arm, and what holds in its later arms.
-    blocks: list[tuple[bool | None, bool | None]] = []
-    for index, piece in enumerate(_JINJA.split(template)):
-        if piece.startswith("{#"):
+    blocks: list[tuple[bool | None, bool | None]] = [(None, None)]
+    for index, text in enumerate(_JINJA.split(template)):
+        if text.startswith("{#"):
             continue
-        yield piece, blocks[-1][0] if blocks else None, index % 2 == 0
-        if not (statement := _STATEMENT.fullmatch(piece)):
+        known = blocks[-1][0]
+        yield _Piece(text, index % 2 == 1, known)
+        if not (statement := _STATEMENT.fullmatch(text)):
             continue
         word = statement[1]
-        if word in ("if", "for"):
-            known = blocks[-1][0] if blocks else None
-        else:
-            known = blocks.pop()[1] if blocks else None
+        if word not in ("if", "for") and len(blocks) > 1:
+            known = blocks.pop()[1]
         if not word.startswith("end"):
             blocks.append((known, known) if known is not None or word == "for" else _implied(statement[2]))
 

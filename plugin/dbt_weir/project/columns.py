@@ -38,7 +38,7 @@ def tested_not_null(manifest: Manifest) -> Mapping[str, list[str]]:
 def _is_strict(test: RawNode) -> bool:
     def setting(key: str, default: str) -> str:
         value = test.setting(key)
-        return default if value is None else str(value).lower().replace(" ", "")
+        return default if value is None else values.scalar(value).lower().replace(" ", "")
 
     return (
         test.enabled
@@ -71,7 +71,11 @@ def read_columns(
     for key, entry in (raw.columns or {}).items():
         column = Column(unquote(entry.name or key), entry.data_type or None)
         config = entry.config or _NO_CONFIG
-        if _says_more(entry) or _says_more(config):
+        # Most columns say nothing more, and a large project has tens of thousands.
+        if (
+            entry.meta or entry.tags or entry.policy_tags or entry.databricks_tags
+            or config.meta or config.tags or config.policy_tags or config.databricks_tags
+        ):  # fmt: skip
             column, remark = _annotated(column, entry, config, policy_file)
             remarks.append(remark)
         columns.append(column)
@@ -87,10 +91,6 @@ def read_columns(
     remarks += declared.values()
     waivers = tuple(waiver for remark in remarks for waiver in remark.waivers)
     return tuple(columns), Declared({}, waivers, tuple(mistake for remark in remarks for mistake in remark.mistakes))
-
-
-def _says_more(entry: ColumnConfig) -> bool:
-    return bool(entry.meta or entry.tags or entry.policy_tags or entry.databricks_tags)
 
 
 def _typed(column_types: object) -> list[tuple[str, str]]:

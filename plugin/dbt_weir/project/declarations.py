@@ -21,7 +21,12 @@ _ENFORCE_PRIMARY_KEYS = ("duckdb", "postgres")
 
 class Declarations:
     def __init__(
-        self, manifest: Manifest, nodes: Mapping[str, Node], exposures: Sequence[Exposure], policy_file: PolicyFile
+        self,
+        manifest: Manifest,
+        nodes: Mapping[str, Node],
+        exposures: Sequence[Exposure],
+        policy_file: PolicyFile,
+        selector: Selector,
     ) -> None:
         self._file = policy_file
         self._adapter = manifest.metadata.adapter_type or ""
@@ -30,12 +35,12 @@ class Declarations:
         self._group_owners = {group.name: values.owner(group.owner) for group in (manifest.groups or {}).values()}
         self._exposed = {parent: exposure.name for exposure in reversed(exposures) for parent in exposure.parents}
 
-        selector = Selector(nodes, exposures, manifest.disabled or ())
-
         def select(selection: Selection) -> set[str]:
             return selector.select(selection.selectors, selection.place)
 
         self._listed = select(policy_file.published) if policy_file.published else None
+        enforced = policy_file.enforced
+        self._enforced = (select(enforced) if enforced.selectors else set(nodes)) if enforced else set()
         self._by_node: dict[str, list[Declaration]] = defaultdict(list)
         for declaration in policy_file.declarations:
             chosen = select(declaration.selection)
@@ -64,10 +69,14 @@ class Declarations:
         return replace(
             node,
             governed=governed,
+            enforced=node.id in self._enforced,
             columns=columns,
             partition_by=partition_by,
             requires_partition_filter=(
-                self._adapter == "bigquery" and bool(partition_by) and raw.setting("require_partition_filter") is True
+                self._adapter == "bigquery"
+                and bool(partition_by)
+                and not node.is_inlined
+                and raw.setting("require_partition_filter") is True
             ),
             published=self._published(node, folders),
             layer=next((layers.index(folder) for folder in reversed(folders) if folder in layers), None),
@@ -94,7 +103,7 @@ class Declarations:
     ) -> tuple[tuple[PartitionKey, ...], tuple[Mistake, ...]]:
         # A view inherits its folder's config, but has no storage to partition.
         if node.is_inlined:
-            return (), ()
+            return declared, ()
         if setting := partitions.configured(raw, self._partition_config):
             key, value = setting
             try:

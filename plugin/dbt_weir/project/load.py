@@ -1,7 +1,7 @@
 """Artifacts and weir.yml, read into a Project."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import date, datetime, timezone
 from pathlib import Path
 from typing import Any
@@ -14,15 +14,18 @@ from dbt_weir.project.artifacts import (
     Manifest,
     RawNode,
     convert_manifest,
+    disabled_entries,
     read_catalog,
     read_manifest,
 )
 from dbt_weir.project.branches import Templates
 from dbt_weir.project.declarations import Declarations
+from dbt_weir.project.evidence import EVIDENCE_FILE, Evidence, read_evidence, with_evidence
 from dbt_weir.project.graph import parents_first, reach
-from dbt_weir.project.model import Exposure, Project
+from dbt_weir.project.model import Exposure, Node, Project
 from dbt_weir.project.nodes import is_node, read_node
-from dbt_weir.project.policy_file import POLICY_NAME, PolicyFile, read_policy
+from dbt_weir.project.policy_file import POLICY_NAME, PolicyFile, parse_policy, read_policy
+from dbt_weir.project.selectors import Selector
 from dbt_weir.project.state import with_state
 
 
@@ -32,12 +35,15 @@ def load_project(
     """Read a project from its files, or raise InputError.
 
     The catalog defaults to the one beside the manifest. The policy defaults to the current folder's weir.yml, and
-    then to the dbt project's. `state` is another run's target folder or manifest, as for dbt's --state.
+    then to the dbt project's, and then to the one saved in weir.json.
+    `state` is another run's target folder or manifest, as for dbt's --state.
     """
     decoded = read_manifest(manifest)
     root = _find_root(manifest)
-    policy = policy or _find_policy(root)
-    project = _from_files(decoded, manifest, catalog, read_policy(policy) if policy else PolicyFile(), root)
+    policy = policy or find_policy([Path(), root] if root else [Path()])
+    evidence = read_evidence(manifest.parent)
+    policy_file = read_policy(policy) if policy else _saved_policy(evidence, manifest)
+    project = _from_files(decoded, manifest, catalog, policy_file, root, evidence)
     return _with_state(project, decoded, state) if state else project
 
 
@@ -57,18 +63,30 @@ def project_from(
 
 
 def _from_files(
-    manifest: Manifest, path: Path, catalog: Path | None, policy_file: PolicyFile, root: Path | None
+    manifest: Manifest,
+    path: Path,
+    catalog: Path | None,
+    policy_file: PolicyFile,
+    root: Path | None,
+    evidence: Evidence | None,
 ) -> Project:
     beside = path.with_name("catalog.json")
     catalog = catalog or (beside if beside.exists() else None)
     tables = _catalog_tables(catalog, manifest) if catalog else {}
-    return _assemble(manifest, path, tables, policy_file, root, path.parent, None)
+    project = _assemble(manifest, path, tables, policy_file, root, path.parent, None)
+    return with_evidence(project, manifest, evidence) if evidence else project
+
+
+def _saved_policy(evidence: Evidence | None, manifest: Path) -> PolicyFile:
+    if evidence is None or evidence.policy is None:
+        return PolicyFile()
+    return parse_policy(evidence.policy, f"the {POLICY_NAME} saved in {manifest.with_name(EVIDENCE_FILE)}")
 
 
 def _with_state(project: Project, manifest: Manifest, state: Path) -> Project:
     path = state / "manifest.json" if state.is_dir() else state
     other_manifest = read_manifest(path)
-    other = _from_files(other_manifest, path, None, PolicyFile(), None)
+    other = _from_files(other_manifest, path, None, PolicyFile(), None, read_evidence(path.parent))
     if other.adapter != project.adapter or (project.name and other.name and other.name != project.name):
         cause = f"is of {other.name} on {other.adapter}, not of {project.name} on {project.adapter}"
         raise InputError(path, cause, "give --state the artifacts of another run of this project")
@@ -79,8 +97,8 @@ def _find_root(manifest: Path) -> Path | None:
     return next((folder for folder in manifest.resolve().parents if (folder / "dbt_project.yml").is_file()), None)
 
 
-def _find_policy(root: Path | None) -> Path | None:
-    for path in (Path(POLICY_NAME), *([root / POLICY_NAME] if root else [])):
+def find_policy(folders: Iterable[Path]) -> Path | None:
+    for path in (folder / POLICY_NAME for folder in folders):
         if path.exists():
             return path
         # Ignoring it would approve the project under rules that its owners did not choose.
@@ -118,26 +136,23 @@ def _assemble(
     entries = _entries(manifest, subject)
     name = _project_name(manifest)
     templates = Templates(manifest)
-    plain = {
-        node_id: read_node(
-            node_id,
-            raw,
-            installed=name is not None and raw.package_name != name,
-            adapter=adapter,
-            templates=templates,
-            table=tables.get(node_id),
-        )
-        for node_id, raw in entries.items()
-    }
+
+    def read(node_id: str, raw: RawNode) -> Node:
+        installed = name is not None and raw.package_name != name
+        table = tables.get(node_id)
+        return read_node(node_id, raw, installed=installed, adapter=adapter, templates=templates, table=table)
+
+    plain = {node_id: read(node_id, raw) for node_id, raw in entries.items()}
     order = parents_first({node.id: node.parents for node in plain.values()}, subject)
     exposures = _exposures(manifest, entries)
-    declarations = Declarations(manifest, plain, exposures, policy_file)
+    # A policy holds for every target, and some targets disable a model that it names.
+    selector = Selector(plain, exposures, lambda: [read(k, raw) for k, raw in disabled_entries(manifest) if is_node(k)])
+    declarations = Declarations(manifest, plain, exposures, policy_file, selector)
     return Project(
         name=name or "",
         adapter=adapter,
         nodes={key: declarations.apply(plain[key], entries[key], tables.get(key)) for key in order},
         exposures=exposures,
-        disabled=tuple(filter(is_node, manifest.disabled or ())),
         policy=policy_file.policy,
         today=today or datetime.now(timezone.utc).date(),
         root=root,

@@ -100,6 +100,8 @@ class Node(Struct, frozen=True, kw_only=True):
     governed: bool = True
     # From a package, not from the root project.
     installed: bool = False
+    # Whether weir.yml's `enforce` selects it. The policy's targets must match too.
+    enforced: bool = False
     version: str | None = None
     # A model's "private", "protected" or "public".
     access: str | None = None
@@ -173,8 +175,6 @@ class Project(Struct, frozen=True, kw_only=True):
     # Every enabled model, snapshot, seed and source, parents before children.
     nodes: Mapping[str, Node]
     exposures: tuple[Exposure, ...] = ()
-    # The ids of those that are switched off in this target.
-    disabled: tuple[str, ...] = ()
     policy: Policy
     # The day against which waivers expire.
     today: date

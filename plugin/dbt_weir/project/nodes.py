@@ -25,7 +25,7 @@ def read_node(
     materialized = _text(raw.setting("materialized")) or _DEFAULT_MATERIALIZATION[kind]
     relations = _relations(raw, materialized, adapter)
     incremental = _incremental(raw, adapter) if materialized == "incremental" else None
-    access = raw.access or _text(raw.setting("access")) or "protected" if kind is Kind.MODEL else None
+    access = (raw.access or _text(raw.setting("access")) or "protected") if kind is Kind.MODEL else None
     contract = raw.setting("contract")
     folder = f"dbt_packages/{raw.package_name}/" if installed else ""
     path = _path(folder, raw.original_file_path) or ""
@@ -105,5 +105,6 @@ def _hooks(hooks: object) -> tuple[str, ...]:
 def _observed(table: CatalogTable | None) -> Observed | None:
     if not table or not table.columns:
         return None
-    ordered = sorted(table.columns.items(), key=lambda entry: entry[1].index)
-    return Observed(tuple((column.name or key, column.type) for key, column in ordered))
+    # The catalog's columns may stand in any order.
+    ordered = sorted([(column.index, column.name or key, column.type) for key, column in table.columns.items()])
+    return Observed(tuple([(name, kind) for _, name, kind in ordered]))

@@ -6,7 +6,7 @@ from typing import Any
 
 from dbt_weir.project.artifacts import CatalogTable, RawNode
 from dbt_weir.project.model import PartitionKey
-from dbt_weir.project.values import strings, unquote
+from dbt_weir.project.values import scalar, strings, unquote
 
 INGESTION_TIME = "_PARTITIONTIME"
 _NAME = r'(?:"[^"]+"|`[^`]+`|[\w$.]+)'
@@ -52,9 +52,9 @@ def _from_map(config: Mapping[str, Any]) -> list[PartitionKey]:
     if "field" not in config:
         # An entry of `external.partitions`.
         return [PartitionKey(unquote(field))]
-    if str(config.get("data_type")).lower() == "int64":
+    if scalar(config.get("data_type")).lower() == "int64":
         return [PartitionKey(unquote(field), "range")]
-    granularity = str(config.get("granularity") or "day").lower()
+    granularity = scalar(config.get("granularity")).lower() or "day"
     # dbt then writes the field's value to the pseudo-column, and the table has no column of that name.
     column = INGESTION_TIME if config.get("time_ingestion_partitioning") is True else unquote(field)
     return [PartitionKey(column, granularity)]

@@ -14,6 +14,8 @@ from dbt_weir.project.policy import Enforcement, Policy, Severity
 
 POLICY_NAME = "weir.yml"
 MAX_POLICY_BYTES = 1_000_000
+_MAX_DEPTH = 20
+_MAX_VALUES = 100_000
 _SECTIONS = ("version", "enforce", "unverified", "packages", "rules", "published", "layers", "lineage", "pii", "cost")
 _TABLE_KEYS = {**MODEL_KEYS, **SOURCE_KEYS}
 
@@ -55,7 +57,7 @@ def read_policy(path: Path) -> PolicyFile:
 
 def parse_policy(text: str, path: str = POLICY_NAME) -> PolicyFile:
     top = _Value(_load_yaml(text, path), path, "", 1).fields((*_SECTIONS, "declare"))
-    if "version" in top and values.show(top["version"].value) != "'1'":
+    if "version" in top and values.scalar(top["version"].value) not in ("1", "1.0"):
         top["version"].refuse("is not a version that this release reads", "write `version: 1`, or upgrade dbt-weir")
     lineage = _section(top, "lineage", ("min_coverage",))
     pii = {key: value.words() for key, value in _section(top, "pii", ("meta_keys", "tags", "names")).items()}
@@ -93,7 +95,12 @@ def _load_yaml(text: str, path: str) -> object:
     from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
     try:
-        return YAML().load(text)
+        yaml = YAML()
+        tree = yaml.compose(text)
+        if tree is None:
+            return None
+        _check_extent(tree, path)
+        return yaml.constructor.construct_document(tree)
     except MarkedYAMLError as error:
         place = f"{path}:{error.problem_mark.line + 1}" if error.problem_mark else path
         if isinstance(error, DuplicateKeyError):
@@ -101,11 +108,28 @@ def _load_yaml(text: str, path: str) -> object:
         cure = "indent with spaces, and quote a value that starts with *, @ or {{"
         raise InputError(place, f"is not valid YAML: {error.problem}", cure) from None
     except RecursionError:
-        raise InputError(path, "is nested far deeper than a policy can be", "check that it is the right file") from None
+        raise _too_deep(path) from None
     # The library lets Python's own errors out, as for the date 2027-02-30.
     except (YAMLError, ValueError, TypeError, LookupError, AssertionError) as error:
         cause = str(error).partition("\n")[0]
         raise InputError(path, f"is not valid YAML: {cause}", "correct that value, or put it in quotes") from None
+
+
+def _too_deep(path: str) -> InputError:
+    return InputError(path, f"is nested more than {_MAX_DEPTH} levels deep", "check that it is the right file")
+
+
+def _check_extent(tree: Any, path: str) -> None:
+    """Measure the file with its aliases expanded: a few lines of them can stand for billions of values."""
+    level, count = [tree], 0
+    for _ in range(_MAX_DEPTH + 1):
+        parents = [node.value for node in level if isinstance(node.value, list)]
+        count += sum(map(len, parents))
+        if count > _MAX_VALUES:
+            raise InputError(path, f"holds more than {_MAX_VALUES:,} values", "declare more with each selector")
+        level = [node for items in parents for item in items for node in (item if isinstance(item, tuple) else [item])]
+    if level:
+        raise _too_deep(path)
 
 
 class _Value(Struct, frozen=True):
@@ -204,7 +228,7 @@ def _enforcement(enforce: _Value) -> Enforcement | None:
 
 def _share(share: _Value) -> float:
     try:
-        text = str(share.value).strip() if isinstance(share.value, str | int | float) else ""
+        text = values.scalar(share.value)
         number = float(text[:-1]) / 100 if text.endswith("%") else float(text)
     except ValueError:
         number = -1

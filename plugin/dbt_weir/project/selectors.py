@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from dbt_weir.errors import InputError
 from dbt_weir.project.graph import reach
 from dbt_weir.project.model import Exposure, Kind, Node, Project
@@ -18,31 +20,37 @@ _CRITERION = re.compile(
 
 def select(project: Project, expressions: Sequence[str]) -> list[str]:
     """The ids that the expressions select, parents first. A term that matches nothing is an InputError."""
-    selector = Selector(project.nodes, project.exposures, project.disabled)
-    chosen = selector.select(expressions)
+    chosen = Selector(project.nodes, project.exposures).select(expressions)
     return [node_id for node_id in project.nodes if node_id in chosen]
 
 
 class Selector:
-    """Answers many selections over one graph."""
+    """Answers many selections over one graph.
 
-    def __init__(self, nodes: Mapping[str, Node], exposures: Sequence[Exposure], disabled: Iterable[str] = ()) -> None:
+    `disabled` lists the nodes that this target switches off. A term that matches only those is no error.
+    """
+
+    def __init__(
+        self, nodes: Mapping[str, Node], exposures: Sequence[Exposure], disabled: Callable[[], Iterable[Node]] = tuple
+    ) -> None:
         self._nodes = nodes
         self._exposures = {exposure.id: exposure for exposure in exposures}
-        self._disabled = {".".join(node_id.split(".")[2:]) for node_id in disabled}
+        self._disabled = disabled
 
     def select(self, expressions: Sequence[str], place: str | None = None) -> set[str]:
         """Spaces join terms in a union, and commas in an intersection. `place` says where they were written."""
         chosen: set[str] = set()
         for term in (term for expression in expressions for term in expression.split() or [""]):
             subject = f"{place}: selector `{term}`" if place else f"selector `{term}`"
-            found = set.intersection(*(self._criterion(part, subject) for part in term.split(",")))
-            found = {node_id for node_id in found if node_id in self._nodes}
-            # A policy holds for every target, and some targets disable a model that it names.
-            if not found and not (place and term.strip("@+").removeprefix("source:") in self._disabled):
+            found = self._term(term, subject)
+            if not found and not self._switched_off._term(term, subject):
                 raise InputError(subject, "matches no model, snapshot, seed or source", self._cure(term))
             chosen |= found
         return chosen
+
+    def _term(self, term: str, subject: str) -> set[str]:
+        found = set.intersection(*(self._criterion(part, subject) for part in term.split(",")))
+        return {node_id for node_id in found if node_id in self._nodes}
 
     def _criterion(self, text: str, subject: str) -> set[str]:
         match = _CRITERION.fullmatch(text)
@@ -55,7 +63,7 @@ class Selector:
         if method == "exposure":
             found = {key for key in self._exposures if _qualified(key.split(".", 2)[1:], value.split("."))}
         elif method in _METHODS:
-            found = {node.id for node in self._nodes.values() if _METHODS[method](node, value)}
+            found = {node.id for node in self._candidates(method, value) if _METHODS[method](node, value)}
         else:
             cure = f"use one of {', '.join(sorted([*_METHODS, 'exposure']))}, or pass the names that `dbt ls` prints"
             raise InputError(subject, f"uses the method `{method}`, which weir does not have", cure)
@@ -65,6 +73,24 @@ class Selector:
         return (
             above if match["down"] is None else above | reach(found, self._children.__getitem__, _depth(match["down"]))
         )
+
+    def _candidates(self, method: str, value: str) -> Iterable[Node]:
+        """So that a long list of plain names does not cost a pass over the project for each."""
+        if method != "fqn" or _is_glob(value):
+            return self._nodes.values()
+        return self._by_word.get(value.rpartition(".")[2], ())
+
+    @cached_property
+    def _by_word(self) -> Mapping[str, list[Node]]:
+        by_word = defaultdict(list)
+        for node in self._nodes.values():
+            for word in {*".".join(node.fqn).split("."), "_".join(node.fqn[-2:])}:
+                by_word[word].append(node)
+        return by_word
+
+    @cached_property
+    def _switched_off(self) -> "Selector":
+        return Selector({node.id: replace(node, parents=()) for node in self._disabled()}, ())
 
     def _parents(self, node_id: str) -> tuple[str, ...]:
         return (self._nodes.get(node_id) or self._exposures[node_id]).parents
@@ -96,6 +122,10 @@ def _default_method(value: str) -> str:
     return "file" if value.lower().endswith((".sql", ".py", ".csv")) else "fqn"
 
 
+def _is_glob(text: str) -> bool:
+    return any(wildcard in text for wildcard in "*?[]")
+
+
 def _qualified(parts: Sequence[str], patterns: Sequence[str]) -> bool:
     """Whether the patterns match the last parts of a name."""
     return len(patterns) <= len(parts) and all(map(fnmatchcase, reversed(parts), reversed(patterns)))
@@ -104,10 +134,10 @@ def _qualified(parts: Sequence[str], patterns: Sequence[str]) -> bool:
 def _by_fqn(node: Node, value: str) -> bool:
     if node.kind is Kind.SOURCE or not node.fqn:
         return False
-    if node.version is None:
-        named = value == node.fqn[-1]
-    else:
-        named = value in node.fqn[-2:-1] or "_".join(node.fqn[-2:]) == "_".join(value.split(".")[-2:])
+    name = node.fqn[-1 if node.version is None or len(node.fqn) < 2 else -2]
+    named = value == name or ("." not in value and fnmatchcase(name, value))
+    if node.version is not None:
+        named = named or "_".join(node.fqn[-2:]) == "_".join(value.split(".")[-2:])
     parts = ".".join(node.fqn).split(".")
     return named or _fqn_starts(parts, value) or _fqn_starts(parts[1:], value)
 
@@ -117,7 +147,7 @@ def _fqn_starts(parts: Sequence[str], value: str) -> bool:
     if len(parts) < len(patterns):
         return False
     for index, pattern in enumerate(patterns):
-        if any(wildcard in pattern for wildcard in "*?[]"):
+        if _is_glob(pattern):
             return fnmatchcase(".".join(parts[index:]), ".".join(patterns[index:]))
         if parts[index] != pattern:
             return False

@@ -37,18 +37,24 @@ def closest(word: str, known: Collection[str], cutoff: float = 0.6) -> str | Non
 
 
 def unquote(name: str) -> str:
-    name = name.strip()
-    return name[1:-1] if len(name) > 2 and name[0] == name[-1] and name[0] in '"`' else name
+    return name[1:-1] if name[:1] in '"`' and len(name) > 2 and name[0] == name[-1] else name
+
+
+def scalar(value: object) -> str:
+    """The text of a word, number or date. Empty for anything else."""
+    return str(value).strip() if isinstance(value, str | int | float | date) else ""
 
 
 def strings(value: object) -> tuple[str, ...]:
     """dbt takes one string wherever it takes a list of them."""
+    if not value:
+        return ()
     items = value if isinstance(value, list | tuple) else (value,)
     return tuple(item for item in items if isinstance(item, str) and item.strip())
 
 
 def _word(value: object) -> str:
-    return fold(value) if isinstance(value, str | int) else ""
+    return fold(scalar(value))
 
 
 def boolean(value: object) -> bool:
@@ -65,16 +71,14 @@ def reason(value: object) -> str:
 
 
 def size(value: object) -> int:
-    if not isinstance(value, str | int | float):
-        raise ValueError("is not a size")
-    return parse_size(str(value))
+    return parse_size(scalar(value))
 
 
 def column_names(value: object) -> tuple[str, ...]:
     items = value.split(",") if isinstance(value, str) else value
     if not isinstance(items, list) or len(strings(items)) != len(items):
         raise ValueError("is not a list of columns")
-    return tuple(map(unquote, items))
+    return tuple(unquote(item.strip()) for item in items)
 
 
 def extra_columns(value: object) -> ExtraColumns:
@@ -111,8 +115,7 @@ def owner(value: object) -> str | None:
 def day(value: object) -> date:
     if isinstance(value, date):
         return date(value.year, value.month, value.day)
-    text = str(value).strip() if isinstance(value, str | int) else ""
-    text = re.sub(r"[T ]\d\d:\d\d.*", "", text).replace(",", "")
+    text = re.sub(r"[T ]\d\d:\d\d.*", "", scalar(value)).replace(",", "")
     text = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", text)
     for spelling in _DATE_FORMATS:
         with suppress(ValueError):
@@ -132,14 +135,14 @@ def waiver(value: object) -> Waiver:
         if key not in known and (meant := closest(key, known, 0.8)) and meant not in fields:
             raise ValueError(f"has the key {show(key)}, which looks like `{meant}`")
     fields["owner"] = owner(fields.get("owner"))
-    if missing := [key for key in _WAIVER_KEYS if not str(fields.get(key) or "").strip()]:
+    if missing := [key for key in _WAIVER_KEYS if fields.get(key) in (None, "")]:
         raise ValueError(f"has no {' and no '.join(missing)}")
     for key in ("rule", "reason", "column"):
-        if not isinstance(fields.get(key, ""), str):
+        if key in fields and not (isinstance(fields[key], str) and fields[key].strip()):
             raise ValueError(f"has a {key} that is not text")
     try:
         until = day(fields["until"])
     except ValueError as error:
         raise ValueError(f"ends on {show(fields['until'])}, which {error}") from None
-    column = unquote(fields.get("column", "")) or None
+    column = unquote(fields.get("column", "").strip()) or None
     return Waiver(fields["rule"].strip().lower(), " ".join(fields["reason"].split()), fields["owner"], until, column)
