@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
-from dbt_weir.sql.watermarks import MARK, Value
+from dbt_weir.sql.watermarks import MARK, OPERATORS, Value
 
 
 @dataclass(frozen=True)
@@ -57,11 +57,10 @@ class Call:
 
 
 _ALWAYS = AllOf(())
-_OPERATORS: dict[type, str] = {exp.EQ: "=", exp.GT: ">", exp.GTE: ">=", exp.LT: "<", exp.LTE: "<="}
 _STRING = r"'(?:[^']|'')*'"
 _MARKED = re.compile(
-    rf"\(\"?hash\"?\(list_value\((?P<column>[^()]+?), (?P<value>(?:{_STRING}|[^,'()]+)(?:::[A-Z_ ]+)?)\), "
-    rf"'{MARK} (?P<operator>[<>=]+)'\) != 0\)"
+    rf"\(list_value\((?P<column>[^()]+?), (?P<value>(?:{_STRING}|[^,'()]+)(?:::[A-Z_ ]+)?)\) [<>=]+ "
+    rf"list_value\((?P=value), (?P=column)\)\), '{MARK} (?P<operator>[<>=]+)'"
 )
 _DEPTH = {TokenType.L_PAREN: 1, TokenType.L_BRACKET: 1, TokenType.R_PAREN: -1, TokenType.R_BRACKET: -1}
 
@@ -85,7 +84,7 @@ def read_filter(text: str, columns: Collection[str]) -> Filter:
     sql = re.sub(pattern, lambda match: "" if match["label"] else placeholder(match), text)
     try:
         # Several file filters are printed with nothing between them.
-        tree = sqlglot.parse_one(re.sub(rf"({_STRING}|\))(?=\()|{_STRING}", _separate, sql), read="duckdb")
+        tree = sqlglot.parse_one(re.sub(rf"{_STRING}|\)(?=\()", _separate, sql), read="duckdb")
         condition = _condition(tree, {alias: name for name, alias in found.items()})
     except (SqlglotError, RecursionError):
         condition = Opaque()
@@ -101,8 +100,7 @@ def _condition(node: exp.Expr, names: dict[str, str]) -> Condition:
     if isinstance(node, exp.And | exp.Or):
         parts = tuple(_condition(part, names) for part in node.flatten())
         return AllOf(parts) if isinstance(node, exp.And) else AnyOf(parts)
-    if any(literal.name.startswith(MARK) for literal in node.find_all(exp.Literal)):
-        return _ALWAYS
+    # These prune next to nothing, so the figure without them is no mere bound.
     if isinstance(node, exp.Not | exp.NEQ | exp.Column) or node.args.get("negate"):
         return _ALWAYS
     subject = node.this
@@ -115,7 +113,7 @@ def _condition(node: exp.Expr, names: dict[str, str]) -> Condition:
         return AnyOf(tuple(_comparison(column, "=", item) for item in node.expressions))
     if isinstance(node, exp.Between):
         return AllOf((_comparison(column, ">=", node.args["low"]), _comparison(column, "<=", node.args["high"])))
-    if operator := _OPERATORS.get(type(node)):
+    if operator := OPERATORS.get(type(node)):
         return _comparison(column, operator, node.expression)
     return Opaque()
 

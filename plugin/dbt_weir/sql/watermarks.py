@@ -9,7 +9,7 @@ from sqlglot.errors import ErrorLevel, SqlglotError
 
 MARK = "weir_watermark"
 
-_OPERATORS: dict[type, str] = {exp.EQ: "=", exp.GT: ">", exp.GTE: ">=", exp.LT: "<", exp.LTE: "<="}
+OPERATORS: dict[type, str] = {exp.EQ: "=", exp.GT: ">", exp.GTE: ">=", exp.LT: "<", exp.LTE: "<="}
 _MIRRORED = {"=": "=", ">": "<", ">=": "<=", "<": ">", "<=": ">="}
 # A macro or a sequence can hide any work, or a write. These functions are harmless, but unknown to sqlglot.
 _HARMLESS = frozenset({"now", "today", "date_add", "to_hours", "to_minutes", "to_seconds", "to_weeks", "to_months"})
@@ -29,8 +29,7 @@ def mark_watermarks(sql: str, evaluate: Callable[[str], Value | None]) -> str:
 
     Writing the value in the subquery's place would flatter the query: DuckDB pushes a constant through casts and
     `date_trunc`, and a value found at run time only to a bare column. So the comparison stays, and the mark is a filter
-    that the optimizer moves to the scan but cannot simplify: `hash([column, value], 'weir_watermark >=') <> 0`.
-    The result is for EXPLAIN only.
+    that the optimizer moves to the scan but cannot simplify. The result is for EXPLAIN only.
     """
     lowered = sql.lower()
     if "max" not in lowered and "min" not in lowered:
@@ -50,11 +49,19 @@ def _mark(query: exp.Query, evaluate: Callable[[str], Value | None]) -> bool:
     for where in list(query.find_all(exp.Where)):
         for column, operator, bound in list(_comparisons(where.this)):
             if _is_watermark(bound, ctes) and (value := evaluate(_text(bound))):
-                literal = _text(exp.Literal.string(value.text))
-                mark = f"hash([{_text(column)}, cast({literal} as {value.type})], '{MARK} {operator}') <> 0"
+                mark = _mark_text(_text(column), operator, value)
                 where.set("this", exp.and_(where.this, mark, dialect="duckdb", copy=False))
                 marked = True
     return marked
+
+
+def _mark_text(column: str, operator: str, value: Value) -> str:
+    # Comparing lists casts the column just as the original does, but hides it from the optimizer's rewrites. The mark
+    # must really filter, because DuckDB drops from the plan a filter that every hive partition passes.
+    constant = f"cast({_text(exp.Literal.string(value.text))} as {value.type})"
+    inclusive = operator if "=" in operator else f"{operator}="
+    label = f"'{MARK} {operator}'"
+    return f"hash([{column}, {constant}] {inclusive} [{constant}, {column}], {label}) <> hash(false, {label})"
 
 
 def _comparisons(condition: exp.Expr) -> Iterator[tuple[exp.Expr, str, exp.Expr]]:
@@ -66,7 +73,7 @@ def _comparisons(condition: exp.Expr) -> Iterator[tuple[exp.Expr, str, exp.Expr]
     elif isinstance(condition, exp.Between) and isinstance(condition.this, exp.Column):
         yield condition.this, ">=", condition.args["low"]
         yield condition.this, "<=", condition.args["high"]
-    elif operator := _OPERATORS.get(type(condition)):
+    elif operator := OPERATORS.get(type(condition)):
         left, right = condition.this, condition.expression
         if isinstance(left.unnest(), exp.Column):
             yield left, operator, right

@@ -6,7 +6,8 @@ from functools import cache
 from dbt_weir.ports import Accuracy, Connection, Estimate, Merge, QueryError
 from dbt_weir.sql.watermarks import Value, mark_watermarks
 from dbt_weir.warehouses.duckdb_dry_run.files import file_reads
-from dbt_weir.warehouses.duckdb_dry_run.plan import Plan, UnsizedError, explain
+from dbt_weir.warehouses.duckdb_dry_run.plan import UnsizedError, explain, only_finds_extremes, planned_sql
+from dbt_weir.warehouses.duckdb_dry_run.scans import Scan, doubted, find_scans, subquery_joins
 from dbt_weir.warehouses.duckdb_dry_run.tables import table_reads
 
 METHOD = "duckdb plan and storage statistics"
@@ -30,14 +31,17 @@ def estimate(connection: Connection, sql: str, merge: Merge | None = None) -> Es
         return Estimate(None, Accuracy.UNKNOWN, METHOD, str(error))
     except QueryError as error:
         return Estimate(None, Accuracy.UNKNOWN, METHOD, _cause(str(error)))
+    except RecursionError:
+        return Estimate(None, Accuracy.UNKNOWN, METHOD, "the plan is nested too deeply; split the model")
 
 
 def _estimate(connection: Connection, sql: str, merge: Merge | None) -> Estimate:
-    plans = [_plan(connection, sql)]
+    queries = [(sql, _scans(connection, sql))]
     if merge and merge.key:
-        plans.append(_plan(connection, _destination_query(merge)).doubted("the merge may skip rows by their keys"))
-    tables = [scan for plan in plans for scan in plan.scans if scan.table]
-    reads = [table_reads(connection, tables), *(file_reads(connection, plan) for plan in plans)]
+        search = _destination_query(merge)
+        queries.append((search, doubted(_scans(connection, search), "the merge may skip rows by their keys")))
+    tables = [scan for _, scans in queries for scan in scans if scan.table]
+    reads = [table_reads(connection, tables), *(file_reads(connection, query, scans) for query, scans in queries)]
     size = sum(read.bytes for read in reads)
     doubts = dict.fromkeys(doubt for read in reads for doubt in read.doubts)
     if doubts:
@@ -45,22 +49,26 @@ def _estimate(connection: Connection, sql: str, merge: Merge | None) -> Estimate
     return Estimate(size, Accuracy.ESTIMATE, METHOD)
 
 
-def _plan(connection: Connection, sql: str) -> Plan:
-    plain = explain(connection, sql)
-    if not plain.joins_a_subquery:
-        return plain
-    marked = mark_watermarks(sql, cache(lambda bound: _watermark(connection, bound)))
+def _scans(connection: Connection, sql: str) -> list[Scan]:
+    plan = explain(connection, sql)
+    if not subquery_joins(plan):
+        return find_scans(plan)
+    marked_sql = mark_watermarks(sql, cache(lambda bound: _watermark(connection, bound)))
     try:
-        return plain if marked == sql else explain(connection, marked)
+        marked = None if marked_sql == sql else explain(connection, marked_sql)
     except (QueryError, UnsizedError):
-        return plain
+        marked = None
+    return find_scans(plan, marked)
 
 
 def _watermark(connection: Connection, bound: str) -> Value | None:
     """Evaluate `bound`, unless its plan shows real work, as it does when its table is a view with a join."""
     sql = f"select typeof(bound), cast(bound as varchar) from (select {bound} as bound)"
     try:
-        if not explain(connection, sql).only_finds_extremes:
+        if not only_finds_extremes(explain(connection, sql)):
+            return None
+        # Only the SQL form of a plan shows what a view computes, and a sequence would be advanced for good.
+        if "nextval(" in planned_sql(connection, sql):
             return None
         [(type_name, text)] = connection.query(sql)
     except (QueryError, UnsizedError):

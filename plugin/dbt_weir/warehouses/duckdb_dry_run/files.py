@@ -7,15 +7,17 @@ from urllib.parse import unquote
 
 from dbt_weir.ports import Connection, QueryError
 from dbt_weir.sql.plan_text import Call, Filter, table_calls
-from dbt_weir.warehouses.duckdb_dry_run.plan import FILE_FUNCTIONS, PARQUET_FUNCTIONS, Plan, Read, Scan, UnsizedError
+from dbt_weir.warehouses.duckdb_dry_run.plan import UnsizedError, planned_sql
+from dbt_weir.warehouses.duckdb_dry_run.scans import FILE_FUNCTIONS, PARQUET_FUNCTIONS, Read, Scan
 from dbt_weir.warehouses.duckdb_dry_run.zones import UNREAD_FILTER, Zone, Zones, is_decided, may_match, read_filters
 
 _HIVE_FOLDER = re.compile(r"(?<![^/\\])([^/\\=]+)=([^/\\]*)(?=[/\\])")
 _VIRTUAL_COLUMNS = frozenset({"filename", "file_row_number", "file_index"})
 _UNNAMED = "DuckDB does not say which files this plan reads; load them in a model of their own"
+# DuckDB looks for a footer in the last 16 KiB, which adds up over many small files.
 _CHUNKS = """
-select file_name, footer_size, row_group_id, path_in_schema, total_compressed_size,
-    stats_min_value, stats_max_value, stats_null_count
+select file_name, greatest(footer_size, least(file_size_bytes, 16384)), row_group_id, path_in_schema,
+    total_compressed_size, stats_min_value, stats_max_value, stats_null_count
 from parquet_file_metadata({files}) left join parquet_metadata({files}) using (file_name)
 """
 
@@ -35,24 +37,24 @@ class _File:
     row_groups: defaultdict[int, _RowGroup] = field(default_factory=lambda: defaultdict(_RowGroup))
 
 
-def file_reads(connection: Connection, plan: Plan) -> Read:
-    """Size the plan's file scans. DuckDB does not cache local files, so each scan counts."""
-    scans = [scan for scan in plan.scans if not scan.table]
+def file_reads(connection: Connection, sql: str, all_scans: list[Scan]) -> Read:
+    """Size the file scans of `sql`. DuckDB does not cache local files, so each scan counts."""
+    scans = [scan for scan in all_scans if not scan.table]
     if not scans:
         return Read(0)
-    calls = _calls(connection, plan, scans)
+    calls = _calls(connection, sql, scans)
     files = {call: _files(connection, call) for call in dict.fromkeys(calls)}
     reads = [_read(scan, files[call]) for scan, call in zip(scans, calls, strict=True)]
     return Read(sum(read.bytes for read in reads), tuple(doubt for read in reads for doubt in read.doubts))
 
 
-def _calls(connection: Connection, plan: Plan, scans: list[Scan]) -> list[Call]:
-    """Return each scan's call. Only the SQL form of a plan names files; it has views expanded, and the same order."""
+def _calls(connection: Connection, sql: str, scans: list[Scan]) -> list[Call]:
+    """Return each scan's call. Only the SQL form of a plan names files, and it has the scans in the same order."""
     try:
-        [(_, sql)] = connection.query(f"explain (sql) {plan.sql}")
+        planned = planned_sql(connection, sql)
     except QueryError as error:
         raise UnsizedError(_UNNAMED) from error
-    calls = table_calls(sql, FILE_FUNCTIONS)
+    calls = table_calls(planned, FILE_FUNCTIONS)
     if [call.function for call in calls] != [scan.function for scan in scans]:
         raise UnsizedError(_UNNAMED)
     return calls
@@ -79,7 +81,10 @@ def _files(connection: Connection, call: Call) -> list[_File]:
 def _partition(path: str) -> Zones:
     folders = {unquote(key): unquote(value) for key, value in _HIVE_FOLDER.findall(path)}
     nulls = ("NULL", "__HIVE_DEFAULT_PARTITION__")
-    return {key: [Zone(None, None) if text in nulls else Zone(text, text, False)] for key, text in folders.items()}
+    return {
+        key: [Zone(None, None) if text in nulls else Zone(text, text, has_null=False, truncated=False)]
+        for key, text in folders.items()
+    }
 
 
 def _read(scan: Scan, files: list[_File]) -> Read:

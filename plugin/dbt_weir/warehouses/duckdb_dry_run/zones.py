@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 from dbt_weir.sql.plan_text import AllOf, AnyOf, Comparison, Condition, Filter, IsNull, Opaque, read_filter
@@ -24,6 +25,8 @@ class Zone:
     low: str | None
     high: str | None
     has_null: bool = True
+    # Statistics keep only the start of a string, but a hive folder's name is all of it.
+    truncated: bool = True
 
 
 Zones = Mapping[str, Sequence[Zone]]
@@ -60,21 +63,21 @@ def _overlaps(zone: Zone, operator: str, value: Value) -> bool:
     low, high, bound = (_ordered(value.type, text) for text in (zone.low, zone.high, value.text))
     if low is None or high is None or bound is None:
         return True
-    if isinstance(high, str):
-        # Statistics keep only the start of a string, so the greatest value may go on from there.
-        high += "\U0010ffff"
+    if isinstance(high, bytes) and zone.truncated:
+        high += b"\xff"
     above = high > bound if operator == ">" else high >= bound
     below = low < bound if operator == "<" else low <= bound
     return bool(above if ">" in operator else below if "<" in operator else above and below)
 
 
+@lru_cache(maxsize=4096)
 def _ordered(type_name: str, text: str | None) -> Any:
     """Return a value that sorts as DuckDB sorts `text` in that type, or None."""
     if text is None:
         return None
     if type_name == "TEXT":
-        # A backslash may be the escape of a character that the statistics cut in two.
-        return None if "\\" in text else text
+        # A backslash may be the escape of a character that a Parquet writer cut in two.
+        return None if "\\" in text else text.encode(errors="surrogateescape")
     try:
         if type_name.startswith(("DATE", "TIMESTAMP")):
             return _seconds(text)
