@@ -3,7 +3,9 @@
 
 {# Goes in on-run-start. It opts the project in, and stops a run that the plugin would not see. #}
 {% macro weir_guard() %}
-    {%- if execute and 'weir' not in modules -%}
+    {%- if execute and 'weir' in modules -%}
+        {%- do modules.weir.guard() -%}
+    {%- elif execute and flags.WHICH not in ['compile', 'freshness', 'generate', 'show', 'test'] -%}
         {%- do exceptions.raise_compiler_error(
             "weir: this project is governed by dbt-weir, but the plugin is not loaded, so nothing would be checked.\n"
             ~ "  = help: run `pip install dbt-weir` in the environment that runs dbt,"

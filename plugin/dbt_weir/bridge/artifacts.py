@@ -1,0 +1,92 @@
+"""A running dbt's project, in the terms of project/."""
+
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from dbt.context.providers import RuntimeVar
+from dbt_common.context import get_invocation_context
+from dbt_common.utils.encoding import ForgivingJSONEncoder
+
+from dbt_weir.project.artifacts import convert_manifest
+from dbt_weir.project.definitions import ANY, Definitions, Uses, digest
+from dbt_weir.project.evidence import EVIDENCE_FILE, Evidence, update_evidence, with_invocation
+from dbt_weir.project.policy_file import POLICY_NAME
+
+_SECTIONS = ("nodes", "sources", "exposures", "groups", "metrics", "semantic_models", "saved_queries")
+_JINJA = re.compile(r"\{[{%]")
+
+
+def manifest_dict(manifest: Any) -> dict[str, Any]:
+    """The parts of manifest.json that weir reads. The file itself may be unwritten, or another command's."""
+    parts: dict[str, Any] = {
+        name: {key: item.to_dict(omit_none=False) for key, item in getattr(manifest, name).items()}
+        for name in _SECTIONS
+    }
+    parts["disabled"] = {key: [item.to_dict() for item in items] for key, items in manifest.disabled.items()}
+    # Through JSON, so that a date in a config is the text that an audit will hash.
+    plain: dict[str, Any] = msgspec.json.decode(json.dumps(parts, cls=ForgivingJSONEncoder))
+    return {**_macros_only(manifest), **plain}
+
+
+def _macros_only(manifest: Any) -> dict[str, Any]:
+    macros = {
+        key: {"macro_sql": macro.macro_sql, "depends_on": {"macros": macro.depends_on.macros}}
+        for key, macro in manifest.macros.items()
+    }
+    return {"metadata": manifest.metadata.to_dict(), "nodes": {}, "macros": macros}
+
+
+def hash_inputs(config: Any, manifest: Any, definitions: Definitions) -> dict[str, str]:
+    """For each model that reads a var, the environment or the target, a hash of what it finds there."""
+    inputs = {}
+    for node_id, node in manifest.nodes.items():
+        if node.resource_type in ("model", "snapshot"):
+            uses = definitions.uses(node.raw_code)
+            if uses.vars or uses.env_vars or uses.target:
+                found = _values(config, RuntimeVar({}, config, node)._merged, uses, definitions, frozenset())
+                inputs[node_id] = digest(repr(found))
+    return inputs
+
+
+def _values(
+    config: Any, variables: Mapping[str, Any], uses: Uses, definitions: Definitions, seen: frozenset[str]
+) -> list[object]:
+    environment = get_invocation_context().env
+    found: list[object] = [uses.macros]
+    found += [(name, environment.get(name)) for name in _names(uses.env_vars, environment)]
+    if uses.target:
+        found.append((config.target_name, config.credentials.database, config.credentials.schema))
+    names = [name for name in _names(uses.vars, variables) if name not in seen]
+    for name in names:
+        value = variables.get(name)
+        found.append((name, name in variables, value))
+        # dbt renders a var's value as Jinja.
+        if isinstance(value, str) and _JINJA.search(value):
+            found += _values(config, variables, definitions.uses(value), definitions, seen.union(names))
+    return found
+
+
+def _names(used: frozenset[str], known: Mapping[str, Any]) -> list[str]:
+    return sorted(known if ANY in used else used, key=str)
+
+
+def target_folder(config: Any) -> Path:
+    return Path(config.project_target_path)
+
+
+def stamped(evidence: Evidence, config: Any, manifest: Any, inputs: Mapping[str, str]) -> Evidence:
+    """Tie the evidence to the manifest that this command writes, and save the policy as it stands, valid or not."""
+    path = Path(config.project_root, POLICY_NAME)
+    policy = path.read_text(encoding="utf-8-sig", errors="replace") if path.is_file() else None
+    return with_invocation(evidence, manifest.metadata.invocation_id, inputs, policy)
+
+
+def stamp(config: Any, manifest: Any) -> None:
+    """Keep saved evidence usable with the manifest that any dbt command has just written."""
+    if (target_folder(config) / EVIDENCE_FILE).exists():
+        inputs = hash_inputs(config, manifest, Definitions(convert_manifest(_macros_only(manifest))))
+        update_evidence(target_folder(config), lambda evidence: stamped(evidence, config, manifest, inputs))

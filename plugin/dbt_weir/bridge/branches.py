@@ -1,0 +1,126 @@
+"""Has dbt compile the branch of a model that it is not running, on copies that the run never sees."""
+
+import copy
+from dataclasses import replace
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+from dbt.compilation import Compiler
+from dbt.contracts.graph.nodes import BatchContext
+from dbt.materializations.incremental.microbatch import MicrobatchBuilder
+
+from dbt_weir.bridge.connection import recover
+from dbt_weir.bridge.sandbox import SideEffectError, confine
+
+Batch = tuple[datetime, datetime]
+
+
+class BranchError(Exception):
+    """A branch does not compile. The message quotes no data."""
+
+
+class _QuietCompiler(Compiler):
+    def __init__(self, config: Any, *, incremental: bool, analysis: bool) -> None:
+        super().__init__(config)
+        self._incremental = incremental
+        self._analysis = analysis
+
+    def _create_node_context(self, node: Any, manifest: Any, extra_context: dict[str, Any]) -> dict[str, Any]:
+        context = super()._create_node_context(node, manifest, extra_context)
+        confine(context)
+        if self._analysis:
+            context["weir_analysis"] = True
+        # An ephemeral parent is compiled by this compiler too, and is never incremental.
+        if node.config.materialized == "incremental":
+            branch = {"is_incremental": lambda: self._incremental}
+            if self._incremental:
+                branch["should_full_refresh"] = lambda: False
+                context["flags"].FULL_REFRESH = False
+            context.update(branch)
+            context["dbt"].update(branch)
+        return context
+
+    def _write_node(self, node: Any, split_suffix: str | None = None) -> Any:
+        return node
+
+
+class Branches:
+    def __init__(self, config: Any, manifest: Any, adapter: Any) -> None:
+        self._config = config
+        self._manifest = manifest
+        self._adapter = adapter
+        self._views: dict[bool, Any] = {}
+
+    def compile(self, node_id: str, *, incremental: bool, analysis: bool, batch: Batch | None = None) -> str:
+        """One branch, over all the rows even under --empty or --sample."""
+        node = _uncompiled(self._manifest.nodes[node_id])
+        if batch:
+            node.batch = BatchContext(MicrobatchBuilder.batch_id(batch[0], node.config.batch_size), *batch)
+            node.config["__dbt_internal_microbatch_event_time_start"] = batch[0]
+            node.config["__dbt_internal_microbatch_event_time_end"] = batch[1]
+        compiler = _QuietCompiler(self._unlimited_config, incremental=incremental, analysis=analysis)
+        try:
+            return str(compiler.compile_node(node, self._view(analysis), write=False).compiled_code)
+        except SideEffectError as error:
+            raise BranchError(error.msg) from None
+        except Exception as error:
+            raise BranchError(recover(self._adapter, error)) from None
+
+    def is_rebuild(self, node_id: str) -> bool:
+        """Whether dbt would now build this incremental model from nothing."""
+        forced = self._manifest.nodes[node_id].config.full_refresh
+        full_refresh = getattr(self._config.args, "FULL_REFRESH", False) if forced is None else forced
+        return bool(full_refresh) or not self.is_built(node_id)
+
+    def is_built(self, node_id: str) -> bool:
+        node = self._manifest.nodes[node_id]
+        relation = self._adapter.get_relation(node.database, node.schema, node.alias)
+        return relation is not None and relation.type == "table"
+
+    def is_batched(self, node_id: str) -> bool:
+        config = self._manifest.nodes[node_id].config
+        microbatch = config.materialized == "incremental" and config.incremental_strategy == "microbatch"
+        return bool(microbatch and self._manifest.use_microbatch_batches(project_name=self._config.project_name))
+
+    def batches(self, node_id: str, *, incremental: bool) -> list[Batch]:
+        """The batches of a microbatch model's ordinary run or full refresh, if it started now."""
+        builder: Any = MicrobatchBuilder(self._manifest.nodes[node_id], incremental, None, None)
+        end = builder.build_end_time()
+        return list(builder.build_batches(builder.build_start_time(end), end))
+
+    def first_batch(self, node_id: str) -> Batch:
+        """The batch at `begin`, which does not move with the clock."""
+        config = self._manifest.nodes[node_id].config
+        start = MicrobatchBuilder.truncate_timestamp(config.begin, config.batch_size)
+        return start, MicrobatchBuilder.offset_timestamp(start, config.batch_size, 1)
+
+    @cached_property
+    def _unlimited_config(self) -> Any:
+        config = copy.copy(self._config)
+        config.args = copy.copy(config.args)
+        vars(config.args).update(EMPTY=False, empty=False, SAMPLE=None, sample=None, inject_ephemeral_ctes=True)
+        return config
+
+    def _view(self, analysis: bool) -> Any:
+        """The manifest with its own copies of the ephemeral models, since dbt compiles those in place."""
+        if analysis not in self._views:
+            view = object.__new__(type(self._manifest))
+            vars(view).update(vars(self._manifest))
+            view.nodes = {
+                node_id: _uncompiled(node) if node.is_ephemeral_model else node
+                for node_id, node in self._manifest.nodes.items()
+            }
+            self._views[analysis] = view
+        return self._views[analysis]
+
+
+def _uncompiled(original: Any) -> Any:
+    node = copy.copy(original)
+    node.config, node.depends_on = copy.deepcopy(node.config), copy.deepcopy(node.depends_on)
+    # Compiling rewrites a foreign key's `to` in place, and cannot do so twice. No constraint is part of the query.
+    node.constraints = []
+    node.columns = {name: replace(column, constraints=[]) for name, column in node.columns.items()}
+    node.compiled, node.compiled_code, node._pre_injected_sql = False, None, None
+    node.extra_ctes, node.extra_ctes_injected = [], False
+    return node

@@ -1,0 +1,75 @@
+"""The warehouse, through dbt's adapter."""
+
+import re
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from typing import Any, TypeVar
+
+from dbt_weir.ports import QueryError
+
+T = TypeVar("T")
+
+# Errors about a query's text or its names. Any other may quote a row.
+_ABOUT_THE_QUERY = re.compile(
+    r"(?:Binder|Catalog|Parser) Error|No files found|does not exist|not found|is undefined|permission|not authorized",
+    re.IGNORECASE,
+)
+_DBT_HEADING = re.compile(r"(?:Runtime|Database|Compilation) Error(?: in .*)?")
+
+
+class AdapterConnection:
+    """The calling thread's connection. It never opens a transaction."""
+
+    def __init__(self, adapter: Any) -> None:
+        self._adapter = adapter
+
+    def query(self, sql: str) -> Sequence[Sequence[Any]]:
+        connections = self._adapter.connections
+        try:
+            # adapter.execute() would pass the rows through agate, which is slow and changes their types.
+            if hasattr(connections, "add_select_query"):
+                return list(connections.add_select_query(sql)[1].fetchall())
+            return [tuple(row) for row in self._adapter.execute(sql, fetch=True)[1]]
+        except Exception as error:
+            raise QueryError(recover(self._adapter, error)) from None
+
+
+def undisturbed(adapter: Any, work: Callable[[], T]) -> T:
+    """Do work whose queries may fail, without harm to the model that is about to run.
+
+    A failed query rolls back what the model's own Jinja has done on its connection, and dbt would still report success.
+    So the model's connection is used only while nothing has run on it.
+    """
+    connection = adapter.connections.get_if_exists()
+    if connection is None or connection.state != "open":
+        return work()
+
+    def connected() -> T:
+        with adapter.connection_named("weir"):
+            return work()
+
+    # dbt keeps one connection for each thread.
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(copy_context().run, connected).result()
+
+
+def recover(adapter: Any, error: Exception) -> str:
+    """Make the connection usable after an error, and say what went wrong without quoting data."""
+    connection = adapter.connections.get_if_exists()
+    if connection is not None and connection.state == "open":
+        # PostgreSQL refuses every statement after a failed one, in a transaction that dbt does not know is open.
+        adapter.connections.release()
+        adapter.acquire_connection(connection.name)
+    return without_data(str(error)) or type(error).__name__
+
+
+def without_data(message: str) -> str:
+    lines = (line.strip() for line in message.splitlines())
+    first = next((line for line in lines if line and not _DBT_HEADING.fullmatch(line)), "")
+    kind, colon, _ = first.partition(":")
+    unquoted = re.sub(r"""(["']).*\1""", "", first)
+    if _ABOUT_THE_QUERY.search(unquoted):
+        return first[:200]
+    named = colon and re.fullmatch(r"[A-Za-z ]+", kind)
+    return f"{kind if named else 'an error'} (its text may quote data, so it is only in dbt's debug log)"

@@ -1,0 +1,146 @@
+"""What weir does in each dbt command of a project that has opted in."""
+
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from dbt.adapters.factory import get_adapter
+from dbt.contracts.state import PreviousState
+from dbt_common.context import get_invocation_context
+
+from dbt_weir.bridge.gate import Gate
+from dbt_weir.bridge.messages import WeirError, describe_crash, say
+from dbt_weir.bridge.overrides import VARIABLE
+from dbt_weir.bridge.policy import cannot_check, project_policy
+from dbt_weir.bridge.survey import Survey
+from dbt_weir.bridge.trial import budgeted_runs
+from dbt_weir.checks.audit import requested_checks, run_audit, validate_policy
+from dbt_weir.checks.findings import Decision
+from dbt_weir.errors import InputError
+from dbt_weir.project.model import Node
+from dbt_weir.project.selectors import select
+from dbt_weir.project.shipped import stale_files
+from dbt_weir.reports.terminal import some
+from dbt_weir.reports.text import format_audit
+
+
+class Build:
+    """`dbt build`, `run` or `snapshot`. Where weir cannot start, `gate` is None and the summary says why."""
+
+    def __init__(self, config: Any, manifest: Any, selected: Collection[str]) -> None:
+        self.gate: Gate | None = None
+        self._complete = False
+        self._trouble = ""
+        try:
+            self._survey = _survey(config, manifest)
+            self._survey.limit_to(selected)
+            self.gate = Gate(self._survey, selected)
+        except InputError as error:
+            self._trouble = cannot_check(config, str(error), always_stop=True)
+        except Exception as error:
+            self._trouble = cannot_check(config, describe_crash(error))
+
+    def finish(self, *, interrupted: bool) -> None:
+        if self.gate is None:
+            return
+        with _harmless("the checks could not be finished"):
+            if not interrupted:
+                self.gate.finish()
+                self._complete = True
+        with _harmless("weir.json could not be saved"):
+            self._survey.save(live=True)
+
+    def summary(self) -> str:
+        return self.gate.summary(complete=self._complete) if self.gate else self._trouble
+
+
+def record_compile(config: Any, manifest: Any, selected: Collection[str]) -> None:
+    with _harmless("weir.json was not updated"):
+        survey = _survey(config, manifest)
+        node_ids = [node_id for node_id in survey.project.nodes if node_id in selected]
+        _gather(survey, node_ids, budgeted_runs, lambda node: manifest.nodes[node.id].compiled_code)
+        survey.save(live=False)
+
+
+def check(config: Any, manifest: Any, checks: object, selectors: object) -> None:
+    """`dbt run-operation weir_check`: raise unless the project is approved."""
+    try:
+        report, decision = _check(config, manifest, _words("checks", checks), _words("select", selectors))
+    except InputError as error:
+        raise WeirError(str(error)) from None
+    except Exception as error:
+        raise WeirError(f"not-verified: {describe_crash(error)}") from None
+    if decision is not Decision.APPROVED:
+        raise WeirError(report)
+    say(report)
+
+
+def _check(config: Any, manifest: Any, checks: list[str], selectors: list[str]) -> tuple[str, Decision]:
+    wanted = requested_checks([name for words in checks for name in words.lower().replace(",", " ").split()])
+    if get_invocation_context().env.get(VARIABLE):
+        say(f"{VARIABLE} lets a model run, and does not apply to weir_check")
+    _defer(config, manifest)
+    survey = _survey(config, manifest)
+    project = survey.project
+    selected = select(project, selectors) if selectors else None
+
+    def runs(node: Node) -> set[bool]:
+        # A verified budget also excuses a full scan.
+        if node.is_inlined or not node.governed or {"cost", "partition"}.isdisjoint(wanted):
+            return set()
+        return {False, True} if node.incremental else {False}
+
+    node_ids = list(project.nodes) if selected is None else selected
+    _gather(survey, node_ids, runs, lambda node: None)
+    with _harmless("weir.json could not be saved"):
+        survey.save(live=True)
+    audit = run_audit(survey.facts, selected, wanted)
+    return format_audit(project, audit), audit.decision
+
+
+def _gather(
+    survey: Survey, node_ids: list[str], runs: Callable[[Node], set[bool]], exact: Callable[[Node], str | None]
+) -> None:
+    survey.limit_to(node_ids)
+    models = [node_id for node_id in node_ids if survey.project.nodes[node_id].has_query]
+    survey.each(models, lambda node: survey.inspect(node, runs(node), exact(node)))
+    survey.each(node_ids[:1], lambda node: survey.prepare(node_ids))
+
+
+def _words(name: str, value: object) -> list[str]:
+    words = [] if value is None else value if isinstance(value, list) else [value]
+    if (value is not None and not words) or not all(isinstance(word, str) and word.strip(", ") for word in words):
+        raise InputError(f"weir_check's `{name}`", "is not a name or a list of names", "correct it, or leave it out")
+    return words
+
+
+def _defer(config: Any, manifest: Any) -> None:
+    """dbt takes --defer for an operation but does not apply it."""
+    if not getattr(config.args, "defer", False):
+        return
+    path = config.args.defer_state or config.args.state
+    state = PreviousState(path, Path(config.target_path), Path(config.project_root)) if path else None
+    if state is None or state.manifest is None:
+        raise InputError("--defer", "has no manifest to defer to", "give --state the folder of production's artifacts")
+    manifest.merge_from_artifact(other=state.manifest)
+
+
+def _survey(config: Any, manifest: Any) -> Survey:
+    with _harmless("the project's weir macros could not be compared with the plugin's"):
+        if stale := stale_files(Path(config.project_root)):
+            say(f"these files differ from the installed plugin's: {some(stale)}. Run `weir init` to update them.")
+    survey = Survey(config, manifest, get_adapter(config), project_policy(config))
+    validate_policy(survey.project)
+    return survey
+
+
+@contextmanager
+def _harmless(what: str) -> Iterator[None]:
+    """For work whose failure must not fail dbt's command."""
+    try:
+        yield
+    except (InputError, OSError) as error:
+        say(f"{what}: {error}")
+    except Exception as error:
+        say(f"{what}: {describe_crash(error)}")

@@ -1,0 +1,177 @@
+"""The plugin that dbt loads, and every place where it wraps dbt's own code. None of those is a public API.
+
+dbt imports this file in every project, so the rest of weir is imported only once a project is seen to have opted in.
+"""
+
+import re
+from collections.abc import Callable
+from functools import cache, partial, wraps
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from dbt.adapters.factory import get_adapter_by_type
+from dbt.plugins.manager import dbt_hook, dbtPlugin
+from dbt.version import __version__ as dbt_version
+
+from dbt_weir.bridge.messages import WeirError, describe_crash, say
+
+if TYPE_CHECKING:
+    from dbt_weir.bridge.doors import Build
+
+SUPPORTED = ((1, 10), (1, 11), (1, 12))
+_GATED_COMMANDS = ("build", "run", "snapshot")
+_GUARD = re.compile(r"\bweir_guard\s*\(")
+_JINJA_COMMENT = re.compile(r"\{#.*?#\}", re.DOTALL)
+
+
+class WeirPlugin(dbtPlugin):
+    def initialize(self) -> None:
+        _install()
+
+    @dbt_hook  # type: ignore[untyped-decorator]
+    def get_manifest_artifacts(self, manifest: Any) -> dict[str, Any]:
+        """Called whenever a command has parsed the project and written its manifest."""
+        try:
+            config = get_adapter_by_type(manifest.metadata.adapter_type).config  # type: ignore[no-untyped-call]
+            if _has_opted_in(config) and not _install():
+                from dbt_weir.bridge.artifacts import stamp
+
+                stamp(config, manifest)
+        except Exception as error:
+            say(f"weir.json was not updated: {describe_crash(error)}")
+        return {}
+
+
+class _Command:
+    """A dbt command in a project that has opted in. Macros see it as `modules.weir`."""
+
+    def __init__(self, task: Any) -> None:
+        self._task = task
+        self._build: Build | None = None
+
+    def guard(self) -> None:
+        if (unsupported := _install()) and self._task.args.which in _GATED_COMMANDS:
+            from dbt_weir.bridge.policy import cannot_check
+
+            say(cannot_check(self._task.config, unsupported, always_stop=True))
+
+    def check(self, checks: object, select: object) -> None:
+        if unsupported := _install():
+            raise WeirError(unsupported)
+        if self._task.args.which != "run-operation":
+            raise WeirError("weir_check is an operation: run it with `dbt run-operation weir_check`")
+        from dbt_weir.bridge.doors import check
+
+        check(self._task.config, self._task.manifest, checks, select)
+
+
+# dbt runs one command at a time in a process.
+_command: _Command | None = None
+
+
+def _has_opted_in(config: Any) -> bool:
+    return any(_GUARD.search(_JINJA_COMMENT.sub("", hook)) for hook in config.on_run_start)
+
+
+def _run_task(original: Callable[..., Any], task: Any) -> Any:
+    global _command
+    if not _has_opted_in(task.config):
+        return original(task)
+    _command = command = _Command(task)
+    try:
+        result = original(task)
+    finally:
+        _command = None
+    if command._build:
+        say(command._build.summary())
+    return result
+
+
+def _context_modules(original: Callable[..., Any]) -> Any:
+    return {**original(), "weir": _command} if _command else original()
+
+
+def _execute_nodes(original: Callable[..., Any], task: Any) -> Any:
+    """By now dbt has applied --defer and run the on-run-start hooks."""
+    which = task.args.which
+    compiling = which == "compile" and task.args.write_json and not getattr(task.args, "inline", None)
+    if _command is None or not (compiling or which in _GATED_COMMANDS):
+        return original(task)
+    from dbt_weir.bridge.doors import Build, record_compile
+
+    selected = {node.unique_id for node in task._flattened_nodes}
+    if compiling:
+        results = original(task)
+        record_compile(task.config, task.manifest, selected)
+        return results
+    _command._build = build = Build(task.config, task.manifest, selected)
+    interrupted = True
+    try:
+        results = original(task)
+        interrupted = False
+    finally:
+        build.finish(interrupted=interrupted)
+    return results
+
+
+def _execute_model(original: Callable[..., Any], runner: Any, model: Any, manifest: Any) -> Any:
+    gate = _command and _command._build and _command._build.gate
+    execute = partial(original, runner, model, manifest)
+    if not gate:
+        return execute()
+    if hasattr(runner, "batch_idx"):
+        return gate.run_batch(model, execute)
+    if hasattr(runner, "get_batches"):
+        return gate.run_model(model, execute, list(runner.get_batches(model).values()))
+    return gate.run_model(model, execute)
+
+
+# These let macros reach weir, also to say that this dbt is not supported.
+_DOORS: dict[str, Callable[..., Any]] = {
+    "dbt.context.base:get_context_modules": _context_modules,
+    "dbt.task.runnable:GraphRunnableTask.run": _run_task,
+    "dbt.task.run_operation:RunOperationTask.run": _run_task,
+}
+_GATE: dict[str, Callable[..., Any]] = {
+    "dbt.task.runnable:GraphRunnableTask.execute_nodes": _execute_nodes,
+    # Seeds, snapshots and single batches inherit this one.
+    "dbt.task.run:ModelRunner.execute": _execute_model,
+    "dbt.task.run:MicrobatchModelRunner.execute": _execute_model,
+}
+
+
+@cache
+def _install() -> str | None:
+    """Patch dbt, once in a process. Return why weir cannot work with this dbt, if so."""
+    release = tuple(int(number) for number in re.findall(r"\d+", dbt_version)[:2])
+    if _patch(_DOORS) and release in SUPPORTED and _patch(_GATE):
+        return None
+    releases = ", ".join(f"{major}.{minor}" for major, minor in SUPPORTED)
+    return (
+        f"this dbt-weir works inside dbt-core {releases}, and not inside {dbt_version}\n"
+        "  = help: install one of those, or upgrade dbt-weir. `weir audit` works with any dbt"
+    )
+
+
+def _patch(wrappers: dict[str, Callable[..., Any]]) -> bool:
+    """Wrap all of them or, if one is not there, none."""
+    found = []
+    try:
+        for place, wrapper in wrappers.items():
+            module, _, path = place.partition(":")
+            owner_name, _, name = path.rpartition(".")
+            owner = getattr(import_module(module), owner_name) if owner_name else import_module(module)
+            found.append((owner, name, _wrapped(getattr(owner, name), wrapper)))
+    except (ImportError, AttributeError):
+        return False
+    for owner, name, function in found:
+        setattr(owner, name, function)
+    return True
+
+
+def _wrapped(original: Callable[..., Any], wrapper: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(original)
+    def function(*args: Any, **kwargs: Any) -> Any:
+        return wrapper(original, *args, **kwargs)
+
+    return function

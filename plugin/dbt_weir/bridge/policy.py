@@ -1,0 +1,39 @@
+"""The project's weir.yml, and what becomes of a run that cannot be checked at all."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from dbt_weir.bridge.messages import WeirError
+from dbt_weir.errors import InputError
+from dbt_weir.project.load import find_policy
+from dbt_weir.project.policy import Policy
+from dbt_weir.project.policy_file import POLICY_NAME, PolicyFile, read_policy
+
+_ENFORCE = re.compile(r"""^enforce\s*:\s*["']?(\w*)""", re.IGNORECASE | re.MULTILINE)
+
+
+def project_policy(config: Any) -> PolicyFile:
+    path = find_policy([Path(config.project_root)])
+    return read_policy(path) if path else PolicyFile()
+
+
+def enforces_target(policy: Policy, target: str) -> bool:
+    return policy.enforce is not None and (not policy.enforce.targets or target in policy.enforce.targets)
+
+
+def cannot_check(config: Any, cause: str, *, always_stop: bool = False) -> str:
+    """Stop a run that needs the checks that cannot be made, or return the words for its summary.
+
+    A broken weir.yml stops it wherever it may enforce. Otherwise every model is merely unverified.
+    """
+    try:
+        policy = project_policy(config).policy
+        stop = enforces_target(policy, config.target_name) and (always_stop or policy.stop_unverified)
+    except InputError:
+        path = Path(config.project_root, POLICY_NAME)
+        text = path.read_text(encoding="utf-8-sig", errors="replace") if path.is_file() else ""
+        stop = [word.lower() for word in _ENFORCE.findall(text)] != ["nowhere"]
+    if stop:
+        raise WeirError(f"weir cannot check this run, so no model was started.\n{cause}")
+    return f"not-verified: nothing was checked.\n{cause}"

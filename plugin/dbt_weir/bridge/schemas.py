@@ -1,0 +1,132 @@
+"""The columns of sources, seeds and queries, as the warehouse has them now."""
+
+import csv
+from collections import defaultdict
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from dbt.context.providers import generate_runtime_model_context
+from dbt_common.exceptions import DbtRuntimeError
+
+from dbt_weir.bridge.connection import AdapterConnection, recover
+from dbt_weir.ports import QueryError
+
+Columns = tuple[tuple[str, str], ...]
+Table = tuple[str, str, str]
+
+
+class Schemas:
+    """Looks up the sources and seeds that a command will need, in one catalog query. Not thread-safe."""
+
+    def __init__(self, config: Any, manifest: Any, adapter: Any, node_ids: Collection[str], *, online: bool) -> None:
+        self._config, self._manifest, self._adapter, self._online = config, manifest, adapter, online
+        self._nodes = {node_id: manifest.sources.get(node_id) or manifest.nodes[node_id] for node_id in node_ids}
+        self._seeds = {_table(node): node for node in manifest.nodes.values() if node.resource_type == "seed"}
+        self._readers_of: dict[Table, list[str]] = defaultdict(list)
+        for node_id, node in self._nodes.items():
+            self._readers_of[_table(node)].append(node_id)
+        self._unasked = {node_id for node_id, node in self._nodes.items() if online and _is_table(node)}
+        self._catalog: dict[str, Columns] = {}
+
+    def columns(self, node_id: str) -> Columns | None:
+        node = self._nodes[node_id]
+        if node_id in self._unasked:
+            self._ask_catalog()
+        built = self._catalog.get(node_id)
+        # A source may be a seed's table.
+        seed = self._seeds.get(_table(node)) if _is_table(node) else None
+        if seed is None:
+            return built or (self._describe_relation(node) if self._online else None)
+        if built and [name.lower() for name, _ in built] == _header(seed):
+            return built
+        return self._read_seed(seed) or built
+
+    def forget(self, seed_id: str) -> list[str]:
+        """Note that a seed has been loaded. Return the nodes that stand for its table."""
+        node_ids = self._readers_of.get(_table(self._manifest.nodes[seed_id]), [])
+        self._unasked.update(node_id for node_id in node_ids if _is_table(self._nodes[node_id]))
+        return node_ids
+
+    def _ask_catalog(self) -> None:
+        nodes = {node_id: self._nodes[node_id] for node_id in self._unasked}
+        self._unasked = set()
+        relations = {self._adapter.Relation.create_from(self._config, node) for node in nodes.values()}
+        schemas = frozenset((node.database, node.schema) for node in nodes.values())
+        try:
+            rows, _ = self._adapter.get_filtered_catalog(nodes.values(), schemas, relations)
+        except DbtRuntimeError:
+            # The role may not read the catalog. Each relation is then asked about by itself.
+            rows = []
+        tables: dict[Table, list[tuple[str, str]]] = defaultdict(list)
+        for row in sorted(rows, key=lambda row: row["column_index"] or 0):
+            table = _folded(row["table_database"], row["table_schema"], row["table_name"])
+            tables[table].append((row["column_name"], row["column_type"]))
+        for node_id, node in nodes.items():
+            self._catalog[node_id] = tuple(tables[_table(node)])
+
+    def _describe_relation(self, node: Any) -> Columns | None:
+        if self._adapter.type() == "duckdb":
+            return describe(self._adapter, f"select * from {node.relation_name}", {})
+        try:
+            columns = self._adapter.get_columns_in_relation(self._adapter.Relation.create_from(self._config, node))
+        except DbtRuntimeError as error:
+            recover(self._adapter, error)
+            return None
+        return tuple((column.name, column.data_type) for column in columns) or None
+
+    def _read_seed(self, seed: Any) -> Columns | None:
+        try:
+            table = generate_runtime_model_context(seed, self._config, self._manifest)["load_agate_table"]()
+        except (DbtRuntimeError, OSError):
+            return None
+        declared = seed.config.column_types
+        return tuple(
+            (name, declared.get(name) or self._adapter.convert_type(table, index))
+            for index, name in enumerate(table.column_names)
+        )
+
+
+def describe(adapter: Any, sql: str, contract: dict[str, str]) -> Columns | None:
+    """A query's columns, without running it. None if the warehouse cannot say, as when a parent is not built."""
+    if adapter.type() == "duckdb":
+        # The adapter's own method would split a struct into its fields.
+        with suppress(QueryError):
+            return tuple((row[0], row[1]) for row in AdapterConnection(adapter).query(f"describe (\n{sql}\n)"))
+        return None
+    promise = ", ".join(f"cast(null as {type_name}) as c{index}" for index, type_name in enumerate(contract.values()))
+    try:
+        found, promised = _driver_types(adapter, sql), _driver_types(adapter, f"select {promise}")
+    except DbtRuntimeError as error:
+        recover(adapter, error)
+        return None
+    if len(promised) != len(contract):
+        return None
+    # Drivers have their own names for types (LONGINTEGER for bigint), so the contract is described too, as dbt does.
+    kept = {(name.lower(), seen): contract[name] for name, (_, seen) in zip(contract, promised, strict=True)}
+    return tuple((name, kept.get((name.lower(), seen), seen)) for name, seen in found)
+
+
+def _driver_types(adapter: Any, sql: str) -> list[tuple[str, str]]:
+    empty = adapter.execute_macro("get_empty_subquery_sql", kwargs={"select_sql": sql})
+    return [(column.name, column.dtype) for column in adapter.get_column_schema_from_query(empty)]
+
+
+def _is_table(node: Any) -> bool:
+    """False for dbt-duckdb's sources that are files, or that a plugin loads whenever their relation is created."""
+    metas = (node.meta, node.config.meta or {}, getattr(node, "source_meta", {}), node.config)
+    return not any(meta.get(key) for meta in metas for key in ("external_location", "plugin"))
+
+
+def _table(node: Any) -> Table:
+    return _folded(node.database, node.schema, node.identifier)
+
+
+def _folded(database: str | None, schema: str, name: str) -> Table:
+    return (database or "").lower(), schema.lower(), name.lower()
+
+
+def _header(seed: Any) -> list[str]:
+    with Path(seed.root_path or "", seed.original_file_path).open(encoding="utf-8-sig", errors="replace") as file:
+        return [name.strip().lower() for name in next(csv.reader(file, delimiter=seed.config.delimiter), [])]

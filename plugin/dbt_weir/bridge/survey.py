@@ -1,0 +1,190 @@
+"""Gathers the evidence of one dbt command, keeps the facts in step with it, and saves it."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from datetime import datetime, timezone
+from pathlib import Path
+from threading import Lock
+from typing import Any
+
+from dbt_common.utils.executor import executor
+from msgspec.structs import replace
+
+from dbt_weir.analysis.facts import Facts
+from dbt_weir.bridge.artifacts import hash_inputs, manifest_dict, stamped, target_folder
+from dbt_weir.bridge.branches import Batch, BranchError, Branches
+from dbt_weir.bridge.dry_runs import DryRuns
+from dbt_weir.bridge.schemas import Columns, Schemas, describe
+from dbt_weir.checks.audit import check_node
+from dbt_weir.checks.findings import Finding
+from dbt_weir.ports import Estimate
+from dbt_weir.project.artifacts import convert_manifest
+from dbt_weir.project.definitions import Definitions
+from dbt_weir.project.evidence import Entry, Evidence, matching, read_or_start, update_evidence, with_entry
+from dbt_weir.project.evidence_merge import merged
+from dbt_weir.project.graph import reach
+from dbt_weir.project.load import project_from
+from dbt_weir.project.model import Code, Cost, Node, Observed
+from dbt_weir.project.policy_file import PolicyFile
+
+
+class Survey:
+    """Thread-safe once `limit_to` has been called. What queries the warehouse uses the calling thread's connection."""
+
+    def __init__(self, config: Any, manifest: Any, adapter: Any, policy_file: PolicyFile) -> None:
+        self.config, self.manifest, self.adapter = config, manifest, adapter
+        plain = manifest_dict(manifest)
+        root = Path(config.project_root).absolute()
+        self.project = project_from(plain, policy_file=policy_file, root=root, target_path=target_folder(config))
+        self.facts = Facts(self.project)
+        self.branches = Branches(config, manifest, adapter)
+        # Under --empty or --sample the SQL that dbt runs reads few rows or none, so it proves nothing about scans.
+        self.limited = bool(getattr(config.args, "EMPTY", False) or getattr(config.args, "SAMPLE", None))
+        self.online = bool(getattr(config.args, "INTROSPECT", True))
+        self._dry_runs = DryRuns(adapter, self.branches)
+        self._definitions = Definitions(convert_manifest(plain))
+        self._inputs = hash_inputs(config, manifest, self._definitions)
+        self._hashes = self._definitions.hashes(self.project.nodes.values(), self._inputs)
+        self._saved = matching(read_or_start(target_folder(config)), self._hashes)
+        self._order = {node_id: index for index, node_id in enumerate(self.project.nodes)}
+        self._entries: dict[str, Entry] = {}
+        # The nodes that, with all their ancestors, have what lineage needs.
+        self._ready: set[str] = set()
+        self._facts_lock = Lock()
+        self._ancestors_lock = Lock()
+
+    def limit_to(self, node_ids: Iterable[str]) -> None:
+        nodes = self.project.nodes
+        needed = reach((node_id for node_id in node_ids if node_id in nodes), lambda node_id: nodes[node_id].parents)
+        tables = [node_id for node_id in needed if not nodes[node_id].has_query]
+        self._schemas = Schemas(self.config, self.manifest, self.adapter, tables, online=self.online)
+
+    def prepare(self, node_ids: Iterable[str]) -> None:
+        """Give these nodes and their ancestors SQL and schemas, unless they have them from this command."""
+        nodes = self.project.nodes
+        with self._ancestors_lock:
+            # A source that was missing may have been made since, by a hook or by a model.
+            start = [key for key in node_ids if key not in self._ready or self._lacks_schema(key)]
+            waiting = reach(start, lambda key: (parent for parent in nodes[key].parents if parent not in self._ready))
+            for node_id in sorted(waiting, key=self._order.__getitem__):
+                if not nodes[node_id].has_query:
+                    columns = self._schemas.columns(node_id)
+                    self.note(node_id, observed=Observed(columns, live=True) if columns else None)
+                elif node_id not in self._entries:
+                    saved = self._saved.get(node_id)
+                    usable = saved and saved.code and not saved.code.error
+                    code = saved.code if saved and usable else self.code(nodes[node_id])
+                    self.note(node_id, code=code, described=saved.described if saved else None)
+                self._ready.add(node_id)
+
+    def _lacks_schema(self, node_id: str) -> bool:
+        return not self.project.nodes[node_id].has_query and self._entries[node_id].observed is None
+
+    def seed_loaded(self, seed_id: str) -> None:
+        with self._ancestors_lock:
+            self._ready.difference_update(self._schemas.forget(seed_id))
+
+    def code(self, node: Node, exact: str | None = None, *, rebuild: bool = False) -> Code:
+        """Both branches, for analysis. `exact` is what dbt compiled for this run, which may spare compiling one."""
+        if node.python:
+            return Code()
+        batched = self.branches.is_batched(node.id)
+        if self.limited or batched or self._definitions.uses(node.raw_code).analysis:
+            exact = None
+        errors = []
+
+        def branch(*, full_refresh: bool) -> str | None:
+            if exact and rebuild == full_refresh:
+                return exact
+            try:
+                batch = self.branches.first_batch(node.id) if batched else None
+                return self.branches.compile(node.id, incremental=not full_refresh, analysis=True, batch=batch)
+            except BranchError as error:
+                errors.append(str(error))
+                return None
+
+        ordinary = branch(full_refresh=False)
+        return Code(ordinary, branch(full_refresh=True) if node.incremental else None, next(iter(errors), None))
+
+    def described(self, node: Node, sql: str | None) -> Columns | None:
+        if not (sql and node.contract_enforced and node.governed and self.online) or node.python:
+            return None
+        columns = self.manifest.nodes[node.id].columns.values()
+        types = {c.name: self.adapter.Column.translate_type(c.data_type) for c in columns if c.data_type}
+        return describe(self.adapter, sql, types)
+
+    def estimate(
+        self, node: Node, *, rebuild: bool, sql: str | None = None, batches: Sequence[Batch] = ()
+    ) -> Estimate | None:
+        if self.limited or not self.online:
+            return None
+        return self._dry_runs.estimate(node, rebuild=rebuild, sql=sql, batches=batches)
+
+    def cost(self, ordinary: Estimate | None, full_refresh: Estimate | None) -> Cost | None:
+        if ordinary is None and full_refresh is None:
+            return None
+        return Cost(self.config.target_name, datetime.now(timezone.utc), ordinary, full_refresh)
+
+    def inspect(self, node: Node, runs: Collection[bool], exact: str | None = None) -> None:
+        """Gather all about a model that is not about to run. `runs` holds False to size a run, True a full refresh."""
+        rebuild = bool(exact and node.incremental and self.branches.is_rebuild(node.id))
+        code = self.code(node, exact, rebuild=rebuild)
+        unchanged = not self._definitions.uses(node.raw_code).analysis
+        known = {False: code.ordinary, True: code.full_refresh} if unchanged else {rebuild: exact}
+        sizes = {run: self.estimate(node, rebuild=run, sql=known.get(run)) for run in runs}
+        self.note(
+            node.id,
+            code=code,
+            described=self.described(node, code.full_refresh or code.ordinary),
+            cost=self.cost(sizes.get(False), sizes.get(True)),
+        )
+
+    def note(self, node_id: str, **seen: Any) -> Node:
+        """Add to a node's entry. Return the node as an audit would see it."""
+        node = self.project.nodes[node_id]
+        with self._facts_lock:
+            saved = self._saved.get(node_id)
+            deferred = tuple(dict.fromkeys((*node.relations[1:], *(saved.deferred if saved else ()))))
+            entry = self._entries.get(node_id) or Entry(self._hashes[node_id], deferred=deferred)
+            self._entries[node_id] = replace(entry, **seen)
+            node = with_entry(node, self._entries[node_id])
+            self.facts.revise(node)
+        return node
+
+    def sight(self, node_id: str) -> Entry | None:
+        return self._entries.get(node_id)
+
+    def check(self, node_id: str, seen_as: Node | None = None) -> list[Finding]:
+        with self._facts_lock:
+            if seen_as:
+                self.facts.revise(seen_as)
+            return check_node(self.facts, node_id)
+
+    def each(self, node_ids: Iterable[str], work: Callable[[Node], None]) -> None:
+        """Work on each node, in dbt's number of threads, each with a connection."""
+        pool: Any
+        with executor(self.config) as pool:
+            futures = [
+                pool.submit_connected(self.adapter, key, work, self.project.nodes[key])
+                if self.online
+                else pool.submit(work, self.project.nodes[key])
+                for key in node_ids
+            ]
+            try:
+                for future in futures:
+                    future.result()
+            finally:
+                # After Ctrl-C or a crash, leaving the pool would wait for all the rest.
+                for future in futures:
+                    future.cancel()
+
+    def save(self, *, live: bool) -> None:
+        """`live`: the warehouse is the one that the models run on, so what it could not tell replaces what is saved."""
+        with self._facts_lock:
+            entries: Mapping[str, Entry] = dict(self._entries)
+
+        def change(evidence: Evidence) -> Evidence:
+            nodes = merged(self.project, evidence.nodes, entries, live=live)
+            return stamped(replace(evidence, nodes=nodes), self.config, self.manifest, self._inputs)
+
+        if self.config.args.write_json:
+            update_evidence(target_folder(self.config), change)

@@ -1,0 +1,125 @@
+"""weir.json: what dbt commands saw and the manifest does not keep."""
+
+from collections.abc import Callable, Mapping
+from datetime import datetime
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from dbt_weir.errors import InputError
+from dbt_weir.project.artifacts import Manifest
+from dbt_weir.project.definitions import Definitions
+from dbt_weir.project.model import Code, Cost, Node, Observed, Project
+
+EVIDENCE_FILE = "weir.json"
+VERSION = 1
+# Enough for the commands that may share one target folder at a time.
+_INVOCATIONS_KEPT = 4
+_LOCK_SECONDS = 60
+
+
+class Entry(Struct, frozen=True, omit_defaults=True):
+    """What was seen of one node. It counts only while the node's definition has this hash."""
+
+    definition: str
+    code: Code | None = None
+    observed: Observed | None = None
+    described: tuple[tuple[str, str], ...] | None = None
+    cost: Cost | None = None
+    # How its readers' SQL spells it when they are compiled with --defer.
+    deferred: tuple[str, ...] = ()
+
+
+class Override(Struct, frozen=True):
+    """A model that WEIR_OVERRIDE let through."""
+
+    node: str
+    rule: str
+    reason: str
+    target: str
+    at: datetime
+    invocation_id: str
+
+
+class Evidence(Struct, frozen=True):
+    version: int
+    # The text of weir.yml. None where the project has none.
+    policy: str | None = None
+    # By dbt's invocation id, oldest first: a hash of the vars that each node reads. Never their values.
+    inputs: Mapping[str, Mapping[str, str]] = {}
+    nodes: Mapping[str, Entry] = {}
+    overrides: tuple[Override, ...] = ()
+
+
+class _Header(Struct):
+    version: int
+
+
+def read_evidence(folder: Path) -> Evidence | None:
+    path = folder / EVIDENCE_FILE
+    cure = "run `dbt compile` to write it again, or delete it"
+    try:
+        content = path.read_bytes()
+        version = msgspec.json.decode(content, type=_Header).version
+        if version != VERSION:
+            raise InputError(path, f"has version {version}, and this weir reads version {VERSION}", cure)
+        return msgspec.json.decode(content, type=Evidence)
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise InputError(path, f"cannot be read: {error.strerror}", "check its permissions") from error
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise InputError(path, f"is damaged: {error}", cure) from error
+
+
+def read_or_start(folder: Path) -> Evidence:
+    """For a writer, which replaces a file that it cannot use."""
+    try:
+        return read_evidence(folder) or Evidence(VERSION)
+    except InputError:
+        return Evidence(VERSION)
+
+
+def update_evidence(folder: Path, change: Callable[[Evidence], Evidence]) -> None:
+    """Read, change and replace the file, one writer at a time. A reader sees all of the old file or all of the new."""
+    # Imported here because an audit only reads, and this library loads asyncio.
+    from filelock import FileLock
+
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / f".{EVIDENCE_FILE}.lock", timeout=_LOCK_SECONDS):
+        draft = folder / f".{EVIDENCE_FILE}.new"
+        draft.write_bytes(msgspec.json.encode(change(read_or_start(folder))))
+        draft.replace(folder / EVIDENCE_FILE)
+
+
+def with_invocation(evidence: Evidence, invocation_id: str, inputs: Mapping[str, str], policy: str | None) -> Evidence:
+    others = [item for item in evidence.inputs.items() if item[0] != invocation_id]
+    return replace(evidence, policy=policy, inputs=dict([*others, (invocation_id, inputs)][-_INVOCATIONS_KEPT:]))
+
+
+def with_evidence(project: Project, manifest: Manifest, evidence: Evidence) -> Project:
+    """The project with the entries that still match its definitions.
+
+    A manifest holds no vars. If the plugin did not see the command that wrote it, no model that reads a var matches.
+    """
+    inputs = evidence.inputs.get(manifest.metadata.invocation_id or "", {})
+    entries = matching(evidence, Definitions(manifest).hashes(project.nodes.values(), inputs))
+    seen = {node_id: with_entry(project.nodes[node_id], entry) for node_id, entry in entries.items()}
+    return replace(project, nodes={**project.nodes, **seen})
+
+
+def matching(evidence: Evidence, definitions: Mapping[str, str]) -> dict[str, Entry]:
+    return {node_id: entry for node_id, entry in evidence.nodes.items() if entry.definition == definitions.get(node_id)}
+
+
+def with_entry(node: Node, entry: Entry) -> Node:
+    return replace(
+        node,
+        code=entry.code or node.code,
+        observed=entry.observed or node.observed,
+        described=entry.described,
+        cost=entry.cost,
+        relations=tuple(dict.fromkeys((*node.relations, *entry.deferred))),
+    )
