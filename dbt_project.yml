@@ -14,8 +14,8 @@ vars:
   now: "2026-04-01 06:00:00"
   # A premium, claim or policy change that is loaded more days than this after its date is quarantined.
   max_lateness_days: 7
-  # How far back an incremental run recomputes: the lateness, and as long again for a load that commits after its stamp.
-  lookback_days: 14
+  # A load may become readable this many days after its loaded_at. Facts recompute the lateness plus this.
+  max_load_delay_days: 7
 
 seeds:
   insurer:
@@ -27,6 +27,8 @@ models:
   insurer:
     +meta:
       owner: data-platform
+    # dbt-duckdb looks for a setting of this name, and dbt warns if it finds one only in meta, where weir reads it.
+    +partition_by: ""
     staging:
       +materialized: view
     intermediate:

@@ -8,12 +8,13 @@
 
 {# Whether a row was loaded too long after the date that it would change. #}
 {% macro is_too_late(dated_on) -%}
-    {%- if var('lookback_days') | int < var('max_lateness_days') | int -%}
-        {%- do exceptions.raise_compiler_error(
-            'lookback_days must be at least max_lateness_days, or incremental runs would miss late rows'
-        ) -%}
-    {%- endif -%}
     cast(loaded_at as date) - interval '{{ var("max_lateness_days") | int }}' day > {{ dated_on }}
+{%- endmacro %}
+
+
+{# How many days back a row that is not too late can still change the facts. #}
+{% macro open_days() -%}
+    {{ return(var('max_lateness_days') | int + var('max_load_delay_days') | int) }}
 {%- endmacro %}
 
 

@@ -2,6 +2,8 @@ models:
   - name: dim_policies
     description: One row per policy, with its terms as of the injected now, or its first terms if it has not begun.
     config:
+      # int_policy_periods stores the rows already; this only picks one for each policy.
+      materialized: view
       meta:
         owner: underwriting-analytics
         grain: [policy_id]
@@ -12,13 +14,10 @@ models:
     columns:
       - name: policy_id
         data_type: varchar
-        constraints: [{type: not_null}]
       - name: customer_id
         data_type: varchar
-        constraints: [{type: not_null}]
       - name: broker_id
         data_type: varchar
-        constraints: [{type: not_null}]
         data_tests:
           - relationships:
               arguments: {to: ref('dim_brokers'), field: broker_id}

@@ -1,4 +1,4 @@
-{% set window = weir_window('booked_on', var('lookback_days')) %}
+{% set window = weir_window('booked_on', open_days()) %}
 
 with claims as (
 

@@ -1,4 +1,4 @@
-{% set window = weir_window('month_start', var('lookback_days'), period='month') %}
+{% set window = weir_window('last_booked_on', open_days(), period='month') %}
 
 with entries as (
 
@@ -20,7 +20,8 @@ totals as (
         cast(date_trunc('month', booked_on) as date) as month_start,
         broker_id,
         cast(sum(premium_amount) as decimal(18, 2)) as premium_amount,
-        cast(sum(claim_amount) as decimal(18, 2)) as claim_amount
+        cast(sum(claim_amount) as decimal(18, 2)) as claim_amount,
+        max(booked_on) as last_booked_on
     from entries
     group by 1, 2
 
@@ -31,6 +32,7 @@ select
     broker_id,
     premium_amount,
     claim_amount,
-    cast(cast(claim_amount as double) / nullif(cast(premium_amount as double), 0) as double) as loss_ratio
+    cast(cast(claim_amount as double) / nullif(cast(premium_amount as double), 0) as double) as loss_ratio,
+    last_booked_on
 from totals
 order by month_start

@@ -40,3 +40,6 @@ models:
       - name: loss_ratio
         description: claim_amount / premium_amount, or NULL in a month with no premium. Do not average it; divide the sums.
         data_type: double
+      - name: last_booked_on
+        description: The last day of the month on which the broker has an entry.
+        data_type: date
