@@ -195,7 +195,7 @@ def write(folder, *nodes, adapter="duckdb", policy=None, catalog=True):
     files = {"dbt_project.yml": f"name: {PROJECT}\n", "target/manifest.json": json.dumps(document, default=str)}
     for node in document["nodes"].values():
         if node["resource_type"] in ("model", "snapshot") and node["package_name"] == PROJECT:
-            files[node["original_file_path"]] = node["raw_code"]
+            files[node["original_file_path"]] = node["raw_code"] or ""
     if catalog:
         tables = _typed_inputs(nodes) | (catalog if isinstance(catalog, dict) else {})
         files["target/catalog.json"] = json.dumps(catalog_of(tables))

@@ -221,7 +221,7 @@ def _enforcement(enforce: _Value) -> Enforcement | None:
     if not isinstance(enforce.value, dict):
         return Enforcement() if enforce.choice("nowhere", "everywhere", cure=cure) == "everywhere" else None
     fields = {key: value.words() for key, value in enforce.fields(("select", "targets")).items()}
-    if not fields or not all(fields.values()):
+    if not fields or len(fields) < len(enforce.value) or not all(fields.values()):
         enforce.refuse("has an empty part that could mean all or none", cure)
     return Enforcement(**fields)
 

@@ -163,9 +163,9 @@ def _by_source(node: Node, value: str) -> bool:
 
 def _by_path(node: Node, value: str) -> bool:
     patterns = [part for part in value.replace("\\", "/").split("/") if part not in ("", ".")]
-    # dbt matches a package's node by its path inside the package, and a YAML file only by its full name.
-    paths = {node.path, node.path.removeprefix(f"dbt_packages/{node.package}/")}
-    if any(_glob_lengths(path.split("/"), patterns) for path in paths):
+    # dbt also matches a package's node by its folder inside the package, and a YAML file only by its full name.
+    paths = (node.path, node.path.removeprefix(f"dbt_packages/{node.package}/").rpartition("/")[0])
+    if any(_glob_lengths(path.split("/"), patterns) for path in paths if path):
         return True
     yaml_parts = node.yaml_path.split("/") if node.yaml_path else None
     return yaml_parts is not None and len(yaml_parts) in _glob_lengths(yaml_parts, patterns)

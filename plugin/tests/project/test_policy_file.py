@@ -1,0 +1,183 @@
+from datetime import date
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from builders import column, model, project, source
+from dbt_weir.errors import InputError
+from dbt_weir.project.model import PartitionKey
+from dbt_weir.project.policy import Enforcement, Policy, Severity
+from dbt_weir.project.policy_file import MAX_POLICY_BYTES, parse_policy, read_policy
+
+FULL = """\
+version: 1
+enforce: {select: [tag:gold], targets: prod}
+unverified: stop
+packages: govern
+rules: {pii/suspected: fail, rerun: Warn, contract/layer-order: off}
+published: [orders]
+layers: [Base, marts]
+lineage: {min_coverage: 95%}
+pii: {meta_keys: [gdpr], tags: [private], names: [vorname]}
+cost: {scan_budget: 10 GB, full_refresh_budget: 1 TB}
+declare:
+  - select: source:raw.people
+    partition_by: dt
+    columns:
+      EMAIL: {pii: email}
+      phone: {pii: yes}
+  - select: orders
+    scan_budget: 1 GB
+    waive:
+      - {rule: rerun, reason: Append only, owner: growth, until: 2099-01-31}
+"""
+NODES = (
+    source("people", {"email": column("text", pii=False)}),
+    model("orders", tags=["gold"], meta={"scan_budget": "9 TB"}),
+    model("facts", folder="marts", materialized="incremental", package="vendor"),
+    model("lookup", folder="base", materialized="view"),
+)
+
+
+def test_the_policy():
+    assert parse_policy(FULL).policy == Policy(
+        path="weir.yml",
+        severities={"pii/suspected": Severity.FAIL, "rerun": Severity.WARN, "contract/layer-order": Severity.OFF},
+        enforce=Enforcement(("tag:gold",), ("prod",)),
+        stop_unverified=True,
+        min_coverage=0.95,
+        layers=("base", "marts"),
+        layers_declared=True,
+        pii_names=("vorname",),
+    )
+
+
+def test_what_it_declares_reaches_the_nodes():
+    nodes = project(*NODES, policy=FULL).nodes
+    people, orders, facts, lookup = (nodes[node["unique_id"]] for node in NODES)
+    assert people.partition_by == (PartitionKey("dt"),)
+    assert [(c.name, c.pii, c.not_pii) for c in people.columns] == [
+        ("email", "email", False),
+        ("phone", "personal", False),
+    ]
+    assert orders.waivers[0].until == date(2099, 1, 31)
+    budgets = [(node.scan_budget, node.full_refresh_budget) for node in (orders, facts, lookup, people)]
+    assert budgets == [(10**9, None), (10**10, 10**12), (None, None), (None, None)]
+    assert (orders.published, facts.published) == ("is published by weir.yml", None)
+    assert (orders.enforced, facts.enforced, facts.governed, lookup.layer) == (True, False, True, 0)
+
+
+def test_a_package_is_not_governed_or_budgeted_by_default():
+    facts = project(*NODES, policy="cost: {scan_budget: 1 GB}").nodes["model.vendor.facts"]
+    assert (facts.governed, facts.scan_budget, facts.path) == (
+        False,
+        None,
+        "dbt_packages/vendor/models/marts/facts.sql",
+    )
+
+
+@pytest.mark.parametrize(("where", "enforced"), [("nowhere", False), ("everywhere", True), ("{targets: [ci]}", True)])
+def test_enforce(where, enforced):
+    loaded = project(model("m"), policy=f"enforce: {where}")
+    assert (loaded.policy.enforce is not None, loaded.nodes["model.shop.m"].enforced) == (enforced, enforced)
+
+
+def test_a_declared_column_does_not_widen_a_contract():
+    policy = "declare: [{select: m, columns: {email: {pii: true}}}]"
+    node = project(model("m", columns={"id": "int"}, contract=True), policy=policy).nodes["model.shop.m"]
+    assert [found.name for found in node.columns] == ["id"]
+
+
+@pytest.mark.parametrize("text", ["", "# nothing yet\n", "---\n", "version: 1\nrules:\n  # pii: warn\n"])
+def test_an_empty_file_is_valid(text):
+    assert parse_policy(text).policy == Policy(path="weir.yml")
+
+
+def test_anchors_and_merge_keys():
+    text = "declare:\n  - &base {select: a, owner: x}\n  - {<<: *base, select: b}\n"
+    found = [(entry.selection.selectors, entry.table.values) for entry in parse_policy(text).declarations]
+    assert found == [(("a",), {"owner": "x"}), (("b",), {"owner": "x"})]
+
+
+def test_a_byte_order_mark_and_windows_line_ends(tmp_path):
+    path = tmp_path / "weir.yml"
+    path.write_bytes(FULL.replace("\n", "\r\n").encode("utf-8-sig"))
+    assert read_policy(path).policy == parse_policy(FULL, str(path)).policy
+
+
+ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(12))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("version: 1\nenforse: nowhere", r"weir.yml:2: unknown key `enforse`\n.*did you mean `enforce`"),
+        ("cost:\n\n  scan_buget: 1 GB", r"weir.yml:3: unknown key `cost.scan_buget`\n.*`scan_budget`"),
+        ("declare:\n- select: a\n  columns:\n    c: {pi: true}", r"weir.yml:4: unknown key.*\n.*`pii`"),
+        ("rules: {}\nrules: {}", r'weir.yml:2: found duplicate key "rules"'),
+        ("rules: {pii: warn, PII: off}", "duplicate key"),
+        ("version: 2", "upgrade dbt-weir"),
+        ("enforce: true", "nowhere, everywhere"),
+        ("enforce: {select: []}", "all or none"),
+        ("enforce:\n  select:\n  targets: [prod]", "all or none"),
+        ("rules: {pii: error}", "fail, warn or off"),
+        ("rules: [pii]", "is not a map"),
+        ("lineage: {min_coverage: 95}", "0.95 or 95%"),
+        ("lineage: {min_coverage: .nan}", "not a share"),
+        ("layers: [a, A]", "each folder once"),
+        ("published: [tag: gold]", "tag:name"),
+        ("cost:\n  scan_budget: 1,500 GB", "ambiguous"),
+        ("cost:\n  scan_budget: \"{{ env_var('B') }}\"", "is not a size"),
+        ("cost:\n  scan_budget: {{ var('b') }}", "weir.yml"),
+        ("declare: [{owner: x}]", "has no `select`"),
+        ("declare:\n- select: a\n  waive:\n  - {rule: pii}", "weir.yml:4: .* has no reason and no owner and no until"),
+        ("declare: [{select: a, waive: [{until: 2027-02-30}]}]", "day is out of range"),
+        ("rules:\n\tpii: warn", "weir.yml:2: is not valid YAML"),
+        ("just words", "is not a map"),
+        ("a: 1\n---\nb: 2", "not valid YAML"),
+        ("a: !!int x", "not valid YAML"),
+        pytest.param("a: " + "[" * 30 + "]" * 30, "more than 20 levels", id="deep"),
+        pytest.param("- " * 2000 + "x", "more than 20 levels", id="deeper than Python"),
+        pytest.param(ALIASES, "more than 100,000 values", id="aliases"),
+    ],
+)
+def test_what_is_refused(text, message):
+    with pytest.raises(InputError, match=message):
+        parse_policy(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("\npublished: [ordres]", r"weir.yml:2: selector `ordres`: matches no.*\n.*`orders`"),
+        ("enforce: {select: tag:glod}", "`tag:gold`"),
+        ("declare: [{select: orders, pin_schema: true}]", "`pin_schema` is for sources"),
+    ],
+)
+def test_what_is_refused_against_the_project(text, message):
+    with pytest.raises(InputError, match=message):
+        project(*NODES, policy=text)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [(FULL.encode("utf-16"), "not UTF-8"), (b"#" * (MAX_POLICY_BYTES + 1), "larger than the limit")],
+    ids=["utf-16", "large"],
+)
+def test_files_that_are_refused(tmp_path, content, message):
+    (tmp_path / "weir.yml").write_bytes(content)
+    with pytest.raises(InputError, match=message):
+        read_policy(tmp_path / "weir.yml")
+
+
+@settings(derandomize=True, database=None, deadline=None, max_examples=100)
+@given(
+    st.integers(0, len(FULL)), st.integers(0, 12), st.sampled_from(["", "~", "[]", "{}", "7", ": ", "\n", "- ", "!"])
+)
+def test_an_edited_file_is_read_or_refused_by_name(start, length, insert):
+    try:
+        named = parse_policy(FULL[:start] + insert + FULL[start + length :]).policy.path
+    except InputError as error:
+        named = error.subject
+    assert named.startswith("weir.yml")

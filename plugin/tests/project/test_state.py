@@ -1,0 +1,72 @@
+import json
+
+import pytest
+
+from builders import macro, model, source, write
+from dbt_weir.errors import InputError
+from dbt_weir.project.load import load_project
+from dbt_weir.project.model import Observed, PartitionKey
+
+PROD = {"schema": "prod"}
+
+
+@pytest.fixture(autouse=True)
+def _no_policy(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def nodes(*, sql="select {{ f() }} from $e", inner="select 1", body="1", fields=None, **config):
+    return [
+        source("s", {"id": "int"}),
+        macro("f", body),
+        model("e", inner, materialized="ephemeral", shows=config.get("shows", "ordinary")),
+        model("m", sql, fields=fields, **config),
+    ]
+
+
+def slim(tmp_path, head):
+    state = write(tmp_path / "prod", *nodes(fields=PROD), catalog={"model.shop.m": {"a": "int"}})
+    return load_project(write(tmp_path / "ci", *head, catalog=False), state=state.parent).nodes
+
+
+def test_sql_schemas_and_relations_come_from_the_state(tmp_path):
+    found = slim(tmp_path, nodes(shows=None))
+    assert "from __dbt__cte__e" in found["model.shop.m"].code.ordinary
+    assert found["model.shop.m"].relations == ('"db"."main"."m"', '"db"."prod"."m"')
+    assert found["model.shop.m"].observed == Observed((("a", "int"),))
+    assert found["source.shop.raw.s"].observed == Observed((("id", "int"),))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"sql": "select 2, {{ f() }} from $e"},
+        {"inner": "select 2"},
+        {"body": "2"},
+        {"materialized": "view"},
+        {"fields": {"unrendered_config": {"event_time": "d"}}},
+    ],
+)
+def test_a_changed_definition_borrows_no_sql(tmp_path, change):
+    assert slim(tmp_path, nodes(shows=None, **change))["model.shop.m"].code.ordinary is None
+
+
+def test_its_own_sql_wins(tmp_path):
+    assert slim(tmp_path, nodes(fields={"compiled_code": "select 9"}))["model.shop.m"].code.ordinary == "select 9"
+
+
+def test_a_source_is_partitioned_by_the_states_catalog_but_not_by_its_meta(tmp_path):
+    state = write(tmp_path / "prod", source("a", {"d": "date"}), source("b", meta={"partition_by": "d"}))
+    catalog = json.loads(state.with_name("catalog.json").read_text())
+    catalog["sources"]["source.shop.raw.a"]["stats"] = {"partitioning_type": {"value": "d"}}
+    state.with_name("catalog.json").write_text(json.dumps(catalog))
+    found = load_project(write(tmp_path / "ci", source("a"), source("b")), state=state).nodes
+    assert [node.partition_by for node in found.values()] == [(PartitionKey("d"),), ()]
+
+
+def test_a_wrong_state(tmp_path):
+    head = write(tmp_path / "ci", model("m"))
+    with pytest.raises(InputError, match=r"manifest\.json: does not exist"):
+        load_project(head, state=tmp_path)
+    with pytest.raises(InputError, match="is of shop on trino, not of shop on duckdb"):
+        load_project(head, state=write(tmp_path / "prod", model("m"), adapter="trino"))
