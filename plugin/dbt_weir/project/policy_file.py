@@ -17,6 +17,7 @@ MAX_POLICY_BYTES = 1_000_000
 _MAX_DEPTH = 20
 _MAX_VALUES = 100_000
 _SECTIONS = ("version", "enforce", "unverified", "packages", "rules", "published", "layers", "lineage", "pii", "cost")
+_MAY_BE_EMPTY = ("rules", "lineage", "pii", "cost", "declare", "declare.columns")
 _TABLE_KEYS = {**MODEL_KEYS, **SOURCE_KEYS}
 
 
@@ -170,13 +171,16 @@ class _Value(Struct, frozen=True):
         return entries
 
     def fields(self, known: Collection[str]) -> dict[str, "_Value"]:
-        """The entries under folded keys. A key with no value, as above lines commented out, is left out."""
+        """The entries under folded keys."""
         fields = {values.fold(key): child for key, child in self.entries().items()}
         for key, child in fields.items():
             if key not in known:
                 meant = values.closest(key, known)
                 cure = f"did you mean `{meant}`?" if meant else f"the keys here are {', '.join(known)}"
                 raise InputError(child.place, f"unknown key `{child.name[:80]}`", cure)
+            # A section's lines may all be commented out, but a setting with no value was forgotten.
+            if child.value is None and values.fold(child.name) not in _MAY_BE_EMPTY:
+                raise InputError(child.place, f"`{child.name}` has no value", "give it one, or remove the line")
         return {key: child for key, child in fields.items() if child.value is not None}
 
     def items(self) -> list["_Value"]:
@@ -221,7 +225,7 @@ def _enforcement(enforce: _Value) -> Enforcement | None:
     if not isinstance(enforce.value, dict):
         return Enforcement() if enforce.choice("nowhere", "everywhere", cure=cure) == "everywhere" else None
     fields = {key: value.words() for key, value in enforce.fields(("select", "targets")).items()}
-    if not fields or len(fields) < len(enforce.value) or not all(fields.values()):
+    if not fields or not all(fields.values()):
         enforce.refuse("has an empty part that could mean all or none", cure)
     return Enforcement(**fields)
 
