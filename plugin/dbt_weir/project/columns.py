@@ -25,7 +25,7 @@ _ANY_FAILURE = ("!=0", "<>0", ">0", ">=1")
 
 def tested_not_null(manifest: Manifest) -> Mapping[str, list[str]]:
     """By node, the columns in which one NULL fails a test."""
-    tested = defaultdict(list)
+    tested: dict[str, list[str]] = defaultdict(list)
     for test in manifest.nodes.values():
         generic = test.test_metadata
         if generic and generic.name == "not_null" and generic.namespace in (None, "dbt") and _is_strict(test):

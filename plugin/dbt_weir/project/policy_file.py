@@ -1,5 +1,6 @@
 """weir.yml, validated strictly. It is plain YAML: no Jinja, and nothing from the environment."""
 
+import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, NoReturn
@@ -95,6 +96,9 @@ def _load_yaml(text: str, path: str) -> object:
     from ruamel.yaml.constructor import DuplicateKeyError
     from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
+    # The library takes seconds to give up on a long run of open brackets.
+    if re.search(rf"(?:[\[{{]\s*){{{_MAX_DEPTH + 1}}}", text):
+        raise _too_deep(path)
     try:
         yaml = YAML()
         tree = yaml.compose(text)

@@ -139,6 +139,7 @@ ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\
         ("a: 1\n---\nb: 2", "not valid YAML"),
         ("a: !!int x", "not valid YAML"),
         pytest.param("a: " + "[" * 30 + "]" * 30, "more than 20 levels", id="deep"),
+        pytest.param("- " * 30 + "x", "more than 20 levels", id="deep with no brackets"),
         pytest.param("- " * 2000 + "x", "more than 20 levels", id="deeper than Python"),
         pytest.param(ALIASES, "more than 100,000 values", id="aliases"),
     ],
