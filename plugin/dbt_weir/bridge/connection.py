@@ -12,9 +12,10 @@ T = TypeVar("T")
 
 # Errors about a query's text or its names. Any other may quote a row.
 _ABOUT_THE_QUERY = re.compile(
-    r"(?:Binder|Catalog|Parser) Error|No files found|does not exist|not found|is undefined|permission|not authorized",
-    re.IGNORECASE,
+    r"(?:Binder|Catalog|Parser) Error: |IO Error: No files found|(?:404 )?Not found: (?:Table|Dataset) |permission denied"
+    r"""|(?:relation|schema|column) "[^"]*" does not exist|'\w+' is undefined"""
 )
+_ERROR_KIND = re.compile(r"(?:[A-Z][A-Za-z]* ){1,2}Error(?=:)")
 _DBT_HEADING = re.compile(r"(?:Runtime|Database|Compilation) Error(?: in .*)?")
 
 
@@ -61,15 +62,13 @@ def recover(adapter: Any, error: Exception) -> str:
         # PostgreSQL refuses every statement after a failed one, in a transaction that dbt does not know is open.
         adapter.connections.release()
         adapter.acquire_connection(connection.name)
-    return without_data(str(error)) or type(error).__name__
+    return without_data(str(error))
 
 
 def without_data(message: str) -> str:
     lines = (line.strip() for line in message.splitlines())
     first = next((line for line in lines if line and not _DBT_HEADING.fullmatch(line)), "")
-    kind, colon, _ = first.partition(":")
-    unquoted = re.sub(r"""(["']).*\1""", "", first)
-    if _ABOUT_THE_QUERY.search(unquoted):
+    if _ABOUT_THE_QUERY.match(first):
         return first[:200]
-    named = colon and re.fullmatch(r"[A-Za-z ]+", kind)
-    return f"{kind if named else 'an error'} (its text may quote data, so it is only in dbt's debug log)"
+    kind = _ERROR_KIND.match(first)
+    return f"{kind[0] if kind else 'an error'} (its text may quote data, so it is left out)"

@@ -34,7 +34,8 @@ class ReadOnlyAdapter:
         if not _QUERY.match(bare) and not re.search(r"\breturning\b", bare, re.IGNORECASE):
             self._skipped_a_write = True
             return "OK", empty_table()  # type: ignore[no-untyped-call]
-        if self._skipped_a_write or _WRITES_TOO.search(bare) or not _QUERY.match(bare):
+        # Warehouses disagree on where a string with a backslash ends, so then the strings are searched too.
+        if self._skipped_a_write or _WRITES_TOO.search(sql if "\\" in sql else bare) or not _QUERY.match(bare):
             raise SideEffectError
         return self._adapter.execute(sql, auto_begin=False, fetch=fetch, limit=limit)
 

@@ -1,0 +1,94 @@
+"""The reference warehouse through all three doors: as it is, and broken once for each check."""
+
+import re
+
+import pytest
+
+from workspace import Workspace
+
+# No broken model is upstream of another, so one copy and one run of each door serve all five.
+BREAKS = {
+    "contract/mismatch": (
+        "dim_brokers",
+        [
+            ("dim_brokers.sql", "as region", "as region, 1 as rank"),
+            (
+                "dim_brokers.sql",
+                "select broker_id, broker_name, region",
+                "select broker_id, broker_name, region, 1 as rank",
+            ),
+        ],
+    ),
+    "lineage/hardcoded-relation": (
+        "quarantine",
+        [
+            (
+                "quarantine.sql",
+                "where outcome",
+                "where loaded_on in (select loaded_on from main.int_delivery_log) and outcome",
+            )
+        ],
+    ),
+    "partition/missing-filter": (
+        "monthly_performance",
+        [
+            ("monthly_performance.sql", "where booked_on >= {{ window.start }} and booked_on < {{ window.end }}", ""),
+            ("monthly_performance.yml", "scan_budget:", "# scan_budget:"),
+        ],
+    ),
+    "pii/untagged": ("dim_customers", [("dim_customers.yml", "config: {meta: {pii: email}}", "")]),
+    "cost/over-budget": ("dim_policies", [("dim_policies.yml", "scan_budget: 50 MB", "scan_budget: 1 B")]),
+}
+BROKEN = {model for model, _ in BREAKS.values()}
+
+
+def test_one_fresh_build_leaves_an_approved_audit(built_reference):
+    assert "weir: approved" in (built_reference.root / "build.log").read_text()
+    report = built_reference.report("audit")
+    assert report["decision"] == "approved"
+    assert {report["checks"][rule.partition("/")[0]] for rule in BREAKS} == {"pass"}
+
+
+def test_weir_check_approves_and_leaves_an_approved_audit(reference):
+    (reference.root / "target" / "weir.json").unlink()
+    assert reference.check().success
+    assert reference.report("audit")["decision"] == "approved"
+
+
+def test_after_a_compile_with_no_data_only_budgets_are_unverified(tmp_path):
+    space = Workspace.reference(tmp_path)
+    assert space.dbt("compile").success
+    findings = space.report("audit")["findings"]
+    assert {(finding["rule"], finding["status"]) for finding in findings} == {("cost/over-budget", "unverified")}
+
+
+@pytest.fixture(scope="module")
+def refusals(built_reference, tmp_path_factory):
+    space = built_reference.copy(tmp_path_factory.mktemp("broken") / "reference")
+    for _, edits in BREAKS.values():
+        for name, old, new in edits:
+            space.edit(f"models/marts/{name}", old, new)
+    # A model that ran would bring its rows back.
+    for model in BROKEN:
+        space.query(f"delete from {model}")
+    build = space.dbt("build", "--exclude-resource-type", "test", "unit_test")
+    audit = space.weir("audit", "--all")
+    return space, build, audit, space.check()
+
+
+@pytest.mark.parametrize("rule", BREAKS)
+def test_all_three_doors_refuse_for_the_same_reason(refusals, rule):
+    space, build, audit, check = refusals
+    model = BREAKS[rule][0]
+    finding = re.compile(rf"fail {rule}: {model}\b.*")
+    assert (build.statuses[model], audit.returncode, check.success) == ("error", 1, False)
+    words = finding.search(build.messages[model])[0]
+    assert words in audit.stdout
+    assert words in check.log
+    assert space.query(f"select count(*) from {model}") == [(0,)]
+
+
+def test_the_other_models_go_on(refusals):
+    _, build, _, _ = refusals
+    assert {name for name, status in build.statuses.items() if status == "error"} == BROKEN
+    assert build.statuses["fct_claims"] == "success"

@@ -1,0 +1,46 @@
+import pytest
+
+from bridge.samples import EVENTS, OVER_BUDGET, READ_EVENTS, SOURCES
+from workspace import Workspace
+
+MERGED = "{{ config(materialized='incremental', incremental_strategy='merge', unique_key='id') }} select 1 as id"
+
+
+@pytest.fixture(scope="module")
+def space(tmp_path_factory):
+    files = {
+        "models/sources.yml": SOURCES,
+        "models/heavy.sql": OVER_BUDGET,
+        "models/free.sql": "{{ config(materialized='table') }}" + READ_EVENTS,
+        "models/merged.sql": MERGED,
+    }
+    setup = EVENTS + "create table merged as select hash(range) as id from range(100000)"
+    return Workspace.tiny(tmp_path_factory.mktemp("check"), files, policy="enforce: nowhere", setup=setup)
+
+
+def test_it_fails_whatever_is_enforced_sizes_every_table_and_writes_none(space):
+    run = space.dbt("run-operation", "weir_check", env={"WEIR_OVERRIDE": "heavy:cost:no time"})
+    assert not run.success
+    assert "fail cost/over-budget: heavy scans" in run.log
+    assert space.relations() == {"events", "merged"}
+    nodes = space.nodes()
+    assert nodes["free"].cost.ordinary.bytes == nodes["heavy"].cost.ordinary.bytes > 1_000_000
+    assert nodes["merged"].cost.full_refresh.bytes == 0
+    assert nodes["merged"].cost.ordinary.bytes > 500_000, "the merge reads its destination"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "approved", "words"),
+    [
+        ({"checks": "pii, contract"}, True, "approved"),
+        ({"checks": ["cost"], "select": ["free", "merged"]}, True, "Checked 2 models"),
+        ({"select": "free heavy"}, False, "blocked"),
+        ({"checks": "costs"}, False, "`costs` is no check"),
+        ({"select": "haevy"}, False, "did you mean `heavy`?"),
+        ({"select": []}, False, "is not a name or a list of names"),
+    ],
+)
+def test_checks_and_select(space, arguments, approved, words):
+    run = space.check(**arguments)
+    assert run.success is approved
+    assert words in run.log
