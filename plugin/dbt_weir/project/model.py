@@ -71,6 +71,13 @@ class Incremental(Struct, frozen=True):
     predicates: tuple[str, ...] = ()
 
 
+class Snapshot(Struct, frozen=True):
+    unique_key: tuple[str, ...]
+    updated_at: str | None
+    # The columns that dbt adds: the row's id, its three times, and the deletion flag if there is one.
+    columns: tuple[str, ...]
+
+
 class Cost(Struct, frozen=True):
     """The dry runs of a model's current definition."""
 
@@ -122,6 +129,7 @@ class Node(Struct, frozen=True, kw_only=True):
     raw_code: str = ""
     code: Code = Code()
     incremental: Incremental | None = None
+    snapshot: Snapshot | None = None
     event_time: str | None = None
     # SQL that dbt runs before the query, in the same script.
     sql_header: str | None = None

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from dbt_weir.project.artifacts import CatalogTable, RawNode
 from dbt_weir.project.branches import Templates
-from dbt_weir.project.model import Incremental, Kind, Node, Observed
+from dbt_weir.project.model import Incremental, Kind, Node, Observed, Snapshot
 from dbt_weir.project.values import column_names, strings
 from dbt_weir.warehouses.registry import warehouse_for
 
@@ -50,6 +50,7 @@ def read_node(
         raw_code=raw.raw_code or "",
         code=templates.code(raw, relations, incremental.strategy if incremental else None),
         incremental=incremental,
+        snapshot=_snapshot(raw) if kind is Kind.SNAPSHOT else None,
         event_time=_text(raw.setting("event_time")),
         sql_header=_text(raw.setting("sql_header")),
         pre_hooks=_hooks(raw.setting("pre-hook") or raw.setting("pre_hook")),
@@ -95,6 +96,15 @@ def _incremental(raw: RawNode, adapter: str) -> Incremental:
         strategy = warehouse_for(adapter).default_strategy(bool(unique_key))
     predicates = strings(raw.setting("predicates") or raw.setting("incremental_predicates"))
     return Incremental(str(strategy), unique_key, predicates)
+
+
+def _snapshot(raw: RawNode) -> Snapshot:
+    added = ["dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to"]
+    if raw.setting("hard_deletes") == "new_record":
+        added.append("dbt_is_deleted")
+    renamed = raw.setting("snapshot_meta_column_names")
+    names = (_text(renamed.get(name)) or name for name in added) if isinstance(renamed, Mapping) else added
+    return Snapshot(strings(raw.setting("unique_key")), _text(raw.setting("updated_at")), tuple(names))
 
 
 def _hooks(hooks: object) -> tuple[str, ...]:

@@ -1,0 +1,223 @@
+"""The one door to what is known about each node. Facts are worked out when first asked for, and kept."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+from typing import Generic, TypeVar
+
+from msgspec.structs import replace
+
+from dbt_weir.analysis import lineage, personal, readings, tables
+from dbt_weir.analysis.cache import QueryCache
+from dbt_weir.analysis.lineage import STAR, ColumnLineage, Gap, Link
+from dbt_weir.analysis.personal import Marks, Personal
+from dbt_weir.analysis.readings import Blind, Reading
+from dbt_weir.project.model import Node, Project
+from dbt_weir.sql.shapes import Query, Scan, Table
+from dbt_weir.warehouses.registry import warehouse_for
+
+T = TypeVar("T")
+
+
+class _PerNode(Generic[T]):
+    """A fact about each node that builds on the same fact about its parents, with no recursion at any depth."""
+
+    def __init__(self, nodes: Mapping[str, Node], find: Callable[[Node], T]) -> None:
+        self._nodes, self._find = nodes, find
+        self.known: dict[str, T] = {}
+
+    def of(self, node_id: str) -> T:
+        if node_id in self.known:
+            return self.known[node_id]
+        pending = [node_id]
+        while pending:
+            node = self._nodes[pending[-1]]
+            if missing := [parent for parent in node.parents if parent not in self.known]:
+                pending += missing
+            elif pending.pop() not in self.known:
+                self.known[node.id] = self._find(node)
+        return self.known[node_id]
+
+
+class Facts:
+    """Not thread-safe: a build holds a lock around it."""
+
+    def __init__(self, project: Project, cache: bool = False) -> None:
+        self.project = project
+        self.warehouse = warehouse_for(project.adapter)
+        self._nodes = dict(project.nodes)
+        self._cache = QueryCache(project.target_path if cache else None)
+        self.readings = _PerNode(self._nodes, self._read)
+        self.tables = _PerNode(self._nodes, self._table)
+        self.gaps = _PerNode(self._nodes, self._gaps)
+        self.origins = _PerNode(self._nodes, lambda node: lineage.find_origins(node, self.graph))
+        self.marks = _PerNode(self._nodes, self._marks)
+        self.graph = lineage.Graph(self._nodes.__getitem__, self.readings.of, self.gaps.of, self.origins.of)
+
+    def model(self, node_id: str) -> "Model":
+        return Model(self._nodes[node_id], self)
+
+    def prepare(self, node_ids: Iterable[str], progress: Callable[[int, int], None] | None = None) -> None:
+        """Analyse these nodes and their ancestors now, and save the cache."""
+        needed = set(node_ids)
+        for node in reversed(self._nodes.values()):
+            needed.update(node.parents if node.id in needed else ())
+        for done, node_id in enumerate(filter(needed.__contains__, self._nodes), 1):
+            self.readings.of(node_id)
+            if progress:
+                progress(done, len(needed))
+        self._cache.save(prune=len(needed) == len(self._nodes))
+
+    def revise(self, node: Node) -> None:
+        """Replace a node with a newer sight of it, such as its exact SQL just before it runs."""
+        self._nodes[node.id] = node
+        stale = [node.id]
+        while stale:
+            node_id = stale.pop()
+            if node_id in self.readings.known:
+                stale += self._children.get(node_id, ())
+            for fact in (self.readings, self.tables, self.gaps, self.origins, self.marks):
+                fact.known.pop(node_id, None)
+
+    def analyse(self, node: Node, sql: str, inputs: list[Table]) -> Query:
+        header = "\n".join(filter(None, (node.sql_header, *node.pre_hooks)))
+        return self._cache.analyse(sql, self.warehouse.dialect, inputs, node.id, header, self._find_source)
+
+    def inputs(self, node: Node) -> list[Table]:
+        found = [self.tables.of(parent) for parent in node.parents]
+        if node.incremental is None or node.incremental.strategy != "microbatch":
+            return found
+        # `ref('x').render()` opts that parent out of the batch's filter.
+        whole = set(re.findall(r"(\w+)['\"]\s*\)\s*\.render\(", node.raw_code))
+        return [
+            table if table.label.split(".")[-1] in whole else tables.as_one_batch(table, self._nodes[table.node])
+            for table in found
+        ]
+
+    @cached_property
+    def has_personal_data(self) -> bool:
+        return any(column.pii for node in self._nodes.values() for column in node.columns)
+
+    @cached_property
+    def _children(self) -> dict[str, list[str]]:
+        children: dict[str, list[str]] = {}
+        for node in self._nodes.values():
+            for parent in node.parents:
+                children.setdefault(parent, []).append(node.id)
+        return children
+
+    @cached_property
+    def _find_input(self) -> Callable[[tuple[str, ...]], str | None]:
+        from dbt_weir.sql.relations import Relations
+
+        inputs = ((node.id, name) for node in self._nodes.values() if not node.has_query for name in node.relations)
+        return Relations(inputs, self.warehouse.dialect.name).find
+
+    def _find_source(self, key: tuple[str, ...]) -> Table | None:
+        node_id = self._find_input(key)
+        return self.tables.of(node_id) if node_id else None
+
+    def _read(self, node: Node) -> Reading:
+        dialect = self.warehouse.dialect
+        if not node.has_query:
+            return readings.read_input(node, dialect)
+        inputs = self.inputs(node)
+        # Only the table's shape matters to its own query, not what is promised of it.
+        bare = replace(node, columns=(), described=None)
+        try:
+            return readings.read_query(
+                node,
+                dialect,
+                lambda shape: tables.stored_table(bare, shape, dialect),
+                lambda sql, itself: self.analyse(node, sql, [*inputs, itself]),
+            )
+        except Exception as error:
+            # One model that trips a bug of ours, or of the parser, must not hide what is true of the others.
+            reason = f"weir failed on its SQL with {type(error).__name__}; please report this"
+            return readings.unread(node, dialect, Blind.UNREADABLE, reason)
+
+    def _table(self, node: Node) -> Table:
+        parents = [self.tables.of(parent) for parent in node.parents]
+        return tables.table_of(node, self.readings.of(node.id), parents, self.warehouse.dialect)
+
+    def _gaps(self, node: Node) -> Mapping[str, Gap]:
+        return lineage.find_gaps(node, self.graph, lambda: self._may_read_personal(node)) if node.has_query else {}
+
+    def _may_read_personal(self, node: Node) -> bool:
+        reading = self.readings.of(node.id)
+        if reading.blind in (Blind.UNREADABLE, Blind.NOT_COMPILED) or any(query.strays for query in reading.branches):
+            return self.has_personal_data
+        return any(self.marks.of(p) or any(gap.risky for gap in self.gaps.of(p).values()) for p in node.parents)
+
+    def _marks(self, node: Node) -> Marks:
+        marks = personal.find_marks(node, personal.Upstream(self.readings.of, self.marks.of))
+        if node.observed and node.observed.live and not node.has_query:
+            # The warehouse has just said which columns there are.
+            index = self.readings.of(node.id).index
+            return {key: found for key, found in marks.items() if key in index}
+        return marks
+
+
+class Model:
+    """A node with all that is known about it. Sources, seeds and snapshots are seen this way too."""
+
+    def __init__(self, node: Node, facts: Facts) -> None:
+        self.node = node
+        self.facts = facts
+        self.policy = facts.project.policy
+        self.warehouse = facts.warehouse
+
+    @property
+    def parents(self) -> tuple["Model", ...]:
+        return tuple(map(self.facts.model, self.node.parents))
+
+    @property
+    def reading(self) -> Reading:
+        return self.facts.readings.of(self.node.id)
+
+    @property
+    def table(self) -> Table:
+        return self.facts.tables.of(self.node.id)
+
+    @property
+    def gaps(self) -> Mapping[str, Gap]:
+        """Its unresolved columns by lower-case name, and under `*` those that cannot be listed."""
+        return self.facts.gaps.of(self.node.id)
+
+    @property
+    def lineage(self) -> tuple[ColumnLineage, ...]:
+        return lineage.describe(self.node, self.facts.graph, self.table.types)
+
+    @property
+    def row_parents(self) -> tuple[Link, ...]:
+        return lineage.row_links(self.reading.shape.rows)
+
+    @property
+    def personal(self) -> tuple[Personal, ...]:
+        return personal.personal_columns(self.reading, self.facts.marks.of(self.node.id))
+
+    @property
+    def risky_gap(self) -> Gap | None:
+        """Where personal data could reach one of its columns unseen."""
+        answered = {column.name.lower() for column in self.node.columns if column.pii or column.declassify}
+        for key, gap in self.gaps.items():
+            if gap.risky and (key == STAR or key not in answered):
+                return gap
+        for mark in (
+            personal.unconfirmed(self.reading, self.facts.marks.of(self.node.id)) if self.node.has_query else ()
+        ):
+            origin = Personal("", "", False, mark).via[0]
+            return Gap(f"{origin} is tagged but is not in the catalog, which may be stale", self.node.id, risky=True)
+        return None
+
+    @property
+    def pii_gap(self) -> str | None:
+        gap = self.risky_gap
+        return gap.reason if gap else None
+
+    @property
+    def open_scans(self) -> tuple[Scan, ...]:
+        """The scans of partitioned tables that its ordinary run leaves unbounded, as far as that run is shown."""
+        if self.reading.blind:
+            return tables.unknown_scans(self.facts.inputs(self.node))
+        return self.reading.shape.scans

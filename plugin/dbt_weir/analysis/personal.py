@@ -1,0 +1,135 @@
+"""Personal data, followed from the columns that are tagged to all that are computed from them."""
+
+from collections.abc import Callable, Iterator, Mapping
+
+from msgspec import Struct
+
+from dbt_weir.analysis.lineage import STAR
+from dbt_weir.analysis.readings import Reading
+from dbt_weir.project.model import Node
+from dbt_weir.sql.values import Flow, Value
+
+_UNCLASSED = "personal"
+
+
+class Mark(Struct, frozen=True, gc=False):
+    """One piece of personal data in a column."""
+
+    # The fields below the column that hold it. Empty for the whole column.
+    path: tuple[str, ...]
+    pii_class: str
+    # The node and column that it is in, and the mark that it came from.
+    place: str
+    came_from: "Mark | None" = None
+    declared: bool = False
+
+
+# By lower-case column name. A struct whose fields cannot be listed, spread by a star, is under STAR.
+Marks = Mapping[str, tuple[Mark, ...]]
+
+
+class Personal(Struct, frozen=True):
+    column: str
+    pii_class: str
+    declared: bool
+    mark: Mark
+
+    @property
+    def via(self) -> tuple[str, ...]:
+        places = []
+        mark: Mark | None = self.mark
+        while mark:
+            places.append(mark.place)
+            mark = mark.came_from
+        return tuple(reversed(places))
+
+
+class Upstream(Struct, frozen=True):
+    reading: Callable[[str], Reading]
+    marks: Callable[[str], Marks]
+
+
+def find_marks(node: Node, upstream: Upstream) -> Marks:
+    reading = upstream.reading(node.id)
+    found: dict[str, dict[tuple[str, ...], Mark]] = {}
+    for name, path, mark in _inherited(reading, upstream) if node.has_query else ():
+        paths = found.setdefault(name.lower(), {})
+        if path not in paths or _rank(mark) < _rank(paths[path].came_from or mark):
+            paths[path] = Mark(path, mark.pii_class, ".".join((node.name, name, *path)), mark)
+    for column in node.columns:
+        if column.pii or column.declassify:
+            _declare(found, node, reading, column.name, None if column.declassify else column.pii)
+    return {name: tuple(paths[path] for path in sorted(paths)) for name, paths in found.items() if paths}
+
+
+def _rank(mark: Mark) -> tuple[bool, str]:
+    """Of several ways in, prefer one with a class, and then always the same one."""
+    return mark.pii_class == _UNCLASSED, mark.place
+
+
+def _declare(
+    found: dict[str, dict[tuple[str, ...], Mark]], node: Node, reading: Reading, name: str, pii_class: str | None
+) -> None:
+    key, *below = [name.lower()] if name.lower() in reading.index else name.lower().split(".")
+    path = tuple(below)
+    if key not in reading.index and not reading.shape.rests:
+        return
+    paths = found.setdefault(key, {})
+    covered = [paths.pop(inner) for inner in sorted(paths) if inner[: len(path)] == path]
+    if pii_class is None:
+        return
+    inherited = covered[0] if covered else None
+    if inherited and pii_class == _UNCLASSED:
+        pii_class = inherited.pii_class
+    paths[path] = Mark(path, pii_class, f"{node.name}.{name}", inherited and inherited.came_from, declared=True)
+
+
+def _inherited(reading: Reading, upstream: Upstream) -> Iterator[tuple[str, tuple[str, ...], Mark]]:
+    shape = reading.shape
+    for name, value in zip(shape.names, shape.values, strict=True):
+        for path, mark in _in_value(value, upstream):
+            yield name, path, mark
+    for rest in shape.rests:
+        if rest.node:
+            listed = upstream.reading(rest.node).index
+            for key, marks in upstream.marks(rest.node).items():
+                if key not in listed and key not in reading.index and key not in rest.excluded:
+                    yield from ((key, mark.path, mark) for mark in marks)
+        elif rest.struct:
+            for path, mark in _in_value(rest.struct, upstream):
+                if not path or path[0] not in rest.excluded:
+                    yield (path[0] if path else STAR), path[1:], mark
+
+
+def _in_value(value: Value, upstream: Upstream) -> Iterator[tuple[tuple[str, ...], Mark]]:
+    if value.fields:
+        for name, inner in value.fields:
+            yield from (((name.lower(), *path), mark) for path, mark in _in_value(inner, upstream))
+        return
+    for edge in value.edges:
+        if edge.flow > Flow.DERIVED or not (marks := upstream.marks(edge.node)):
+            continue
+        key = edge.column.lower()
+        for mark in marks.get(key) or (() if key in upstream.reading(edge.node).index else marks.get(STAR, ())):
+            shared = min(len(mark.path), len(edge.path))
+            if mark.path[:shared] == edge.path[:shared]:
+                yield mark.path[len(edge.path) :] if edge.flow <= Flow.INTACT else (), mark
+
+
+def personal_columns(reading: Reading, marks: Marks) -> tuple[Personal, ...]:
+    """A column that a full list of names lacks is left out: it is only in the YAML, or the list is stale."""
+    shape = reading.shape
+    return tuple(
+        Personal(".".join((name, *mark.path)), mark.pii_class, mark.declared, mark)
+        for key, found in sorted(marks.items(), key=lambda item: reading.index.get(item[0], len(shape.names)))
+        if (name := shape.names[reading.index[key]] if key in reading.index else key if shape.unlisted else None)
+        for mark in found
+    )
+
+
+def unconfirmed(reading: Reading, marks: Marks) -> list[Mark]:
+    """Tagged columns that a star would bring here, but that the list of their table's columns does not have."""
+    if reading.shape.unlisted:
+        return []
+    absent = (mark for key, found in marks.items() if key not in reading.index for mark in found)
+    return [mark for mark in absent if not mark.declared]

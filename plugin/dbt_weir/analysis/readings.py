@@ -1,0 +1,190 @@
+"""A node's own columns: what its SQL says, both branches together, or else what is declared or was observed."""
+
+from collections.abc import Callable, Sequence
+from enum import Enum
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from dbt_weir.project.model import Node
+from dbt_weir.sql import values
+from dbt_weir.sql.dialect import Dialect
+from dbt_weir.sql.shapes import Query, Rest, Shape, Table, opaque
+from dbt_weir.sql.values import Flow, Value
+
+# Analyses one branch of the node, given what its own table looks like.
+Analyse = Callable[[str, Table], Query]
+
+
+class Blind(Enum):
+    """Why nothing is known of how a model makes its columns."""
+
+    UNREADABLE = "unreadable"
+    NOT_COMPILED = "not compiled"
+    PYTHON = "python"
+
+
+class Reading(Struct, frozen=True):
+    shape: Shape
+    # The position of each column, by its name in lower case.
+    index: dict[str, int]
+    # The branches that are shown and could be read. They are one object where the model never branches.
+    ordinary: Query | None = None
+    full_refresh: Query | None = None
+    blind: Blind | None = None
+    reason: str | None = None
+
+    @property
+    def branches(self) -> tuple[Query, ...]:
+        both = (self.ordinary,) if self.full_refresh is self.ordinary else (self.ordinary, self.full_refresh)
+        return tuple(query for query in both if query)
+
+
+def read_input(node: Node, dialect: Dialect) -> Reading:
+    """A source or a seed."""
+    declared = {column.name.lower(): column for column in node.columns if "." not in column.name}
+    if node.observed:
+        # BigQuery's catalog lists a struct's fields as columns too.
+        seen = {name.lower() for name, _ in node.observed.columns}
+        columns = [
+            (n, kind) for n, kind in node.observed.columns if "." not in n or n.split(".")[0].lower() not in seen
+        ]
+    else:
+        columns = [(dialect.spell(column.name), column.data_type or "") for column in declared.values()]
+    listed = bool(columns and (node.observed or node.pin_schema))
+    # A partition column exists, whether or not it is documented.
+    keys = [] if listed else [key.column for key in node.partition_by if key.column.lower() not in declared]
+    columns += ((dialect.spell(key), "") for key in keys if key.lower() not in dialect.pseudo_columns)
+    shape = Shape(
+        tuple(name for name, _ in columns),
+        tuple(Value(type=type_of(kind, dialect)) for _, kind in columns),
+        (Rest(node.name, node.id, listed=listed),),
+    )
+    return _reading(shape)
+
+
+def read_query(node: Node, dialect: Dialect, itself: Callable[[Shape], Table], analyse: Analyse) -> Reading:
+    """A model or a snapshot. `itself` gives the table that `{{ this }}` is, from its columns."""
+    code = node.code
+    if node.python:
+        return unread(node, dialect, Blind.PYTHON, "it is a Python model")
+    if code.ordinary is None and code.full_refresh is None:
+        return unread(node, dialect, Blind.NOT_COMPILED, code.error or "the manifest has no compiled SQL for it")
+
+    this = itself(Shape(rests=(Rest(node.name, node.id),)))
+    first = analyse(code.full_refresh or code.ordinary or "", this)
+    second = first
+    if code.ordinary and (code.full_refresh not in (None, code.ordinary) or first.reads_itself):
+        second = analyse(code.ordinary, itself(first.shape) if first.shape.names else this)
+    if reason := first.error or second.error:
+        return unread(node, dialect, Blind.UNREADABLE, reason)
+
+    ordinary = second if code.ordinary is not None else None
+    full_refresh = (second if code.full_refresh == code.ordinary else first) if code.full_refresh is not None else None
+    shape = _both(full_refresh.shape, second.shape) if full_refresh and full_refresh is not second else second.shape
+    if second.reads_itself:
+        shape = _without_itself(shape, node.id)
+    shape = _with_snapshot_columns(_completed(shape, node), node, dialect)
+    return replace(_reading(shape), ordinary=ordinary, full_refresh=full_refresh)
+
+
+def type_of(text: str | None, dialect: Dialect) -> str | None:
+    if not text:
+        return None
+    from dbt_weir.sql.type_names import read_type
+
+    return read_type(text, dialect)
+
+
+def _reading(shape: Shape) -> Reading:
+    return Reading(shape, {name.lower(): index for index, name in reversed(list(enumerate(shape.names)))})
+
+
+def _known_names(node: Node) -> Sequence[str]:
+    listed = node.described or (node.observed and node.observed.columns) or ()
+    return [name for name, _ in listed if "." not in name]
+
+
+def unread(node: Node, dialect: Dialect, why: Blind, reason: str) -> Reading:
+    contract = [dialect.spell(column.name) for column in node.columns if "." not in column.name]
+    names = tuple(contract if node.contract_enforced and contract else _known_names(node))
+    shape = Shape(names, (Value(gap=reason),) * len(names), (Rest(reason, listed=True),)) if names else opaque(reason)
+    return replace(_reading(shape), blind=why, reason=reason)
+
+
+def _both(full: Shape, ordinary: Shape) -> Shape:
+    """A column holds what either branch put there."""
+    columns = {name.lower(): (name, value) for name, value in zip(full.names, full.values, strict=True)}
+    for name, value in zip(ordinary.names, ordinary.values, strict=True):
+        _, first = columns.get(name.lower(), (name, value))
+        columns[name.lower()] = (name, value if value == first else values.either([first, value], Flow.DIRECT))
+    return replace(
+        ordinary,
+        names=tuple(name for name, _ in columns.values()),
+        values=tuple(value for _, value in columns.values()),
+        rests=tuple(dict.fromkeys((*full.rests, *ordinary.rests))),
+        rows=full.rows | ordinary.rows,
+    )
+
+
+def _without_itself(shape: Shape, this: str) -> Shape:
+    """What a model reads back from its own table came from its parents on an earlier run."""
+    by_name = {name.lower(): value for name, value in zip(shape.names, shape.values, strict=True)}
+
+    def settled(value: Value) -> Value:
+        pending = [edge for edge in value.edges if edge.node == this]
+        if not pending:
+            return value
+        parts, seen = [replace(value, edges=value.edges.difference(pending))], set(pending)
+        while pending:
+            edge = pending.pop()
+            earlier = values.derive([by_name.get(edge.column.lower(), values.CONSTANT)], edge.flow)
+            again = {inner for inner in earlier.edges if inner.node == this}
+            parts.append(replace(earlier, edges=earlier.edges - again))
+            pending += again - seen
+            seen |= again
+        return values.derive(parts, Flow.DIRECT, value.type, value.never_null)
+
+    return replace(
+        shape,
+        values=tuple(map(settled, shape.values)),
+        rests=tuple(rest for rest in shape.rests if rest.node != this),
+        rows=settled(Value(shape.rows)).edges,
+    )
+
+
+def _completed(shape: Shape, node: Node) -> Shape:
+    """Where the SQL leaves one star open, the model's own table can name the columns under it."""
+    unlisted = [rest for rest in shape.rests if not rest.listed]
+    if len(unlisted) != 1 or (not (rest := unlisted[0]).node and not rest.struct):
+        return shape
+    taken = {name.lower() for name in (*shape.names, *(node.snapshot.columns if node.snapshot else ()))}
+    more = [name for name in _known_names(node) if name.lower() not in taken | rest.excluded]
+    if not _known_names(node):
+        return shape
+    return replace(
+        shape,
+        names=(*shape.names, *more),
+        values=(*shape.values, *map(rest.column, more)),
+        rests=tuple(replace(each, listed=True) for each in shape.rests),
+    )
+
+
+def _with_snapshot_columns(shape: Shape, node: Node, dialect: Dialect) -> Shape:
+    if node.snapshot is None:
+        return shape
+    by_name = {name.lower(): value for name, value in zip(shape.names, shape.values, strict=True)}
+
+    def named(name: str) -> Value:
+        if name.lower() in by_name:
+            return by_name[name.lower()]
+        if len(shape.rests) == 1 and name.isidentifier():
+            return shape.rests[0].column(name)
+        # dbt takes an expression here too. It can use only the query's columns.
+        return values.derive(value for column, value in by_name.items() if column in name.lower())
+
+    time = values.derive([named(node.snapshot.updated_at)] if node.snapshot.updated_at else [])
+    key = values.derive([*map(named, node.snapshot.unique_key), time])
+    added = (key, time, time, time, values.CONSTANT)[: len(node.snapshot.columns)]
+    names = tuple(map(dialect.spell, node.snapshot.columns))
+    return replace(shape, names=shape.names + names, values=shape.values + added, rows=shape.rows | key.edges)

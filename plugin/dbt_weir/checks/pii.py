@@ -1,0 +1,150 @@
+"""Personal data: a published column that holds it says so, and one that looks like it is asked about."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+
+from dbt_weir.analysis.branches import unseen_branch_only_filters
+from dbt_weir.analysis.facts import Model
+from dbt_weir.analysis.lineage import STAR, behind_stars
+from dbt_weir.checks.rule import FAIL, WARN, Problem, rule
+from dbt_weir.sql import types
+from dbt_weir.sql.values import Flow, Value
+
+# Matched against the end of a name, since `email_sent_at` and `phone_type` hold no address or number.
+_NAMES = re.compile(
+    r"""(?:^|_)(?:
+        e_?mail(?:_?address)? | (?:tele)?phone(?:_?(?:number|no))? | mobile_(?:number|no)
+      | (?:first|last|given|family|middle|maiden)_?name | surname
+      | (?P<born> date_of_birth | birth_?date | birthday | dob )
+      | street(?:_address)? | (?:home|postal|mailing)_address | address_?(?:line_?)?[12] | ip(?:_?address)?
+      | ssn | social_security_number | national_(?:id|insurance_number) | passport_(?:number|no)
+      | drivers?_licen[cs]e(?:_number)? | iban | (?:credit_)?card_number
+    )$ | ^(?:(?:customer|user|employee|person|contact|patient)_)?full_?name$""",
+    re.VERBOSE,
+)
+# `has_email` and `is_verified_phone` are facts about the thing, not the thing.
+_ABOUT = {
+    "is",
+    "has",
+    "have",
+    "no",
+    "num",
+    "count",
+    "total",
+    "accepts",
+    "verified",
+    "valid",
+    "send",
+    "by",
+    "via",
+    "per",
+}
+_NEVER_PERSONAL = ("boolean", "double", "float")
+
+
+def _is_published_with_tags_about(model: Model) -> bool:
+    return model.node.has_query and bool(model.node.published) and model.facts.has_personal_data
+
+
+@rule("pii/untagged", default=FAIL, applies=_is_published_with_tags_about)
+def published_personal_data_is_tagged(model: Model) -> Iterator[Problem]:
+    """A published column that holds personal data must be tagged.
+
+    Tags follow lineage, through renames, functions, unions and structs. A hash is still personal; a count, a NULL test,
+    and a column that only filters or orders rows are not. Where a gap in lineage could hide personal data, the model is
+    unverified.
+    """
+    node = model.node
+    for personal in model.personal:
+        if not personal.declared:
+            tag = "true" if personal.pii_class == "personal" else personal.pii_class
+            cure = f"tag it `pii: {tag}`, drop it, or give a `declassify` reason"
+            yield Problem(
+                "holds personal data" + ("" if tag == "true" else f" ({tag})"),
+                "name the columns that this star brings, and tag them" if personal.column == STAR else cure,
+                personal.column,
+                via=personal.via,
+            )
+    if gap := model.risky_gap:
+        cause = model.facts.model(gap.cause).node
+        where = f"in {cause.name}, " if cause.id != node.id else ""
+        cure = "close the gap that `weir lineage` shows, or tag or declassify the columns behind it"
+        yield Problem(f"may hold personal data: {where}{gap.reason}", cure, unverified=True, cause=gap.cause)
+    elif _hides_a_branch(model) and any(parent.personal for parent in model.parents):
+        cure = "run `weir init` and then `dbt compile`, which saves both branches"
+        yield Problem("may hold personal data: only one of its branches is shown", cure, unverified=True)
+
+
+def _hides_a_branch(model: Model) -> bool:
+    node = model.node
+    hidden = node.incremental is not None and None in (node.code.ordinary, node.code.full_refresh)
+    return hidden and "is_incremental" in node.raw_code and not unseen_branch_only_filters(node)
+
+
+def _has_suspects_or_tags(model: Model) -> bool:
+    return model.facts.has_personal_data or next(suspicious_columns_say_something(model), None) is not None
+
+
+@rule("pii/suspected", default=WARN, applies=_has_suspects_or_tags)
+def suspicious_columns_say_something(model: Model) -> Iterator[Problem]:
+    """A column whose name looks personal must say whether it is.
+
+    Tags protect only what is tagged. The question is asked once, at the first source, seed or model that is known to
+    have the column. `pii: false` answers it, and `pii.names` in weir.yml adds names to look for.
+    """
+    shape = model.reading.shape
+    for name, value in zip(shape.names, shape.values, strict=True):
+        if _looks_personal(name, value.type, model) and not _is_answered(model, name) and _starts_here(value, model):
+            cure = "tag it `pii: true` or with its class, or say `pii: false`"
+            yield Problem("looks personal by its name, and has no tag", cure, name, in_yaml=not model.node.has_query)
+
+
+def _looks_personal(name: str, kind: str | None, model: Model) -> bool:
+    is_personal, may_be_a_date = _by_name(name, model.policy.pii_names)
+    return is_personal and kind not in _NEVER_PERSONAL and (may_be_a_date or not types.is_temporal(kind))
+
+
+@cache
+def _by_name(name: str, more: tuple[str, ...]) -> tuple[bool, bool]:
+    words = _words(name)
+    if any(f"_{words}".endswith(f"_{_words(other)}") for other in more):
+        return True, True
+    match = _NAMES.search(words)
+    return bool(match) and _ABOUT.isdisjoint(words[: match.start() if match else 0].split("_")), bool(
+        match and match["born"]
+    )
+
+
+def _words(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|\W+", "_", name).lower()
+
+
+def _is_answered(model: Model, name: str) -> bool:
+    key = name.lower()
+    said = any(column.name.lower() == key and (column.not_pii or column.declassify) for column in model.node.columns)
+    return said or key in model.facts.marks.of(model.node.id)
+
+
+def _starts_here(value: Value, model: Model) -> bool:
+    """Whether it holds data, and no column on the way to it has been asked about already."""
+    if not model.node.has_query:
+        return True
+    facts = model.facts
+    pending = [edge for edge in value.edges if edge.flow <= Flow.DERIVED]
+    if not pending:
+        return model.node.python
+    seen = set(pending)
+    while pending:
+        edge = pending.pop()
+        parent = facts.model(behind_stars(edge, facts.graph)[0])
+        index = parent.reading.index.get(edge.column.lower())
+        if index is None:
+            continue
+        above = parent.reading.shape.values[index]
+        if _looks_personal(edge.column, above.type, parent) or _is_answered(parent, edge.column):
+            return False
+        further = {inner for inner in above.edges if inner.flow <= Flow.DERIVED} - seen
+        pending += further
+        seen |= further
+    return True

@@ -1,0 +1,28 @@
+"""The functions whose result differs between two runs on the same data."""
+
+from sqlglot import exp
+
+_CLOCKS = {
+    *("currentdate", "currenttime", "currenttimestamp", "currenttimestampltz", "currentdatetime", "systimestamp"),
+    *("localtime", "localtimestamp", "utcdate", "utctime", "utctimestamp", "now", "today", "getdate", "sysdate"),
+    *("get_current_timestamp", "get_current_time", "current_localtimestamp", "current_localtime", "timeofday"),
+    *("clock_timestamp", "statement_timestamp", "transaction_timestamp", "curdate"),
+}
+_RANDOM = {
+    *("rand", "randn", "randstr", "uuid", "uuidv4", "uuidv7", "uuid_generate_v1", "uuid_generate_v4", "newid"),
+    *("shuffle", "nextval", "nextvaluefor", "monotonically_increasing_id"),
+}
+
+
+def volatility(node: exp.Expr) -> str | None:
+    """ "the clock" or "randomness", if this very call reads one."""
+    name = node.name.lower() if isinstance(node, exp.Anonymous) else node.key
+    if name in _CLOCKS:
+        return "the clock"
+    # Snowflake's uuid_string(namespace, name) is a hash.
+    if name in _RANDOM and not (name == "uuid" and node.args.get("name")):
+        return "randomness"
+    # Spark's unix_timestamp() and PostgreSQL's age(x) count from now unless they are given one more argument.
+    if (name == "strtounix" and not node.this) or (name == "age" and len(node.expressions) == 1):
+        return "the clock"
+    return None

@@ -1,0 +1,374 @@
+"""The value of one expression: the columns that it comes from, and its type."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from msgspec.structs import replace
+from sqlglot import exp
+
+from dbt_weir.sql import results, stars, types, values
+from dbt_weir.sql.determinism import volatility
+from dbt_weir.sql.scope import Scope, name_of, parts_of
+from dbt_weir.sql.shapes import Shape
+from dbt_weir.sql.type_names import canonical
+from dbt_weir.sql.values import CONSTANT, Flow, Value
+
+# The key in Scope.bound for the column that COLUMNS(...) stands for. No identifier can be empty.
+EACH_COLUMN = ""
+
+_NO_VALUE = (exp.Identifier, exp.Var, exp.DataType)
+_NULL = Value(type=types.NULL)
+
+
+def evaluate(node: exp.Expr, scope: Scope) -> Value:
+    return _HANDLERS.get(type(node), _call)(node, scope)
+
+
+def evaluate_all(nodes: Iterable[exp.Expr | None], scope: Scope) -> list[Value]:
+    return [evaluate(node, scope) for node in nodes if node is not None]
+
+
+def subquery(node: exp.Expr, scope: Scope) -> Shape:
+    """Resolve a query inside an expression, once."""
+    shape = scope.subqueries.get(id(node))
+    if shape is None or scope.bound:
+        reached = scope.reached
+        shape = scope.subqueries[id(node)] = scope.context.resolve(node, scope)
+        if scope.reached > reached:
+            scope.correlated.add(id(node))
+        scope.inner_scans += (replace(scan, carries=()) for scan in shape.scans)
+    return shape
+
+
+def _arguments(node: exp.Expr, scope: Scope) -> list[Value]:
+    first = node.args.get("this")
+    children = [child for child in node.iter_expressions() if child is not first]
+    if isinstance(first, exp.Expr):
+        children.insert(0, first)
+    return [evaluate(child, scope) for child in children if not isinstance(child, _NO_VALUE)]
+
+
+def _result(node: exp.Expr, arguments: list[Value], scope: Scope, flow: Flow = Flow.DERIVED) -> Value:
+    kind = results.result_type(node.key, arguments, scope.dialect)
+    return values.derive(arguments, flow, kind, results.never_null(node.key, arguments))
+
+
+def _call(node: exp.Expr, scope: Scope) -> Value:
+    """Any function or operator that we have no word on: computed from all of its arguments."""
+    if isinstance(node, exp.Binary) and isinstance(node.this, exp.Binary):
+        return _chain(node, scope)
+    _note_aggregate(node, scope)
+    value = _result(node, _arguments(node, scope), scope, Flow.COUNTED if _counts(node) else Flow.DERIVED)
+    volatile = volatility(node)
+    return replace(value, volatile=volatile) if volatile else value
+
+
+def _chain(node: exp.Expr, scope: Scope) -> Value:
+    """`a + b + c + ...` leans left and can be thousands long, so walk it without recursion."""
+    spine = [node]
+    while isinstance(left := spine[-1].this, exp.Binary) and type(left) not in _HANDLERS:
+        spine.append(left)
+    parts = [evaluate(spine[-1].this, scope)]
+    so_far = Value(type=parts[0].type, never_null=parts[0].never_null)
+    for step in reversed(spine):
+        operands = evaluate_all((child for child in step.iter_expressions() if child is not step.this), scope)
+        parts += operands
+        so_far = _result(step, [so_far, *(Value(type=o.type, never_null=o.never_null) for o in operands)], scope)
+    return values.derive(parts, Flow.DERIVED, so_far.type, so_far.never_null)
+
+
+def _note_aggregate(node: exp.Expr, scope: Scope) -> None:
+    if isinstance(node, exp.AggFunc):
+        scope.aggregates.append(node)
+
+
+def _counts(node: exp.Expr) -> bool:
+    if isinstance(node, exp.CountIf | exp.ApproxDistinct):
+        return True
+    if not isinstance(node, exp.Sum):
+        return False
+    # sum(case when ... then 1 else 0 end) is a count by another name.
+    inner = node.this.unnest()
+    if isinstance(inner, exp.Cast):
+        return isinstance(inner.this.unnest(), exp.Predicate)
+    outcomes = _branches(inner)[1] if isinstance(inner, exp.Case | exp.If) else [inner]
+    return all(outcome is None or isinstance(outcome, exp.Literal | exp.Null) for outcome in outcomes)
+
+
+def _column(node: exp.Expr, scope: Scope) -> Value:
+    this = node.args["this"]
+    if type(this) is exp.Identifier:
+        return scope.find(parts_of(node, scope.dialect)).value
+    return _star(node, scope) if isinstance(this, exp.Star) else _by_position(this, scope)
+
+
+def _by_position(node: exp.Expr, scope: Scope) -> Value:
+    """DuckDB's #1 and Snowflake's $1. Any other parameter is a variable."""
+    if not node.name.isdigit():
+        return CONSTANT
+    expansion = stars.expand(exp.Star(), scope, evaluate)
+    position = int(node.name) - 1
+    if expansion.unlisted or len(scope.sources) != 1 or not 0 <= position < len(expansion.outputs):
+        return values.unresolved(f"column number {node.name} is not known")
+    return expansion.outputs[position].value
+
+
+def _star(node: exp.Expr, scope: Scope) -> Value:
+    """A star as an argument, as in hash(*) and object_construct(t.*)."""
+    if isinstance(node, exp.Columns) and EACH_COLUMN in scope.bound and not node.args.get("unpack"):
+        return scope.bound[EACH_COLUMN]
+    expansion = stars.expand(node, scope, evaluate)
+    row = values.struct([(output.name, output.value) for output in expansion.outputs])
+    if expansion.unlisted:
+        return values.unresolved(expansion.unlisted.reason, [row])
+    return values.derive([row]) if isinstance(node, exp.Columns) else row
+
+
+def _dot(node: exp.Expr, scope: Scope) -> Value:
+    left, right = node.this, node.expression
+    if isinstance(right, exp.Star):
+        return _star(node, scope)
+    names = _dotted(left, scope)
+    if isinstance(right, exp.Identifier):
+        if names:
+            return scope.find([*names, name_of(right, scope.dialect)]).value
+        return values.field(evaluate(left, scope), right.name)
+    # `name.lower()` chains a call onto a column, whereas `my_schema.f(x)` only names a function.
+    call = values.derive([evaluate(right, scope)])
+    if names is None:
+        return values.derive([evaluate(left, scope), call])
+    receiver = scope.find(names)
+    if scope.dialect.name != "duckdb" or (receiver.source is None and receiver.value.gap):
+        return call
+    return values.derive([receiver.value, call])
+
+
+def _dotted(node: exp.Expr, scope: Scope) -> list[str] | None:
+    if isinstance(node, exp.Identifier):
+        return [name_of(node, scope.dialect)]
+    if isinstance(node, exp.Column) and isinstance(node.this, exp.Identifier):
+        return parts_of(node, scope.dialect)
+    if isinstance(node, exp.Dot) and isinstance(node.expression, exp.Identifier):
+        left = _dotted(node.this, scope)
+        return left and [*left, name_of(node.expression, scope.dialect)]
+    return None
+
+
+def _bracket(node: exp.Expr, scope: Scope) -> Value:
+    value = evaluate(node.this, scope)
+    for index in node.expressions:
+        if index.is_string:
+            value = values.field(value, index.name)
+        elif isinstance(index, exp.Slice) or types.fields_of(value.type) or (value.type is None and value.fields):
+            value = values.derive([value, evaluate(index, scope)])
+        else:
+            value = values.swayed(values.element(value), [evaluate(index, scope)], Flow.DERIVED)
+    return value
+
+
+def _json_path(node: exp.Expr, scope: Scope) -> Value:
+    path = node.expression
+    if not isinstance(path, exp.JSONPath) or node.expressions:
+        return values.derive(_arguments(node, scope))
+    value = evaluate(node.this, scope)
+    for step in path.expressions:
+        if isinstance(step, exp.JSONPathKey) and isinstance(step.this, str):
+            value = values.field(value, step.this)
+        elif not isinstance(step, exp.JSONPathRoot) and not isinstance(step.args.get("this"), int):
+            return values.derive([value])
+    return values.retyped(value, None)
+
+
+def _struct(node: exp.Expr, scope: Scope) -> Value:
+    fields: list[tuple[str, Value]] = []
+    for member in node.expressions:
+        if isinstance(member, exp.PropertyEQ) and isinstance(member.this, exp.Identifier | exp.Literal):
+            fields.append((member.this.name, evaluate(member.expression, scope)))
+        elif isinstance(member, exp.Alias | exp.Column) and not member.is_star:
+            fields.append((member.alias_or_name, evaluate(member, scope)))
+        elif member.is_star and (row := _star(member, scope)).fields:
+            fields += row.fields
+        else:
+            return values.derive(_arguments(node, scope))
+    return values.struct(fields)
+
+
+def _array(node: exp.Expr, scope: Scope) -> Value:
+    members = _arguments(node, scope)
+    value = values.either(members)
+    comprehension = any(isinstance(member, exp.Comprehension) for member in node.expressions)
+    return replace(value, type=types.array_of(None if comprehension or value.type == types.NULL else value.type))
+
+
+def _collect(node: exp.Expr, scope: Scope) -> Value:
+    _note_aggregate(node, scope)
+    value = evaluate(node.this, scope)
+    return values.retyped(value, types.array_of(value.type))
+
+
+def _unnest(node: exp.Expr, scope: Scope) -> Value:
+    arguments = _arguments(node, scope)
+    return values.element(arguments[0]) if len(arguments) == 1 else values.derive(arguments)
+
+
+def _explode(node: exp.Expr, scope: Scope) -> Value:
+    value = _unnest(node, scope)
+    scope.filter_by(value)
+    return value
+
+
+def _bound(body: Iterable[exp.Expr | None], names: Iterable[exp.Expr | None], scope: Scope) -> Value:
+    """A lambda's parameters add nothing: the array that they range over is an argument of the same call."""
+    before = scope.bound
+    scope.bound = {**before, **{name.name.lower(): CONSTANT for name in names if name}}
+    value = values.derive(evaluate_all(body, scope))
+    scope.bound = before
+    return value
+
+
+def _comprehension(node: exp.Expr, scope: Scope) -> Value:
+    body = _bound([node.this, node.args.get("condition")], [node.expression, node.args.get("position")], scope)
+    return values.derive([body, evaluate(node.args["iterator"], scope)])
+
+
+def _branches(node: exp.Expr) -> tuple[list[exp.Expr | None], list[exp.Expr | None]]:
+    """The conditions and the outcomes of a CASE or an IF. A missing ELSE is None."""
+    if isinstance(node, exp.If):
+        return [node.this], [node.args.get("true"), node.args.get("false")]
+    whens = node.args["ifs"]
+    return [node.this, *(w.this for w in whens)], [*(w.args.get("true") for w in whens), node.args.get("default")]
+
+
+def _case(node: exp.Expr, scope: Scope) -> Value:
+    conditions, outcomes = _branches(node)
+    value = values.either([evaluate(outcome, scope) if outcome else _NULL for outcome in outcomes])
+    return values.swayed(value, evaluate_all(conditions, scope), Flow.DERIVED)
+
+
+def _coalesce(node: exp.Expr, scope: Scope) -> Value:
+    choices = _arguments(node, scope)
+    return replace(values.either(choices), never_null=any(choice.never_null for choice in choices))
+
+
+def _cast(node: exp.Expr, scope: Scope) -> Value:
+    arguments = _arguments(node, scope)
+    never_null = type(node) is exp.Cast and arguments[0].never_null if arguments else False
+    return values.derive(arguments, Flow.DERIVED, canonical(node.args.get("to"), scope.dialect), never_null)
+
+
+def _is(node: exp.Expr, scope: Scope) -> Value:
+    flow = Flow.COUNTED if isinstance(node.expression, exp.Null) else Flow.DERIVED
+    return _result(node, _arguments(node, scope), scope, flow)
+
+
+def _count(node: exp.Expr, scope: Scope) -> Value:
+    _note_aggregate(node, scope)
+    return _result(node, [] if isinstance(node.this, exp.Star) else _arguments(node, scope), scope, Flow.COUNTED)
+
+
+def _chosen_by_the_rest(node: exp.Expr, scope: Scope) -> Value:
+    """The first argument is the value. The others only choose its rows, as ORDER BY and FILTER do."""
+    _note_aggregate(node, scope)
+    arguments = _arguments(node, scope)
+    if not isinstance(node.this, exp.Expr) or not arguments:
+        return values.derive(arguments)
+    value = values.swayed(values.nullable(values.either(arguments[:1])), arguments[1:], Flow.ROWS)
+    # With a count, arg_max and first return a list.
+    return replace(value, type=None) if node.args.get("count") else value
+
+
+def _lag(node: exp.Expr, scope: Scope) -> Value:
+    value = values.either([*evaluate_all([node.this, node.args.get("default")], scope), _NULL])
+    return values.swayed(value, evaluate_all([node.args.get("offset")], scope), Flow.ROWS)
+
+
+def _within_group(node: exp.Expr, scope: Scope) -> Value:
+    """A list is only ordered by these columns, but a percentile or a mode is one of their values."""
+    if isinstance(node.this, exp.GroupConcat | exp.ArrayAgg):
+        return _chosen_by_the_rest(node, scope)
+    scope.aggregates.append(node)
+    return values.derive(_arguments(node, scope))
+
+
+def _window(node: exp.Expr, scope: Scope) -> Value:
+    aggregates = len(scope.aggregates)
+    value = evaluate(node.this, scope)
+    # The windowed function does not group rows, though an aggregate inside it does: sum(count(*)) over ().
+    del scope.aggregates[aggregates : aggregates + 1 if node.this.find(exp.AggFunc) else aggregates]
+    partition: list[exp.Expr] = []
+    order: list[exp.Expr | None] = []
+    seen: set[int] = set()
+    definition: exp.Expr | None = node
+    while definition and id(definition) not in seen:
+        seen.add(id(definition))
+        partition += definition.args.get("partition_by") or ()
+        order += (definition.args.get("order"), definition.args.get("spec"))
+        definition = scope.named_windows.get(definition.text("alias").lower())
+    scope.windows.append(partition)
+    return values.swayed(value, evaluate_all([*partition, *order], scope), Flow.ROWS)
+
+
+def _scalar_query(node: exp.Expr, scope: Scope) -> Value:
+    shape = subquery(node, scope)
+    if shape.unlisted:
+        value = values.unresolved(shape.unlisted.reason, shape.values)
+    elif len(shape.values) == 1 and node.unnest().args.get("kind") != "STRUCT":
+        value = values.either(shape.values)
+    else:
+        value = values.struct(list(zip(shape.names, shape.values, strict=True)))
+    return values.swayed(values.nullable(value), [Value(shape.rows)], Flow.ROWS)
+
+
+def _exists(node: exp.Expr, scope: Scope) -> Value:
+    if not isinstance(node.this, exp.Query):
+        return _call(node, scope)
+    return _result(node, [Value(subquery(node.this, scope).rows)], scope, Flow.ROWS)
+
+
+def _distinct(node: exp.Expr, scope: Scope) -> Value:
+    members = evaluate_all(node.expressions, scope)
+    return members[0] if len(members) == 1 else values.derive(members)
+
+
+def _inner(node: exp.Expr, scope: Scope) -> Value:
+    return evaluate(node.this, scope)
+
+
+def _dynamic(node: exp.Expr, scope: Scope) -> Value:
+    return values.unresolved("IDENTIFIER() names a column only when the query runs")
+
+
+_HANDLERS: dict[type[Any], Callable[[exp.Expr, Scope], Value]] = {
+    exp.Column: _column,
+    exp.Literal: lambda node, scope: Value(type=results.literal_type(node, scope.dialect), never_null=True),
+    exp.Null: lambda node, scope: _NULL,
+    exp.Lambda: lambda node, scope: _bound([node.this], node.expressions, scope),
+    exp.Kwarg: lambda node, scope: evaluate(node.expression, scope),
+    exp.Comprehension: _comprehension,
+    exp.Dot: _dot,
+    exp.Bracket: _bracket,
+    exp.Struct: _struct,
+    exp.Array: _array,
+    exp.Unnest: _unnest,
+    exp.Coalesce: _coalesce,
+    exp.Is: _is,
+    exp.Count: _count,
+    exp.WithinGroup: _within_group,
+    exp.Window: _window,
+    exp.Exists: _exists,
+    exp.Distinct: _distinct,
+    exp.DynamicIdentifier: _dynamic,
+    **dict.fromkeys((exp.Alias, exp.Paren, exp.IgnoreNulls, exp.RespectNulls), _inner),
+    **dict.fromkeys((exp.Star, exp.Columns), _star),
+    **dict.fromkeys((exp.PositionalColumn, exp.Parameter), _by_position),
+    **dict.fromkeys((exp.JSONExtract, exp.JSONExtractScalar), _json_path),
+    **dict.fromkeys((exp.ArrayAgg, exp.ArrayUniqueAgg), _collect),
+    **dict.fromkeys((exp.Explode, exp.ExplodeOuter, exp.Inline), _explode),
+    **dict.fromkeys((exp.Case, exp.If), _case),
+    **dict.fromkeys((exp.Cast, exp.TryCast), _cast),
+    **dict.fromkeys((exp.Lag, exp.Lead), _lag),
+    **dict.fromkeys((exp.Subquery, exp.Select, exp.Union, exp.Except, exp.Intersect), _scalar_query),
+    **dict.fromkeys((exp.Order, exp.Limit, exp.Filter, exp.HavingMax, exp.ArgMax, exp.ArgMin), _chosen_by_the_rest),
+    **dict.fromkeys((exp.AnyValue, exp.First, exp.Last), _chosen_by_the_rest),
+    **dict.fromkeys((exp.FirstValue, exp.LastValue, exp.NthValue), _chosen_by_the_rest),
+}

@@ -1,0 +1,147 @@
+"""Functions that return rows: UNNEST, FLATTEN, explode and their kin."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from dbt_weir.sql import types, values
+from dbt_weir.sql.expressions import evaluate, evaluate_all
+from dbt_weir.sql.scope import Scope, Source, name_of
+from dbt_weir.sql.shapes import Rest, Shape
+from dbt_weir.sql.values import Flow, Value
+
+Columns = list[tuple[str, Value]]
+
+_FLATTEN = ("SEQ", "KEY", "PATH", "INDEX", "VALUE", "THIS")
+# These only number the rows.
+_POSITIONS = {"seq", "index", "pos", "ordinality"}
+# Functions whose rows come from their arguments alone, with their columns' names. Any other could read a table.
+_KNOWN = {
+    **dict.fromkeys(("generateseries", "explodinggenerateseries"), ("generate_series",)),
+    **dict.fromkeys(("json_each", "jsonb_each", "json_each_text", "jsonb_each_text"), ("key", "value")),
+    **dict.fromkeys(("json_array_elements", "json_array_elements_text"), ("value",)),
+    **dict.fromkeys(("jsonb_array_elements", "jsonb_array_elements_text"), ("value",)),
+    **dict.fromkeys(("splittotable", "strtok_split_to_table"), ("SEQ", "INDEX", "VALUE")),
+    **{name: (name,) for name in ("json_object_keys", "jsonb_object_keys", "generate_subscripts")},
+    **{name: (name,) for name in ("regexp_split_to_table", "string_to_table", "regexp_matches")},
+    "range": ("id",),
+    "generator": (),
+}
+# The same, where the caller names the columns.
+_NAMED_BY_CALLER = {
+    "stack",
+    "json_tuple",
+    "json_to_record",
+    "jsonb_to_record",
+    "json_to_recordset",
+    "jsonb_to_recordset",
+}
+
+
+class Generated(NamedTuple):
+    columns: Columns
+    rests: tuple[Rest, ...] = ()
+    # What any of its columns may hold, for an alias list that does not fit the columns that we expected.
+    anything: Value = Value()
+
+
+def source_of(call: exp.Expr, item: exp.Expr, scope: Scope) -> Source:
+    """The FROM item that calls a row-returning function."""
+    alias = item.args.get("alias")
+    aliases = list(alias.columns) if alias else []
+    name = alias.name if alias else ""
+    if isinstance(call, exp.Unnest) and scope.dialect.name == "bigquery":
+        return _value_table(call, aliases[0].name if aliases else name, scope)
+    generated = columns_of(call, scope, len(aliases))
+    columns = named(generated, aliases, scope) if aliases else generated.columns
+    if not aliases and name and len(columns) == 1 and scope.dialect.names_by_function:
+        # In PostgreSQL the alias of a function with one column names that column too.
+        source = _source(name, columns if columns[0][0] == "value" else [(name.lower(), columns[0][1])], ())
+        source.element = columns[0][1] if columns[0][0] != "value" else None
+        return source
+    offset = call.args.get("offset") or item.args.get("ordinality")
+    if offset and (isinstance(offset, exp.Identifier) or len(columns) == len(generated.columns)):
+        label = name_of(offset, scope.dialect) if isinstance(offset, exp.Identifier) else "ordinality"
+        columns = [*columns, (label, values.derive([generated.anything], Flow.ROWS))]
+    return _source(name, columns, () if aliases else generated.rests)
+
+
+def navigation(array: Value, alias: str, position: exp.Expr | None, scope: Scope) -> Source:
+    """An array column named straight in FROM, as BigQuery and Redshift allow."""
+    scope.filter_by(array)
+    element = values.element(array)
+    columns = values.spread(element)
+    is_scalar = element.type is not None and columns is None
+    rests = () if columns is not None or is_scalar else (Rest("a struct", struct=element),)
+    if position:
+        columns = [*(columns or [(alias, element)]), (position.name, values.derive([array], Flow.ROWS))]
+    source = _source(alias, columns or [], rests)
+    source.element = element
+    return source
+
+
+def columns_of(call: exp.Expr, scope: Scope, expected: int = 0) -> Generated:
+    arguments = evaluate_all(_arguments(call), scope)
+    anything = values.derive(arguments)
+    scope.filter_by(anything)
+    key = call.name.lower() if isinstance(call, exp.Anonymous) else call.key
+    if isinstance(call, exp.Explode) and scope.dialect.name == "snowflake":
+        return Generated(_all_from(anything, _FLATTEN), anything=anything)
+    if isinstance(call, exp.Unnest | exp.Explode | exp.Inline):
+        return _elements(call, arguments, scope, expected)._replace(anything=anything)
+    if key in _KNOWN:
+        names = ("range",) if call.args.get("is_end_exclusive") and scope.dialect.name == "duckdb" else _KNOWN[key]
+        return Generated(_all_from(anything, names), anything=anything)
+    if key in _NAMED_BY_CALLER:
+        return Generated([], (Rest(f"{key}()", struct=anything),), anything)
+    reason = f"the table function {key}() is not modelled"
+    return Generated([], (Rest(reason),), values.unresolved(reason, arguments))
+
+
+def named(generated: Generated, aliases: Sequence[exp.Expr], scope: Scope) -> Columns:
+    names = [name_of(alias.this if isinstance(alias, exp.ColumnDef) else alias, scope.dialect) for alias in aliases]
+    if generated.rests or len(names) > len(generated.columns):
+        return [(name, generated.anything) for name in names]
+    renamed = [(name, value) for name, (_, value) in zip(names, generated.columns, strict=False)]
+    return renamed + generated.columns[len(names) :]
+
+
+def _arguments(call: exp.Expr) -> list[exp.Expr]:
+    return [child for child in call.iter_expressions() if not isinstance(child, exp.TableAlias | exp.Identifier)]
+
+
+def _all_from(value: Value, names: Sequence[str]) -> Columns:
+    return [(name, values.derive([value], Flow.ROWS) if name.lower() in _POSITIONS else value) for name in names]
+
+
+def _elements(call: exp.Expr, arrays: list[Value], scope: Scope, expected: int) -> Generated:
+    is_unnest = isinstance(call, exp.Unnest)
+    columns = _all_from(values.derive(arrays), ["pos"]) if isinstance(call, exp.Posexplode) else []
+    spreads = isinstance(call, exp.Inline) or (is_unnest and scope.dialect.unnest_spreads_structs)
+    for array in arrays:
+        element = values.element(array)
+        members = values.spread(element)
+        if (array.type or "").startswith("map<"):
+            columns += _all_from(values.derive([array]), ["key", "value"])
+        elif spreads and members and not (is_unnest and expected == len(arrays) < len(members)):
+            columns += members
+        elif isinstance(call, exp.Inline):
+            return Generated([], (Rest("a struct", struct=element),))
+        else:
+            columns.append(("unnest" if is_unnest else "col", element))
+    return Generated(columns)
+
+
+def _value_table(call: exp.Expr, alias: str, scope: Scope) -> Source:
+    offset = call.args.get("offset")
+    position = exp.to_identifier("offset") if offset is True else offset or None
+    array = evaluate(call.expressions[0], scope)
+    if isinstance(call.expressions[0], exp.GenerateSeries):
+        array = values.retyped(array, types.array_of("bigint"))
+    return navigation(array, alias, position, scope)
+
+
+def _source(alias: str, columns: Columns, rests: tuple[Rest, ...]) -> Source:
+    names, members = tuple(name for name, _ in columns), tuple(value for _, value in columns)
+    return Source(alias, Shape(names, members, rests, recent=not any(member.edges for member in members)))

@@ -1,0 +1,129 @@
+"""A FROM clause with its joins: which tables are in scope, and which of them each condition can filter."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from dbt_weir.sql import values
+from dbt_weir.sql.expressions import evaluate_all
+from dbt_weir.sql.scope import Scope, Slot, Source, name_of
+from dbt_weir.sql.shapes import Rest
+from dbt_weir.sql.sources import source_of
+from dbt_weir.sql.values import Flow
+
+
+class Filter(NamedTuple):
+    condition: exp.Expr
+    # The tables whose rows it can drop before they are joined. ON cannot filter the kept side of an outer join.
+    reaches: list[Source]
+
+
+class Equality(NamedTuple):
+    left: Slot
+    right: Slot
+    reaches: list[Source]
+
+
+@dataclass
+class Joined:
+    filters: list[Filter] = field(default_factory=list)
+    using: list[Equality] = field(default_factory=list)
+    # Tables that must be read whole to match their rows, as in a positional join.
+    unfilterable: list[Source] = field(default_factory=list)
+
+
+def read_from(select: exp.Expr, scope: Scope) -> Joined:
+    joined = Joined()
+    if clause := select.args.get("from_"):
+        _add(clause.this, scope, joined)
+    _add_attached(select, scope, joined)
+    return joined
+
+
+def _add(item: exp.Expr, scope: Scope, joined: Joined) -> None:
+    # Brackets around joins only group them. With an alias they make a table, which is a subquery's job.
+    if isinstance(item, exp.Subquery) and not item.alias and not item.args.get("pivots") and _is_join(item.this):
+        _add(item.this, scope, joined)
+    else:
+        scope.sources.append(source_of(item, scope))
+    _add_attached(item, scope, joined)
+
+
+def _is_join(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Table) or (isinstance(node, exp.Subquery) and bool(node.args.get("joins")))
+
+
+def _add_attached(holder: exp.Expr, scope: Scope, joined: Joined) -> None:
+    for join in holder.args.get("joins") or ():
+        _join(join, scope, joined)
+    for lateral in holder.args.get("laterals") or ():
+        _add(lateral, scope, joined)
+
+
+def _join(join: exp.Join, scope: Scope, joined: Joined) -> None:
+    left = list(scope.sources)
+    _add(join.this, scope, joined)
+    right = scope.sources[len(left) :]
+    side, kind, method = join.side, join.kind, join.method
+    reaches = {"LEFT": right, "RIGHT": left, "FULL": []}.get(side, left + right)
+    if kind in ("SEMI", "ANTI"):
+        reaches = right if kind == "ANTI" else left + right
+    if method in ("POSITIONAL", "ASOF"):
+        joined.unfilterable += right if method == "ASOF" else left + right
+    if join.args.get("pivots"):
+        right[-1].rests += (Rest("a pivot of a join is not modelled"),)
+
+    for value in evaluate_all([join.args.get("on"), join.args.get("match_condition")], scope):
+        scope.filter_by(value)
+    if condition := join.args.get("on"):
+        joined.filters.append(Filter(condition, reaches))
+    for name in _shared_names(join, left, right, scope):
+        if pair := _merge(name, left, right, side, scope):
+            joined.using.append(Equality(*pair, reaches))
+
+    for source in right:
+        source.sealed = kind in ("SEMI", "ANTI")
+    for source in {"LEFT": right, "RIGHT": left, "FULL": left + right}.get(side, []):
+        source.optional = True
+        source.values = [values.nullable(value) for value in source.values]
+
+
+def _shared_names(join: exp.Join, left: list[Source], right: list[Source], scope: Scope) -> list[str]:
+    if join.method != "NATURAL":
+        return [name_of(column.find(exp.Identifier), scope.dialect) for column in join.args.get("using") or ()]
+    if any(not rest.listed for source in left + right for rest in source.rests):
+        # Any column of one side may be merged with one of the other's that we cannot see.
+        reason = "a NATURAL join of a table whose columns are not known"
+        for source in left + right:
+            source.values = [values.unresolved(reason, [value]) for value in source.values]
+            source.rests = (Rest(reason),)
+    names = (name for source in left for index, name in enumerate(source.names) if index not in source.hidden)
+    return [name for name in dict.fromkeys(names) if any(source.index(name) is not None for source in right)]
+
+
+def _merge(name: str, left: list[Source], right: list[Source], side: str, scope: Scope) -> tuple[Slot, Slot] | None:
+    """USING makes one column of two."""
+    if not left:
+        return None
+    (kept, i), (other, j) = _slot(name, left, scope), _slot(name, right, scope)
+    ours, theirs = kept.merged.get(i) or kept.values[i], other.merged.get(j) or other.values[j]
+    scope.filter_by(ours)
+    scope.filter_by(theirs)
+    kept.merged[i] = {"RIGHT": theirs, "FULL": values.either([ours, theirs], Flow.INTACT)}.get(side, ours)
+    other.shadowed.add(j)
+    scope.leading = [slot for slot in scope.leading if slot != (other, j)]
+    if (kept, i) not in scope.leading:
+        scope.leading.append((kept, i))
+    return (kept, i), (other, j)
+
+
+def _slot(name: str, sources: list[Source], scope: Scope) -> Slot:
+    for source in sources:
+        if (index := source.index(name)) is not None and index not in source.shadowed and not source.sealed:
+            return source, index
+    side = Scope(scope.context, scope.ctes)
+    side.sources = sources
+    found = side.find_bare(name)
+    source = found.source or sources[0]
+    return source, source.add(name, found.value)

@@ -1,0 +1,163 @@
+"""The entry to the passes: one model's SQL in, its shape out. The query is parsed and walked once."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from msgspec.structs import replace
+from sqlglot import exp
+
+from dbt_weir.sql import pivots, scans, sets, values
+from dbt_weir.sql.dialect import Dialect
+from dbt_weir.sql.expressions import evaluate_all
+from dbt_weir.sql.parse import UnreadableError, parse_statements, script_variables
+from dbt_weir.sql.relations import Key, Relations
+from dbt_weir.sql.scope import Context, Scope, Source
+from dbt_weir.sql.selects import resolve_select
+from dbt_weir.sql.shapes import Query, Shape, Table, opaque
+from dbt_weir.sql.sources import literal_rows, renamed, source_of
+
+# dbt writes an ephemeral parent into its readers as a CTE. We have that model's own analysis, and use it.
+_EPHEMERAL = "__dbt__cte__"
+# Lineage through a recursive CTE settles in about as many rounds as it has columns.
+_SPARE_ROUNDS = 5
+
+
+def analyse(
+    sql: str,
+    dialect: Dialect,
+    tables: Sequence[Table],
+    *,
+    this: str = "",
+    header: str = "",
+    find_source: Callable[[Key], Table | None] = lambda key: None,
+) -> Query:
+    """`tables` are the nodes that the query may read, `this` among them. `header` is SQL that runs before it."""
+    lowered = sql.lower()
+    context = Context(
+        dialect=dialect,
+        tables={table.node: table for table in tables},
+        relations=Relations(((table.node, name) for table in tables for name in table.relations), dialect.name),
+        find_source=find_source,
+        this=this,
+        variables=script_variables(header, sql if "declare" in lowered else ""),
+        resolve=_resolve,
+        has_columns_call="columns" in lowered,
+    )
+    try:
+        shape = _script(parse_statements(sql, dialect.name), context)
+    except UnreadableError as error:
+        return Query(opaque(str(error)), str(error))
+    except RecursionError:
+        reason = "its SQL nests too deeply to follow"
+        return Query(opaque(reason), reason)
+    return Query(shape, None, tuple(context.strays), context.reads_itself, context.rereads_watermark)
+
+
+def _script(statements: list[exp.Expr], context: Context) -> Shape:
+    if not statements or not isinstance(statements[-1], exp.Query | exp.Pivot | exp.Values):
+        raise UnreadableError("its SQL does not end in a query")
+    temporary: dict[str, Shape] = {}
+    scope = Scope(context, temporary)
+    for statement in statements[:-1]:
+        if isinstance(statement, exp.Create) and statement.kind in ("TABLE", "VIEW") and statement.expression:
+            shape = _resolve(statement.expression, scope)
+            temporary[statement.this.name.lower()] = replace(shape, scans=())
+            scope.inner_scans += (replace(scan, carries=()) for scan in shape.scans)
+        elif isinstance(statement, exp.Insert | exp.Update | exp.Merge | exp.Delete) and temporary:
+            raise UnreadableError("its script changes a temporary table, which is not modelled")
+    shape = _resolve(statements[-1], scope)
+    return replace(shape, scans=(*shape.scans, *scope.inner_scans))
+
+
+def _resolve(node: exp.Expr, outer: Scope) -> Shape:
+    if clause := node.args.get("with_"):
+        outer = _with_ctes(clause, node, outer)
+    scope = Scope(outer.context, outer.ctes, outer)
+    if isinstance(node, exp.Select):
+        shape = resolve_select(node, scope)
+    elif isinstance(node, exp.SetOperation):
+        shape = _set_operation(node, outer)
+    elif isinstance(node, exp.Subquery | exp.Paren) and not node.args.get("pivots"):
+        shape = _resolve(node.this, outer)
+    elif isinstance(node, exp.Values):
+        shape = renamed(literal_rows(node, scope), node, scope)
+    elif isinstance(node, exp.Pivot):
+        shape = pivots.apply(node, source_of(node.this, scope), scope)
+    elif isinstance(node, exp.Table | exp.Subquery):
+        shape = resolve_select(exp.Select(expressions=[exp.Star()], from_=exp.From(this=node.copy())), scope)
+    else:
+        shape = opaque(f"{node.key.upper()} is not modelled")
+    return _limited(shape, node, scope) if node.args.get("limit") or node.args.get("offset") else shape
+
+
+def _limited(shape: Shape, node: exp.Expr, scope: Scope) -> Shape:
+    limit = node.args.get("limit")
+    count = limit.text("expression") or limit.text("count") if limit else ""
+    rows = shape.rows
+    if not isinstance(node, exp.Select) and (order := node.args.get("order")):
+        scope.sources.append(Source("", shape))
+        keys = [ordered.this for ordered in order.expressions]
+        by_name = all(isinstance(key, exp.Column) for key in keys)
+        rows = rows.union(*(value.edges for value in (evaluate_all(keys, scope) if by_name else shape.values)))
+    still_open = () if count == "0" else scans.blocked(shape.scans, "the filter comes after a LIMIT")
+    return replace(shape, rows=rows, scans=still_open, single=shape.single or count in ("0", "1"), recent=bool(limit))
+
+
+def _set_operation(node: exp.Expr, outer: Scope) -> Shape:
+    """A chain of operators leans left and can be thousands long, so fold it without recursion."""
+    chain = [node]
+    while isinstance(left := chain[-1].this, exp.SetOperation) and not left.args.get("with_"):
+        chain.append(left)
+    chain.reverse()
+    branches = [_resolve(chain[0].this, outer)]
+    for step, following in zip(chain, [*chain[1:], None], strict=True):
+        branches.append(_resolve(step.expression, outer))
+        if following is None or _operator(following) != _operator(step):
+            branches = [sets.combine(step, branches)]
+    return branches[0]
+
+
+def _operator(node: exp.Expr) -> tuple[object, ...]:
+    return (type(node), *(node.args.get(key) for key in ("distinct", "by_name", "side", "kind", "on")))
+
+
+def _with_ctes(clause: exp.Expr, owner: exp.Expr, outer: Scope) -> Scope:
+    ctes = dict(outer.ctes)
+    scope = Scope(outer.context, ctes, outer)
+    readers: Counter[str] | None = None
+    for cte in clause.expressions:
+        name = cte.alias.lower()
+        if name.startswith(_EPHEMERAL) and outer.context.relations.find((name,)):
+            continue
+        recursive = clause.args.get("recursive") or (outer.dialect.name == "snowflake" and name not in ctes)
+        if recursive and isinstance(cte.this.unnest(), exp.Union) and name in _tables_named(cte.this):
+            shape = _recursive(cte, ctes, scope)
+        else:
+            shape = renamed(_resolve(cte.this, scope), cte, scope)
+        if shape.scans and outer.dialect.pruning.shared_ctes_block:
+            readers = readers or _tables_named(owner)
+            materialized = cte.args.get("materialized")
+            if materialized or (materialized is None and readers[name] > 1):
+                shape = replace(shape, scans=scans.blocked(shape.scans, f"the CTE {name} is computed whole, first"))
+        ctes[name] = shape
+    return scope
+
+
+def _tables_named(node: exp.Expr) -> Counter[str]:
+    return Counter(table.name.lower() for table in node.find_all(exp.Table) if not table.db)
+
+
+def _recursive(cte: exp.Expr, ctes: dict[str, Shape], scope: Scope) -> Shape:
+    name, anchor = cte.alias.lower(), cte.this.unnest()
+    while isinstance(anchor, exp.SetOperation):
+        anchor = anchor.this
+    shape = renamed(_resolve(anchor, scope), cte, scope)
+    for _ in range(len(shape.names) + _SPARE_ROUNDS):
+        ctes[name] = replace(shape, scans=(), single=False)
+        before, shape = shape, renamed(_resolve(cte.this, scope), cte, scope)
+        if shape.values == before.values and shape.rows == before.rows:
+            break
+    else:
+        reason = "the lineage of a recursive CTE does not settle"
+        shape = replace(shape, values=tuple(values.unresolved(reason, [value]) for value in shape.values))
+    return replace(shape, scans=scans.blocked(shape.scans, "the filter comes after a recursive CTE"))

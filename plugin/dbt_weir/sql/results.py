@@ -1,0 +1,64 @@
+"""What a function returns: its type where the SQL decides it, and whether it can be NULL."""
+
+from collections.abc import Sequence
+
+from sqlglot import exp
+
+from dbt_weir.sql import types
+from dbt_weir.sql.dialect import Dialect
+from dbt_weir.sql.values import Value
+
+_FIXED = {
+    **dict.fromkeys(("and", "or", "not", "in", "between", "like", "ilike", "is", "exists"), "boolean"),
+    **dict.fromkeys(("eq", "neq", "gt", "gte", "lt", "lte", "nullsafeeq", "nullsafeneq"), "boolean"),
+    **dict.fromkeys(("logicalor", "logicaland", "boolean", "startswith", "regexplike"), "boolean"),
+    **dict.fromkeys(("count", "rownumber", "rank", "denserank"), "bigint"),
+    **dict.fromkeys(("md5", "timetostr"), "text"),
+    **dict.fromkeys(("split", "regexpextractall"), "array<text>"),
+    "generatedatearray": "array<date>",
+    "generatetimestamparray": "array<timestamptz>",
+    "currentdate": "date",
+}
+# These take bytes or arrays too, so they give text only when they are given text.
+_KEEP_TEXT = {"lower", "upper", "trim", "substring", "left", "right", "replace", "regexpreplace", "splitpart", "pad"}
+_JOIN_TEXT = {"concat", "concatws", "dpipe"}
+_KEEP_TYPE = {"max", "min", "nullif", "neg", "abs"}
+_ARITHMETIC = {"add", "sub", "mul"}
+
+# NULL only where an argument is.
+_TOTAL = {
+    *("cast", "md5", "md5digest", "sha", "sha2", "lowerhex", "hex", "farmfingerprint", "lower", "upper", "trim"),
+    *("concat", "concatws", "dpipe", "add", "sub", "mul", "neg", "abs", "floor", "round", "replace", "pad", "encode"),
+    *("datetrunc", "timestamptrunc", "datetimetrunc", "date", "dateadd", "datesub", "extract", "year", "month"),
+    *("timetostr", "interval", "currentdate", "currenttimestamp", "uuid", "boolean", "tsordstodate"),
+}
+_NEVER_NULL = {"count", "rownumber", "rank", "denserank", "is", "exists"}
+
+
+def result_type(key: str, arguments: Sequence[Value], dialect: Dialect) -> str | None:
+    known = dialect.types
+    first = arguments[0].type if arguments else None
+    if kind := known.returns.get(key) or _FIXED.get(key):
+        return known.aliases.get(kind, kind)
+    if key in _KEEP_TYPE:
+        return first
+    if key in _KEEP_TEXT:
+        return first if first == "text" else None
+    if key in _JOIN_TEXT:
+        return "text" if all(argument.type == "text" for argument in arguments) else None
+    if key in _ARITHMETIC:
+        kind = types.common(argument.type for argument in arguments)
+        return kind if kind in ("int", "bigint", "double") else None
+    return known.returns.get(f"{key}:{first.partition('(')[0]}") if first else None
+
+
+def never_null(key: str, arguments: Sequence[Value]) -> bool:
+    return key in _NEVER_NULL or (key in _TOTAL and all(argument.never_null for argument in arguments))
+
+
+def literal_type(node: exp.Expr, dialect: Dialect) -> str | None:
+    if node.is_string:
+        return "text"
+    kind = dialect.types.integer_literal
+    # Longer integers and fractions have types that depend on their digits.
+    return dialect.types.aliases.get(kind, kind) if node.name.isdigit() and len(node.name) < 10 else None

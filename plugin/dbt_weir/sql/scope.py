@@ -1,0 +1,277 @@
+"""What a name means inside one SELECT."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from msgspec.structs import replace
+from sqlglot import exp
+
+from dbt_weir.sql import values
+from dbt_weir.sql.dialect import Dialect
+from dbt_weir.sql.relations import Key, Relations
+from dbt_weir.sql.shapes import Rest, Scan, Shape, Stray, Table
+from dbt_weir.sql.values import CONSTANT, Edge, Flow, Value
+
+Ctes = Mapping[str, Shape]
+# One column of one item of a FROM clause.
+Slot = tuple["Source", int]
+
+# Words that sqlglot reads as columns when it does not know the function around them.
+_KEYWORDS = frozenset(
+    {"year", "quarter", "month", "week", "day", "hour", "minute", "second", "millisecond", "microsecond"}
+    | {"isoweek", "isoyear", "dayofweek", "dayofyear", "user", "current_role", "current_schema", "session_user"}
+)
+
+
+@dataclass
+class Context:
+    """What all the scopes of one query share."""
+
+    dialect: Dialect
+    tables: Mapping[str, Table]
+    relations: Relations
+    # Finds a source that the model reads without depending on it.
+    find_source: Callable[[Key], Table | None]
+    this: str
+    variables: frozenset[str]
+    # Queries and expressions contain each other, so the entry to queries is handed down.
+    resolve: Callable[[exp.Expr, "Scope"], Shape]
+    # Whether the text has DuckDB's COLUMNS(...) at all, which spares searching every expression for it.
+    has_columns_call: bool
+    strays: dict[Stray, None] = field(default_factory=dict)
+    reads_itself: bool = False
+    rereads_watermark: bool = False
+
+
+class Source:
+    """One item of a FROM clause."""
+
+    def __init__(self, alias: str, shape: Shape, key: Key = (), hidden: Sequence[tuple[str, Value]] = ()) -> None:
+        self.alias = alias.lower()
+        self.key = key
+        self.shape = shape
+        self.names = [*shape.names, *(name for name, _ in hidden)]
+        self.values = [*shape.values, *(value for _, value in hidden)]
+        self.rests = shape.rests
+        # Left out of every star.
+        self.hidden = set(range(len(shape.names), len(self.names)))
+        # USING: the value that the bare name has, and the columns that only a qualified name reaches.
+        self.merged: dict[int, Value] = {}
+        self.shadowed: set[int] = set()
+        # What the bare alias means where it is no row: the element of an UNNEST.
+        self.element: Value | None = None
+        # The node that it reads directly, which has the warehouse's pseudo-columns.
+        self.node: str | None = None
+        # An outer join can fill it with NULLs.
+        self.optional = False
+        # The right side of a semi or an anti join, which only its ON clause sees.
+        self.sealed = False
+        self._first = {name.lower(): index for index, name in reversed(list(enumerate(self.names)))}
+
+    def index(self, name: str) -> int | None:
+        index = self._first.get(name.lower())
+        if index is None or self.names[index] == name or len(self._first) == len(self.names):
+            return index
+        return self.names.index(name) if name in self.names else index
+
+    def add(self, name: str, value: Value) -> int:
+        """Name one of the columns that were only among the rest."""
+        self.rests = tuple(replace(rest, excluded=rest.excluded | {name.lower()}) for rest in self.rests)
+        self._first[name.lower()] = len(self.names)
+        self.names.append(name)
+        self.values.append(value)
+        return len(self.names) - 1
+
+    def row(self) -> Value:
+        if self.element:
+            return self.element
+        pairs = zip(self.names, self.values, strict=True)
+        row = values.struct([pair for index, pair in enumerate(pairs) if index not in self.hidden])
+        unlisted = next((rest for rest in self.rests if not rest.listed), None)
+        return values.unresolved(unlisted.reason, [row]) if unlisted else row
+
+
+class Found(NamedTuple):
+    value: Value
+    source: Source | None = None
+    position: int | None = None
+    # The select list's expression, where the name is one of its aliases.
+    aliased: exp.Expr | None = None
+
+
+class Scope:
+    def __init__(self, context: Context, ctes: Ctes, outer: "Scope | None" = None) -> None:
+        self.context = context
+        self.dialect = context.dialect
+        self.ctes = ctes
+        self.outer = outer
+        self.sources: list[Source] = []
+        # USING columns, in the order in which `*` puts them first.
+        self.leading: list[Slot] = []
+        self.aliases: dict[str, Found] = {}
+        # Past the select list, as in GROUP BY and ORDER BY, every warehouse lets an alias be used.
+        self.late = False
+        # Names bound inside an expression: a lambda's parameters, and the column that COLUMNS(...) stands for.
+        self.bound: dict[str, Value] = {}
+        self.named_windows: dict[str, exp.Expr] = {}
+        # What evaluating its expressions came across.
+        self.rows: set[Edge] = set()
+        self.subqueries: dict[int, Shape] = {}
+        self.windows: list[list[exp.Expr]] = []
+        self.aggregates: list[exp.Expr] = []
+        # Scans that no filter of this scope can reach.
+        self.inner_scans: list[Scan] = []
+        # How often a subquery has used one of its columns, and the subqueries that did.
+        self.reached = 0
+        self.correlated: set[int] = set()
+        # Its columns are seen from inside only when nothing there could have the name.
+        self.last_resort = False
+
+    def filter_by(self, value: Value) -> None:
+        self.rows |= value.edges
+
+    def source(self, alias: str) -> Source | None:
+        key = alias.lower()
+        return next((source for source in self.sources if source.alias == key), None)
+
+    def find(self, parts: Sequence[str]) -> Found:
+        """Resolve a dotted name: a column with or without its table, and any struct fields below it."""
+        found, used = self._find_qualified(parts) if len(parts) > 1 else (None, 0)
+        if found is None:
+            found, used = self.find_bare(parts[0]), 1
+        if used == len(parts):
+            return found
+        value = found.value
+        for name in parts[used:]:
+            value = values.field(value, name)
+        return Found(value, found.source)
+
+    def find_bare(self, name: str) -> Found:
+        key = name.lower()
+        unlisted: list[tuple[Source, Rest]] = []
+        for scope in self._outward():
+            if scope.last_resort and unlisted:
+                continue
+            if found := scope._known(name, key):
+                scope.reached += scope is not self
+                return _unless_hidden_by(found, name, unlisted)
+            rests = scope._rests(key, listed=False)
+            if found := scope._alias_or_row(key):
+                return _unless_hidden_by(found, name, unlisted or rests)
+            unlisted = unlisted or rests
+        if key in self.context.variables:
+            return Found(CONSTANT)
+        direct = [source for source in self.sources if source.node]
+        if key in self.dialect.pseudo_columns and direct:
+            return Found(values.derive(pseudo_column(source, name) for source in direct), direct[0])
+        if not unlisted and key in _KEYWORDS:
+            return Found(CONSTANT)
+        return _from_rests(name, unlisted or self._rests(key, listed=True), f"no table in scope has a column {name}")
+
+    def find_in(self, source: Source, name: str) -> Found:
+        index = source.index(name)
+        if index is not None:
+            return Found(source.values[index], source, index)
+        if source.node and name.lower() in self.dialect.pseudo_columns:
+            return Found(pseudo_column(source, name), source)
+        rests = [(source, rest) for rest in source.rests if name.lower() not in rest.excluded]
+        unlisted = [pair for pair in rests if not pair[1].listed]
+        return _from_rests(name, unlisted or rests, f"{source.alias or 'its source'} has no column {name}")
+
+    def _outward(self) -> list["Scope"]:
+        scopes = [self]
+        while outer := scopes[-1].outer:
+            scopes.append(outer)
+        return scopes
+
+    def _find_qualified(self, parts: Sequence[str]) -> tuple[Found | None, int]:
+        lowered = tuple(part.lower() for part in parts)
+        for scope in self._outward():
+            if lowered[0] in scope.bound:
+                break
+            for length in range(min(len(parts) - 1, 3), 0, -1):
+                for source in scope.sources:
+                    if source.alias == lowered[0] if length == 1 else source.key[-length:] == lowered[:length]:
+                        found = scope.find_in(source, parts[length])
+                        # `contact.email` may be a field of the column `contact` in the table `contact`.
+                        if found.position is None and scope._column(parts[0]):
+                            return None, 0
+                        scope.reached += scope is not self
+                        return found, length + 1
+        return None, 0
+
+    def _known(self, name: str, key: str) -> Found | None:
+        if key in self.bound:
+            return Found(self.bound[key])
+        if self.dialect.alias_hides_column and not (self.late and key in self.aliases) and (source := self.source(key)):
+            return Found(source.row(), source)
+        found = self._column(name)
+        if found and self.late and key in self.aliases:
+            # Warehouses differ on which of the two wins here. Only rows depend on it, so count both.
+            return found._replace(value=values.either([found.value, self.aliases[key].value], Flow.DIRECT))
+        return found
+
+    def _column(self, name: str) -> Found | None:
+        hits = [
+            Found(source.merged.get(index) or source.values[index], source, index)
+            for source in self.sources
+            if (index := source.index(name)) is not None and index not in source.shadowed and not source.sealed
+        ]
+        if len(hits) <= 1:
+            return hits[0] if hits else None
+        exact = [hit for hit in hits if hit.source and name in hit.source.names]
+        if len(exact) == 1:
+            return exact[0]
+        return Found(values.unresolved(f"several tables have a column {name}", (hit.value for hit in hits)))
+
+    def _alias_or_row(self, key: str) -> Found | None:
+        if key in self.aliases and (self.late or self.dialect.lateral_aliases):
+            return self.aliases[key]
+        source = self.source(key)
+        if source and (source.element or self.dialect.whole_rows):
+            return Found(source.row(), source)
+        return None
+
+    def _rests(self, key: str, listed: bool) -> list[tuple[Source, Rest]]:
+        return [
+            (source, rest)
+            for source in self.sources
+            for rest in source.rests
+            if rest.listed == listed and key not in rest.excluded and not source.sealed
+        ]
+
+
+def pseudo_column(source: Source, name: str) -> Value:
+    return Value(frozenset((Edge(source.node or "", name.upper()),)))
+
+
+def name_of(identifier: exp.Expr, dialect: Dialect) -> str:
+    return dialect.spell(identifier.name, bool(identifier.args.get("quoted")))
+
+
+def parts_of(column: exp.Expr, dialect: Dialect) -> list[str]:
+    args = column.args
+    return [name_of(part, dialect) for key in ("catalog", "db", "table", "this") if (part := args.get(key))]
+
+
+def _from_rests(name: str, rests: Sequence[tuple[Source, Rest]], otherwise: str) -> Found:
+    if len(rests) == 1:
+        return Found(rests[0][1].column(name), rests[0][0])
+    candidates = [rest.column(name) for _, rest in rests]
+    if not rests or rests[0][1].listed:
+        return Found(values.unresolved(otherwise, candidates))
+    return Found(values.unresolved(f"{name} could come from several tables: {rests[0][1].reason}", candidates))
+
+
+def _unless_hidden_by(found: Found, name: str, unlisted: Sequence[tuple[Source, Rest]]) -> Found:
+    """An alias or an outer column means the name only if no nearer table has such a column."""
+    if not unlisted:
+        return found
+    nearer = _from_rests(name, unlisted, "")
+    # In `lower(email) as email, md5(email)` the alias itself shows that the column exists.
+    columns = {(edge.node, edge.column.lower()) for edge in found.value.edges}
+    if nearer.value.edges and all((edge.node, edge.column.lower()) in columns for edge in nearer.value.edges):
+        return nearer
+    value = values.unresolved(f"{name} is ambiguous: {unlisted[0][1].reason}", [found.value, nearer.value])
+    return found._replace(value=value) if found.aliased else Found(value, nearer.source)

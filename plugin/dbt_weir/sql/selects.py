@@ -1,0 +1,151 @@
+"""One SELECT, from its FROM clause to its shape."""
+
+from msgspec.structs import replace
+from sqlglot import exp
+
+from dbt_weir.sql import scans, values
+from dbt_weir.sql.bounds import operands, sliced
+from dbt_weir.sql.expressions import evaluate, subquery
+from dbt_weir.sql.joins import Filter, Joined, read_from
+from dbt_weir.sql.projections import project, without_duplicates
+from dbt_weir.sql.scope import Scope, Source
+from dbt_weir.sql.shapes import Rest, Shape, distinct_scans
+from dbt_weir.sql.stars import Output, fields
+from dbt_weir.sql.steps import locate
+
+_NOT_MODELLED = {"match": "MATCH_RECOGNIZE", "connect": "CONNECT BY", "pivots": "a pivot of a whole SELECT"}
+_REJECT_NULL = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between, exp.In, exp.Like)
+
+
+def resolve_select(select: exp.Expr, scope: Scope) -> Shape:
+    args = select.args
+    joined = read_from(select, scope)
+    scope.named_windows = {window.name.lower(): window for window in args.get("windows") or ()}
+    if where := args.get("where"):
+        joined.filters.append(Filter(where.this, scope.sources))
+    _mark_never_null(joined, scope)
+    outputs, rests = project(select, scope)
+    if args.get("kind") == "VALUE" and len(outputs) == 1 and outputs[0].value.fields and not _is_expression(select):
+        outputs, rests = fields(outputs[0].value)
+    if where:
+        scope.filter_by(evaluate(where.this, scope))
+    _filter_late(select, outputs, scope)
+
+    whole = bool(scope.aggregates) and not args.get("group")
+    recent = _recent_sources(joined, scope)
+    still_open = scans.through_select(select, scope, joined, outputs, recent)
+    if _reads_a_watermark(select, whole, scope):
+        still_open = [scan for scan in still_open if scan.table != scope.context.this]
+    _note_rereading(joined, scope)
+
+    names = [output.name for output in outputs]
+    columns = [output.value for output in outputs]
+    if whole or scans.has_subtotals(select):
+        # Aggregates of no rows, and the keys of a subtotal, are NULL.
+        columns = [o.value if _is_defaulted(o.expression) else values.nullable(o.value) for o in outputs]
+    shape = Shape(
+        tuple(without_duplicates(names) if scope.dialect.renames_duplicates else names),
+        tuple(columns),
+        tuple(rests),
+        frozenset(scope.rows).union(*(source.shape.rows for source in scope.sources)),
+        distinct_scans([*still_open, *scope.inner_scans]),
+        single=whole or all(source.shape.single for source in scope.sources),
+        recent=any(not source.optional and not source.shape.single for source in recent),
+    )
+    unmodelled = next((label for key, label in _NOT_MODELLED.items() if args.get(key)), None)
+    return _given_up(shape, f"{unmodelled} is not modelled") if unmodelled else shape
+
+
+def _is_expression(select: exp.Expr) -> bool:
+    holder = select.parent.parent if isinstance(select.parent, exp.Subquery) else select.parent
+    return not (holder is None or isinstance(holder, exp.From | exp.Join | exp.CTE | exp.SetOperation))
+
+
+def _is_defaulted(expression: exp.Expr | None) -> bool:
+    return isinstance(expression, exp.Coalesce | exp.Count | exp.Literal)
+
+
+def _given_up(shape: Shape, reason: str) -> Shape:
+    columns = tuple(values.unresolved(reason, [value]) for value in shape.values)
+    unknown = tuple(replace(scan, carries=(), unknown=True) for scan in shape.scans)
+    return Shape(shape.names, columns, (Rest(reason),) if shape.rests else (), shape.rows, unknown)
+
+
+def _mark_never_null(joined: Joined, scope: Scope) -> None:
+    for condition, reaches in joined.filters:
+        for node in operands(condition):
+            for column in _rejects_null(node):
+                found = locate(column, scope)
+                source, index = found.source, found.position
+                is_kept = source in reaches and source and (reaches is scope.sources or not source.optional)
+                if source and index is not None and is_kept:
+                    source.values[index] = replace(source.values[index], never_null=True)
+                    if index in source.merged:
+                        source.merged[index] = replace(source.merged[index], never_null=True)
+
+
+def _rejects_null(node: exp.Expr) -> list[exp.Expr]:
+    test = node.this if isinstance(node, exp.Not) else node
+    if isinstance(test, exp.Is) and isinstance(test.expression, exp.Null):
+        sides = [test.this] if (test is not node) != bool(test.args.get("negate")) else []
+    else:
+        sides = [node.this, node.args.get("expression")] if isinstance(node, _REJECT_NULL) else []
+    return [side for side in sides if isinstance(side, exp.Column) and isinstance(side.this, exp.Identifier)]
+
+
+def _filter_late(select: exp.Expr, outputs: list[Output], scope: Scope) -> None:
+    """Note the columns that GROUP BY, HAVING, QUALIFY, DISTINCT and a limited ORDER BY choose rows by."""
+    args = select.args
+    scope.late = True
+    keys: list[exp.Expr] = [clause.this for key in ("having", "qualify") if (clause := args.get(key))]
+    everything = False
+    if group := args.get("group"):
+        keys += group.iter_expressions()
+        if group.args.get("all"):
+            keys += (o.expression for o in outputs if o.expression and not o.expression.find(exp.AggFunc))
+            for output in outputs:
+                scope.filter_by(output.value if output.expression is None else values.CONSTANT)
+    distinct = args.get("distinct")
+    if distinct:
+        on = distinct.args.get("on")
+        keys += (on.expressions or [on]) if on else []
+        everything = not on
+    if (order := args.get("order")) and (args.get("limit") or args.get("offset") or distinct):
+        keys += (ordered.this for ordered in order.expressions)
+    for key in keys:
+        everything |= isinstance(key, exp.Var)
+        by_number = key.is_int and 0 < key.to_py() <= len(outputs)
+        scope.filter_by(outputs[key.to_py() - 1].value if by_number else evaluate(key, scope))
+    for output in outputs if everything else ():
+        scope.filter_by(output.value)
+    scope.late = False
+
+
+def _recent_sources(joined: Joined, scope: Scope) -> list[Source]:
+    cut = {
+        source
+        for condition, reaches in joined.filters
+        for node in operands(condition)
+        if (source := sliced(node, scope)) in reaches
+    }
+    return [source for source in scope.sources if source in cut or source.shape.recent or source.shape.single]
+
+
+def _reads_a_watermark(select: exp.Expr, whole: bool, scope: Scope) -> bool:
+    if whole:
+        return all(isinstance(call, exp.Max | exp.Min) for call in scope.aggregates)
+    limit = select.args.get("limit")
+    return bool(limit and select.args.get("order") and limit.text("expression") == "1")
+
+
+def _note_rereading(joined: Joined, scope: Scope) -> None:
+    """`at >= (select max(at) from this)` selects the newest rows again."""
+    context = scope.context
+    if not context.reads_itself:
+        return
+    for node in (node for condition, _ in joined.filters for node in operands(condition)):
+        if isinstance(node, exp.GTE | exp.LTE):
+            query = (node.expression if isinstance(node, exp.GTE) else node.this).unnest()
+            if isinstance(query, exp.Select) and query.find(exp.Max) and not query.find(exp.Add, exp.DateAdd):
+                edges = (edge for value in subquery(query, scope).values for edge in value.edges)
+                context.rereads_watermark |= any(edge.node == context.this for edge in edges)

@@ -1,0 +1,125 @@
+"""What goes into the analysis of one query, and what comes out. All of it can be cached."""
+
+from msgspec import Struct
+
+from dbt_weir.sql.values import Edge, Value, field, unresolved
+
+
+class Rest(Struct, frozen=True, array_like=True):
+    """The columns of a relation beyond those that we can name."""
+
+    # For messages: whose columns they are.
+    label: str
+    # They pass unchanged from this node, or are fields of this struct. With neither, they are a gap.
+    node: str | None = None
+    struct: Value | None = None
+    # We have a full list of names. The SQL still outranks it, since a catalog can be stale.
+    listed: bool = False
+    excluded: frozenset[str] = frozenset()
+
+    def column(self, name: str) -> Value:
+        if self.node:
+            return Value(frozenset((Edge(self.node, name),)))
+        return field(self.struct, name) if self.struct else unresolved(self.reason)
+
+    @property
+    def reason(self) -> str:
+        return f"the columns of {self.label} are not known" if self.node or self.struct else self.label
+
+
+class Carry(Struct, frozen=True, array_like=True):
+    """An output column through which a reader's filter could still reach a scan's partition column."""
+
+    index: int
+    # Why it would not prune.
+    blocked: str | None = None
+    # The column falls as the partition column rises.
+    descending: bool = False
+    # An outer join can make it NULL, so IS NULL no longer picks a partition.
+    padded: bool = False
+
+
+class Scan(Struct, frozen=True, array_like=True):
+    """A read of a partitioned table that no filter has bounded yet."""
+
+    table: str
+    carries: tuple[Carry, ...] = ()
+    # Why the filter that there is on the partition column does not prune.
+    unprunable: str | None = None
+    # It has a bound from above, which prunes but leaves all of history.
+    capped: bool = False
+    # It passes through SQL that could not be read, so it may be bounded after all.
+    unknown: bool = False
+    # The views and ephemeral models that it passes through.
+    via: tuple[str, ...] = ()
+
+
+class Shape(Struct, frozen=True, array_like=True):
+    """The result of a query or of a part of one."""
+
+    names: tuple[str, ...] = ()
+    values: tuple[Value, ...] = ()
+    rests: tuple[Rest, ...] = ()
+    # The columns that filter, join, group or limit its rows.
+    rows: frozenset[Edge] = frozenset()
+    scans: tuple[Scan, ...] = ()
+    # It has at most one row.
+    single: bool = False
+    # Its rows are a slice that does not grow with history: a window of time, a limit or a literal list.
+    recent: bool = False
+
+    @property
+    def unlisted(self) -> Rest | None:
+        return next((rest for rest in self.rests if not rest.listed), None)
+
+
+class Table(Struct, frozen=True, array_like=True):
+    """A node, as the queries that read it see it."""
+
+    node: str
+    label: str
+    relations: tuple[str, ...]
+    names: tuple[str, ...] = ()
+    types: tuple[str | None, ...] = ()
+    never_null: tuple[int, ...] = ()
+    volatile: tuple[tuple[int, str], ...] = ()
+    # None if `names` is certain to be all of its columns. Otherwise as Rest.listed.
+    listed: bool | None = None
+    # A carry's index counts on from `names` into `hidden`: columns that `*` leaves out.
+    scans: tuple[Scan, ...] = ()
+    hidden: tuple[str, ...] = ()
+    single: bool = False
+    recent: bool = False
+
+
+class Stray(Struct, frozen=True, array_like=True):
+    """A table or file that the query reads, and that is none of the model's parents."""
+
+    text: str
+    # The last part of its name, or the file's path.
+    name: str
+    # The source that has this name, if one does.
+    node: str | None = None
+    is_file: bool = False
+
+
+class Query(Struct, frozen=True, array_like=True):
+    shape: Shape = Shape()
+    # Why the SQL could not be read at all.
+    error: str | None = None
+    strays: tuple[Stray, ...] = ()
+    reads_itself: bool = False
+    # It keeps rows that equal a watermark read from its own table, which are there already.
+    rereads_watermark: bool = False
+
+
+def opaque(reason: str) -> Shape:
+    return Shape(rests=(Rest(reason),))
+
+
+def distinct_scans(scans: list[Scan]) -> tuple[Scan, ...]:
+    """Keep one of the scans that differ only in their route, so that diamonds do not multiply them."""
+    kept: dict[object, Scan] = {}
+    for scan in scans:
+        kept.setdefault((scan.table, scan.carries, scan.unprunable, scan.capped, scan.unknown), scan)
+    return tuple(kept.values())

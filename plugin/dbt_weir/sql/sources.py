@@ -1,0 +1,138 @@
+"""One item of a FROM clause: a table, a CTE, a subquery, VALUES or a function."""
+
+import re
+
+from msgspec.structs import replace
+from sqlglot import exp
+
+from dbt_weir.sql import generators, pivots, values
+from dbt_weir.sql.expressions import evaluate, evaluate_all
+from dbt_weir.sql.relations import Key, is_system_table, key_of
+from dbt_weir.sql.scope import Scope, Source, name_of
+from dbt_weir.sql.shapes import Rest, Shape, Stray, Table, opaque
+from dbt_weir.sql.values import Edge, Value
+
+_FILE_NAME = re.compile(r"/|\.(csv|tsv|parquet|jsonl?|ndjson|gz|xlsx)$", re.IGNORECASE)
+_FILE_READERS = ("read", "parquet_scan", "iceberg_scan", "delta_scan", "st_read")
+
+
+def source_of(item: exp.Expr, scope: Scope) -> Source:
+    source = _unpivoted(item, scope)
+    for pivot in item.args.get("pivots") or ():
+        source = Source(pivot.alias or source.alias, renamed(pivots.apply(pivot, source, scope), pivot, scope))
+    return source
+
+
+def renamed(shape: Shape, item: exp.Expr, scope: Scope) -> Shape:
+    """Apply the column list of an alias, as in `t (a, b)`."""
+    alias = item.args.get("alias")
+    columns = alias.args.get("columns") if alias else None
+    if not columns:
+        return shape
+    names = tuple(name_of(column, scope.dialect) for column in columns)
+    if shape.unlisted or len(names) > len(shape.names):
+        reason = shape.unlisted.reason if shape.unlisted else "an alias lists more columns than its table has"
+        lost = values.unresolved(reason, shape.values)
+        scans = tuple(replace(scan, carries=(), unknown=True) for scan in shape.scans)
+        return replace(shape, names=names, values=(lost,) * len(names), rests=(Rest(reason),), scans=scans)
+    return replace(shape, names=names + shape.names[len(names) :])
+
+
+def _unpivoted(item: exp.Expr, scope: Scope) -> Source:
+    if isinstance(item, exp.Table):
+        return _table(item, scope)
+    if isinstance(item, exp.Subquery):
+        return _subquery(item, scope)
+    if isinstance(item, exp.Values):
+        return Source(item.alias, renamed(literal_rows(item, scope), item, scope))
+    if isinstance(item, exp.Unnest):
+        return generators.source_of(item, item, scope)
+    if isinstance(item, exp.Lateral) and isinstance(item.this, exp.Query):
+        aliased: exp.Expr = item if item.args.get("alias") else item.this
+        return Source(aliased.alias, renamed(scope.context.resolve(item.this, scope), aliased, scope))
+    if isinstance(item, exp.Lateral | exp.TableFromRows):
+        aliased = item.this if not item.args.get("alias") and item.this.args.get("alias") else item
+        return generators.source_of(item.this, aliased, scope)
+    if isinstance(item, exp.AtIndex):
+        return generators.navigation(evaluate(item.this, scope), item.this.alias, item.expression, scope)
+    return Source(item.alias, opaque(f"{item.key.upper()} in a FROM clause is not modelled"))
+
+
+def literal_rows(node: exp.Expr, scope: Scope) -> Shape:
+    rows = [evaluate_all(row.expressions if isinstance(row, exp.Tuple) else [row], scope) for row in node.expressions]
+    columns = tuple(values.either(column) for column in zip(*rows, strict=False))
+    pattern, first = {"duckdb": ("col{}", 0), "spark": ("col{}", 1), "databricks": ("col{}", 1)}.get(
+        scope.dialect.name, ("column{}", 1)
+    )
+    names = tuple(scope.dialect.spell(pattern.format(first + i)) for i in range(len(columns)))
+    return Shape(names, columns, single=len(rows) == 1, recent=True)
+
+
+def _subquery(item: exp.Expr, scope: Scope) -> Source:
+    context = scope.context
+    # A source whose location is a query is written into its readers as that query.
+    if context.relations.has_subqueries and (node := context.relations.find(key := key_of(item))):
+        return _node(context.tables[node], item, key, scope)
+    # DuckDB lets any subquery see the tables to its left. Elsewhere that takes LATERAL.
+    outside = Scope(context, scope.ctes, scope.outer)
+    if scope.dialect.name == "duckdb":
+        outside.sources, outside.last_resort = scope.sources, True
+    return Source(item.alias, renamed(context.resolve(item.this, outside), item, scope))
+
+
+def _table(item: exp.Table, scope: Scope) -> Source:
+    context = scope.context
+    if not isinstance(item.this, exp.Expr):
+        return Source(item.alias, opaque("ROWS FROM is not modelled"))
+    key = key_of(item)
+    if len(key) == 1 and key[0] in scope.ctes:
+        return Source(item.alias or key[0], renamed(scope.ctes[key[0]], item, scope))
+    if node := context.relations.find(key):
+        context.reads_itself |= node == context.this
+        return _node(context.tables[node], item, key, scope)
+    if len(key) > 1 and scope.dialect.name in ("bigquery", "redshift") and _is_visible(key[0], scope):
+        array = scope.find([name_of(part, scope.dialect) for part in item.parts]).value
+        return generators.navigation(array, item.alias or key[-1], None, scope)
+    if isinstance(item.this, exp.Func) and not _reads_a_file(item.this):
+        return generators.source_of(item.this, item, scope)
+    return _stray(item, key, scope)
+
+
+def _is_visible(alias: str, scope: Scope | None) -> bool:
+    return scope is not None and (scope.source(alias) is not None or _is_visible(alias, scope.outer))
+
+
+def _reads_a_file(call: exp.Expr) -> bool:
+    return (call.name.lower() if isinstance(call, exp.Anonymous) else call.key).startswith(_FILE_READERS)
+
+
+def _stray(item: exp.Table, key: Key, scope: Scope) -> Source:
+    if isinstance(item.this, exp.Func):
+        location = item.this.find(exp.Literal)
+        text = name = location.name if location else "a file"
+        # A URL's user, password and query can be credentials.
+        text = text.partition("?")[0].rpartition("@")[2]
+    else:
+        text, name = ".".join(part.name for part in item.parts), item.parts[-1].name
+    is_file = isinstance(item.this, exp.Func) or bool(_FILE_NAME.search(name))
+    table = scope.context.find_source(key)
+    if not is_system_table(key):
+        scope.context.strays[Stray(text, name, table.node if table else None, is_file)] = None
+    if table:
+        return _node(table, item, key, scope)
+    return Source(item.alias or key[-1], renamed(opaque(f"{text} is no ref or source"), item, scope), key)
+
+
+def _node(table: Table, item: exp.Expr, key: Key, scope: Scope) -> Source:
+    node = table.node
+    columns = [Value(frozenset((Edge(node, name),)), kind) for name, kind in zip(table.names, table.types, strict=True)]
+    for index in table.never_null:
+        columns[index] = replace(columns[index], never_null=True)
+    for index, volatile in table.volatile:
+        columns[index] = replace(columns[index], volatile=volatile)
+    rests = () if table.listed is None else (Rest(table.label, node, listed=table.listed),)
+    shape = Shape(table.names, tuple(columns), rests, scans=table.scans, single=table.single, recent=table.recent)
+    hidden = [(name, Value(frozenset((Edge(node, name),)))) for name in table.hidden]
+    source = Source(item.alias or key[-1], renamed(shape, item, scope), key, hidden)
+    source.node = node
+    return source

@@ -1,0 +1,160 @@
+"""Every form of star, expanded into the columns that it stands for."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from msgspec.structs import replace
+from sqlglot import exp
+
+from dbt_weir.sql import values
+from dbt_weir.sql.scope import Scope, Source, name_of, parts_of
+from dbt_weir.sql.shapes import Rest
+from dbt_weir.sql.values import Value
+
+Evaluate = Callable[[exp.Expr, Scope], Value]
+
+
+class Output(NamedTuple):
+    """One column of a select list, with what made it: a source's column under a star, or an expression."""
+
+    name: str
+    value: Value
+    source: Source | None = None
+    position: int | None = None
+    expression: exp.Expr | None = None
+
+
+class Expansion(NamedTuple):
+    outputs: list[Output]
+    rests: list[Rest]
+
+    @property
+    def unlisted(self) -> Rest | None:
+        return next((rest for rest in self.rests if not rest.listed), None)
+
+
+def is_star(node: exp.Expr) -> bool:
+    if isinstance(node, exp.Not | exp.Like | exp.ILike | exp.SimilarTo | exp.Glob | exp.Column):
+        return isinstance(node.this, exp.Star) or (not isinstance(node, exp.Column) and is_star(node.this))
+    return isinstance(node, exp.Star) or (isinstance(node, exp.Dot) and isinstance(node.expression, exp.Star))
+
+
+def expand(node: exp.Expr, scope: Scope, evaluate: Evaluate) -> Expansion:
+    if isinstance(node, exp.Star):
+        return _modified(everything(scope), node, scope, evaluate)
+    if isinstance(node, exp.Column):
+        return _modified(_qualified(parts_of(node, scope.dialect)[:-1], scope), node.this, scope, evaluate)
+    if isinstance(node, exp.Dot):
+        return _modified(fields(evaluate(node.this, scope)), node.expression, scope, evaluate)
+    if isinstance(node, exp.Columns):
+        return _columns(node.this, scope, evaluate)
+    if isinstance(node, exp.Like | exp.ILike) and node.expression.is_string:
+        pattern = _like(node.expression.name, isinstance(node, exp.ILike))
+        negated = bool(node.args.get("negate"))
+        return _matching(expand(node.this, scope, evaluate), lambda name: bool(pattern.fullmatch(name)) != negated)
+    return Expansion([], [Rest("this form of star is not modelled")])
+
+
+def fields(struct: Value) -> Expansion:
+    members = values.spread(struct)
+    if members is None:
+        return Expansion([], [Rest("a struct", struct=struct)])
+    return Expansion([Output(name, value) for name, value in members], [])
+
+
+def everything(scope: Scope) -> Expansion:
+    sources = [source for source in scope.sources if not source.sealed]
+    leading = scope.leading if scope.dialect.using_first else []
+    outputs = [Output(source.names[i], source.merged[i], source, i) for source, i in leading]
+    for source in sources:
+        if source.element and not source.names:
+            outputs.append(Output(source.alias, source.element))
+        elif source.merged or source.shadowed:
+            outputs += (
+                output._replace(value=source.merged.get(index) or output.value)
+                for output in _own(source)
+                if (index := output.position or 0) not in source.shadowed and (source, index) not in leading
+            )
+        else:
+            outputs += _own(source)
+    return Expansion(outputs, [rest for source in sources for rest in source.rests])
+
+
+def _own(source: Source) -> Iterator[Output]:
+    for index, name in enumerate(source.names):
+        if index not in source.hidden:
+            yield Output(name, source.values[index], source, index)
+
+
+def _qualified(parts: list[str], scope: Scope) -> Expansion:
+    key = tuple(part.lower() for part in parts)
+    for source in scope.sources:
+        if key in ((source.alias,), source.key[-len(key) :]):
+            return Expansion(list(_own(source)), list(source.rests))
+    return fields(scope.find(parts).value)
+
+
+def _modified(expansion: Expansion, star: exp.Expr, scope: Scope, evaluate: Evaluate) -> Expansion:
+    outputs, rests = expansion
+    if ilike := star.args.get("ilike"):
+        pattern = _like(ilike.name, ignore_case=True)
+        outputs, rests = _matching(expansion, lambda name: bool(pattern.fullmatch(name)))
+    if excluded := star.args.get("except_"):
+        outputs, rests = exclude(Expansion(outputs, rests), excluded)
+    for alias in star.args.get("replace") or ():
+        name = name_of(alias.args["alias"], scope.dialect)
+        _substitute(outputs, rests, name, Output(name, evaluate(alias.this, scope), expression=alias.this))
+    for alias in star.args.get("rename") or ():
+        old, new = alias.this.name, name_of(alias.args["alias"], scope.dialect)
+        known = next((output for output in outputs if output.name.lower() == old.lower()), None)
+        _substitute(outputs, rests, old, (known or Output(old, evaluate(alias.this, scope)))._replace(name=new))
+    return Expansion(outputs, rests)
+
+
+def exclude(expansion: Expansion, columns: list[exp.Expr]) -> Expansion:
+    gone = {(column.text("table").lower(), column.name.lower()) for column in columns}
+    outputs = [
+        output
+        for output in expansion.outputs
+        if ("", output.name.lower()) not in gone
+        and (output.source is None or (output.source.alias, output.name.lower()) not in gone)
+    ]
+    return Expansion(outputs, _without(expansion.rests, {name for _, name in gone}))
+
+
+def _substitute(outputs: list[Output], rests: list[Rest], name: str, new: Output) -> None:
+    index = next((i for i, output in enumerate(outputs) if output.name.lower() == name.lower()), len(outputs))
+    outputs[index : index + 1] = [new]
+    rests[:] = _without(rests, {name.lower()})
+
+
+def _without(rests: list[Rest], names: set[str]) -> list[Rest]:
+    return [replace(rest, excluded=rest.excluded | names) for rest in rests]
+
+
+def _columns(selector: exp.Expr, scope: Scope, evaluate: Evaluate) -> Expansion:
+    """DuckDB's COLUMNS(...)."""
+    if is_star(selector):
+        return expand(selector, scope, evaluate)
+    if isinstance(selector, exp.Array) and all(member.is_string for member in selector.expressions):
+        listed = {member.name.lower() for member in selector.expressions}
+        return _matching(everything(scope), lambda name: name.lower() in listed)
+    # Python and RE2 agree on plain patterns. Groups, classes and repeats of repeats are where they part.
+    if selector.is_string and not re.search(r"\[:|\\p|\(\?[^i:]|\)[*+{]", selector.name):
+        try:
+            pattern = re.compile(selector.name)
+        except re.error:
+            return Expansion([], [Rest("the pattern in COLUMNS(...) could not be read")])
+        return _matching(everything(scope), lambda name: bool(pattern.search(name)))
+    return Expansion([], [Rest("this form of COLUMNS(...) is not modelled")])
+
+
+def _matching(expansion: Expansion, matches: Callable[[str], bool]) -> Expansion:
+    unlisted = expansion.unlisted
+    return Expansion([o for o in expansion.outputs if matches(o.name)], [unlisted] if unlisted else [])
+
+
+def _like(pattern: str, ignore_case: bool) -> re.Pattern[str]:
+    text = "".join({"%": ".*", "_": "."}.get(part[0], re.escape(part)) for part in re.findall(r"%+|.", pattern))
+    return re.compile(text, re.IGNORECASE if ignore_case else 0)

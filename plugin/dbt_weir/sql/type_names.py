@@ -1,0 +1,71 @@
+"""A warehouse's name for a type, turned into canonical text."""
+
+from functools import cache
+
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+
+from dbt_weir.sql import types
+from dbt_weir.sql.dialect import Dialect
+
+_SYNONYMS = {
+    **dict.fromkeys(("varchar", "nvarchar", "char", "nchar", "bpchar"), "text"),
+    **dict.fromkeys(("timestampntz", "datetime"), "timestamp"),
+    **dict.fromkeys(("varbinary", "blob"), "binary"),
+}
+_MAX_NESTING = 50
+
+
+def read_type(text: str | None, dialect: Dialect) -> str | None:
+    """None for a name that sqlglot does not know, such as an enum or a domain of the user's."""
+    parsed = _parse(text, dialect.name) if text else None
+    return parsed and _canonical_text(parsed, dialect)
+
+
+def canonical(node: exp.Expr | None, dialect: Dialect) -> str | None:
+    parsed = _text(node)
+    return parsed and _canonical_text(parsed, dialect)
+
+
+@cache
+def _parse(text: str, dialect: str) -> str | None:
+    if sum(map(text.count, "<(")) > _MAX_NESTING and _nesting(text) > _MAX_NESTING:
+        return None
+    try:
+        return _text(exp.DataType.build(text, dialect=dialect))
+    except (SqlglotError, ValueError):
+        return None
+
+
+def _nesting(text: str) -> int:
+    depth = deepest = 0
+    for character in text:
+        depth += (character in "<(") - (character in ">)")
+        deepest = max(deepest, depth)
+    return deepest
+
+
+def _text(node: exp.Expr | None) -> str | None:
+    if not isinstance(node, exp.DataType) or not isinstance(node.this, exp.DType):
+        return None
+    name, members = node.this.name.lower(), node.expressions
+    if name in ("userdefined", "unknown", "enum"):
+        return None
+    if name == "array" and members:
+        return types.array_of(_text(members[0]))
+    if name == "struct" and members:
+        return types.struct_of((member.name, _text(member.args.get("kind"))) for member in members)
+    if name == "map" and members:
+        return "map<" + ",".join(_text(member) or "?" for member in members) + ">"
+    if name == "decimal" and members:
+        precision, scale = [*(member.name for member in members), "0"][:2]
+        return f"decimal({precision},{scale})"
+    return _SYNONYMS.get(name, name)
+
+
+def _canonical_text(kind: str, dialect: Dialect) -> str | None:
+    if element := types.element_of(kind):
+        return types.array_of(_canonical_text(element, dialect))
+    if fields := types.fields_of(kind):
+        return types.struct_of((name, inner and _canonical_text(inner, dialect)) for name, inner in fields)
+    return dialect.types.aliases.get(kind, kind)

@@ -1,0 +1,79 @@
+"""Types as canonical text: `bigint`, `decimal(18,2)`, `array<text>`, `struct<email:text,age:?>`.
+
+`?` stands for a part that the SQL does not decide, and None for a whole type that it does not.
+"""
+
+import re
+from collections.abc import Iterable
+from functools import cache
+
+from dbt_weir.sql.dialect import Types
+
+# A bare NULL, which takes the type of whatever it is combined with.
+NULL = "null"
+
+_WIDENING = ("int", "bigint", "double")
+_PLAIN_NAME = re.compile(r"[^<>(),:?]+")
+_PRECISION = re.compile(r"\([\d,]*\)")
+
+
+def array_of(element: str | None) -> str:
+    return f"array<{element or '?'}>"
+
+
+def struct_of(fields: Iterable[tuple[str, str | None]]) -> str | None:
+    pairs = list(fields)
+    if not all(_PLAIN_NAME.fullmatch(name) for name, _ in pairs):
+        return None
+    return "struct<" + ",".join(f"{name}:{kind or '?'}" for name, kind in pairs) + ">"
+
+
+def element_of(kind: str | None) -> str | None:
+    return kind[6:-1] if kind and kind.startswith("array<") and kind != "array<?>" else None
+
+
+@cache
+def fields_of(kind: str | None) -> tuple[tuple[str, str | None], ...] | None:
+    """The fields of a struct type, or None for any other."""
+    if not kind or not kind.startswith("struct<"):
+        return None
+    fields, depth, start = [], 0, len("struct<")
+    for end in range(start, len(kind)):
+        depth += (kind[end] in "<(") - (kind[end] in ">)")
+        if depth < 0 or (depth == 0 and kind[end] == ","):
+            name, _, inner = kind[start:end].partition(":")
+            fields.append((name, None if inner == "?" else inner))
+            start = end + 1
+    return tuple(fields)
+
+
+def common(kinds: Iterable[str | None]) -> str | None:
+    """The type of a value that is one of several, where every warehouse agrees on it."""
+    distinct = set(kinds) - {NULL}
+    if len(distinct) <= 1:
+        return distinct.pop() if distinct else NULL
+    if distinct.issubset(_WIDENING):
+        return next(kind for kind in reversed(_WIDENING) if kind in distinct)
+    return None
+
+
+def is_decided(kind: str | None) -> bool:
+    return kind is not None and kind != NULL and "?" not in kind
+
+
+def is_temporal(kind: str | None) -> bool:
+    return kind is not None and kind.startswith(("date", "timestamp"))
+
+
+def same(left: str, right: str, types: Types) -> bool:
+    """Whether dbt would take the two for one type when it enforces a contract."""
+    if not types.compares_precision:
+        left, right = _PRECISION.sub("", left), _PRECISION.sub("", right)
+    # A contract may say only `array` or `struct`, and list the members as columns of their own.
+    if "<" not in left or "<" not in right:
+        left, right = left.partition("<")[0], right.partition("<")[0]
+    return left.lower() == right.lower()
+
+
+def spelled(kind: str, types: Types) -> str:
+    return re.sub(r"\w+(?![\w:])", lambda word: types.spellings.get(word[0], word[0]), kind)

@@ -1,0 +1,130 @@
+"""Where a value comes from, and how values combine."""
+
+from collections.abc import Iterable, Sequence
+from enum import IntEnum
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from dbt_weir.sql import types
+
+
+class Flow(IntEnum):
+    """How much of a column reaches a value. Along a path, the weakest step counts."""
+
+    DIRECT = 0
+    # Picked from several, or put into or taken out of an array. A struct's fields can still be told apart.
+    INTACT = 1
+    DERIVED = 2
+    # Only counted, or tested for NULL.
+    COUNTED = 3
+    # Only chooses or orders the rows that the value is taken from.
+    ROWS = 4
+
+
+class Edge(Struct, frozen=True, array_like=True, gc=False, cache_hash=True):
+    node: str
+    column: str
+    flow: Flow = Flow.DIRECT
+    # The struct fields or JSON keys below the column, in lower case. Arrays add nothing to a path.
+    path: tuple[str, ...] = ()
+
+
+class Value(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
+    edges: frozenset[Edge] = frozenset()
+    type: str | None = None
+    never_null: bool = False
+    # Why `edges` may be incomplete.
+    gap: str | None = None
+    # The clock or random function that it is computed from.
+    volatile: str | None = None
+    # For a struct that the query built, or an array of them: each field's own value.
+    fields: "tuple[tuple[str, Value], ...] | None" = None
+
+
+CONSTANT = Value()
+
+
+def derive(
+    parts: Iterable[Value], flow: Flow = Flow.DERIVED, kind: str | None = None, never_null: bool = False
+) -> Value:
+    """A value computed from all of the parts."""
+    edges: set[Edge] = set()
+    gap = volatile = None
+    for part in parts:
+        for edge in part.edges:
+            edges.add(edge if edge.flow >= flow else Edge(edge.node, edge.column, flow, edge.path))
+        gap = gap or part.gap
+        volatile = volatile or part.volatile
+    return Value(frozenset(edges), kind, never_null, gap, volatile)
+
+
+def either(choices: Sequence[Value], flow: Flow = Flow.INTACT) -> Value:
+    """A value that is one of the choices, as in COALESCE or a union."""
+    kind = types.common(choice.type for choice in choices)
+    value = derive(choices, flow, kind, all(choice.never_null for choice in choices))
+    structs = [choice.fields for choice in choices if choice.type != types.NULL]
+    if not structs or not structs[0]:
+        return value
+    names = [name for name, _ in structs[0]]
+    if any(fields is None or [name for name, _ in fields] != names for fields in structs):
+        return value
+    columns = zip(*([inner for _, inner in fields or ()] for fields in structs), strict=True)
+    return replace(value, fields=tuple(zip(names, (nullable(either(c, flow)) for c in columns), strict=True)))
+
+
+def swayed(value: Value, by: Sequence[Value], flow: Flow) -> Value:
+    """The same value, also depending on what chose it: a condition, an index or a window's order."""
+    cause = derive(by, flow)
+    if not (cause.edges or cause.gap or cause.volatile):
+        return value
+    return replace(
+        value,
+        edges=value.edges | cause.edges,
+        gap=value.gap or cause.gap,
+        volatile=value.volatile or cause.volatile,
+        fields=value.fields and tuple((name, swayed(inner, [cause], flow)) for name, inner in value.fields),
+    )
+
+
+def nullable(value: Value) -> Value:
+    return replace(value, never_null=False) if value.never_null else value
+
+
+def retyped(value: Value, kind: str | None) -> Value:
+    """The value as it goes into or comes out of an array."""
+    return replace(either([value]), type=kind, never_null=False)
+
+
+def element(array: Value) -> Value:
+    return retyped(array, types.element_of(array.type))
+
+
+def struct(fields: Sequence[tuple[str, Value]]) -> Value:
+    kind = types.struct_of((name, value.type) for name, value in fields)
+    return replace(derive((value for _, value in fields), kind=kind, never_null=True), fields=tuple(fields))
+
+
+def field(value: Value, name: str) -> Value:
+    key = name.lower()
+    for own, inner in value.fields or ():
+        if own.lower() == key:
+            return nullable(inner)
+    edges = frozenset(
+        Edge(edge.node, edge.column, edge.flow, (*edge.path, key)) if edge.flow <= Flow.INTACT else edge
+        for edge in value.edges
+    )
+    kind = next((kind for own, kind in types.fields_of(value.type) or () if own.lower() == key), None)
+    return Value(edges, kind, False, value.gap, value.volatile)
+
+
+def spread(value: Value) -> list[tuple[str, Value]] | None:
+    """A struct's fields in order, or None if they are not known."""
+    fields = types.fields_of(value.type)
+    if fields is None and not (value.fields and value.type is None):
+        return None
+    return [(name, field(value, name)) for name, _ in fields or value.fields or ()]
+
+
+def unresolved(reason: str, parts: Iterable[Value] = ()) -> Value:
+    return replace(derive(parts), gap=reason)
