@@ -4,7 +4,6 @@ import traceback
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from hashlib import sha256
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 
 from dbt_weir.analysis.facts import Facts, Model
@@ -20,16 +19,15 @@ from dbt_weir.project.policy import Policy, Severity, Waiver
 
 # Importing a check's module registers its rules.
 for _check in CHECKS:
-    if find_spec(f"dbt_weir.checks.{_check}"):
-        import_module(f"dbt_weir.checks.{_check}")
+    import_module(f"dbt_weir.checks.{_check}")
 
 # These say that the other checks did not see what they should have, so they run whichever checks are asked for.
 _ALWAYS = ("policy/unreadable", "policy/nothing-checked")
 
 
 def all_rules() -> dict[str, Rule | AuditRule]:
-    """Every rule, in the order of the checks."""
-    return dict(sorted(registered().items(), key=lambda item: CHECKS.index(item[1].check)))
+    """Every rule, in the order of the checks and then by name, whichever module was imported first."""
+    return dict(sorted(registered().items(), key=lambda item: (CHECKS.index(item[1].check), item[0])))
 
 
 def validate_policy(project: Project) -> None:

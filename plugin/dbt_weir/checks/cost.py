@@ -21,16 +21,21 @@ class Budget(Struct, frozen=True):
     estimate: Estimate | None
 
 
+def estimates(node: Node) -> tuple[Estimate | None, Estimate | None]:
+    """The saved dry runs of an ordinary run and of a full refresh."""
+    return (node.cost.ordinary, node.cost.full_refresh) if node.cost else (None, None)
+
+
 def budgets(node: Node) -> list[Budget]:
     """The budgets that bind the node. Building a view scans nothing, and every run of a table is an ordinary run."""
     if not node.has_query or node.is_inlined:
         return []
+    ordinary, full_refresh = estimates(node)
     found = []
     if node.scan_budget is not None:
-        found.append(Budget("scan_budget", "a run", node.scan_budget, node.cost and node.cost.ordinary))
+        found.append(Budget("scan_budget", "a run", node.scan_budget, ordinary))
     if node.full_refresh_budget is not None and node.incremental:
-        estimate = node.cost and node.cost.full_refresh
-        found.append(Budget("full_refresh_budget", "a full refresh", node.full_refresh_budget, estimate))
+        found.append(Budget("full_refresh_budget", "a full refresh", node.full_refresh_budget, full_refresh))
     return found
 
 

@@ -21,23 +21,6 @@ contract/missing:
             - {name: region_id, data_type: integer}
             - {name: region_name, data_type: varchar}
 
-contract/untyped:
-  given:
-    models/regions.sql: |
-      select 1 as region_id, 'North' as region_name
-  bad:
-    models/schema.yml: |
-      models:
-        - name: regions
-          config:
-            access: public
-            contract: {enforced: true}
-          columns:
-            - {name: region_id, data_type: integer}
-            - {name: region_name}
-  good:
-    models/schema.yml: *regions_contract
-
 contract/mismatch:
   given:
     models/schema.yml: *regions_contract
@@ -248,17 +231,22 @@ cost/over-budget:
 
 rerun/no-key:
   given:
-    models/sources.yml: *payments
+    models/sources.yml: &keyed_payments |
+      sources:
+        - name: raw
+          tables:
+            - name: payments
+              columns:
+                - name: payment_id
+                  data_tests: [not_null]
   bad:
     models/fct_payments.sql: |
       {{ config(materialized='incremental', incremental_strategy='merge') }}
       select payment_id, amount from {{ source('raw', 'payments') }}
-      where payment_id is not null
   good:
     models/fct_payments.sql: |
       {{ config(materialized='incremental', incremental_strategy='merge', unique_key='payment_id') }}
       select payment_id, amount from {{ source('raw', 'payments') }}
-      where payment_id is not null
 
 rerun/nullable-key:
   given:
@@ -297,19 +285,17 @@ rerun/unguarded-append:
 
 rerun/nondeterministic:
   given:
-    models/sources.yml: *payments
+    models/sources.yml: *keyed_payments
   bad:
     models/daily_payments.sql: |
       {{ config(materialized='incremental', incremental_strategy='merge', unique_key='payment_id') }}
       select payment_id, current_date - due_on as days_late
       from {{ source('raw', 'payments') }}
-      where payment_id is not null
   good:
     models/daily_payments.sql: |
       {{ config(materialized='incremental', incremental_strategy='merge', unique_key='payment_id') }}
       select payment_id, paid_on - due_on as days_late
       from {{ source('raw', 'payments') }}
-      where payment_id is not null
 
 policy/near-miss:
   scans: {totals: 12 GB}

@@ -15,6 +15,7 @@ from dbt_weir.project.model import Kind, Node
 _SQL_COMMENTS = re.compile(r"""'[^'\n]*'|"[^"\n]*"|(--[^\n]*|/\*.*?(?:\*/|\Z)|\{#.*?(?:#\}|\Z))""", re.DOTALL)
 _PYTHON_COMMENTS = re.compile(r"""'[^'\n]*'|"[^"\n]*"|(#[^\n]*)""")
 _ALIASED = re.compile(r"""\bas\s+["`]?\Z""")
+_READ_FROM = re.compile(r"""\b(?:from|join)\s+(?:\{\{[^{}]*|[\w.'"`-]*)\Z""")
 _ENDS_AN_ITEM = re.compile(r"""["`]?[ \t]*(?:,|\n|\Z|from\b)""")
 
 
@@ -86,7 +87,7 @@ def _in_code(root: Path | None, node: Node, words: Sequence[str], column: str | 
     if not words and not column:
         return None
     lines, code = _searchable(node.raw_code, node.python)
-    offset = next((found for word in words for found in _offsets(code, word)), None)
+    offset = next((found for word in words for found in _best_offsets(code, word)), None)
     if offset is None and column and column != "*":
         offset = _column_offset(code, column.lower().rpartition(".")[2])
     above = None if offset is None else _lines_above(_read(root, node.path), lines, node.kind)
@@ -113,11 +114,22 @@ def _lines_above(file: str, lines: list[str], kind: Kind) -> int | None:
     return None if kind is Kind.SNAPSHOT else 0
 
 
+def _best_offsets(code: str, word: str) -> list[int]:
+    """Where a table of that name is read, or else where a column is given that name, or else wherever it stands."""
+    found = list(_offsets(code, word))
+    return _after(_READ_FROM, code, found) or _after(_ALIASED, code, found) or found
+
+
+def _after(lead: re.Pattern[str], code: str, offsets: Sequence[int]) -> list[int]:
+    return [offset for offset in offsets if lead.search(code, max(offset - 80, 0), offset)]
+
+
 def _column_offset(code: str, name: str) -> int | None:
     """Where the column is last named by an alias, or else last stands alone in a list, or else first appears."""
     found = list(_offsets(code, name))
-    aliases = [offset for offset in found if _ALIASED.search(code[max(offset - 80, 0) : offset])]
-    items = aliases or [offset for offset in found if _ENDS_AN_ITEM.match(code, offset + len(name))]
+    items = _after(_ALIASED, code, found) or [
+        offset for offset in found if _ENDS_AN_ITEM.match(code, offset + len(name))
+    ]
     return items[-1] if items else next(iter(found), None)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from dbt_weir.analysis.facts import Model
+from dbt_weir.checks.cost import estimates
 from dbt_weir.checks.findings import Audit, Finding
 from dbt_weir.project.model import Node, Project
 
@@ -67,7 +68,7 @@ def lineage_json(models: Sequence[Model]) -> bytes:
         for model in models
         for column in model.lineage
     ]
-    resolved = sum(column.resolved for model in models for column in model.lineage)
+    resolved = sum(bool(column["resolved"]) for column in columns)
     return encode({"coverage": resolved / len(columns) if columns else 0.0, "columns": columns})
 
 
@@ -94,7 +95,7 @@ def cost_json(nodes: Sequence[Node], audit: Audit) -> bytes:
 
 def _cost(node: Node) -> Json:
     cost = node.cost
-    ordinary, full_refresh = cost and cost.ordinary, cost and cost.full_refresh
+    ordinary, full_refresh = estimates(node)
     return {
         "node": node.id,
         "bytes": ordinary and ordinary.bytes,

@@ -3,35 +3,41 @@
 from collections.abc import Iterator, Sequence
 
 from dbt_weir.analysis.facts import Model
+from dbt_weir.analysis.lineage import ColumnLineage
+from dbt_weir.checks.cost import budgets, estimates
 from dbt_weir.checks.findings import Audit
 from dbt_weir.ports import Accuracy, Estimate
 from dbt_weir.project.model import Node, Project
 from dbt_weir.project.sizes import format_size
 from dbt_weir.reports.terminal import Paint, count, plain, safe, some, table
-from dbt_weir.reports.text import format_decision, format_findings, name_of
+from dbt_weir.reports.text import NO_BUDGET, format_decision, format_findings, name_of
 
 _GAPS_SHOWN = 10
 _SIGNS = {Accuracy.ESTIMATE: "~", Accuracy.UPPER_BOUND: "<= "}
 
 
 def format_lineage(project: Project, models: Sequence[Model], *, paint: Paint = plain) -> str:
-    lines = []
+    lines, gaps = [], []
+    total = resolved = 0
     for model in models:
-        lines += [paint(safe(model.node.name), "strong"), *table(list(_lineage_rows(project, model)), "  "), ""]
-    total = sum(len(model.lineage) for model in models)
-    resolved = sum(column.resolved for model in models for column in model.lineage)
+        columns = model.lineage
+        lines += [paint(safe(model.node.name), "strong"), *table(list(_lineage_rows(project, columns)), "  "), ""]
+        total += len(columns)
+        resolved += sum(column.resolved for column in columns)
+        if not all(column.resolved for column in columns):
+            gaps.append(model.node.name)
     if not total:
         return "There is no model to list."
     # Rounded down, so that a gap never shows as 100%.
     share = resolved * 1000 // total / 10
     lines.append(f"Resolved {resolved:,} of {count(total, 'column')} ({share:g}%) in {count(len(models), 'model')}.")
-    if gaps := [model.node.name for model in models if not all(column.resolved for column in model.lineage)]:
+    if gaps:
         lines.append(f"{paint('Incomplete', 'unverified')} in {count(len(gaps), 'model')}: {safe(some(gaps))}.")
     return "\n".join(lines)
 
 
-def _lineage_rows(project: Project, model: Model) -> Iterator[tuple[str, str]]:
-    for column in model.lineage:
+def _lineage_rows(project: Project, columns: Sequence[ColumnLineage]) -> Iterator[tuple[str, str]]:
+    for column in columns:
         parents = list(dict.fromkeys(name_of(project, link.node, link.column) for link in column.parents))
         origins = [name_of(project, origin.node, origin.column) for origin in column.origins]
         if not column.resolved:
@@ -81,11 +87,11 @@ def _pii_gaps(models: Sequence[Model], paint: Paint) -> Iterator[str]:
 def format_cost(
     project: Project, nodes: Sequence[Node], audit: Audit, *, show_all: bool = False, paint: Paint = plain
 ) -> str:
-    known = [node for node in nodes if show_all or node.cost or _limits(node) != (None, None)]
+    known = [node for node in nodes if show_all or node.cost or budgets(node)]
     header = ("model", "run", "budget", "full refresh", "budget", "measured")
     notes = []
-    if not any(_limits(node) != (None, None) for node in nodes if node.governed):
-        notes.append("No model has a budget, so no cost is checked. Set `scan_budget: 10 GB` in a table's meta.")
+    if not any(budgets(node) for node in project.nodes.values() if node.governed):
+        notes.append(NO_BUDGET)
     if len(known) < len(nodes):
         notes.append(f"Not listed: {count(len(nodes) - len(known), 'model')} with no budget and no saved dry run.")
     parts = [
@@ -103,10 +109,11 @@ def _limits(node: Node) -> tuple[int | None, int | None]:
 
 def _cost_row(node: Node) -> tuple[str, ...]:
     cost = node.cost
+    ordinary, full_refresh = estimates(node)
     budget, refresh_budget = ("-" if limit is None else format_size(limit) for limit in _limits(node))
-    refresh = _size(cost and cost.full_refresh) if node.incremental else "-"
+    refresh = _size(full_refresh) if node.incremental else "-"
     measured = f"{cost.measured_at:%Y-%m-%d %H:%M} on {cost.target}" if cost else "-"
-    return node.name, _size(cost and cost.ordinary), budget, refresh, refresh_budget, measured
+    return node.name, _size(ordinary), budget, refresh, refresh_budget, measured
 
 
 def _size(estimate: Estimate | None) -> str:

@@ -7,9 +7,10 @@ Paint = Callable[[str, str], str]
 
 # Control characters, line separators, and the marks that reorder text on the screen.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_LISTED, _LIST_WIDTH = 4, 90
 _CODES = {
     **dict.fromkeys(("fail", "blocked"), "1;31"),
-    **dict.fromkeys(("warn", "suspect"), "1;33"),
+    "warn": "1;33",
     **dict.fromkeys(("unverified", "not-verified"), "1;35"),
     **dict.fromkeys(("pass", "approved"), "1;32"),
     **dict.fromkeys(("waived", "not-run", "faint"), "2"),
@@ -36,11 +37,14 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def some(names: Sequence[str], limit: int | None = 4) -> str:
-    """A list that stays short: `a, b, c, d and 86 more`."""
-    if limit is None or len(names) <= limit + 1:
+def some(names: Sequence[str]) -> str:
+    """A list that fits on a line: `a, b, c, d and 86 more`."""
+    if len(names) <= _LISTED + 1 and len(", ".join(names)) <= _LIST_WIDTH:
         return ", ".join(names)
-    return f"{', '.join(names[:limit])} and {len(names) - limit:,} more"
+    shown = list(names[:_LISTED])
+    while len(shown) > 1 and len(", ".join(shown)) > _LIST_WIDTH:
+        shown.pop()
+    return ", ".join(shown) + (f" and {len(names) - len(shown):,} more" if len(shown) < len(names) else "")
 
 
 def table(rows: Sequence[Sequence[str]], indent: str = "") -> list[str]:

@@ -9,6 +9,8 @@ from dbt_weir.checks.names import CHECKS
 from dbt_weir.project.model import Kind, Project
 from dbt_weir.reports.terminal import Paint, count, plain, safe, some
 
+NO_BUDGET = "No model has a budget, so no cost is checked. Set `scan_budget: 10 GB` in a table's meta."
+
 # How many causes of one rule are shown in full, in the order of the report.
 _SHOWN = {Status.FAIL: 5, Status.UNVERIFIED: 2, Status.WARN: 2, Status.WAIVED: 2}
 _SNIPPET_WIDTH = 160
@@ -24,10 +26,10 @@ def format_findings(
     blocks = []
     for alike in _by_rule(findings):
         groups = [[finding] for finding in alike] if show_all else _by_cause(alike)
-        shown = len(groups) if show_all else _SHOWN[alike[0].status]
+        shown = len(groups) if show_all else _shown(groups)
         blocks += ["\n".join(_block(project, group, paint)) for group in groups[:shown]]
         if rest := [finding for group in groups[shown:] for finding in group]:
-            blocks.append(f"{_label(rest[0], paint)} {len(rest):,} more: {_subjects(project, rest)}")
+            blocks.append(f"{_label(rest[0], paint)} {len(rest):,} more, in {_subjects(project, rest)}")
     return "\n\n".join(blocks)
 
 
@@ -70,6 +72,12 @@ def _by_cause(findings: Sequence[Finding]) -> list[list[Finding]]:
     return list(groups.values())
 
 
+def _shown(groups: Sequence[Sequence[Finding]]) -> int:
+    """Folding a single cause would hide its cure and save next to nothing."""
+    limit = _SHOWN[groups[0][0].status]
+    return limit if len(groups) > limit + 1 else len(groups)
+
+
 def _label(finding: Finding, paint: Paint) -> str:
     return f"{paint(finding.status.value, finding.status.value)} {paint(finding.rule, 'strong')}:"
 
@@ -100,24 +108,26 @@ def _subjects(project: Project, findings: Sequence[Finding]) -> str:
 
 def _undeclared(project: Project, audit: Audit) -> Iterator[str]:
     """A quiet report on a project that declares nothing must not read as a clean bill of health."""
-    governed = [node for node in project.nodes.values() if node.governed]
-    if not any(node.has_query for node in governed):
-        return
+    models = [node for node in project.nodes.values() if node.has_query]
+    governed = [node for node in models if node.governed] or models
     if "contract" in audit.requested and not any(node.published for node in governed):
         yield "No model is published, so none needs a contract. Publish one with `access: public` or an exposure."
     if "pii" in audit.requested and not any(column.pii for node in project.nodes.values() for column in node.columns):
         yield "No column is tagged as personal data, so none is traced. Set `pii: CLASS` in a source column's meta."
     if "cost" in audit.requested and not any(budgets(node) for node in governed):
-        yield "No model has a budget, so no cost is checked. Set `scan_budget: 10 GB` in a table's meta."
+        yield NO_BUDGET
 
 
 def _summary(project: Project, audit: Audit, show_all: bool, paint: Paint) -> Iterator[str]:
     yield _scope(project, audit)
     tally = Counter((finding.check, finding.status) for finding in audit.findings)
+    barring = {finding.check for finding in audit.findings if finding.blocking}
     for check, status in audit.checks.items():
         detail = ", ".join(f"{tally[check, kind]:,} {kind.value}" for kind in _SHOWN if tally[check, kind])
         if status is CheckStatus.NOT_RUN:
             detail = "nothing to check" if check in audit.requested else "not asked for"
+        elif status is CheckStatus.UNVERIFIED and check not in barring:
+            detail += " (no bar to approval)"
         padding = " " * (len("unverified") - len(status.value))
         yield f"  {check:<9}  {paint(status.value, status.value)}{padding}  {detail}".rstrip()
     if not show_all and any(_is_folded(alike) for alike in _by_rule(audit.findings)):
@@ -127,7 +137,7 @@ def _summary(project: Project, audit: Audit, show_all: bool, paint: Paint) -> It
 
 
 def _is_folded(alike: Sequence[Finding]) -> bool:
-    return len(alike) > _SHOWN[alike[0].status] or len(_by_cause(alike)) < len(alike)
+    return _shown(_by_cause(alike)) < len(alike)
 
 
 def _scope(project: Project, audit: Audit) -> str:

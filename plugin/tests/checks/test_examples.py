@@ -1,0 +1,105 @@
+"""The examples that `weir explain` prints, compiled by dbt and audited."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from datetime import date
+from pathlib import Path
+
+import pytest
+from msgspec.structs import replace
+
+from audited import TODAY, scans
+from dbt_weir.analysis.facts import Facts
+from dbt_weir.checks.audit import all_rules, run_audit
+from dbt_weir.checks.examples import load_examples
+from dbt_weir.project.load import project_from
+from dbt_weir.project.model import Observed
+from dbt_weir.project.policy_file import parse_policy
+from dbt_weir.project.sizes import parse_size
+from dbt_weir.reports.rules import describe, rules_markdown
+
+EXAMPLES = load_examples()
+PROJECT = {
+    "dbt_project.yml": "{name: shop, profile: shop}",
+    "profiles.yml": "{shop: {target: t, outputs: {t: {type: duckdb, path: ':memory:'}}}}",
+    # The warehouse is empty, and the examples are about ordinary runs.
+    "macros/is_incremental.sql": "{% macro is_incremental() %}{{ return(true) }}{% endmacro %}",
+}
+
+
+def files_of(rule, side):
+    example = EXAMPLES[rule]
+    return {**example.given, **example.bad, **(example.good if side == "good" else {})}
+
+
+def folder_of(rule, side):
+    return f"e{list(EXAMPLES).index(rule)}{side}"
+
+
+def renamed(text, rule, side):
+    """All examples share one dbt project, so each one's models and its source get names of their own."""
+    names = ["raw", *(Path(path).stem for path in files_of(rule, side) if not path.endswith(".yml"))]
+    return re.sub(rf"\b({'|'.join(names)})\b", rf"{folder_of(rule, side)}_\1", text)
+
+
+@pytest.fixture(scope="module")
+def manifest(tmp_path_factory):
+    root = tmp_path_factory.mktemp("examples")
+    files = dict(PROJECT)
+    for rule in EXAMPLES:
+        for side in ("bad", "good"):
+            for path, text in files_of(rule, side).items():
+                if path != "weir.yml":
+                    moved = renamed(path, rule, side).replace("models/", f"models/{folder_of(rule, side)}/")
+                    files[moved] = renamed(text, rule, side)
+    for path, text in files.items():
+        (root / path).parent.mkdir(parents=True, exist_ok=True)
+        (root / path).write_text(text)
+    command = [Path(sys.executable).with_name("dbt"), "compile", "--quiet", "--no-populate-cache"]
+    done = subprocess.run(command, cwd=root, env={**os.environ, "DO_NOT_TRACK": "1"}, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return json.loads((root / "target/manifest.json").read_text())
+
+
+def findings_of(manifest, rule, side):
+    example, folder = EXAMPLES[rule], f"models/{folder_of(rule, side)}/"
+    part = {
+        section: {key: node for key, node in manifest[section].items() if node["original_file_path"].startswith(folder)}
+        for section in ("nodes", "sources")
+    }
+    project = project_from(
+        {"metadata": manifest["metadata"], **part},
+        policy_file=parse_policy(files_of(rule, side).get("weir.yml", "")),
+        today=date.fromisoformat(example.today) if example.today else TODAY,
+    )
+    nodes = dict(project.nodes)
+    for name, size in example.scans.items():
+        key = f"model.shop.{renamed(name, rule, side)}"
+        nodes[key] = replace(nodes[key], cost=scans(parse_size(size)))
+    for name, columns in example.warehouse.items():
+        key = f"source.shop.{renamed(name, rule, side)}"
+        nodes[key] = replace(nodes[key], observed=Observed(tuple(columns.items()), live=True))
+    return run_audit(Facts(replace(project, nodes=nodes))).findings
+
+
+@pytest.mark.parametrize("rule", EXAMPLES)
+def test_the_bad_example_breaks_the_rule_and_the_good_one_breaks_none(manifest, rule):
+    bad = [finding for finding in findings_of(manifest, rule, "bad") if finding.rule == rule]
+    assert bad
+    assert not any("crashed" in finding.message for finding in bad)
+    good = findings_of(manifest, rule, "good")
+    assert [(finding.rule, finding.message) for finding in good if not finding.waiver] == []
+
+
+def test_every_rule_has_an_example_and_says_what_and_why():
+    assert set(EXAMPLES) == set(all_rules())
+    assert [name for name, rule in all_rules().items() if not all(describe(rule))] == []
+
+
+def test_the_reference_page_is_current():
+    page = Path(__file__).parents[3] / "docs/rules.md"
+    expected = rules_markdown(all_rules().values(), EXAMPLES) + "\n"
+    assert page.read_text(encoding="utf-8") == expected, "run `weir rules --format markdown --output docs/rules.md`"
