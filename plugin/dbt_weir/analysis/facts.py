@@ -2,17 +2,17 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Generic, TypeVar
 
 from msgspec.structs import replace
 
 from dbt_weir.analysis import lineage, personal, readings, tables
 from dbt_weir.analysis.cache import QueryCache
-from dbt_weir.analysis.lineage import STAR, ColumnLineage, Gap, Link
+from dbt_weir.analysis.lineage import ColumnLineage, Gap, Link
 from dbt_weir.analysis.personal import Marks, Personal
 from dbt_weir.analysis.readings import Blind, Reading
-from dbt_weir.project.model import Node, Project
+from dbt_weir.project.model import Kind, Node, Project
 from dbt_weir.sql.shapes import Query, Scan, Table
 from dbt_weir.warehouses.registry import warehouse_for
 
@@ -81,7 +81,9 @@ class Facts:
 
     def analyse(self, node: Node, sql: str, inputs: list[Table]) -> Query:
         header = "\n".join(filter(None, (node.sql_header, *node.pre_hooks)))
-        return self._cache.analyse(sql, self.warehouse.dialect, inputs, node.id, header, self._find_source)
+        return self._cache.analyse(
+            sql, self.warehouse.dialect, inputs, node.id, header, partial(self._find_stray, node)
+        )
 
     def inputs(self, node: Node) -> list[Table]:
         found = [self.tables.of(parent) for parent in node.parents]
@@ -106,16 +108,42 @@ class Facts:
                 children.setdefault(parent, []).append(node.id)
         return children
 
+    def twin(self, node: Node) -> Node | None:
+        """The seed that a source's table is loaded from, or the source that reads a seed."""
+        if node.has_query or not node.relations:
+            return None
+        return next((other for other in self._inputs[node.relations[0].lower()] if other.kind is not node.kind), None)
+
     @cached_property
-    def _find_input(self) -> Callable[[tuple[str, ...]], str | None]:
+    def _inputs(self) -> dict[str, list[Node]]:
+        by_relation: dict[str, list[Node]] = {}
+        for node in self._nodes.values():
+            if not node.has_query and node.relations:
+                by_relation.setdefault(node.relations[0].lower(), []).append(node)
+        return by_relation
+
+    @cached_property
+    def _find_by_name(self) -> Callable[[tuple[str, ...]], str | None]:
         from dbt_weir.sql.relations import Relations
 
-        inputs = ((node.id, name) for node in self._nodes.values() if not node.has_query for name in node.relations)
-        return Relations(inputs, self.warehouse.dialect.name).find
+        nodes = [node for node in self._nodes.values() if not (node.kind is Kind.SEED and self.twin(node))]
+        return Relations(((n.id, name) for n in nodes for name in n.relations), self.warehouse.dialect.name).find
 
-    def _find_source(self, key: tuple[str, ...]) -> Table | None:
-        node_id = self._find_input(key)
-        return self.tables.of(node_id) if node_id else None
+    def _find_stray(self, reader: Node, key: tuple[str, ...]) -> Table | None:
+        """The node behind a name that is written by hand, so that tags and partitions still follow it."""
+        node_id = self._find_by_name(key)
+        if node_id is None or node_id in self._downstream(reader.id):
+            return None
+        self._children.setdefault(node_id, []).append(reader.id)
+        return self.tables.of(node_id)
+
+    def _downstream(self, node_id: str) -> set[str]:
+        found, pending = {node_id}, [node_id]
+        while pending:
+            children = set(self._children.get(pending.pop(), ())) - found
+            found |= children
+            pending += children
+        return found
 
     def _read(self, node: Node) -> Reading:
         dialect = self.warehouse.dialect
@@ -150,6 +178,8 @@ class Facts:
         return any(self.marks.of(p) or any(gap.risky for gap in self.gaps.of(p).values()) for p in node.parents)
 
     def _marks(self, node: Node) -> Marks:
+        if twin := self.twin(node):
+            node = replace(node, columns=(*twin.columns, *node.columns))
         marks = personal.find_marks(node, personal.Upstream(self.readings.of, self.marks.of))
         if node.observed and node.observed.live and not node.has_query:
             # The warehouse has just said which columns there are.
@@ -199,14 +229,12 @@ class Model:
     @property
     def risky_gap(self) -> Gap | None:
         """Where personal data could reach one of its columns unseen."""
-        answered = {column.name.lower() for column in self.node.columns if column.pii or column.declassify}
-        for key, gap in self.gaps.items():
-            if gap.risky and (key == STAR or key not in answered):
-                return gap
+        if gap := next((gap for gap in self.gaps.values() if gap.risky), None):
+            return gap
         for mark in (
             personal.unconfirmed(self.reading, self.facts.marks.of(self.node.id)) if self.node.has_query else ()
         ):
-            origin = Personal("", "", False, mark).via[0]
+            origin = mark.trail()[0].place
             return Gap(f"{origin} is tagged but is not in the catalog, which may be stale", self.node.id, risky=True)
         return None
 

@@ -47,6 +47,8 @@ class Gap(Struct, frozen=True, gc=False):
     unread: bool = False
     # Personal data could be passing through it unseen.
     risky: bool = False
+    # It is traced as far as a Python model's column, which stands as its origin. The gap counts once, there.
+    traced: bool = False
 
 
 class Graph(Struct, frozen=True):
@@ -70,6 +72,9 @@ def find_gaps(node: Node, graph: Graph, risky: Callable[[], bool]) -> dict[str, 
         found = [gap for edge in value.edges if edge.flow < Flow.ROWS and (gap := _gap_behind(edge, graph))]
         if value.gap or found:
             gaps[name.lower()] = _worst([own(value.gap), *found] if value.gap else found)
+    for column in node.columns if gaps else ():
+        if (column.pii or column.declassify) and (gap := gaps.get(column.name.lower())):
+            gaps[column.name.lower()] = replace(gap, risky=False)
     unlisted = [
         (graph.gaps(rest.node).get(STAR) or Gap(rest.reason, rest.node)) if rest.node else own(rest.reason)
         for rest in shape.rests
@@ -81,7 +86,7 @@ def find_gaps(node: Node, graph: Graph, risky: Callable[[], bool]) -> dict[str, 
 
 
 def _worst(gaps: list[Gap]) -> Gap:
-    worst = max(gaps, key=lambda gap: (gap.unread, gap.risky, gap.cause, gap.reason))
+    worst = max(gaps, key=lambda gap: (gap.unread, not gap.traced, gap.risky, gap.cause, gap.reason))
     return replace(worst, risky=any(gap.risky for gap in gaps))
 
 
@@ -93,7 +98,8 @@ def _gap_behind(edge: Edge, graph: Graph) -> Gap | None:
             found = [gap for inner in value.edges if (gap := _gap_behind(inner, graph))]
             lost = graph.gaps(node_id).get(STAR) or Gap(value.gap or "", node_id, risky=True)
             return _worst([lost, *found] if value.gap else found) if value.gap or found else None
-    return graph.gaps(node_id).get(key)
+    gap = graph.gaps(node_id).get(key)
+    return replace(gap, traced=True) if gap and graph.node(node_id).python else gap
 
 
 def behind_stars(edge: Edge, graph: Graph) -> tuple[str, Value | None]:
@@ -133,7 +139,7 @@ def _origin_of(edge: Edge, graph: Graph) -> Value:
     node_id, value = behind_stars(edge, graph)
     if value is not None:
         value = _in_origins(value, graph)
-    elif graph.node(node_id).has_query:
+    elif graph.node(node_id).has_query and not graph.node(node_id).python:
         value = graph.origins(node_id)[edge.column.lower()]
     else:
         value = Value(frozenset((Edge(node_id, edge.column),)))
@@ -149,6 +155,7 @@ def describe(node: Node, graph: Graph, kinds: Iterable[str | None]) -> tuple[Col
     origins, rows = graph.origins(node.id), []
     for name, value, kind in zip(shape.names, shape.values, kinds, strict=True):
         gap = gaps.get(name.lower())
+        gap = None if gap and gap.traced else gap
         strongest = {(e.node, _dotted(e)): e.flow for e in sorted(value.edges, key=lambda e: -e.flow)}
         links = sorted(Link(*column, _KINDS.get(flow, "rows")) for column, flow in strongest.items())
         rows.append(

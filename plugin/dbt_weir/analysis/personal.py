@@ -19,9 +19,17 @@ class Mark(Struct, frozen=True, gc=False):
     path: tuple[str, ...]
     pii_class: str
     # The node and column that it is in, and the mark that it came from.
+    node: str
     place: str
     came_from: "Mark | None" = None
     declared: bool = False
+
+    def trail(self) -> list["Mark"]:
+        """From the first tag down to here."""
+        marks = [self]
+        while earlier := marks[-1].came_from:
+            marks.append(earlier)
+        return marks[::-1]
 
 
 # By lower-case column name. A struct whose fields cannot be listed, spread by a star, is under STAR.
@@ -36,12 +44,11 @@ class Personal(Struct, frozen=True):
 
     @property
     def via(self) -> tuple[str, ...]:
-        places = []
-        mark: Mark | None = self.mark
-        while mark:
-            places.append(mark.place)
-            mark = mark.came_from
-        return tuple(reversed(places))
+        return tuple(mark.place for mark in self.mark.trail())
+
+    @property
+    def origin(self) -> Mark:
+        return self.mark.trail()[0]
 
 
 class Upstream(Struct, frozen=True):
@@ -55,7 +62,7 @@ def find_marks(node: Node, upstream: Upstream) -> Marks:
     for name, path, mark in _inherited(reading, upstream) if node.has_query else ():
         paths = found.setdefault(name.lower(), {})
         if path not in paths or _rank(mark) < _rank(paths[path].came_from or mark):
-            paths[path] = Mark(path, mark.pii_class, ".".join((node.name, name, *path)), mark)
+            paths[path] = Mark(path, mark.pii_class, node.id, ".".join((node.name, name, *path)), mark)
     for column in node.columns:
         if column.pii or column.declassify:
             _declare(found, node, reading, column.name, None if column.declassify else column.pii)
@@ -81,7 +88,9 @@ def _declare(
     inherited = covered[0] if covered else None
     if inherited and pii_class == _UNCLASSED:
         pii_class = inherited.pii_class
-    paths[path] = Mark(path, pii_class, f"{node.name}.{name}", inherited and inherited.came_from, declared=True)
+    paths[path] = Mark(
+        path, pii_class, node.id, f"{node.name}.{name}", inherited and inherited.came_from, declared=True
+    )
 
 
 def _inherited(reading: Reading, upstream: Upstream) -> Iterator[tuple[str, tuple[str, ...], Mark]]:

@@ -44,11 +44,7 @@ def read_input(node: Node, dialect: Dialect) -> Reading:
     """A source or a seed."""
     declared = {column.name.lower(): column for column in node.columns if "." not in column.name}
     if node.observed:
-        # BigQuery's catalog lists a struct's fields as columns too.
-        seen = {name.lower() for name, _ in node.observed.columns}
-        columns = [
-            (n, kind) for n, kind in node.observed.columns if "." not in n or n.split(".")[0].lower() not in seen
-        ]
+        columns = top_level(node.observed.columns)
     else:
         columns = [(dialect.spell(column.name), column.data_type or "") for column in declared.values()]
     listed = bool(columns and (node.observed or node.pin_schema))
@@ -102,7 +98,13 @@ def _reading(shape: Shape) -> Reading:
 
 def _known_names(node: Node) -> Sequence[str]:
     listed = node.described or (node.observed and node.observed.columns) or ()
-    return [name for name, _ in listed if "." not in name]
+    return [name for name, _ in top_level(listed)]
+
+
+def top_level(columns: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
+    """BigQuery's catalog lists a struct's fields as columns too. Any other name may hold a dot of its own."""
+    names = {name.lower() for name, _ in columns}
+    return [(name, kind) for name, kind in columns if "." not in name or name.partition(".")[0].lower() not in names]
 
 
 def unread(node: Node, dialect: Dialect, why: Blind, reason: str) -> Reading:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from dbt_weir.analysis.facts import Model
-from dbt_weir.analysis.readings import type_of
+from dbt_weir.analysis.readings import top_level, type_of
 from dbt_weir.checks.rule import FAIL, WARN, Problem, rule
 from dbt_weir.project.model import Column, ExtraColumns, Kind, Node
 from dbt_weir.sql import types
@@ -40,7 +40,7 @@ def published_model_has_a_contract(model: Model) -> Iterator[Problem]:
             "enforces a contract with no columns", "list every column with its data_type", severity=FAIL, in_yaml=True
         )
     else:
-        for column in _top_level(node).values():
+        for column in _top_level(model).values():
             if not column.data_type and not _has_fields(node, column):
                 yield Problem(
                     "has no type in the contract", "give it a data_type", column.name, severity=FAIL, in_yaml=True
@@ -58,7 +58,7 @@ def sql_matches_the_contract(model: Model) -> Iterator[Problem]:
     the types before it writes the table.
     """
     node, dialect = model.node, model.warehouse.dialect
-    contract = _top_level(node)
+    contract = _top_level(model)
     if node.described is not None:
         described = {name.lower(): (name, kind) for name, kind in node.described}
         yield from _compare_names(contract, described, complete=True)
@@ -133,8 +133,8 @@ def pinned_source_keeps_its_schema(model: Model) -> Iterator[Problem]:
         cure = "load the table, then run `dbt run-operation weir_check` or `dbt docs generate`"
         yield Problem("pins a schema, but its real one has not been seen", cure, unverified=True, in_yaml=True)
         return
-    pinned = _top_level(node)
-    real = {name.lower(): (name, kind) for name, kind in node.observed.columns if "." not in name}
+    pinned = _top_level(model)
+    real = {name.lower(): (name, kind) for name, kind in top_level(node.observed.columns)}
     cure = "have the loader restore it, or change the pin and the models that read it"
     for key, column in pinned.items():
         if key not in real:
@@ -171,12 +171,16 @@ def layers_are_referenced_in_order(model: Model) -> Iterator[Problem]:
         yield Problem(message, cure, severity=severity, subject=parent.id, near=(parent.fqn[-1], parent.name))
 
 
-def _top_level(node: Node) -> dict[str, Column]:
+def _top_level(model: Model) -> dict[str, Column]:
     """BigQuery's contracts list a struct by its fields, with or without the struct itself."""
+    node, produced = model.node, model.reading.index
     columns = {column.name.lower(): column for column in node.columns if "." not in column.name}
     for column in node.columns:
         root = column.name.partition(".")[0]
-        columns.setdefault(root.lower(), Column(root))
+        if column.name.lower() in produced:
+            columns[column.name.lower()] = column
+        else:
+            columns.setdefault(root.lower(), Column(root))
     return columns
 
 

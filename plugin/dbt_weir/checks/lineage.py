@@ -10,7 +10,7 @@ from dbt_weir.checks.rule import FAIL, WARN, Problem, rule
 from dbt_weir.project.model import Kind
 from dbt_weir.sql.shapes import Stray
 
-_JINJA_CALLS = re.compile(r"\{#.*?#\}|\b(?:ref|source)\s*\([^)]*\)|--[^\n]*", re.DOTALL)
+_JINJA_AND_COMMENTS = re.compile(r"\{#.*?#\}|\{\{.*?\}\}|\{%.*?%\}|/\*.*?\*/|--[^\n]*", re.DOTALL)
 
 
 @rule("lineage/unreadable-sql", default=FAIL)
@@ -41,12 +41,17 @@ def tables_are_refs_or_sources(model: Model) -> Iterator[Problem]:
     A file, or a name that a macro or a variable supplies, is a warning. The warehouse's own catalog tables are exempt.
     """
     strays = dict.fromkeys(stray for query in model.reading.branches for stray in query.strays)
-    written = _JINJA_CALLS.sub("", model.node.raw_code).lower() if strays else ""
     for stray in strays:
-        by_hand = not stray.is_file and re.search(rf"(?<!\w){re.escape(stray.name.lower())}(?!\w)", written)
+        by_hand = _is_written_by_hand(stray, model.node.raw_code)
         message = f"reads {stray.text}, " + ("a name written by hand" if by_hand else "which is no ref or source")
         severity = None if by_hand else WARN
         yield Problem(message, _how_to_declare(stray, model), severity=severity, subject=stray.name, near=(stray.name,))
+
+
+def _is_written_by_hand(stray: Stray, raw_code: str) -> bool:
+    lead = r"\." if stray.text != stray.name else r"(?:\bfrom|\bjoin|,)\s*"
+    pattern = rf"""{lead}["`\[]?{re.escape(stray.name)}(?!\w)"""
+    return not stray.is_file and bool(re.search(pattern, _JINJA_AND_COMMENTS.sub(" ", raw_code), re.IGNORECASE))
 
 
 def _how_to_declare(stray: Stray, model: Model) -> str:
@@ -64,7 +69,7 @@ def columns_can_be_traced(model: Model) -> Iterator[Problem]:
     share fails; without it, any unresolved column is a warning. `weir lineage` gives the reason for each column.
     """
     threshold = model.policy.min_coverage
-    gaps = [gap for gap in model.gaps.values() if not gap.unread]
+    gaps = [gap for gap in model.gaps.values() if not gap.unread and not gap.traced]
     if threshold is None:
         gaps = [gap for gap in gaps if not _is_reported_as_a_stray(gap, model)]
     if not gaps:

@@ -8,6 +8,7 @@ from dbt_weir.analysis.branches import unseen_branch_only_filters
 from dbt_weir.analysis.facts import Model
 from dbt_weir.analysis.lineage import STAR, behind_stars
 from dbt_weir.checks.rule import FAIL, WARN, Problem, rule
+from dbt_weir.project.model import Kind
 from dbt_weir.sql import types
 from dbt_weir.sql.values import Flow, Value
 
@@ -65,6 +66,7 @@ def published_personal_data_is_tagged(model: Model) -> Iterator[Problem]:
                 "name the columns that this star brings, and tag them" if personal.column == STAR else cure,
                 personal.column,
                 via=personal.via,
+                cause=personal.origin.node,
             )
     if gap := model.risky_gap:
         cause = model.facts.model(gap.cause).node
@@ -94,8 +96,13 @@ def suspicious_columns_say_something(model: Model) -> Iterator[Problem]:
     have the column. `pii: false` answers it, and `pii.names` in weir.yml adds names to look for.
     """
     shape = model.reading.shape
+    twin = model.facts.twin(model.node)
+    # The source that reads a seed is asked in its place.
+    asked = model.facts.model(twin.id).reading.index if twin and model.node.kind is Kind.SEED else {}
     for name, value in zip(shape.names, shape.values, strict=True):
-        if _looks_personal(name, value.type, model) and not _is_answered(model, name) and _starts_here(value, model):
+        if not _looks_personal(name, value.type, model) or name.lower() in asked:
+            continue
+        if not _is_answered(model, name) and _starts_here(value, model):
             cure = "tag it `pii: true` or with its class, or say `pii: false`"
             yield Problem("looks personal by its name, and has no tag", cure, name, in_yaml=not model.node.has_query)
 

@@ -127,7 +127,7 @@ def _with_ctes(clause: exp.Expr, owner: exp.Expr, outer: Scope) -> Scope:
     readers: Counter[str] | None = None
     for cte in clause.expressions:
         name = cte.alias.lower()
-        if name.startswith(_EPHEMERAL) and outer.context.relations.find((name,)):
+        if name.startswith(_EPHEMERAL):
             continue
         recursive = clause.args.get("recursive") or (outer.dialect.name == "snowflake" and name not in ctes)
         if recursive and isinstance(cte.this.unnest(), exp.Union) and name in _tables_named(cte.this):
