@@ -5,13 +5,9 @@ from pathlib import Path
 
 import click
 
-from dbt_weir.operations import init as operation
-
-_IN_A_BUILD = {
-    "nowhere": "`dbt build` logs findings and stops no model; `weir init --enforce` makes it stop them.",
-    "everywhere": "`dbt build` stops each model that fails a check.",
-    None: "`dbt build` stops failing models only where weir.yml's `enforce` chooses; that choice was kept.",
-}
+_LOGS = "`dbt build` logs findings and stops no model; `weir init --enforce` makes it stop them."
+_STOPS = "`dbt build` stops each model that fails a check."
+_STOPS_SOME = "`dbt build` stops failing models only where weir.yml's `enforce` chooses; that choice was kept."
 
 
 @click.command()
@@ -29,6 +25,9 @@ def init(project_dir: Path, enforce: bool, audit_only: bool) -> None:
 
     Adds the macros, one on-run-start hook and a short weir.yml. It is safe to run again.
     """
+    # Imported here because `weir --help` loads this module.
+    from dbt_weir.operations import init as operation
+
     if enforce and audit_only:
         raise click.UsageError("--enforce stops models in `dbt build`, which --audit-only leaves alone. Choose one.")
     outcome = operation.init(project_dir, enforce=enforce, audit_only=audit_only)
@@ -37,7 +36,7 @@ def init(project_dir: Path, enforce: bool, audit_only: bool) -> None:
     if not outcome.edits:
         click.echo("Nothing to change.")
     if not audit_only:
-        click.echo(_IN_A_BUILD[outcome.enforce])
+        click.echo({None: _LOGS, operation.EVERYWHERE: _STOPS}.get(outcome.enforce, _STOPS_SOME))
     if outcome.edits:
         if not audit_only:
             click.echo("Install dbt-weir wherever dbt runs this project: the guard stops a run that lacks it.")

@@ -7,15 +7,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from dbt_weir.errors import InputError
 from dbt_weir.operations.edits import Edit, apply
 from dbt_weir.operations.macros import live_jinja, macro_edits
 from dbt_weir.operations.yaml_edits import with_list_item, with_value
 from dbt_weir.project.dbt_project import PROJECT_FILE, parse_settings, read_source
+from dbt_weir.project.policy import Enforcement
+from dbt_weir.project.policy_file import POLICY_NAME, parse_policy, read_policy
 
 GUARD = "{{ weir_guard() }}"
 HOOKS = "on-run-start"
-POLICY_FILE = "weir.yml"
+EVERYWHERE = Enforcement()
 
 POLICY = """\
 # The policy for this project. `weir rules` lists the rules, and `weir explain RULE` describes one.
@@ -40,8 +44,8 @@ enforce: {enforce}
 @dataclass(frozen=True)
 class Outcome:
     edits: tuple[Edit, ...]
-    # "nowhere", "everywhere", or None where weir.yml chooses by selector or target.
-    enforce: str | None
+    # None means nowhere.
+    enforce: Enforcement | None
 
 
 def init(root: Path, *, enforce: bool = False, audit_only: bool = False) -> Outcome:
@@ -49,7 +53,7 @@ def init(root: Path, *, enforce: bool = False, audit_only: bool = False) -> Outc
     if not (root / PROJECT_FILE).is_file():
         raise InputError(root, f"has no {PROJECT_FILE}", "run this in a dbt project's folder, or pass --project-dir")
     try:
-        edits, enforced = _policy_edits(root / POLICY_FILE, enforce)
+        edits, enforced = _policy_edits(root / POLICY_NAME, enforce)
         if not audit_only:
             # The guard goes last, so that even a killed process leaves no hook without its macro.
             edits += [*macro_edits(root), *_guard_edits(root / PROJECT_FILE)]
@@ -59,20 +63,20 @@ def init(root: Path, *, enforce: bool = False, audit_only: bool = False) -> Outc
     return Outcome(tuple(edits), enforced)
 
 
-def _policy_edits(path: Path, enforce: bool) -> tuple[list[Edit], str | None]:
+def _policy_edits(path: Path, enforce: bool) -> tuple[list[Edit], Enforcement | None]:
     if not path.exists():
-        where = "everywhere" if enforce else "nowhere"
-        return [Edit(path, POLICY.format(enforce=where).encode(), "created")], where
-    source = read_source(path)
-    before = parse_settings(path, source)
-    current = before.get("enforce") or "nowhere"
-    if not enforce or current != "nowhere":
-        return [], current if isinstance(current, str) else None
-    wanted = before | {"enforce": "everywhere"}
-    edited = _first_that_holds(path, with_value(source, "enforce", "everywhere"), wanted.__eq__)
+        text = POLICY.format(enforce="everywhere" if enforce else "nowhere")
+        return [Edit(path, text.encode(), "created")], EVERYWHERE if enforce else None
+    # Read even where it is not edited: once the guard is in, a bad policy would stop dbt.
+    before = read_policy(path).policy
+    if not enforce or before.enforce is not None:
+        return [], before.enforce
+    wanted = replace(before, enforce=EVERYWHERE)
+    texts = with_value(read_source(path), "enforce", "everywhere")
+    edited = _first_that_holds(texts, lambda text: parse_policy(text, str(path)).policy == wanted)
     if edited is None:
         raise InputError(path, "`enforce` cannot be set without changing more", "write `enforce: everywhere` yourself")
-    return [Edit(path, edited.encode(), "set `enforce: everywhere`")], "everywhere"
+    return [Edit(path, edited.encode(), "set `enforce: everywhere`")], EVERYWHERE
 
 
 def _guard_edits(path: Path) -> list[Edit]:
@@ -88,10 +92,11 @@ def with_guard(path: Path, source: str) -> str:
     if any(re.search(r"\bweir_guard\s*\(", live_jinja(hook)) for hook in hooks):
         return source
 
-    def only_adds_the_guard(after: dict[str, Any]) -> bool:
+    def only_adds_the_guard(text: str) -> bool:
+        after = parse_settings(path, text)
         return _hooks(path, after) == [*hooks, GUARD] and after | {HOOKS: None} == before | {HOOKS: None}
 
-    edited = _first_that_holds(path, with_list_item(source, HOOKS, GUARD), only_adds_the_guard)
+    edited = _first_that_holds(with_list_item(source, HOOKS, GUARD), only_adds_the_guard)
     if edited is None:
         cause = f"{HOOKS} cannot be extended on its own, as when a YAML alias shares its list with another setting"
         raise InputError(path, cause, f'give {HOOKS} its own list, with "{GUARD}" in it, then run `weir init` again')
@@ -107,9 +112,9 @@ def _hooks(path: Path, settings: dict[str, Any]) -> list[str]:
     return [hook.rstrip() for hook in hooks]
 
 
-def _first_that_holds(path: Path, texts: Iterable[str], holds: Callable[[dict[str, Any]], bool]) -> str | None:
+def _first_that_holds(texts: Iterable[str], holds: Callable[[str], bool]) -> str | None:
     for text in texts:
         with suppress(InputError):
-            if holds(parse_settings(path, text)):
+            if holds(text):
                 return text
     return None

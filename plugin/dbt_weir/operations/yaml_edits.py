@@ -6,7 +6,7 @@ work, best first, and the caller keeps the first that parses to what it wanted.
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -53,12 +53,18 @@ def with_list_item(source: str, key: str, item: str) -> Iterator[str]:
 
 
 def with_value(source: str, key: str, word: str) -> Iterator[str]:
-    """Set a top-level key to a plain word."""
+    """Set a top-level key, in whatever letter case it is written, to a plain word."""
     bom, text = _split_bom(source)
-    root = _root(text)
-    entry = _entry(root, key)
-    edits = _new_key(text, root, f"{key}: {word}") if entry is None else [_replace(text, entry[1], word)]
-    return (bom + edit for edit in edits)
+    try:
+        root = _root(text)
+    except yaml.YAMLError:
+        return
+    if entry := _entry(root, key, str.lower):
+        yield bom + _replace(text, entry[1], word)
+    elif root.children or root.is_flow:
+        yield from (bom + edit for edit in _new_key(text, root, f"{key}: {word}"))
+    else:
+        yield bom + _add_lines(text, len(text), [f"{key}: {word}"])
 
 
 def _new_key(text: str, root: _Span, *lines: str) -> Iterator[str]:
@@ -116,13 +122,13 @@ def _root(text: str) -> _Span:
             open_collections[-1][1].append(_Span(opening, opening.start_mark.index, end, tuple(children)))
         elif isinstance(event, yaml.ScalarEvent | yaml.AliasEvent):
             open_collections[-1][1].append(_Span(event, start, end))
-    return open_collections[0][1][0]
+    return next(iter(open_collections[0][1]), _Span(None, 0, 0))
 
 
-def _entry(root: _Span, name: str) -> tuple[_Span, _Span] | None:
+def _entry(root: _Span, name: str, fold: Callable[[str], str] = str) -> tuple[_Span, _Span] | None:
     """A key and its value. Where a key is given twice, the last counts."""
     entries = zip(root.children[::2], root.children[1::2], strict=True)
-    return {getattr(key.event, "value", None): (key, value) for key, value in entries}.get(name)
+    return {fold(getattr(key.event, "value", "")): (key, value) for key, value in entries}.get(name)
 
 
 def _is_null(span: _Span) -> bool:

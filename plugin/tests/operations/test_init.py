@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -12,6 +13,8 @@ from dbt_weir.cli.init import init as command
 from dbt_weir.errors import InputError
 from dbt_weir.operations.init import GUARD, init
 from dbt_weir.project import shipped
+from dbt_weir.project.policy import Severity
+from dbt_weir.project.policy_file import parse_policy
 
 REPO = Path(__file__).parents[3]
 OLD = "{% macro weir_guard() %}old{% endmacro %}\n"
@@ -68,6 +71,13 @@ def test_the_reference_warehouse_is_already_opted_in(tmp_path):
     assert shipped.stale_files(tmp_path) == []
 
 
+def test_the_policys_commented_settings_are_valid(root):
+    init(root)
+    text = re.sub(r"(?m)^# (?=\w+:|  )", "", (root / "weir.yml").read_text())
+    assert list(yaml.safe_load(text)) == ["version", "enforce", "unverified", "packages", "rules"]
+    assert parse_policy(text).policy.severities == {"pii/suspected": Severity.FAIL}
+
+
 def test_audit_only_writes_only_the_policy(root):
     before = snapshot(root)
     init(root, audit_only=True)
@@ -98,6 +108,10 @@ def test_macros_go_to_the_projects_own_macro_path(root, paths, home):
         ("version: 1\nenforce: nowhere # why\n", "version: 1\nenforce: everywhere # why\n"),
         ("\ufeffenforce: 'nowhere'\r\nversion: 1\r\n", "\ufeffenforce: everywhere\r\nversion: 1\r\n"),
         ("version: 1\n# enforce: nowhere\n", "version: 1\n# enforce: nowhere\n\nenforce: everywhere\n"),
+        ("Enforce: Nowhere\n", "Enforce: everywhere\n"),
+        ("{version: 1}", "{enforce: everywhere, version: 1}"),
+        ("# none yet", "# none yet\nenforce: everywhere\n"),
+        ("", "enforce: everywhere\n"),
         ("version: 1\nenforce: {targets: [prod]}\n", "version: 1\nenforce: {targets: [prod]}\n"),
     ],
 )
@@ -166,6 +180,7 @@ def test_the_users_other_files_are_left_alone(root):
         ({"dbt_project.yml": "on-run-start: &a [x]\non-run-end: *a\n"}, "alias"),
         ({"dbt_project.yml": "name: shop\n".encode("utf-16")}, "not UTF-8"),
         ({"weir.yml": "enforce: [\n"}, r"weir\.yml"),
+        ({"weir.yml": "enforse: nowhere\n"}, "did you mean `enforce`"),
     ],
 )
 def test_nothing_is_written_if_any_step_fails(root, files, cause):
