@@ -16,6 +16,7 @@ _SQL_COMMENTS = re.compile(r"""'[^'\n]*'|"[^"\n]*"|(--[^\n]*|/\*.*?(?:\*/|\Z)|\{
 _PYTHON_COMMENTS = re.compile(r"""'[^'\n]*'|"[^"\n]*"|(#[^\n]*)""")
 _ALIASED = re.compile(r"""\bas\s+["`]?\Z""")
 _READ_FROM = re.compile(r"""\b(?:from|join)\s+(?:\{\{[^{}]*|[\w.'"`-]*)\Z""")
+_OPENS_AN_ITEM = re.compile(r"""(?:\bselect|\bdistinct|\bend|[,)])\s*(?:["`]?\w+["`]?\.)*["`]?\Z""")
 _ENDS_AN_ITEM = re.compile(r"""["`]?[ \t]*(?:,|\n|\Z|from\b)""")
 
 
@@ -125,12 +126,18 @@ def _after(lead: re.Pattern[str], code: str, offsets: Sequence[int]) -> list[int
 
 
 def _column_offset(code: str, name: str) -> int | None:
-    """Where the column is last named by an alias, or else last stands alone in a list, or else first appears."""
+    """Where the column is last named by an alias, or else last selected bare. One that a star brings has no line."""
     found = list(_offsets(code, name))
     items = _after(_ALIASED, code, found) or [
-        offset for offset in found if _ENDS_AN_ITEM.match(code, offset + len(name))
+        offset for offset in _after(_OPENS_AN_ITEM, code, found) if _is_selected(code, offset, offset + len(name))
     ]
-    return items[-1] if items else next(iter(found), None)
+    return items[-1] if items else None
+
+
+def _is_selected(code: str, start: int, end: int) -> bool:
+    """Whether an item of a list is a whole output column, and no function's argument or key of an ordering."""
+    before = code[max(start - 200, 0) : start].rpartition("\n")[2].rpartition("select")[2]
+    return bool(_ENDS_AN_ITEM.match(code, end)) and before.count("(") <= before.count(")") and " by " not in before
 
 
 def _offsets(code: str, word: str) -> Iterator[int]:

@@ -55,7 +55,7 @@ def format_pii(project: Project, models: Sequence[Model], *, paint: Paint = plai
     holders = [model for model in models if model.personal]
     for model in holders:
         rows = [
-            (each.column, each.pii_class, "tagged" if each.declared else "untagged", " -> ".join(each.via[:-1]))
+            (each.column, each.pii_class, "tagged" if each.declared else "inherited", " -> ".join(each.via[:-1]))
             for each in model.personal
         ]
         published = f" ({safe(model.node.published)})" if model.node.published else ""

@@ -65,10 +65,12 @@ def _by_rule(findings: Iterable[Finding]) -> list[list[Finding]]:
 def _by_cause(findings: Sequence[Finding]) -> list[list[Finding]]:
     """Group the findings that start at one node, and those that say the same words."""
     causes = {finding.cause for finding in findings}
+    leaders: dict[object, Finding] = {}
     groups: dict[object, list[Finding]] = {}
     for finding in findings:
         cause = finding.cause or (finding.node if finding.node in causes else None)
-        groups.setdefault((finding.waiver, cause or (finding.message, finding.help)), []).append(finding)
+        leader = leaders.setdefault((finding.waiver, cause), finding) if cause else finding
+        groups.setdefault((leader.waiver, leader.message, leader.help, leader.via[:1]), []).append(finding)
     return list(groups.values())
 
 

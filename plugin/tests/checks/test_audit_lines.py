@@ -90,6 +90,19 @@ def test_a_table_is_found_where_it_is_read(table):
     assert place(None, node(raw_code=sql), near=("events",)).line == 3
 
 
+@pytest.mark.parametrize(
+    ("sql", "line"),
+    [
+        ("select\n p.email\nfrom p\ngroup by id, email", 2),
+        ("select id\n , lower(mail) email\nfrom p\nwhere a = email", 2),
+        ("with a as (select id, email from p)\nselect * from a", 1),
+        ("select p.*,\n concat('-', p.email, '-') as label from p", None),
+    ],
+)
+def test_a_column_is_found_only_where_it_is_selected(sql, line):
+    assert place(None, node(raw_code=sql), column="email").line == line
+
+
 def test_the_blank_lines_that_dbt_drops_are_counted(tmp_path):
     save(tmp_path, "models/orders.sql", f"\n\n{SQL}\n", newline="\r\n")
     assert place(tmp_path, node(raw_code=SQL), column="phone").line == 10

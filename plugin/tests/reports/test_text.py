@@ -46,8 +46,9 @@ def test_one_cause_is_shown_once(report):
     assert "also: m1, m2, m3, m4 and 85 more" in text
 
 
-def test_the_same_words_are_shown_once(report):
-    text = report(lambda each: Problem("has no contract", "enforce one"), MANY)
+@pytest.mark.parametrize("own_cause", [False, True])
+def test_the_same_words_are_shown_once(report, own_cause):
+    text = report(lambda each: Problem("has no contract", "enforce one", cause=each.id if own_cause else None), MANY)
     assert text.count("enforce one") == 1
     assert "--all" in text
 
