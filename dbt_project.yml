@@ -9,6 +9,10 @@ flags:
 
 clean-targets: [target, logs]
 
+# Opts the project in to weir, and stops a run in which the plugin is missing.
+on-run-start:
+  - "{{ weir_guard() }}"
+
 vars:
   # No model reads the clock. A scheduler passes its own time, in UTC: --vars '{now: "2026-04-02 06:00:00"}'
   now: "2026-04-01 06:00:00"
