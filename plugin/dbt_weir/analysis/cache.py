@@ -6,7 +6,7 @@ code that wrote it, so a damaged file, or one from another version, is as good a
 
 import stat
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache
 from hashlib import blake2b
@@ -15,8 +15,10 @@ from pathlib import Path
 
 import msgspec
 
+from dbt_weir.analysis import jobs
+from dbt_weir.analysis.jobs import FindStray, Job, Spread
 from dbt_weir.sql.dialect import Dialect
-from dbt_weir.sql.shapes import Query, Table
+from dbt_weir.sql.shapes import Query
 
 FILE_NAME = "weir-cache.bin"
 
@@ -25,38 +27,37 @@ _encode = msgspec.msgpack.Encoder().encode
 _decode_query = msgspec.msgpack.Decoder(Query).decode
 _decode_file = msgspec.msgpack.Decoder(dict[bytes, msgspec.Raw]).decode
 
-FindSource = Callable[[tuple[str, ...]], Table | None]
-
 
 class QueryCache:
-    def __init__(self, folder: Path | None) -> None:
+    def __init__(self, dialect: Dialect, folder: Path | None) -> None:
+        self._dialect = dialect
         self._path = folder / FILE_NAME if folder else None
         self._stored = _read(self._path) if self._path else {}
         self._used: dict[bytes, Query] = {}
 
-    def analyse(
-        self, sql: str, dialect: Dialect, tables: Sequence[Table], this: str, header: str, find_source: FindSource
-    ) -> Query:
-        key = blake2b(_encode((sql, dialect.name, tables, this, header)), digest_size=_DIGEST).digest()
+    def analyse(self, job: Job, find_stray: FindStray) -> Query:
+        key = self._key(_encode(job))
         if key not in self._used and key in self._stored:
             self._used[key] = _decode_query(self._stored[key])
         if key in self._used:
             return self._used[key]
-
-        # A run that finds every query here never imports the parser.
-        from dbt_weir.sql.query import analyse
-
-        looked_up = []
-
-        def watched(name: tuple[str, ...]) -> Table | None:
-            looked_up.append(name)
-            return find_source(name)
-
-        query = analyse(sql, dialect, tables, this=this, header=header, find_source=watched)
-        # What a query finds outside its parents is not in the key.
-        if not looked_up:
+        query, self_contained = jobs.run(job, self._dialect, find_stray)
+        if self_contained:
             self._used[key] = query
         return query
+
+    def missing(self, wanted: Iterable[Job]) -> list[bytes]:
+        """The jobs with no result yet, encoded."""
+        encoded = {self._key(job): job for job in map(_encode, wanted)}
+        return [job for key, job in encoded.items() if key not in self._used and key not in self._stored]
+
+    def fill(self, encoded: Sequence[bytes], spread: Spread) -> None:
+        for job, result in zip(encoded, spread(encoded), strict=True):
+            if result:
+                self._used[self._key(job)] = _decode_query(result)
+
+    def _key(self, job: bytes) -> bytes:
+        return blake2b(job, digest_size=_DIGEST, key=self._dialect.name.encode()).digest()
 
     def save(self, prune: bool) -> None:
         """Write the file if anything is new. With `prune`, entries that this run did not use go."""
@@ -94,7 +95,11 @@ def _checksum(body: bytes | memoryview) -> bytes:
 def _code_digest() -> bytes:
     package = Path(__file__).parent.parent
     sqlglot = find_spec("sqlglot")
-    files = [*sorted(package.glob("sql/*.py")), *sorted(package.glob("warehouses/*.py")), Path(__file__)]
+    files = [
+        *sorted(package.glob("sql/*.py")),
+        *sorted(package.glob("warehouses/*.py")),
+        *sorted(package.glob("analysis/*.py")),
+    ]
     if sqlglot and sqlglot.origin:
         files += Path(sqlglot.origin).parent.glob("_version.py")
     return blake2b(b"".join(file.read_bytes() for file in files), digest_size=_DIGEST).digest()

@@ -1,22 +1,28 @@
 """The one door to what is known about each node. Facts are worked out when first asked for, and kept."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import BrokenExecutor
+from contextlib import ExitStack, suppress
 from functools import cached_property, partial
 from typing import Generic, TypeVar
 
 from msgspec.structs import replace
 
-from dbt_weir.analysis import lineage, personal, readings, tables
+from dbt_weir.analysis import jobs, lineage, personal, readings, tables
 from dbt_weir.analysis.cache import QueryCache
+from dbt_weir.analysis.jobs import Job
 from dbt_weir.analysis.lineage import ColumnLineage, Gap, Link
 from dbt_weir.analysis.personal import Marks, Personal
 from dbt_weir.analysis.readings import Blind, Reading
 from dbt_weir.project.model import Kind, Node, Project
-from dbt_weir.sql.shapes import Query, Scan, Table
+from dbt_weir.sql.shapes import Query, Scan, Shape, Table
 from dbt_weir.warehouses.registry import warehouse_for
 
 T = TypeVar("T")
+
+# Fewer queries than this are done sooner than they could be handed out.
+_WORTH_SPREADING = 32
 
 
 class _PerNode(Generic[T]):
@@ -46,7 +52,7 @@ class Facts:
         self.project = project
         self.warehouse = warehouse_for(project.adapter)
         self._nodes = dict(project.nodes)
-        self._cache = QueryCache(project.target_path if cache else None)
+        self._cache = QueryCache(self.warehouse.dialect, project.target_path if cache else None)
         self.readings = _PerNode(self._nodes, self._read)
         self.tables = _PerNode(self._nodes, self._table)
         self.gaps = _PerNode(self._nodes, self._gaps)
@@ -62,10 +68,21 @@ class Facts:
         needed = set(node_ids)
         for node in reversed(self._nodes.values()):
             needed.update(node.parents if node.id in needed else ())
-        for done, node_id in enumerate(filter(needed.__contains__, self._nodes), 1):
-            self.readings.of(node_id)
-            if progress:
-                progress(done, len(needed))
+        done = 0
+        with ExitStack() as stack:
+            spread = None
+            for level in _levels(node for node in self._nodes.values() if node.id in needed):
+                missing = self._cache.missing(self._first_jobs(level)) if len(level) >= _WORTH_SPREADING else []
+                if len(missing) >= _WORTH_SPREADING and jobs.spare_cores():
+                    # With no room for more processes, or after one is killed, this one does the work.
+                    with suppress(OSError, BrokenExecutor):
+                        spread = spread or stack.enter_context(jobs.pool(self.warehouse.dialect))
+                        self._cache.fill(missing, spread)
+                for node in level:
+                    self.readings.of(node.id)
+                done += len(level)
+                if progress:
+                    progress(done, len(needed))
         self._cache.save(prune=len(needed) == len(self._nodes))
 
     def revise(self, node: Node) -> None:
@@ -80,10 +97,16 @@ class Facts:
                 fact.known.pop(node_id, None)
 
     def analyse(self, node: Node, sql: str, inputs: list[Table]) -> Query:
-        header = "\n".join(filter(None, (node.sql_header, *node.pre_hooks)))
-        return self._cache.analyse(
-            sql, self.warehouse.dialect, inputs, node.id, header, partial(self._find_stray, node)
-        )
+        return self._cache.analyse(_job(node, sql, inputs), partial(self._find_stray, node))
+
+    def _first_jobs(self, nodes: Iterable[Node]) -> Iterator[Job]:
+        for node in nodes:
+            if first := readings.first_branch(node):
+                yield _job(node, first[0], [*self.inputs(node), self._itself(node, first[1])])
+
+    def _itself(self, node: Node, shape: Shape) -> Table:
+        """To its own query only the table's shape matters, not what is promised of it."""
+        return tables.stored_table(replace(node, columns=(), described=None), shape, self.warehouse.dialect)
 
     def inputs(self, node: Node) -> list[Table]:
         found = [self.tables.of(parent) for parent in node.parents]
@@ -150,13 +173,11 @@ class Facts:
         if not node.has_query:
             return readings.read_input(node, dialect)
         inputs = self.inputs(node)
-        # Only the table's shape matters to its own query, not what is promised of it.
-        bare = replace(node, columns=(), described=None)
         try:
             return readings.read_query(
                 node,
                 dialect,
-                lambda shape: tables.stored_table(bare, shape, dialect),
+                partial(self._itself, node),
                 lambda sql, itself: self.analyse(node, sql, [*inputs, itself]),
             )
         except Exception as error:
@@ -186,6 +207,20 @@ class Facts:
             index = self.readings.of(node.id).index
             return {key: found for key, found in marks.items() if key in index}
         return marks
+
+
+def _job(node: Node, sql: str, inputs: Iterable[Table]) -> Job:
+    return Job(sql, tuple(inputs), node.id, "\n".join(filter(None, (node.sql_header, *node.pre_hooks))))
+
+
+def _levels(nodes: Iterable[Node]) -> list[list[Node]]:
+    """Groups of nodes that depend only on earlier groups."""
+    depth: dict[str, int] = {}
+    levels: dict[int, list[Node]] = {}
+    for node in nodes:
+        depth[node.id] = max((depth[parent] + 1 for parent in node.parents), default=0)
+        levels.setdefault(depth[node.id], []).append(node)
+    return list(levels.values())
 
 
 class Model:

@@ -64,11 +64,12 @@ def read_query(node: Node, dialect: Dialect, itself: Callable[[Shape], Table], a
     code = node.code
     if node.python:
         return unread(node, dialect, Blind.PYTHON, "it is a Python model")
-    if code.ordinary is None and code.full_refresh is None:
+    start = first_branch(node)
+    if start is None:
         return unread(node, dialect, Blind.NOT_COMPILED, code.error or "the manifest has no compiled SQL for it")
 
-    this = itself(Shape(rests=(Rest(node.name, node.id),)))
-    first = analyse(code.full_refresh or code.ordinary or "", this)
+    this = itself(start[1])
+    first = analyse(start[0], this)
     second = first
     if code.ordinary and (code.full_refresh not in (None, code.ordinary) or first.reads_itself):
         second = analyse(code.ordinary, itself(first.shape) if first.shape.names else this)
@@ -82,6 +83,12 @@ def read_query(node: Node, dialect: Dialect, itself: Callable[[Shape], Table], a
         shape = _without_itself(shape, node.id)
     shape = _with_snapshot_columns(_completed(shape, node), node, dialect)
     return replace(_reading(shape), ordinary=ordinary, full_refresh=full_refresh)
+
+
+def first_branch(node: Node) -> tuple[str, Shape] | None:
+    """The SQL to read first, and the shape of `{{ this }}` until then. A full refresh says what its columns are."""
+    sql = node.code.full_refresh if node.code.full_refresh is not None else node.code.ordinary
+    return None if sql is None or node.python else (sql, Shape(rests=(Rest(node.name, node.id),)))
 
 
 def type_of(text: str | None, dialect: Dialect) -> str | None:

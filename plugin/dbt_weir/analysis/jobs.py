@@ -1,0 +1,72 @@
+"""One query to analyse, with all that its result depends on, and a pool that spreads many over the cores."""
+
+import os
+import signal
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+
+import msgspec
+from msgspec import Struct
+
+from dbt_weir.sql.dialect import Dialect
+from dbt_weir.sql.shapes import Query, Table
+
+FindStray = Callable[[tuple[str, ...]], Table | None]
+# Takes encoded jobs, and gives each one's encoded Query, or None where the caller must do the job itself.
+Spread = Callable[[Sequence[bytes]], Iterator[bytes | None]]
+
+_MAX_WORKERS = 8
+_CHUNK = 8
+
+
+class Job(Struct, frozen=True, array_like=True):
+    sql: str
+    tables: tuple[Table, ...]
+    this: str
+    header: str
+
+
+def run(job: Job, dialect: Dialect, find_stray: FindStray) -> tuple[Query, bool]:
+    """The result, and whether it rests on the job alone: what a query finds outside its parents is not in the job."""
+    from dbt_weir.sql.query import analyse
+
+    looked_up = []
+
+    def watched(name: tuple[str, ...]) -> Table | None:
+        looked_up.append(name)
+        return find_stray(name)
+
+    return analyse(job.sql, dialect, job.tables, this=job.this, header=job.header, find_source=watched), not looked_up
+
+
+def spare_cores() -> int:
+    """How many workers to fork. Elsewhere than on Linux a worker starts afresh, which costs more than it saves."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1
+    return min(cores, _MAX_WORKERS) if cores > 1 else 0
+
+
+@contextmanager
+def pool(dialect: Dialect) -> Iterator[Spread]:
+    import multiprocessing
+    from concurrent.futures import ProcessPoolExecutor
+
+    # The workers inherit the parser, so it is imported once.
+    run(Job("select 1", (), "", ""), dialect, lambda name: None)
+    workers = ProcessPoolExecutor(
+        spare_cores(), multiprocessing.get_context("fork"), signal.signal, (signal.SIGINT, signal.SIG_IGN)
+    )
+    try:
+        yield lambda jobs: workers.map(partial(_work, dialect), jobs, chunksize=_CHUNK)
+    finally:
+        workers.shutdown(cancel_futures=True)
+
+
+def _work(dialect: Dialect, job: bytes) -> bytes | None:
+    try:
+        query, self_contained = run(msgspec.msgpack.decode(job, type=Job), dialect, lambda name: None)
+    except Exception:
+        # The caller meets the same error, and reports it on the model.
+        return None
+    return msgspec.msgpack.encode(query) if self_contained else None
