@@ -50,7 +50,7 @@ def tables_are_refs_or_sources(model: Model) -> Iterator[Problem]:
 
 def _is_written_by_hand(stray: Stray, raw_code: str) -> bool:
     lead = r"\." if stray.text != stray.name else r"(?:\bfrom|\bjoin|,)\s*"
-    pattern = rf"""{lead}["`\[]?{re.escape(stray.name)}(?!\w)"""
+    pattern = rf"""{lead}["'`\[]?{re.escape(stray.name)}(?!\w)"""
     return not stray.is_file and bool(re.search(pattern, _JINJA_AND_COMMENTS.sub(" ", raw_code), re.IGNORECASE))
 
 
@@ -99,6 +99,8 @@ def _is_reported_as_a_stray(gap: Gap, model: Model) -> bool:
 def _how_to_resolve(cause: Model, gap: Gap) -> str:
     if cause.node.python:
         return "lineage cannot see into Python; tag its personal columns, and waive the rule"
-    if "not known" in gap.reason or "catalog" in gap.reason or "has a column" in gap.reason:
+    if "has a column" in gap.reason or "has no column" in gap.reason:
+        return "check that a parent's compiled SQL has the column; if the parent is a source, run `dbt docs generate`"
+    if "not known" in gap.reason or "catalog" in gap.reason:
         return "run `dbt docs generate` for a current catalog, or name the columns and their tables in the SQL"
     return "write that part of the SQL with plain, named columns, or waive the rule"

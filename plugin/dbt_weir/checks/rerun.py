@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from dbt_weir.analysis.facts import Model
+from dbt_weir.analysis.readings import Blind
 from dbt_weir.checks.rule import FAIL, WARN, Applies, Problem, rule
 from dbt_weir.project.model import Node
 
@@ -103,7 +104,10 @@ def values_do_not_depend_on_the_run(model: Model) -> Iterator[Problem]:
     node, shape = model.node, model.reading.shape
     if model.reading.blind:
         message = f"could not be checked: {model.reading.reason}"
-        yield Problem(message, "make sure by other means that a re-run gives the same rows", unverified=True)
+        cure = "make sure by other means that a re-run gives the same rows"
+        yield Problem(
+            message, "run `dbt compile`" if model.reading.blind is Blind.NOT_COMPILED else cure, unverified=True
+        )
     key, audit = {name.lower() for name in _key(node)}, {name.lower() for name in node.audit_columns}
     for name, value in zip(shape.names, shape.values, strict=True):
         if not value.volatile:

@@ -1,0 +1,84 @@
+import pytest
+
+from builders import column, model, source
+from ruled import findings, verdicts
+
+PEOPLE = source("people", {"id": "integer", "email": column("varchar", pii="email")})
+
+
+def python(name="py", **config):
+    return model(name, "$people", fields={"language": "python"}, **config)
+
+
+def test_unreadable_sql_leaves_only_what_takes_its_columns_unverified():
+    nodes = [
+        PEOPLE,
+        model("broken", "select id from $people (("),
+        model("reader", "select id from $broken"),
+        model("counter", "select count(*) as n from $broken"),
+        model("other", "select id from $people"),
+    ]
+    assert verdicts("lineage", *nodes) == ["unverified broken", "unverified reader"]
+
+
+def test_a_model_with_no_compiled_sql_is_unverified():
+    [found] = findings("lineage", PEOPLE, model("m", "select id from $people", shows=None))
+    assert (found.status.value, found.blocking) == ("unverified", True)
+    assert "dbt compile" in found.help
+
+
+@pytest.mark.parametrize(
+    ("sql", "expected"),
+    [
+        ("select id from $people", []),
+        ("with t as (select 1 as id) select id from t", []),
+        ("select id from elsewhere.people", ["fail m"]),
+        ("select id from people", ["fail m"]),
+        ("select id from 'people'", ["fail m"]),
+        ("select 1 as id where exists (select 1 from db.raw.people)", ["fail m"]),
+        ("select id from read_csv('people.csv')", ["warn m"]),
+        ("select table_name from information_schema.tables", []),
+    ],
+)
+def test_names_written_by_hand(sql, expected):
+    assert verdicts("lineage/hardcoded-relation", PEOPLE, model("m", sql)) == expected
+
+
+def test_a_name_that_a_variable_supplies_only_warns():
+    raw = "with people as (select * from {{ var('people') }}) select id from people"
+    supplied = model("m", "select id from db.other.people", fields={"raw_code": raw})
+    assert verdicts("lineage/hardcoded-relation", supplied) == ["warn m"]
+
+
+@pytest.mark.parametrize(("table", "cure"), [("db.raw.people", "source('raw', 'people')"), ("main.stg", "ref('stg')")])
+def test_tags_follow_a_name_written_by_hand(table, cure):
+    nodes = PEOPLE, model("m", f"select email as e from {table}", folder="marts"), model("stg", "select * from $people")
+    assert verdicts("pii/untagged", *nodes) == ["fail m.e"]
+    assert cure in findings("lineage/hardcoded-relation", *nodes)[0].help
+
+
+def test_names_written_by_hand_may_form_a_circle():
+    nodes = model("a", "select id from main.b"), model("b", "select id from main.a")
+    assert verdicts("lineage/hardcoded-relation", *nodes) == ["fail a", "fail b"]
+
+
+@pytest.mark.parametrize(
+    ("policy", "expected"),
+    [(None, ["warn m"]), ("lineage: {min_coverage: 0.5}", []), ("lineage: {min_coverage: 0.51}", ["fail m"])],
+)
+def test_the_threshold(policy, expected):
+    half = model("m", "select a.id, whose from $a a, $b b")
+    assert verdicts("lineage/coverage", source("a"), source("b"), half, policy=policy) == expected
+
+
+def test_a_python_model_is_one_gap_that_personal_data_may_cross():
+    nodes = PEOPLE, python(), model("m", "select handle from $py", folder="marts")
+    catalog = {"model.shop.py": {"handle": "varchar"}}
+    assert verdicts("lineage", *nodes, catalog=catalog) == ["warn py"]
+    assert verdicts("pii/untagged", *nodes, catalog=catalog) == ["unverified m"]
+
+
+@pytest.mark.parametrize(("meta", "expected"), [({"pii": True}, ["fail m.handle"]), ({"declassify": "a serial"}, [])])
+def test_a_python_models_column_can_say_what_it_holds(meta, expected):
+    nodes = PEOPLE, python(columns={"handle": column(**meta)}), model("m", "select handle from $py", folder="marts")
+    assert verdicts("pii/untagged", *nodes, catalog={"model.shop.py": {"handle": "varchar"}}) == expected
