@@ -1,4 +1,5 @@
 PYTHON ?= python3
+DATA ?= ../shared
 BIN := $(CURDIR)/.venv/bin
 INSTALLED := .venv/.installed
 TOO_OLD := The reference warehouse needs DuckDB 2, and so Python 3.11 or newer. Name one: make PYTHON=python3.12
@@ -6,7 +7,7 @@ TOO_OLD := The reference warehouse needs DuckDB 2, and so Python 3.11 or newer. 
 export PATH := $(BIN):$(PATH)
 export DO_NOT_TRACK := 1
 
-.PHONY: build test lint clean
+.PHONY: build test lint bench clean
 
 # Build the reference warehouse, then audit it.
 build: $(INSTALLED)
@@ -22,9 +23,14 @@ lint: $(INSTALLED)
 	.venv/bin/mypy
 	.venv/bin/lint-imports
 
+# Compare weir with its peers. docs/performance.md says what DATA holds.
+bench: $(INSTALLED)
+	.venv/bin/python benchmarks/audit.py $(DATA)
+	.venv/bin/python benchmarks/build.py $(DATA)
+
 # Remove all that the other targets made, the warehouse's database included.
 clean:
-	rm -rf .venv .venv-oldest target logs dist *.duckdb *.duckdb.wal
+	rm -rf .venv .venv-* target logs dist *.duckdb *.duckdb.wal
 	rm -rf .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
 	find plugin -name __pycache__ -type d -prune -exec rm -rf {} +
 

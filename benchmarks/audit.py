@@ -1,0 +1,121 @@
+"""`weir audit` against its peers, and against itself at ten times the size. Run it with `make bench`."""
+
+import argparse
+import gzip
+import itertools
+import json
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import venv
+from pathlib import Path
+
+from measure import Command, median_seconds, peak_megabytes
+
+ROOT = Path(__file__).resolve().parent.parent
+WEIR = Path(sys.executable).with_name("weir")
+# dbt-colibri silently loses a third of its lineage on a newer sqlglot.
+PEERS = {"colibri": ("dbt-colibri==0.3.7", "sqlglot[c]==30.18.0"), "dbt-bouncer": ("dbt-bouncer==4.3.0",)}
+ARTIFACTS = ("manifest.json", "catalog.json")
+
+
+def peer(name: str) -> Path:
+    home = ROOT / f".venv-{name.removeprefix('dbt-')}"
+    if not (home / "bin" / name).exists():
+        venv.create(home, with_pip=True)
+        subprocess.run([home / "bin/pip", "install", "--quiet", *PEERS[name]], check=True)
+    return home / "bin" / name
+
+
+def cold_audit(folder: Path) -> Command:
+    words = [WEIR, "audit", "--manifest", "manifest.json", "--policy", "weir.yml"]
+    (folder / "weir.yml").write_text("packages: govern\n")
+    return Command(words, folder, lambda: (folder / "weir-cache.bin").unlink(missing_ok=True), (0, 1, 3))
+
+
+def audit_after_one_change(original: Path) -> Command:
+    """Each round adds a new column to the staging model that the most models read."""
+    folder = Path(shutil.copytree(original, original.with_name(f"{original.name}-changed")))
+    manifest = json.loads((folder / "manifest.json").read_text())
+    models = [key for key, node in manifest["nodes"].items() if node["name"].startswith("stg_")]
+    node = manifest["nodes"][
+        max(models, key=lambda key: sum(c.startswith("model.") for c in manifest["child_map"][key]))
+    ]
+    sql, serial = node["compiled_code"], itertools.count()
+    cold = cold_audit(folder)
+    median_seconds({"fill the cache": cold}, 1)
+
+    def change() -> None:
+        node["compiled_code"] = f"select *, 1 as added_{next(serial)} from ({sql}\n)"
+        (folder / "manifest.json").write_text(json.dumps(manifest))
+
+    return Command(cold.words, folder, change, cold.exits)
+
+
+def compare(title: str, folder: Path, rounds: int) -> None:
+    flags = "--manifest manifest.json --catalog catalog.json --output-dir out --disable-telemetry"
+    commands = {
+        "dbt-colibri": Command([peer("colibri"), "generate", *flags.split()], folder),
+        "weir, cold": cold_audit(folder),
+        "dbt-bouncer": Command([peer("dbt-bouncer"), "run", "--config-file", "dbt-bouncer.yml"], folder, exits=(0, 1)),
+        "weir, one model changed": audit_after_one_change(folder),
+    }
+    seconds = median_seconds(commands, rounds)
+    print(f"\n{title}")
+    for name, taken in seconds.items():
+        print(f"  {name:<26}{taken:6.2f} s")
+    print(f"  cold, weir is {seconds['dbt-colibri'] / seconds['weir, cold']:.1f} times as fast as dbt-colibri")
+    print(
+        f"  warm, it is {seconds['dbt-bouncer'] / seconds['weir, one model changed']:.2f} times as fast as dbt-bouncer"
+    )
+    print(f"  its peak memory is {peak_megabytes(commands['weir, cold']):.0f} MB")
+
+
+def tenfold(original: Path) -> Path:
+    """Ten copies of the generated project in one manifest. Every generated name ends in four digits."""
+    folder = original.with_name("tenfold")
+    folder.mkdir()
+    for name in ARTIFACTS:
+        text = (original / name).read_text()
+        whole = json.loads(text)
+        for copy in range(1, 10):
+            more = json.loads(re.sub(r"(?<=[a-z]_)(?=0\d{3}(?!\d))", f"c{copy}_", text))
+            for section in whole.keys() & {"nodes", "sources", "parent_map", "child_map"}:
+                whole[section] |= more[section]
+        (folder / name).write_text(json.dumps(whole))
+    return folder
+
+
+def scale(folder: Path, rounds: int) -> None:
+    commands = {"1,000": cold_audit(folder), "10,000": cold_audit(tenfold(folder))}
+    small, large = median_seconds(commands, rounds).values()
+    light, heavy = map(peak_megabytes, commands.values())
+    print("\nFrom 1,000 to 10,000 models, cold")
+    print(f"  time grows {large / small:.1f} times, from {small:.2f} to {large:.2f} s")
+    print(f"  memory grows {heavy / light:.1f} times, from {light:.0f} to {heavy:.0f} MB")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder that holds large/ and manifests/zendesk/")
+    parser.add_argument("--rounds", type=int, default=3)
+    args = parser.parse_args()
+    if not (args.data / "large/manifest.json.gz").exists():
+        parser.error(f"{args.data} has no large/manifest.json.gz; name the benchmark data with `make bench DATA=DIR`")
+    with tempfile.TemporaryDirectory() as scratch:
+        large, zendesk = Path(scratch, "large"), Path(scratch, "zendesk")
+        for folder in (large, zendesk):
+            folder.mkdir()
+            shutil.copyfile(args.data / "large/dbt-bouncer.yml", folder / "dbt-bouncer.yml")
+        for name in ARTIFACTS:
+            (large / name).write_bytes(gzip.decompress((args.data / f"large/{name}.gz").read_bytes()))
+            shutil.copyfile(args.data / "manifests/zendesk" / name, zendesk / name)
+        compare("1,000 generated models", large, args.rounds)
+        compare("fivetran/dbt_zendesk", zendesk, args.rounds)
+        scale(large, args.rounds)
+
+
+if __name__ == "__main__":
+    main()
