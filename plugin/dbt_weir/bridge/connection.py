@@ -12,8 +12,8 @@ T = TypeVar("T")
 
 # Errors about a query's text or its names. Any other may quote a row.
 _ABOUT_THE_QUERY = re.compile(
-    r"(?:Binder|Catalog|Parser) Error: |IO Error: No files found|(?:404 )?Not found: (?:Table|Dataset) |permission denied"
-    r"""|(?:relation|schema|column) "[^"]*" does not exist|'\w+' is undefined"""
+    r"(?:Binder|Catalog|Parser) Error: |IO Error: No files found|(?:404 )?Not found: (?:Table|Dataset) "
+    r"""|permission denied|(?:relation|schema|column) "[^"]*" does not exist|'\w+' is undefined"""
 )
 _ERROR_KIND = re.compile(r"(?:[A-Z][A-Za-z]* ){1,2}Error(?=:)")
 _DBT_HEADING = re.compile(r"(?:Runtime|Database|Compilation) Error(?: in .*)?")

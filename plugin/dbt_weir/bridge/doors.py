@@ -52,7 +52,9 @@ class Build:
             self._survey.save(live=True)
 
     def summary(self) -> str:
-        return self.gate.summary(complete=self._complete) if self.gate else self._trouble
+        with _harmless("the summary could not be written"):
+            return self.gate.summary(complete=self._complete) if self.gate else self._trouble
+        return "not-verified"
 
 
 def record_compile(config: Any, manifest: Any, selected: Collection[str]) -> None:
@@ -106,6 +108,7 @@ def _gather(
     models = [node_id for node_id in node_ids if survey.project.nodes[node_id].has_query]
     survey.each(models, lambda node: survey.inspect(node, runs(node), exact(node)))
     survey.each(node_ids[:1], lambda node: survey.prepare(node_ids))
+    survey.each([key for key in models if survey.project.nodes[key].contract_enforced], survey.settle_contract)
 
 
 def _words(name: str, value: object) -> list[str]:

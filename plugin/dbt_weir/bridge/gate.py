@@ -23,7 +23,7 @@ from dbt_weir.checks.findings import Finding, Status
 from dbt_weir.project.evidence import Entry, Override, update_evidence
 from dbt_weir.project.model import Kind, Node
 from dbt_weir.reports.terminal import safe
-from dbt_weir.reports.text import format_findings
+from dbt_weir.reports.text import format_findings, name_of
 
 
 class Gate:
@@ -125,7 +125,7 @@ class Gate:
         return node_id in self._enforced and not self._project.nodes[node_id].has_query
 
     def _request_for(self, node: Node, finding: Finding) -> Request | None:
-        names = (node.name, node.id, self._project.nodes[finding.node].name, finding.node)
+        names = (node.name, node.id, name_of(self._project, finding.node), finding.node)
         return next((request for request in self._requests if request.covers(finding, names)), None)
 
     def _override(self, node: Node, finding: Finding, request: Request) -> None:

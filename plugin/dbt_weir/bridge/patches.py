@@ -97,8 +97,14 @@ def _execute_nodes(original: Callable[..., Any], task: Any) -> Any:
     compiling = which == "compile" and task.args.write_json and not getattr(task.args, "inline", None)
     if _command is None or not (compiling or which in _GATED_COMMANDS):
         return original(task)
-    from dbt_weir.bridge.doors import Build, record_compile
+    try:
+        from dbt_weir.bridge.doors import Build, record_compile
+    except ImportError as error:
+        from dbt_weir.bridge.policy import cannot_check
 
+        cause = describe_crash(error)
+        say(f"weir.json was not updated: {cause}" if compiling else cannot_check(task.config, cause))
+        return original(task)
     selected = {node.unique_id for node in task._flattened_nodes}
     if compiling:
         results = original(task)

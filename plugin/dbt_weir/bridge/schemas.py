@@ -39,7 +39,7 @@ class Schemas:
         seed = self._seeds.get(_table(node)) if _is_table(node) else None
         if seed is None:
             return built or (self._describe_relation(node) if self._online else None)
-        if built and [name.lower() for name, _ in built] == _header(seed):
+        if built and [name.lower() for name, _ in built] == self._header(seed):
             return built
         return self._read_seed(seed) or built
 
@@ -75,6 +75,12 @@ class Schemas:
             recover(self._adapter, error)
             return None
         return tuple((column.name, column.data_type) for column in columns) or None
+
+    def _header(self, seed: Any) -> list[str]:
+        # dbt's parse cache keeps `root_path` when a project is moved.
+        root = self._config.project_root if seed.package_name == self._config.project_name else seed.root_path
+        with Path(root, seed.original_file_path).open(encoding="utf-8-sig", errors="replace") as file:
+            return [name.strip().lower() for name in next(csv.reader(file, delimiter=seed.config.delimiter), [])]
 
     def _read_seed(self, seed: Any) -> Columns | None:
         try:
@@ -125,8 +131,3 @@ def _table(node: Any) -> Table:
 
 def _folded(database: str | None, schema: str, name: str) -> Table:
     return (database or "").lower(), schema.lower(), name.lower()
-
-
-def _header(seed: Any) -> list[str]:
-    with Path(seed.root_path or "", seed.original_file_path).open(encoding="utf-8-sig", errors="replace") as file:
-        return [name.strip().lower() for name in next(csv.reader(file, delimiter=seed.config.delimiter), [])]

@@ -15,7 +15,7 @@ from dbt_weir.bridge.branches import Batch, BranchError, Branches
 from dbt_weir.bridge.dry_runs import DryRuns
 from dbt_weir.bridge.schemas import Columns, Schemas, describe
 from dbt_weir.checks.audit import check_node
-from dbt_weir.checks.findings import Finding
+from dbt_weir.checks.findings import Finding, Status
 from dbt_weir.ports import Estimate
 from dbt_weir.project.artifacts import convert_manifest
 from dbt_weir.project.definitions import Definitions
@@ -131,12 +131,17 @@ class Survey:
         unchanged = not self._definitions.uses(node.raw_code).analysis
         known = {False: code.ordinary, True: code.full_refresh} if unchanged else {rebuild: exact}
         sizes = {run: self.estimate(node, rebuild=run, sql=known.get(run)) for run in runs}
-        self.note(
-            node.id,
-            code=code,
-            described=self.described(node, code.full_refresh or code.ordinary),
-            cost=self.cost(sizes.get(False), sizes.get(True)),
-        )
+        self.note(node.id, code=code, cost=self.cost(sizes.get(False), sizes.get(True)))
+
+    def settle_contract(self, node: Node) -> None:
+        """Ask the warehouse only what the SQL leaves open: it answers from parents that may not be rebuilt yet."""
+        with self._facts_lock:
+            code = self.facts.model(node.id).node.code
+            statuses = {
+                f.status for f in check_node(self.facts, node.id, ["contract"]) if f.rule == "contract/mismatch"
+            }
+        if statuses == {Status.UNVERIFIED}:
+            self.note(node.id, described=self.described(node, code.full_refresh or code.ordinary))
 
     def note(self, node_id: str, **seen: Any) -> Node:
         """Add to a node's entry. Return the node as an audit would see it."""

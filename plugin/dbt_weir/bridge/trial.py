@@ -42,7 +42,6 @@ class Trial:
         self._rebuild = False
         self._exact: str | None = None
         self._sizes: dict[bool, Estimate | None] = {}
-        self._findings: list[Finding] = []
         # Whether some of its checks wait until it has run.
         self.unfinished = False
 
@@ -56,8 +55,7 @@ class Trial:
             self._sizes[self._rebuild] = survey.estimate(node, rebuild=self._rebuild, sql=self._exact, batches=batches)
         described = survey.described(node, self._exact or code.full_refresh or code.ordinary)
         self._node = self._note(code=code, described=described)
-        self._findings = self._judge_this_run()
-        return self._findings
+        return self._judge_this_run()
 
     def before_batch(self, exact: str) -> list[Finding]:
         """Its budget was settled for all the batches together."""
@@ -69,7 +67,7 @@ class Trial:
         """All its findings, now that its table exists and so its other kind of run can be compiled and sized."""
         survey, node = self._survey, self._node
         if survey.limited:
-            return [*self._findings, *(f for f in survey.check(node.id, node) if f.check == "cost")]
+            return survey.check(node.id, node)
         code = survey.code(node, self._exact, rebuild=self._rebuild) if node.code.error else node.code
         for run in self._budgeted - {self._rebuild}:
             self._sizes[run] = survey.estimate(node, rebuild=run)

@@ -37,7 +37,7 @@ def _joined(old: Entry, new: Entry, live: bool) -> Entry:
         new,
         code=old.code if old.code and not old.code.error and (new.code is None or new.code.error) else new.code,
         observed=new.observed if live else new.observed or old.observed,
-        described=new.described if live else new.described or old.described,
+        described=new.described or old.described,
         cost=_joined_cost(old.cost, new.cost, live),
         deferred=tuple(dict.fromkeys(new.deferred + old.deferred)),
     )

@@ -23,6 +23,6 @@ def incremental(meta="{}"):
 {{{{ config(materialized='incremental', incremental_strategy='append', meta={meta}) }}}}
 {READ_EVENTS}
 {{% if is_incremental() %}}
-where seen_at >= (select max(seen_at) from {{{{ this }}}})
+where seen_at > (select max(seen_at) from {{{{ this }}}})
 {{% endif %}}
 """

@@ -152,7 +152,7 @@ def test_forcing_a_branch_changes_nothing_and_fails_nothing(tiny):
     assert "False as on_" in nodes["deletes"].code.ordinary
     assert {name for name in ACTIONS if nodes[name].code.error} == {"drops", "counts", "misreads"}
     assert "max(id)" in nodes["watermarks"].code.ordinary, "it compiles once its table exists"
-    assert run.summary.startswith("weir: not-verified")
+    assert "unverified rerun/unguarded-append: counts, drops, misreads" in run.summary
 
 
 def test_deferred_relations_keep_their_lineage_and_their_size(tiny):

@@ -98,6 +98,7 @@ def test_each_kind_of_run_is_held_to_its_own_budget(tiny):
     cost = space.nodes()["fits"].cost
     assert cost.ordinary.bytes < 3_000_000 < cost.full_refresh.bytes
 
+    space.query("insert into raw.events select -range, '2026-02-01', hash(range) from range(1000)")
     space.edit("models/fits.sql", "1 GB", "1 KB")
     second = space.dbt("run", "--exclude", "big_start")
     assert [second.statuses[name] for name in ("fits", "big_days")] == ["success", "error"]
@@ -147,13 +148,14 @@ MICROBATCH = """\
 {{ config(materialized='incremental', incremental_strategy='microbatch', event_time='seen_at', batch_size='day',
           begin='2026-01-01', meta={'full_refresh_budget': '1 GB'}) }}
 select id, seen_at from {{ source('raw', 'events') }}
-{% if model.batch and model.batch.id >= var('bad_from', '9') %} where id in (select id from raw.events) {% endif %}
+{% if model.batch and model.batch.id >= var('bad_from', '9') %} where id in (select id from raw.bans) {% endif %}
 """
 THREE_DAYS = ["--event-time-start", "2026-01-01", "--event-time-end", "2026-01-04"]
 
 
 def test_a_microbatch_model_is_held_to_its_budget_and_each_batch_is_checked(tiny):
-    space = tiny({"models/sources.yml": SOURCES, "models/daily.sql": MICROBATCH}, setup=EVENTS)
+    bans = "create table raw.bans (id bigint)"
+    space = tiny({"models/sources.yml": SOURCES, "models/daily.sql": MICROBATCH}, setup=EVENTS + bans)
     space.edit("models/daily.sql", "1 GB", "1 KB")
     assert "cost/over-budget" in space.dbt("run", *THREE_DAYS).messages["daily"]
     assert "daily" not in space.relations()

@@ -8,24 +8,14 @@ from workspace import Workspace
 
 # No broken model is upstream of another, so one copy and one run of each door serve all five.
 BREAKS = {
-    "contract/mismatch": (
-        "dim_brokers",
-        [
-            ("dim_brokers.sql", "as region", "as region, 1 as rank"),
-            (
-                "dim_brokers.sql",
-                "select broker_id, broker_name, region",
-                "select broker_id, broker_name, region, 1 as rank",
-            ),
-        ],
-    ),
+    "contract/mismatch": ("dim_policies", [("dim_policies.sql", "end as status", "end as state")]),
     "lineage/hardcoded-relation": (
         "quarantine",
         [
             (
                 "quarantine.sql",
                 "where outcome",
-                "where loaded_on in (select loaded_on from main.int_delivery_log) and outcome",
+                "where record_id not in (select broker_id from main.dim_brokers) and outcome",
             )
         ],
     ),
@@ -37,7 +27,7 @@ BREAKS = {
         ],
     ),
     "pii/untagged": ("dim_customers", [("dim_customers.yml", "config: {meta: {pii: email}}", "")]),
-    "cost/over-budget": ("dim_policies", [("dim_policies.yml", "scan_budget: 50 MB", "scan_budget: 1 B")]),
+    "cost/over-budget": ("dim_brokers", [("dim_brokers.yml", "scan_budget: 10 MB", "scan_budget: 1 B")]),
 }
 BROKEN = {model for model, _ in BREAKS.values()}
 
@@ -69,8 +59,11 @@ def refusals(built_reference, tmp_path_factory):
         for name, old, new in edits:
             space.edit(f"models/marts/{name}", old, new)
     # A model that ran would bring its rows back.
+    views = {name for (name,) in space.query("select view_name from duckdb_views()")}
     for model in BROKEN:
-        space.query(f"delete from {model}")
+        space.query(
+            f"create or replace view {model} as select 1 where false" if model in views else f"delete from {model}"
+        )
     build = space.dbt("build", "--exclude-resource-type", "test", "unit_test")
     audit = space.weir("audit", "--all")
     return space, build, audit, space.check()
@@ -84,7 +77,8 @@ def test_all_three_doors_refuse_for_the_same_reason(refusals, rule):
     assert (build.statuses[model], audit.returncode, check.success) == ("error", 1, False)
     words = finding.search(build.messages[model])[0]
     assert words in audit.stdout
-    assert words in check.log
+    # Its dry run is a new one, so a figure may differ.
+    assert finding.search(check.log)
     assert space.query(f"select count(*) from {model}") == [(0,)]
 
 

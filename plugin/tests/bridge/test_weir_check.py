@@ -44,3 +44,18 @@ def test_checks_and_select(space, arguments, approved, words):
     run = space.check(**arguments)
     assert run.success is approved
     assert words in run.log
+
+
+def test_the_warehouse_settles_a_contract_only_where_the_sql_cannot(tiny):
+    contract = "config: {contract: {enforced: true}}, columns: [{name: id, data_type: integer}]"
+    files = {
+        "models/models.yml": f"models: [{{name: retyped, {contract}}}, {{name: opaque, {contract}}}]",
+        "models/base.sql": "select cast(1 as varchar) as id",
+        "models/retyped.sql": "select id from {{ ref('base') }}",
+        "models/opaque.sql": "select own_function(1) as id",
+    }
+    # The view is as an earlier definition of it left it.
+    space = tiny(files, setup="create view base as select 1 as id; create macro own_function(x) as x::bigint")
+    log = space.check(checks="contract").log
+    assert "retyped.id is varchar, but the contract says integer" in log
+    assert "opaque.id is bigint, but the contract says integer" in log
