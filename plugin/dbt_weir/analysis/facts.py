@@ -1,6 +1,5 @@
 """The one door to what is known about each node. Facts are worked out when first asked for, and kept."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack, suppress
@@ -112,12 +111,7 @@ class Facts:
         found = [self.tables.of(parent) for parent in node.parents]
         if node.incremental is None or node.incremental.strategy != "microbatch":
             return found
-        # `ref('x').render()` opts that parent out of the batch's filter.
-        whole = set(re.findall(r"(\w+)['\"]\s*\)\s*\.render\(", node.raw_code))
-        return [
-            table if table.label.split(".")[-1] in whole else tables.as_one_batch(table, self._nodes[table.node])
-            for table in found
-        ]
+        return [tables.as_one_batch(table, self._nodes[table.node], node.raw_code) for table in found]
 
     @cached_property
     def has_personal_data(self) -> bool:

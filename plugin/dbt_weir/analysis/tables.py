@@ -6,12 +6,18 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from dbt_weir.analysis.readings import Reading, type_of
-from dbt_weir.project.model import Node, PartitionKey
+from dbt_weir.project.model import Kind, Node, PartitionKey
 from dbt_weir.sql import types
 from dbt_weir.sql.dialect import Dialect
+from dbt_weir.sql.pruning import Obstacle
 from dbt_weir.sql.shapes import Carry, Scan, Shape, Table, distinct_scans
 
-_NAMED_FOR_TIME = re.compile(r"(^|_)(dt|ds|date|time|timestamp|ts|year|at|on)$", re.IGNORECASE)
+_NAMED_FOR_TIME = re.compile(r"(^|_)(dt|ds|date|time|timestamp|ts|year|yyyy|at|on)$", re.IGNORECASE)
+# Beside a year these repeat, so they bound nothing. With no year, the longest of them stands for the time.
+_PARTS_OF_A_YEAR = ("quarter", "month", "mm", "week", "day", "dd", "hour")
+_FILES = re.compile(r"(read_\w+|parquet_scan)\s*\(|'", re.IGNORECASE)
+_RENDERED = re.compile(r"\b(?:ref|source)\s*\(([^()]*)\)\s*\.\s*render\s*\(")
+_NAME_ARGUMENT = re.compile(r"""(?:^|,)\s*['"]([^'"]+)""")
 _TIME_TRANSFORMS = {"year", "month", "day", "hour"}
 
 
@@ -43,7 +49,7 @@ def stored_table(node: Node, shape: Shape, dialect: Dialect) -> Table:
             never_null.append(index)
     listed = shape.unlisted is None if shape.rests else None
     table = Table(node.id, node.name, node.relations, shape.names, tuple(kinds), tuple(never_null), listed=listed)
-    return _partitioned(table, node)
+    return _partitioned(table, node, dialect)
 
 
 def unknown_scans(parents: Sequence[Table]) -> tuple[Scan, ...]:
@@ -51,25 +57,32 @@ def unknown_scans(parents: Sequence[Table]) -> tuple[Scan, ...]:
     return distinct_scans([Scan(scan.table, unknown=True, via=scan.via) for table in parents for scan in table.scans])
 
 
-def as_one_batch(table: Table, parent: Node) -> Table:
-    """dbt filters each parent of a microbatch model on that parent's event_time, if it has one."""
-    if parent.event_time is None:
+def as_one_batch(table: Table, parent: Node, raw_code: str) -> Table:
+    """dbt filters each parent of a microbatch model on that parent's event_time, unless `.render()` opts it out."""
+    rendered = [_NAME_ARGUMENT.findall(arguments) for arguments in _RENDERED.findall(raw_code)]
+    # A source is named by two arguments. A model's name may follow its package, and has no version in it.
+    own = parent.name.split(".") if parent.kind is Kind.SOURCE else parent.name.split(".")[:1]
+    if parent.event_time is None or any(names[-len(own) :] == own for names in rendered):
         return table
     names = [name.lower() for name in (*table.names, *table.hidden)]
     column = parent.event_time.strip('"`').lower()
+    cure = f"set the event_time of {parent.name} to the column that holds {{column}}, or filter it"
+    elsewhere = Obstacle(f"the event_time of {parent.name} does not lead to it", cure, sure=column.isidentifier())
+    hidden_opt_out = raw_code.count(".render(") > len(list(filter(None, rendered)))
+    doubt = Obstacle("a .render() may take this parent out of the batch", "call .render() on the ref itself", False)
 
-    def is_bounded(scan: Scan) -> bool:
-        return any(names[carry.index] == column and not carry.blocked for carry in scan.carries)
-
-    reason = f"the event_time of {parent.name} does not lead to it"
-    scans = tuple(replace(scan, unprunable=reason) for scan in table.scans if not is_bounded(scan))
-    return replace(table, scans=scans, recent=True)
+    scans = []
+    for scan in table.scans:
+        leads = [carry for carry in scan.carries if names[carry.index] == column and not carry.minor]
+        if obstacle := (leads[0].blocked or (doubt if hidden_opt_out else None)) if leads else elsewhere:
+            scans.append(replace(scan, unprunable=obstacle))
+    return replace(table, scans=tuple(scans), recent=True)
 
 
 def partition_columns(node: Node, table: Table | None = None) -> list[str]:
     """The columns, any one of which keeps a scan from growing with history."""
     keys = [key for key in node.partition_by if key.transform != "bucket"]
-    if not keys and node.relations and node.relations[0].rstrip("`").endswith("*"):
+    if not keys and _is_wildcard(node):
         return ["_TABLE_SUFFIX"]
     kinds = dict(zip(map(str.lower, table.names), table.types, strict=True)) if table else {}
 
@@ -77,17 +90,40 @@ def partition_columns(node: Node, table: Table | None = None) -> list[str]:
         by_type = types.is_temporal(kinds.get(key.column.lower()))
         return by_type or key.transform in _TIME_TRANSFORMS or bool(_NAMED_FOR_TIME.search(key.column))
 
-    columns = [key.column for key in list(filter(is_time, keys)) or keys]
+    parts = [key for part in _PARTS_OF_A_YEAR for key in keys if _last_word(key) == part]
+    columns = [key.column for key in list(filter(is_time, keys)) or parts[:1] or keys]
     by_ingestion = any(column.upper() in ("_PARTITIONTIME", "_PARTITIONDATE") for column in columns)
     return ["_PARTITIONTIME", "_PARTITIONDATE"] if by_ingestion else columns
 
 
-def _partitioned(table: Table, node: Node) -> Table:
+def _last_word(key: PartitionKey) -> str:
+    return key.column.lower().rpartition("_")[2]
+
+
+def _is_wildcard(node: Node) -> bool:
+    return bool(node.relations) and node.relations[0].rstrip("`").endswith("*")
+
+
+def _is_listed_by_value(node: Node, dialect: Dialect) -> bool:
+    """Whether each partition is one value of its columns, as in Hive's folders, and not a range of them."""
+    if dialect.name == "duckdb":
+        return node.materialized == "external" or bool(node.relations and _FILES.match(node.relations[0]))
+    if dialect.name == "bigquery":
+        return not node.partition_by
+    return not any(key.transform for key in node.partition_by)
+
+
+def _partitioned(table: Table, node: Node, dialect: Dialect) -> Table:
     columns = partition_columns(node, table)
     if not columns:
         return table
+    minor = [
+        key.column for key in node.partition_by if _last_word(key) in _PARTS_OF_A_YEAR and key.column not in columns
+    ]
     names = [name.lower() for name in table.names]
-    hidden = tuple(column for column in columns if column.lower() not in names)
+    hidden = tuple(column for column in (*columns, *minor) if column.lower() not in names)
     names += map(str.lower, hidden)
-    carries = tuple(Carry(names.index(column.lower())) for column in columns)
-    return replace(table, hidden=hidden, scans=(Scan(node.id, carries),))
+    # dbt-duckdb's readers see an external model through a view of its files.
+    first = Carry(0, by_value=_is_listed_by_value(node, dialect), nested=node.materialized == "external")
+    carries = (replace(first, index=names.index(name.lower()), minor=name in minor) for name in (*columns, *minor))
+    return replace(table, hidden=hidden, scans=(Scan(node.id, tuple(carries)),))

@@ -1,7 +1,7 @@
 """Partition filters: what a model reads must not grow with all of a table's history."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -10,10 +10,13 @@ from dbt_weir.analysis.facts import Model
 from dbt_weir.analysis.tables import partition_columns
 from dbt_weir.checks.rule import FAIL, Problem, rule
 from dbt_weir.ports import Accuracy
+from dbt_weir.sql.pruning import Obstacle, Route, mildest
 from dbt_weir.sql.shapes import Scan
 
 _MATCHES_ROWS = ("merge", "delete+insert")
-_DESTINATION = re.compile(r"\bDBT_(?:INTERNAL_DEST|INCREMENTAL_TARGET)\b", re.IGNORECASE)
+# What the adapters call the two sides of their MERGE or DELETE.
+_DESTINATION = ("dbt_internal_dest", "dbt_incremental_target", "target", "tgt")
+_BATCH = re.compile(r"[`\"]?\b(?:dbt_internal_source|src)\b[`\"]?", re.IGNORECASE)
 _SEE_THE_BRANCH = "run `weir init` and then `dbt compile`, which saves both branches"
 
 
@@ -35,7 +38,7 @@ def scans_are_filtered(model: Model) -> Iterator[Problem]:
     for scan in model.open_scans:
         if not scan.unprunable or scan.unknown:
             lack = "with only an upper bound" if scan.capped else "with no filter"
-            yield from _judged(model, scan, lack, "bound {column} from below")
+            yield from _judged(model, scan, lack, _missing_filter_cure(model, scan))
     if not model.open_scans and model.reading.ordinary is None and not unseen_branch_only_filters(model.node):
         message = "reads a partitioned table, and its incremental branch is not shown"
         yield Problem(message, _SEE_THE_BRANCH, unverified=True)
@@ -46,27 +49,38 @@ def filters_prune(model: Model) -> Iterator[Problem]:
     """A filter on a partition column must have a form that the warehouse prunes by.
 
     A function around the column, a comparison with another column, an OR, a window below the filter or, on BigQuery, a
-    subquery gives the right rows but reads every partition to find them.
+    subquery gives the right rows but reads every partition to find them. A form that the warehouse is not known to
+    prune by is unverified.
     """
     for scan in model.open_scans:
         if scan.unprunable and not scan.unknown:
-            cure = "compare the bare {column} with a constant, where the table is read"
-            for problem in _judged(model, scan, "with a filter that does not prune", cure, f": {scan.unprunable}"):
-                yield replace(problem, unverified=problem.unverified or not model.warehouse.known)
+            why = scan.unprunable
+            lack = f"with a filter that {'does' if why.sure else 'may'} not prune"
+            for problem in _judged(model, scan, lack, why.cure, f": {why.reason}"):
+                yield replace(problem, unverified=problem.unverified or not (model.warehouse.known and why.sure))
+
+
+def _missing_filter_cure(model: Model, scan: Scan) -> str:
+    incremental, parent = model.node.incremental, model.facts.model((scan.table, *scan.via)[-1]).node
+    if incremental and incremental.strategy == "microbatch" and parent.event_time is None:
+        return f"give {parent.name} an event_time, so that dbt filters it to the batch, or bound {{column}} from below"
+    return "bound {column} from below"
 
 
 def _judged(model: Model, scan: Scan, lack: str, cure: str, detail: str = "") -> Iterator[Problem]:
     node, table = model.node, model.facts.model(scan.table)
     column = " or ".join(partition_columns(table.node, table.table))
     route = [table.node, *(model.facts.model(view).node for view in scan.via)]
+    doubtful = scan.unprunable is not None and not scan.unprunable.sure
+    cure = cure.replace("{column}", column)
     problem = Problem(
-        f"reads all of {table.node.name}, {lack} on {column}{detail}",
-        f"{cure.format(column=column)}, or accept the full scan with a scan_budget or a waiver",
+        f"{'may read' if doubtful else 'reads'} all of {table.node.name}, {lack} on {column}{detail}",
+        f"{cure}, or accept the full scan with a scan_budget or a waiver",
         via=(*(step.name for step in route), node.name) if scan.via else (),
         subject=scan.table,
         near=("this",) if route[-1].id == node.id else (route[-1].fqn[-1], route[-1].name),
     )
-    refused = table.node.requires_partition_filter and not scan.capped
+    refused = table.node.requires_partition_filter and not (scan.capped or doubtful)
     if scan.unknown:
         why = model.reading.reason or "SQL on the way to it could not be followed"
         message = f"may read all of {table.node.name}, which is partitioned by {column}: {why}"
@@ -77,7 +91,7 @@ def _judged(model: Model, scan: Scan, lack: str, cure: str, detail: str = "") ->
         why = f"make it compile ({node.code.error})" if node.code.error else _SEE_THE_BRANCH
         problem = replace(problem, message=message, help=why, unverified=True)
     elif refused:
-        yield replace(problem, help=f"{cure.format(column=column)}; the table sets require_partition_filter")
+        yield replace(problem, help=f"{cure}; the table sets require_partition_filter")
         return
     yield from _unless_budgeted(model, problem)
 
@@ -112,22 +126,38 @@ def merge_bounds_its_destination(model: Model) -> Iterator[Problem]:
     assert node.incremental is not None
     columns = partition_columns(node, table)
     key = {part.strip('"`').lower() for part in node.incremental.unique_key}
-    if model.warehouse.dialect.pruning.by_join and any(column.lower() in key for column in columns):
+    obstacles: list[Obstacle | None] = []
+    if any(column.lower() in key for column in columns):
+        obstacles.append(model.warehouse.dialect.pruning.obstacle(Route.MERGE_KEY))
+    if node.incremental.predicates:
+        obstacles += _obstacles_to_predicates(model, node.incremental.predicates)
+    if None in obstacles:
         return
+    why = mildest(*obstacles)
+    sure = why is None or why.sure
+    lack = f"with no predicate that {'prunes' if sure else 'is known to prune'} on {' or '.join(columns)}"
     problem = Problem(
-        f"merges into all of its own table, with no predicate that prunes on {' or '.join(columns)}",
+        f"{'merges' if sure else 'may merge'} into all of its own table, {lack}{f': {why.reason}' if why else ''}",
         f"bound DBT_INTERNAL_DEST.{columns[0]} from below in `incremental_predicates`, or replace whole partitions",
         near=("incremental_predicates", "unique_key"),
-        unverified=not model.warehouse.known,
+        unverified=not (model.warehouse.known and sure),
     )
-    if predicates := node.incremental.predicates:
-        condition = _DESTINATION.sub("destination", " and ".join(f"({text}\n)" for text in predicates))
-        condition = condition.replace(f"{node.relations[0]}.", "destination.")
-        sql = f"select 1 from {node.relations[0]} as destination where {condition}"
-        query = model.facts.analyse(node, sql, [table])
-        if query.error or "{{" in condition:
-            message = "has `incremental_predicates` that could not be read"
-            problem = replace(problem, message=message, unverified=True)
-        elif not query.shape.scans:
-            return
     yield from _unless_budgeted(model, problem)
+
+
+def _obstacles_to_predicates(model: Model, predicates: Sequence[str]) -> list[Obstacle | None]:
+    """None among them if the predicates prune, and nothing if they do not try to."""
+    node, table = model.node, model.table
+    relation = node.relations[0]
+    aliases = "|".join(map(re.escape, (*_DESTINATION, relation.rpartition(".")[2].strip('"`'))))
+    qualifier = rf"""(?:{re.escape(relation)}|\{{\{{\s*this\s*\}}\}}|(?<![\w."`])["`]?(?:{aliases})["`]?)\."""
+    condition = " and ".join(f"({text}\n)" for text in predicates)
+    condition = re.sub(qualifier, "destination.", condition, flags=re.IGNORECASE)
+    condition = _BATCH.sub("new_rows", re.sub(r"\{\{\s*this\s*\}\}", lambda _: relation, condition))
+    batch = replace(table, node="new_rows", relations=("new_rows",), scans=(), recent=True)
+    # A bare name is the destination's, so the batch is in scope only where it is named.
+    sources = f"{relation} as destination" + (", new_rows" if "new_rows." in condition else "")
+    query = model.facts.analyse(node, f"select 1 from {sources} where {condition}", [table, batch])
+    if query.error or "{{" in condition:
+        return [Obstacle("its `incremental_predicates` could not be read", sure=False)]
+    return [scan.unprunable for scan in query.shape.scans if scan.unprunable] if query.shape.scans else [None]

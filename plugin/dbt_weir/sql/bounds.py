@@ -6,27 +6,34 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
+from dbt_weir.sql import types
+from dbt_weir.sql.bound_types import is_wider, time_kind
 from dbt_weir.sql.determinism import volatility
 from dbt_weir.sql.expressions import subquery
+from dbt_weir.sql.pruning import Form, Obstacle, Quirk, Route, Step, mildest, worst
 from dbt_weir.sql.scope import Scope, Source
-from dbt_weir.sql.shapes import Carry
-from dbt_weir.sql.steps import Reach, carried, columns_in, locate
+from dbt_weir.sql.shapes import Carry, Shape
+from dbt_weir.sql.steps import Reach, carried, columns_in, is_column, kind_of, locate, rules_for, through
 
 
 class Verdict(NamedTuple):
     bounded: bool = False
-    unprunable: str | None = None
+    unprunable: Obstacle | None = None
     capped: bool = False
+    # Its only bound is one that the running query works out, and this is why an OR around it would not prune.
+    fragile: Obstacle | None = None
 
 
 class Judge(NamedTuple):
     reach: Reach
     scope: Scope
-    # The tables in scope whose rows are a small slice, by themselves or by this scope's filters.
+    # The other tables in scope whose rows are a small slice, by themselves or by this scope's filters.
     recent: Collection[Source]
 
 
-_BOUNDED, _SILENT = Verdict(bounded=True), Verdict()
+_BOUNDED, _NO_ROWS, _SILENT = Verdict(bounded=True), Verdict(bounded=True), Verdict()
+_OPEN_OR = Obstacle("an OR lets other rows in", "bound {column} on each side of the OR, or outside it")
+_OTHER_COLUMN = Obstacle("it is compared with another column")
 _OPERATORS: dict[type[exp.Expr], str] = {
     exp.GT: ">",
     exp.GTE: ">",
@@ -61,25 +68,32 @@ def verdict(condition: exp.Expr, judge: Judge, negated: bool = False) -> Verdict
         parts = [verdict(operand, judge, negated) for operand in operands(node, type(node))]
         return all_of(parts) if isinstance(node, exp.And) != negated else _any_of(parts)
     if _constant_truth(node) is negated:
-        return _BOUNDED
+        return _NO_ROWS
     return _predicate(node, judge, negated != bool(node.args.get("negate")))
 
 
 def all_of(parts: list[Verdict]) -> Verdict:
+    bounds = [part for part in parts if part.bounded]
     return Verdict(
-        any(part.bounded for part in parts),
-        next((part.unprunable for part in parts if part.unprunable), None),
+        bool(bounds),
+        mildest(*(part.unprunable for part in parts)),
         any(part.capped for part in parts),
+        bounds[0].fragile if bounds and all(part.fragile for part in bounds) else None,
     )
 
 
 def _any_of(parts: list[Verdict]) -> Verdict:
-    if all(part.bounded for part in parts):
-        return _BOUNDED
-    reason = all_of(parts).unprunable
+    parts = [part for part in parts if part is not _NO_ROWS] or [_BOUNDED]
+    if len(parts) == 1:
+        return parts[0]
+    if all(part.bounded or part.unprunable for part in parts):
+        obstacle = worst(*(part.fragile if part.bounded else part.unprunable for part in parts))
+        return Verdict(obstacle is None, obstacle)
     if all(part.bounded or part.capped for part in parts):
         return Verdict(capped=True)
-    return Verdict(unprunable=reason or ("an OR lets other rows in" if all_of(parts).bounded else None))
+    if any(part.bounded or part.unprunable for part in parts):
+        return Verdict(unprunable=worst(*(part.fragile for part in parts), _OPEN_OR))
+    return _SILENT
 
 
 def _constant_truth(node: exp.Expr) -> bool | None:
@@ -108,53 +122,103 @@ def _predicate(node: exp.Expr, judge: Judge, negated: bool) -> Verdict:
         return _compare(node.this, "=", [], judge)
     if isinstance(node, exp.Is) and isinstance(node.expression, exp.Null):
         carry = carried(node.this, judge.reach, judge.scope)
-        return Verdict(bounded=carry is not None and not carry.padded and not carry.blocked)
+        return Verdict(bounded=carry is not None and not (carry.padded or carry.blocked or carry.wrapped))
+    return _exists(node, judge) if isinstance(node, exp.Exists) else _SILENT
+
+
+def _exists(node: exp.Expr, judge: Judge) -> Verdict:
+    """A correlated EXISTS is a join to some optimizers, whose plans we do not follow."""
+    for equality in node.find_all(exp.EQ):
+        for side in (equality.this, equality.expression):
+            if is_column(side) and side.table and (carry := carried(side, judge.reach, judge.scope)):
+                doubt = Obstacle("it is compared inside a correlated subquery", sure=False)
+                obstacle = rules_for(carry, judge.scope).obstacle(Route.JOIN)
+                return Verdict(unprunable=worst(carry.blocked, carry.late, doubt, obstacle))
     return _SILENT
 
 
 def _compare(subject: exp.Expr, operator: str, others: list[exp.Expr], judge: Judge) -> Verdict:
-    carry = carried(subject, judge.reach, judge.scope)
-    if carry is None or operator == "!" or any(_uses_partition(other, carry, judge) for other in others):
+    scope = judge.scope
+    carry = carried(subject, judge.reach, scope, compared=type(subject.parent) in _OPERATORS)
+    if carry is None or carry.minor or operator == "!" or any(_uses_partition(o, judge) for o in others):
         return _SILENT
     operator = _MIRRORED[operator] if carry.descending else operator
-    reason = carry.blocked or next(filter(None, (_why_not(other, operator, judge) for other in others)), None)
-    if operator == "<":
-        return Verdict(unprunable=carry.blocked, capped=reason is None)
-    return Verdict(reason is None, reason)
+    rules = rules_for(carry, scope)
+    needs = [need for other in others for need in _needs(other, operator, judge)]
+    forms = [*_spelling(subject, others, carry), *(need for need in needs if isinstance(need, Route))]
+    obstacles = [carry.blocked, *map(rules.obstacle, forms), *(need for need in needs if isinstance(need, Obstacle))]
+    late = any(isinstance(need, Route) for need in needs)
+    if late:
+        obstacles += (carry.late, rules.obstacle(Quirk.LATE_OR) if len(others) > 1 else None)
+    obstacle = worst(*obstacles, *(_cast_for(subject, other, carry, late, scope) for other in others))
+    if operator == "<" and not carry.unordered:
+        certain = carry.blocked if carry.blocked and carry.blocked.sure else None
+        return Verdict(unprunable=certain, capped=obstacle is None or not obstacle.sure)
+    return Verdict(obstacle is None, obstacle, fragile=rules.obstacle(Quirk.LATE_OR) if late else None)
 
 
-def _uses_partition(other: exp.Expr, carry: Carry, judge: Judge) -> bool:
-    """`dt = dt` is no filter at all."""
-    return isinstance(other, exp.Column) and carried(other, judge.reach, judge.scope) is carry
+def _spelling(subject: exp.Expr, others: list[exp.Expr], carry: Carry) -> Iterator[Form]:
+    if isinstance(subject.parent, exp.NullSafeEQ):
+        yield Quirk.NULL_SAFE
+    if isinstance(subject.parent, exp.Tuple) and isinstance(others[0], exp.Tuple):
+        yield Quirk.ROW_IN_LIST
+    if carry.wrapped and len(others) > 1:
+        yield Quirk.FUNCTION_IN_LIST
 
 
-def _why_not(other: exp.Expr, operator: str, judge: Judge) -> str | None:
-    """Why the warehouse cannot prune by this side of a comparison."""
-    scope, rules = judge.scope, judge.scope.dialect.pruning
+def _cast_for(subject: exp.Expr, bound: exp.Expr, carry: Carry, late: bool, scope: Scope) -> Obstacle | None:
+    """Why the cast that the warehouse puts around the column, to compare it with this bound, stops pruning."""
+    rules = rules_for(carry, scope)
+    if not (obstacle := rules.obstacle(Quirk.LATE_OTHER_TYPE)):
+        return None
+    own, theirs = kind_of(subject, scope) or time_kind(subject, scope), time_kind(bound, scope)
+    if late and own is None and is_wider(theirs, "date") and bound.find(exp.Interval):
+        cure = "give {column} a data_type, or cast the bound to its type"
+        return Obstacle("the bound is a timestamp, which prunes only if the column is one too", cure, sure=False)
+    if not is_wider(theirs, own):
+        return None
+    if late:
+        return obstacle
+    # A constant timestamp is turned back into a date, but one with a time zone is not.
+    blocked = through(carry, Step.CAST, scope).blocked if theirs == "timestamptz" else None
+    return blocked and Obstacle("the bound has a time zone, so the column is cast above its scan", obstacle.cure)
+
+
+def _uses_partition(other: exp.Expr, judge: Judge) -> bool:
+    """`dt = dt` is no filter at all, and `a.dt = b.dt` is judged as a join."""
+    return isinstance(other, exp.Column) and carried(other, judge.reach, judge.scope) is not None
+
+
+def _needs(other: exp.Expr, operator: str, judge: Judge) -> Iterator[Route | Obstacle]:
+    """What the warehouse must be able to do, to prune by this side of a comparison."""
+    scope = judge.scope
     for node in other.walk(prune=lambda inner: isinstance(inner, exp.Query)):
         if isinstance(node, exp.Query):
             shape = subquery(node, scope)
-            is_list = isinstance(other, exp.Any) or node.arg_key == "query"
             if id(node) in scope.correlated:
-                return "it is compared with a correlated subquery"
-            if not (rules.by_join if is_list else rules.at_run_time):
-                return "this warehouse does not prune by such a subquery"
-            if is_list and not (shape.recent or shape.single):
-                return "the subquery that lists its values has no bound of its own"
+                yield Obstacle("it is compared with a correlated subquery")
+            elif not (isinstance(other, exp.Any) or node.arg_key == "query"):
+                yield Route.SUBQUERY
+            elif shape.recent or shape.single:
+                yield Route.LIST
+            else:
+                yield Obstacle("the subquery that lists its values has no bound of its own", "bound that subquery")
         elif isinstance(node, exp.Func) and volatility(node) == "randomness":
-            return "it is compared with a random value"
-    return next(filter(None, (_why_not_column(column, operator, judge) for column in columns_in(other))), None)
+            yield Obstacle("it is compared with a random value")
+    for column in columns_in(other):
+        found = locate(column, scope)
+        if found.source is None:
+            yield from [_OTHER_COLUMN] if found.value.edges or found.value.gap else []
+        elif found.source not in judge.recent:
+            yield _OTHER_COLUMN
+        else:
+            yield join_route(found.source.shape, operator)
 
 
-def _why_not_column(column: exp.Expr, operator: str, judge: Judge) -> str | None:
-    found, rules = locate(column, judge.scope), judge.scope.dialect.pruning
-    if found.source is None and not found.value.edges and not found.value.gap:
-        return None
-    if found.source and found.source.shape.single and rules.at_run_time:
-        return None
-    if found.source in judge.recent and operator == "=" and rules.by_join:
-        return None
-    return "it is compared with another column"
+def join_route(shape: Shape, operator: str = "=") -> Route:
+    if not shape.single:
+        return Route.JOIN if operator == "=" else Route.RANGE_JOIN
+    return Route.ONE_ROW if shape.rows or any(value.edges for value in shape.values) else Route.CONSTANT_ROW
 
 
 def sliced(condition: exp.Expr, scope: Scope) -> Source | None:
@@ -170,10 +234,19 @@ def sliced(condition: exp.Expr, scope: Scope) -> Source | None:
         subject, bound = condition.this, condition.args["low"]
     else:
         return None
-    if isinstance(bound, exp.Boolean | exp.Neg) or (isinstance(bound, exp.Literal) and not _DATE.match(bound.name)):
+    if not _may_be_time(subject, bound, scope):
         return None
     sources = (locate(column, scope).source for column in columns_in(bound))
     return _only_source(subject, scope) if all(s is None or s.shape.single for s in sources) else None
+
+
+def _may_be_time(subject: exp.Expr, bound: exp.Expr, scope: Scope) -> bool:
+    """`amount > 5` keeps a share of every day, whereas `loaded_at > ...` and `id > (a watermark)` keep the last few."""
+    if types.is_temporal(kind_of(subject, scope)) or time_kind(bound, scope) or bound.find(exp.Max):
+        return True
+    if kind_of(subject, scope) is None and bound.find(exp.Column):
+        return True
+    return any(_DATE.match(literal.name) for literal in bound.find_all(exp.Literal) if literal.is_string)
 
 
 def _only_source(node: exp.Expr, scope: Scope) -> Source | None:

@@ -5,6 +5,8 @@ from enum import Enum
 
 from msgspec import Struct
 
+from dbt_weir.sql.pruning import Pruning
+
 
 class Fold(Enum):
     """What becomes of the letter case of a name that is not quoted."""
@@ -12,31 +14,6 @@ class Fold(Enum):
     KEEP = "keep"
     LOWER = "lower"
     UPPER = "upper"
-
-
-class Step(Enum):
-    """A function of the partition column that keeps its order, so that a warehouse could prune through it."""
-
-    CAST = "a cast"
-    TRUNCATE = "truncation"
-    SHIFT = "date arithmetic"
-    INTERVAL = "interval arithmetic"
-    DIFFERENCE = "a date difference"
-    YEAR = "the year"
-    FORMAT = "formatting or parsing"
-    TIME_ZONE = "a change of time zone"
-
-
-class Pruning(Struct, frozen=True, kw_only=True):
-    through: frozenset[Step] = frozenset()
-    # A bound that only the running query knows, from a subquery or a join, still prunes.
-    at_run_time: bool = False
-    # The same for a list of values: IN (subquery), or an equality join with a small set of rows.
-    by_join: bool = False
-    # `a.dt = b.dt and a.dt >= X` bounds b as well.
-    across_equalities: bool = False
-    # A CTE that is read twice is computed once, so its readers' filters do not reach its scan.
-    shared_ctes_block: bool = False
 
 
 class Types(Struct, frozen=True, kw_only=True):

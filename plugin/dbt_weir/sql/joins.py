@@ -31,6 +31,7 @@ class Joined:
     using: list[Equality] = field(default_factory=list)
     # Tables that must be read whole to match their rows, as in a positional join.
     unfilterable: list[Source] = field(default_factory=list)
+    fully_outer: list[Source] = field(default_factory=list)
 
 
 def read_from(select: exp.Expr, scope: Scope) -> Joined:
@@ -69,6 +70,7 @@ def _join(join: exp.Join, scope: Scope, joined: Joined) -> None:
     reaches = {"LEFT": right, "RIGHT": left, "FULL": []}.get(side, left + right)
     if kind in ("SEMI", "ANTI"):
         reaches = right if kind == "ANTI" else left + right
+    joined.fully_outer += left + right if side == "FULL" else []
     if method in ("POSITIONAL", "ASOF"):
         joined.unfilterable += right if method == "ASOF" else left + right
     if join.args.get("pivots"):

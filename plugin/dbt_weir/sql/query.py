@@ -114,6 +114,8 @@ def _set_operation(node: exp.Expr, outer: Scope) -> Shape:
         branches.append(_resolve(step.expression, outer))
         if following is None or _operator(following) != _operator(step):
             branches = [sets.combine(step, branches)]
+            if not isinstance(step, exp.Union):
+                branches = [replace(branches[0], scans=scans.subtracted(branches[0].scans, outer.dialect.pruning))]
     return branches[0]
 
 
@@ -134,11 +136,11 @@ def _with_ctes(clause: exp.Expr, owner: exp.Expr, outer: Scope) -> Scope:
             shape = _recursive(cte, ctes, scope)
         else:
             shape = renamed(_resolve(cte.this, scope), cte, scope)
-        if shape.scans and outer.dialect.pruning.shared_ctes_block:
+        if shape.scans:
             readers = readers or _tables_named(owner)
             materialized = cte.args.get("materialized")
             if materialized or (materialized is None and readers[name] > 1):
-                shape = replace(shape, scans=scans.blocked(shape.scans, f"the CTE {name} is computed whole, first"))
+                shape = replace(shape, scans=scans.shared(shape.scans, outer.dialect.pruning))
         ctes[name] = shape
     return scope
 

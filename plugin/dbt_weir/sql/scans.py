@@ -5,12 +5,17 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 from sqlglot import exp
 
-from dbt_weir.sql.bounds import Judge, Verdict, all_of, operands, verdict
+from dbt_weir.sql.bound_types import is_wider
+from dbt_weir.sql.bounds import Judge, Verdict, all_of, join_route, operands, verdict
 from dbt_weir.sql.joins import Equality, Joined
+from dbt_weir.sql.pruning import Obstacle, Pruning, Quirk, Route, mildest, misplaced, worst
 from dbt_weir.sql.scope import Scope, Slot, Source
 from dbt_weir.sql.shapes import Carry, Scan
 from dbt_weir.sql.stars import Output
-from dbt_weir.sql.steps import Reach, carried, locate
+from dbt_weir.sql.steps import Reach, carried, columns_in, hindered, is_column, locate, rules_for
+
+_SUBTOTALS = misplaced("the filter comes after grouping with subtotals")
+_WINDOW = misplaced("the filter comes after a window that is not partitioned by it")
 
 
 def through_select(
@@ -19,53 +24,94 @@ def through_select(
     still_open = []
     for source in scope.sources:
         for scan in source.shape.scans:
-            reach, joined_to_a_slice = _reach(source, scan, joined, scope, recent)
-            found = _judge(select, source, joined, Judge(reach, scope, recent))
-            if not (found.bounded or joined_to_a_slice):
+            others = [other for other in recent if other is not source]
+            reach, by_joins = _reach(source, scan, joined, scope, others)
+            found = all_of([*by_joins, _judge(select, source, joined, Judge(reach, scope, others))])
+            if not found.bounded:
                 still_open.append(
                     replace(
                         scan,
                         carries=tuple(_carries(select, outputs, reach, scope)),
-                        unprunable=scan.unprunable or found.unprunable,
+                        unprunable=mildest(scan.unprunable, found.unprunable),
                         capped=scan.capped or found.capped,
                     )
                 )
     return still_open
 
 
+def is_slice(scope: Scope, joined: Joined, recent: Sequence[Source]) -> bool:
+    """Whether the joined rows are a small slice: those of a recent table, and what equals them in the others."""
+    slices = {source for source in recent if not source.optional and not source.shape.single}
+    if not slices:
+        return False
+    ties = [{left[0], right[0]} for left, right, _ in _equalities(joined, scope)]
+    for _ in scope.sources:
+        slices = slices.union(*(tie for tie in ties if tie & slices))
+    # Only a table that is stored can add history. An UNNEST adds rows from those that there are.
+    return all(
+        source in slices or source in recent or not (source.node or source.shape.scans) for source in scope.sources
+    )
+
+
 def blocked(scans: Iterable[Scan], reason: str) -> tuple[Scan, ...]:
-    return tuple(replace(scan, carries=tuple(_block(carry, reason) for carry in scan.carries)) for scan in scans)
+    return _behind(scans, misplaced(reason))
 
 
-def _block(carry: Carry, reason: str) -> Carry:
-    return replace(carry, blocked=carry.blocked or reason)
+def shared(scans: Iterable[Scan], rules: Pruning) -> tuple[Scan, ...]:
+    """The scans of a CTE that is computed once, for all of its readers."""
+    return _behind(scans, rules.obstacle(Quirk.SHARED_CTE), rules.obstacle(Quirk.LATE_SHARED_CTE))
 
 
-def _reach(source: Source, scan: Scan, joined: Joined, scope: Scope, recent: Sequence[Source]) -> tuple[Reach, bool]:
-    """The columns that stand for the partition column, and whether a join to a small slice already bounds it."""
-    rules = scope.dialect.pruning
-    reach = {(source, c.index): replace(c, padded=c.padded or source.optional) for c in scan.carries}
+def subtracted(scans: Iterable[Scan], rules: Pruning) -> tuple[Scan, ...]:
+    """The scans of an EXCEPT or an INTERSECT."""
+    return _behind(scans, rules.obstacle(Quirk.EXCEPT), rules.obstacle(Quirk.LATE_EXCEPT))
+
+
+def _behind(scans: Iterable[Scan], obstacle: Obstacle | None, late: Obstacle | None = None) -> tuple[Scan, ...]:
+    return tuple(
+        replace(scan, carries=tuple(replace(hindered(c, obstacle), late=worst(c.late, late)) for c in scan.carries))
+        for scan in scans
+    )
+
+
+def _reach(
+    source: Source, scan: Scan, joined: Joined, scope: Scope, recent: Sequence[Source]
+) -> tuple[Reach, list[Verdict]]:
+    """The columns that stand for the partition column, and what joining them to small slices does for the scan."""
+    obstacle = scope.dialect.pruning.obstacle(Quirk.FULL_JOIN) if source in joined.fully_outer else None
     if source in joined.unfilterable:
-        return {
-            slot: _block(carry, "an ASOF or positional join needs every row") for slot, carry in reach.items()
-        }, False
+        obstacle = misplaced("an ASOF or positional join needs every row")
+    reach = {
+        (source, carry.index): replace(hindered(carry, obstacle), padded=carry.padded or source.optional)
+        for carry in scan.carries
+    }
     sides = [
         pair
         for left, right, reaches in _equalities(joined, scope)
         for pair in ((left, right), (right, left))
         if pair[0][0] in reaches
     ]
+    by_joins = {}
     for _ in scope.sources:
         for ours, theirs in sides:
-            if ours not in reach or theirs[0] is source:
+            if (carry := reach.get(ours)) is None or carry.minor or theirs[0] is source:
                 continue
-            if theirs[0] in recent and rules.by_join and not reach[ours].blocked:
-                return reach, True
-            other = replace(reach[ours], padded=True)
-            if not rules.across_equalities:
-                other = _block(other, "this warehouse does not carry a filter across a join")
-            reach.setdefault(theirs, other)
-    return reach, False
+            rules = rules_for(carry, scope)
+            widens = is_wider(_kind(theirs), _kind(ours))
+            other = hindered(carry, rules.obstacle(Quirk.LATE_OTHER_TYPE) if widens else None)
+            if theirs[0] in recent:
+                why = worst(other.blocked, other.late, rules.obstacle(join_route(theirs[0].shape)))
+                by_joins[ours, theirs] = Verdict(why is None, why)
+            reach.setdefault(theirs, replace(hindered(other, rules.obstacle(Route.EQUALITY)), padded=True))
+    for kept, other_side, reaches in joined.using:
+        # After a RIGHT JOIN, the bare name of a USING column is the right table's.
+        if other_side in reach and kept[0] in reaches and other_side[0] not in reaches:
+            reach.setdefault(kept, replace(reach[other_side], padded=True))
+    return reach, list(by_joins.values())
+
+
+def _kind(slot: Slot) -> str | None:
+    return slot[0].values[slot[1]].type
 
 
 def _equalities(joined: Joined, scope: Scope) -> list[Equality]:
@@ -78,7 +124,7 @@ def _equalities(joined: Joined, scope: Scope) -> list[Equality]:
 
 
 def _slot(node: exp.Expr, scope: Scope) -> Slot | None:
-    found = locate(node, scope) if isinstance(node, exp.Column) and isinstance(node.this, exp.Identifier) else None
+    found = locate(node, scope) if is_column(node) else None
     if found is None or found.source is None or found.position is None or found.source not in scope.sources:
         return None
     return found.source, found.position
@@ -87,15 +133,19 @@ def _slot(node: exp.Expr, scope: Scope) -> Slot | None:
 def _judge(select: exp.Expr, source: Source, joined: Joined, judge: Judge) -> Verdict:
     parts = [verdict(condition, judge) for condition, reaches in joined.filters if source in reaches]
     if having := select.args.get("having"):
-        reason = "the filter comes after grouping with subtotals"
-        reach = {slot: _block(carry, reason) for slot, carry in judge.reach.items()}
-        parts.append(verdict(having.this, judge._replace(reach=reach) if has_subtotals(select) else judge))
+        parts.append(verdict(having.this, _hindered(judge, _SUBTOTALS if has_subtotals(select) else None)))
     if qualify := select.args.get("qualify"):
-        reach = {slot: _block(carry, "QUALIFY filters rows after they are read") for slot, carry in judge.reach.items()}
-        found = verdict(qualify.this, judge._replace(reach=reach))
+        # Some optimizers push it below windows that are all partitioned by the column.
+        apart = all(any(_slot(key, judge.scope) in judge.reach for key in keys) for keys in judge.scope.windows)
+        obstacle = replace(misplaced("QUALIFY filters rows after they are read"), sure=not apart)
         # QUALIFY mostly compares a window that is ordered by the column, which is no attempt to prune.
-        parts += [] if qualify.find(exp.Window) else [found]
+        plain = (condition for condition in operands(qualify.this) if not condition.find(exp.Window))
+        parts += (verdict(condition, _hindered(judge, obstacle)) for condition in plain)
     return all_of(parts)
+
+
+def _hindered(judge: Judge, obstacle: Obstacle | None) -> Judge:
+    return judge._replace(reach={slot: hindered(carry, obstacle) for slot, carry in judge.reach.items()})
 
 
 def has_subtotals(select: exp.Expr) -> bool:
@@ -117,17 +167,20 @@ def _carries(select: exp.Expr, outputs: Sequence[Output], reach: Reach, scope: S
         if carry is None:
             continue
         if has_subtotals(select):
-            carry = _block(carry, "the filter comes after grouping with subtotals")
+            carry = hindered(carry, _SUBTOTALS)
         if not all(any(_keeps_apart(key, output, reach, scope) for key in keys) for keys in partitions):
-            carry = _block(carry, "the filter comes after a window that is not partitioned by it")
-        yield replace(carry, index=index)
+            carry = hindered(carry, _WINDOW)
+        yield replace(carry, index=index, nested=True)
 
 
 def _keeps_apart(key: exp.Expr, output: Output, reach: Reach, scope: Scope) -> bool:
     """Whether rows that differ in this output never share a window that is partitioned by the key."""
-    if isinstance(key, exp.Column) and isinstance(key.this, exp.Identifier):
-        found = locate(key, scope)
-        if found.aliased is not None:
-            return found.aliased is output.expression
-        return (found.source, found.position) in reach
-    return key == output.expression
+    if not is_column(key):
+        return key == output.expression
+    found = locate(key, scope)
+    if found.aliased is not None:
+        return found.aliased is output.expression
+    slot = _slot(key, scope)
+    if output.source and output.position is not None:
+        return slot == (output.source, output.position)
+    return output.expression is not None and all(_slot(c, scope) == slot for c in columns_in(output.expression))

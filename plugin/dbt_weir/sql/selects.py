@@ -50,7 +50,7 @@ def resolve_select(select: exp.Expr, scope: Scope) -> Shape:
         frozenset(scope.rows).union(*(source.shape.rows for source in scope.sources)),
         distinct_scans([*still_open, *scope.inner_scans]),
         single=whole or all(source.shape.single for source in scope.sources),
-        recent=any(not source.optional and not source.shape.single for source in recent),
+        recent=scans.is_slice(scope, joined, recent),
     )
     unmodelled = next((label for key, label in _NOT_MODELLED.items() if args.get(key)), None)
     return _given_up(shape, f"{unmodelled} is not modelled") if unmodelled else shape

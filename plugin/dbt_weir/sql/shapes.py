@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from dbt_weir.sql.pruning import Obstacle
 from dbt_weir.sql.values import Edge, Value, field, unresolved
 
 
@@ -32,11 +33,22 @@ class Carry(Struct, frozen=True, array_like=True):
 
     index: int
     # Why it would not prune.
-    blocked: str | None = None
+    blocked: Obstacle | None = None
+    # Why a bound that only the running query knows would not.
+    late: Obstacle | None = None
     # The column falls as the partition column rises.
     descending: bool = False
     # An outer join can make it NULL, so IS NULL no longer picks a partition.
     padded: bool = False
+    # It is a function of the partition column, and one whose order is not known.
+    wrapped: bool = False
+    unordered: bool = False
+    # It has come out of a SELECT: a CTE, a subquery or a view.
+    nested: bool = False
+    # The table lists its partitions by this column's values, as Hive does.
+    by_value: bool = False
+    # It is the month or the day beside a year column, and bounds nothing by itself.
+    minor: bool = False
 
 
 class Scan(Struct, frozen=True, array_like=True):
@@ -45,7 +57,7 @@ class Scan(Struct, frozen=True, array_like=True):
     table: str
     carries: tuple[Carry, ...] = ()
     # Why the filter that there is on the partition column does not prune.
-    unprunable: str | None = None
+    unprunable: Obstacle | None = None
     # It has a bound from above, which prunes but leaves all of history.
     capped: bool = False
     # It passes through SQL that could not be read, so it may be bounded after all.

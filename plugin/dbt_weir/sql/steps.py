@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from sqlglot import exp
 
 from dbt_weir.sql import types
-from dbt_weir.sql.dialect import Step
+from dbt_weir.sql.pruning import Obstacle, Pruning, Quirk, Step, worst
 from dbt_weir.sql.scope import Found, Scope, Slot, parts_of
 from dbt_weir.sql.shapes import Carry
 from dbt_weir.sql.type_names import canonical
@@ -16,50 +16,92 @@ from dbt_weir.sql.type_names import canonical
 Reach = Mapping[Slot, Carry]
 
 _STEPS = {
-    **dict.fromkeys(("date", "timestamp", "datetime", "tsordstodate", "tsordstodatetime"), Step.CAST),
     **dict.fromkeys(("datetrunc", "timestamptrunc", "datetimetrunc"), Step.TRUNCATE),
     **dict.fromkeys(("dateadd", "datesub", "timestampadd", "timestampsub", "datetimeadd", "datetimesub"), Step.SHIFT),
     **dict.fromkeys(("datediff", "timestampdiff", "datetimediff"), Step.DIFFERENCE),
     **dict.fromkeys(("add", "sub"), Step.INTERVAL),
     **dict.fromkeys(("attimezone", "converttimezone", "fromtimezone"), Step.TIME_ZONE),
-    **dict.fromkeys(("strtodate", "strtotime", "timestrtotime", "fromiso8601date"), Step.FORMAT),
+    **dict.fromkeys(("timestrtotime", "fromiso8601date", "fromiso8601timestamp", "left", "replace"), Step.TEXT),
     "tsordsadd": Step.SHIFT,
     "year": Step.YEAR,
 }
+_CONVERSIONS = {"date": "date", "tsordstodate": "date", "datetime": "timestamp", "tsordstodatetime": "timestamp"}
+_REPEATING = {"month", "day", "quarter", "week", "weekofyear", "hour", "minute", "mod", "extract", "timetostr"}
+# What can put the date together from year, month and day columns.
+_ASSEMBLING = {"concat", "concatws", "dpipe", "datefromparts", "add", "mul"}
 # A date written from the year down sorts as the date does.
 _SORTABLE = re.compile(r"%Y\W?(%m\w*\W?(%d.*)?)?|%F.*")
+_WHOLE_DAY = ("%F", "%Y-%m-%d", "%Y%m%d")
 
 
-def carried(node: exp.Expr, reach: Reach, scope: Scope) -> Carry | None:
-    """How the expression stands for the partition column, or None if it does not use it."""
+def rules_for(carry: Carry, scope: Scope) -> Pruning:
+    rules = scope.dialect.pruning
+    return (rules.by_value if carry.by_value else None) or rules
+
+
+def hindered(carry: Carry, obstacle: Obstacle | None) -> Carry:
+    return replace(carry, blocked=worst(carry.blocked, obstacle)) if obstacle else carry
+
+
+def carried(node: exp.Expr, reach: Reach, scope: Scope, compared: bool = False) -> Carry | None:
+    """How the expression stands for the partition column, or None if it does not use it.
+
+    `compared` says that it is one whole side of a comparison, which an optimizer may rewrite.
+    """
     node = node.unnest() if isinstance(node, exp.Paren) else node
     if isinstance(node, exp.Column):
-        found = locate(node, scope)
-        if found.aliased is not None and not _within(node, found.aliased):
-            return carried(found.aliased, reach, scope)
-        return reach.get((found.source, found.position)) if found.source and found.position is not None else None
-    if not any(carried(column, reach, scope) for column in columns_in(node)):
+        return _column(node, reach, scope)
+    uses = [carried(column, reach, scope) for column in columns_in(node)]
+    if not (first := next(filter(None, uses), None)):
         return None
-    step = _step(node, scope)
     varying = [child for child in node.iter_expressions() if next(columns_in(child), None)]
-    inner = carried(varying[0], reach, scope) if step and len(varying) == 1 else None
+    assembled = node.key in _ASSEMBLING and all(use and use.minor for use in uses[1:]) and not first.minor
+    inner = carried(varying[0], reach, scope) if len(varying) == 1 or assembled else None
+    if inner and _target(node, scope) and _target(node, scope) == kind_of(varying[0], scope):
+        return inner
+    step = Step.TEXT if assembled and len(varying) > 1 else _step(node, varying[0], scope)
     if inner is None or step is None:
-        return Carry(0, blocked=f"it is inside {_describe(node)}")
-    if step not in scope.dialect.pruning.through:
-        return replace(inner, blocked=inner.blocked or f"this warehouse does not prune through {step.value}")
+        return replace(first, blocked=Obstacle(f"it is inside {_describe(node)}"), wrapped=True)
     subtracted = varying[0] is node.expression and (step is Step.DIFFERENCE or isinstance(node, exp.Sub))
-    return replace(inner, descending=inner.descending != subtracted)
+    inner = replace(inner, descending=inner.descending != subtracted)
+    return through(inner, step, scope, compared and _is_rewritten(node, varying[0], rules_for(inner, scope), scope))
+
+
+def through(carry: Carry, step: Step, scope: Scope, rewritten: bool = False) -> Carry:
+    """The carry once a function has been applied to it."""
+    rules = rules_for(carry, scope)
+    obstacle = rules.obstacle(step)
+    if carry.nested and not rewritten and step is not Step.OTHER:
+        obstacle = worst(obstacle, rules.obstacle(Quirk.NESTED_FUNCTION))
+    late = worst(carry.late, rules.obstacle(Quirk.LATE_FUNCTION))
+    return replace(hindered(carry, obstacle), wrapped=True, late=late, unordered=carry.unordered or step is Step.OTHER)
 
 
 def locate(column: exp.Expr, scope: Scope) -> Found:
     return scope.find(parts_of(column, scope.dialect))
 
 
+def is_column(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Column) and isinstance(node.this, exp.Identifier)
+
+
 def columns_in(node: exp.Expr) -> Iterator[exp.Expr]:
-    """The columns of this scope that an expression names, leaving out its subqueries."""
-    for inner in node.walk(prune=lambda inner: isinstance(inner, exp.Query)):
-        if isinstance(inner, exp.Column) and isinstance(inner.this, exp.Identifier):
-            yield inner
+    """The columns of this scope that an expression names, from the left, leaving out its subqueries."""
+    return filter(is_column, node.dfs(prune=lambda inner: isinstance(inner, exp.Query)))
+
+
+def kind_of(node: exp.Expr, scope: Scope) -> str | None:
+    """The type of a column or a cast, with no precision."""
+    node = node.unnest() if isinstance(node, exp.Paren) else node
+    kind = locate(node, scope).value.type if is_column(node) else _target(node, scope)
+    return kind and kind.partition("(")[0]
+
+
+def _column(node: exp.Expr, reach: Reach, scope: Scope) -> Carry | None:
+    found = locate(node, scope)
+    if found.aliased is not None and not _within(node, found.aliased):
+        return carried(found.aliased, reach, scope)
+    return reach.get((found.source, found.position)) if found.source and found.position is not None else None
 
 
 def _within(column: exp.Expr, expression: exp.Expr) -> bool:
@@ -67,15 +109,41 @@ def _within(column: exp.Expr, expression: exp.Expr) -> bool:
     return any(inner is column for inner in columns_in(expression))
 
 
-def _step(node: exp.Expr, scope: Scope) -> Step | None:
+def _target(node: exp.Expr, scope: Scope) -> str | None:
     if isinstance(node, exp.Cast):
-        target = canonical(node.args.get("to"), scope.dialect)
-        return Step.CAST if types.is_temporal(target) else Step.FORMAT if target in ("text", "int", "bigint") else None
-    if isinstance(node, exp.Extract):
-        return {"YEAR": Step.YEAR, "DATE": Step.CAST}.get(node.name.upper())
-    if isinstance(node, exp.TimeToStr):
-        return Step.FORMAT if _SORTABLE.fullmatch(node.text("format")) else None
-    return _STEPS.get(node.key)
+        return canonical(node.args.get("to"), scope.dialect)
+    return None if node.args.get("zone") or node.args.get("format") else _CONVERSIONS.get(node.key)
+
+
+def _is_rewritten(node: exp.Expr, argument: exp.Expr, rules: Pruning, scope: Scope) -> bool:
+    widens = _target(node, scope) == "timestamp" and kind_of(argument, scope) == "date"
+    return is_column(argument) and (widens or node.key in rules.rewrites)
+
+
+def _step(node: exp.Expr, argument: exp.Expr, scope: Scope) -> Step | None:
+    """None where no comparison of the result can bound the column."""
+    written = node.text("format")
+    if isinstance(node, exp.TimeToStr) and _SORTABLE.fullmatch(written):
+        return Step.DAY_FORMAT if written in _WHOLE_DAY else Step.OTHER_FORMAT
+    if isinstance(node, exp.StrToDate | exp.StrToTime) or (isinstance(node, exp.Substring) and _is_prefix(node)):
+        return Step.TEXT
+    if isinstance(node, exp.Cast | exp.Timestamp) or node.key in _CONVERSIONS:
+        to_time = not isinstance(node, exp.Cast) or types.is_temporal(_target(node, scope))
+        return Step.CAST if to_time and kind_of(argument, scope) != "text" else Step.TEXT
+    if isinstance(node, exp.Extract) and node.name.upper() in ("YEAR", "DATE"):
+        return Step.YEAR if node.name.upper() == "YEAR" else Step.CAST
+    if node.key in _REPEATING or node.key.startswith("dayof") or isinstance(node, exp.AggFunc | exp.Window):
+        return None
+    return _STEPS.get(node.key, Step.TEXT if node.key in _ASSEMBLING and _is_year_first(node) else Step.OTHER)
+
+
+def _is_prefix(node: exp.Expr) -> bool:
+    return node.text("start") in ("0", "1")
+
+
+def _is_year_first(node: exp.Expr) -> bool:
+    """`year || '-'` and `year * 100` start a date that the other partition columns complete."""
+    return isinstance(node, exp.DPipe | exp.Mul) and isinstance(node.expression, exp.Literal)
 
 
 def _describe(node: exp.Expr) -> str:

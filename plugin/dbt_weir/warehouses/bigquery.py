@@ -1,7 +1,19 @@
 """BigQuery, from its documentation. Not run against the real service."""
 
-from dbt_weir.sql.dialect import Dialect, Pruning, Step, Types
+from dbt_weir.sql.dialect import Dialect, Types
+from dbt_weir.sql.pruning import ORDERED_STEPS, Pruning, Route, Step
 from dbt_weir.warehouses.warehouse import Warehouse
+
+# "Query partitioned tables" asks for a constant, which a script variable is, and rules out a scalar subquery.
+# It does not speak of joins or of IN (subquery).
+_JOINS = frozenset({Route.CONSTANT_ROW, Route.LIST, Route.JOIN, Route.EQUALITY})
+_PRUNING = Pruning(
+    # That page lists these functions, and says that others, `ts + INTERVAL` among them, scan the whole table.
+    prunes=frozenset({Step.CAST, Step.TRUNCATE, Step.SHIFT, Step.DIFFERENCE, Step.YEAR, Step.DAY_FORMAT}),
+    unsure=_JOINS,
+    # Wildcard tables are documented only for a constant bound on the bare _TABLE_SUFFIX.
+    by_value=Pruning(unsure=frozenset({*ORDERED_STEPS, Step.OTHER, Route.CONSTANT_ROW})),
+)
 
 BIGQUERY = Warehouse(
     title="BigQuery",
@@ -33,9 +45,7 @@ BIGQUERY = Warehouse(
             },
             integer_literal="bigint",
         ),
-        # Partitions are chosen before the query runs, so only constants and script variables prune.
-        # DATE_ADD prunes, but `ts + INTERVAL` does not.
-        pruning=Pruning(through=frozenset({Step.CAST, Step.TRUNCATE, Step.SHIFT, Step.DIFFERENCE, Step.YEAR})),
+        pruning=_PRUNING,
     ),
     partition_config=("partition_by",),
 )

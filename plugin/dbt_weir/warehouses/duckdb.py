@@ -1,8 +1,24 @@
 """DuckDB. A native table has no partitions: `partition_by` says that rows are written in that order."""
 
+from msgspec.structs import replace
+
 from dbt_weir.ports import Connection, Estimate, Merge
-from dbt_weir.sql.dialect import Dialect, Pruning, Step, Types
+from dbt_weir.sql.dialect import Dialect, Types
+from dbt_weir.sql.pruning import ORDERED_STEPS, Pruning, Quirk, Route, Step
 from dbt_weir.warehouses.warehouse import Warehouse
+
+# Measured on DuckDB 2, and held to it by tests/sql/test_pruning_on_duckdb.py.
+_TABLES = Pruning(
+    # Zone maps see through a function that keeps the order, but not through text.
+    prunes=frozenset({*ORDERED_STEPS, *Route} - {Step.TEXT}),
+    unsure=frozenset({Step.OTHER}),
+    # A function that could raise an error is not pushed below a SELECT. A subquery becomes a join, which hands its
+    # scan the least and the greatest value, but only for a bare column.
+    quirks=frozenset(Quirk) - {Quirk.NULL_SAFE, Quirk.EXCEPT, Quirk.SHARED_CTE},
+    rewrites=frozenset({"datetrunc", "timestamptrunc", "year"}),
+)
+# Hive folders are chosen by working the filter out for each folder's value.
+_FILES = replace(_TABLES, prunes=_TABLES.prunes | {Step.TEXT}, quirks=_TABLES.quirks - {Quirk.FUNCTION_IN_LIST})
 
 
 def _dry_run(connection: Connection, sql: str, merge: Merge | None) -> Estimate:
@@ -39,12 +55,7 @@ DUCKDB = Warehouse(
             },
             compares_precision=True,
         ),
-        pruning=Pruning(
-            through=frozenset({Step.CAST, Step.TRUNCATE}),
-            at_run_time=True,
-            by_join=True,
-            across_equalities=True,
-        ),
+        pruning=replace(_TABLES, by_value=_FILES),
     ),
     partition_config=("partitioned_by", "partition_by", "options.partition_by"),
     keyed_strategy="delete+insert",

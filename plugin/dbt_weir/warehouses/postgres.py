@@ -1,6 +1,7 @@
 """PostgreSQL. dbt cannot partition a table here, so `meta.partition_by` names the key of one made elsewhere."""
 
-from dbt_weir.sql.dialect import Dialect, Fold, Pruning, Types
+from dbt_weir.sql.dialect import Dialect, Fold, Types
+from dbt_weir.sql.pruning import Pruning, Quirk, Route
 from dbt_weir.warehouses.warehouse import Warehouse
 
 POSTGRES = Warehouse(
@@ -16,8 +17,12 @@ POSTGRES = Warehouse(
             spellings={"int": "integer", "decimal": "numeric", "double": "double precision", "float": "real"},
             returns={"sum:int": "bigint", "sum:bigint": "decimal", "sum:double": "double", "length": "int"},
         ),
-        # The bare key must be compared. A scalar subquery prunes when the plan starts; a hash join never does.
-        pruning=Pruning(at_run_time=True, shared_ctes_block=True),
+        # Measured on PostgreSQL 15. The bare key must be compared. A scalar subquery prunes when the plan starts;
+        # a hash join never does, and a range is not carried across a join.
+        pruning=Pruning(
+            prunes=frozenset({Route.SUBQUERY, Route.CONSTANT_ROW}),
+            quirks=frozenset({Quirk.SHARED_CTE, Quirk.EXCEPT, Quirk.NULL_SAFE}),
+        ),
     ),
     keyed_strategy="delete+insert",
 )

@@ -3,7 +3,8 @@
 `sort` is no partitioning. `meta.partition_by` names a Spectrum partition, or a sort key that scans must use.
 """
 
-from dbt_weir.sql.dialect import Dialect, Fold, Pruning, Types
+from dbt_weir.sql.dialect import Dialect, Fold, Types
+from dbt_weir.sql.pruning import Pruning, Quirk, Route, Step
 from dbt_weir.warehouses.warehouse import Warehouse
 
 REDSHIFT = Warehouse(
@@ -18,8 +19,12 @@ REDSHIFT = Warehouse(
             spellings={"int": "integer", "decimal": "numeric", "double": "double precision", "text": "varchar"},
             returns={"sum:int": "bigint", "sum:bigint": "bigint", "sum:double": "double", "datediff": "bigint"},
         ),
-        # A function of the column defeats the zone maps.
-        pruning=Pruning(at_run_time=True, by_join=True, across_equalities=True),
+        # "Best practices for designing queries" needs no second filter on a join's column. It warns against
+        # functions, and is silent on subqueries.
+        pruning=Pruning(
+            prunes=frozenset({Route.EQUALITY}),
+            unsure=frozenset({*Step, *Route, Quirk.SHARED_CTE} - {Route.EQUALITY}),
+        ),
     ),
     keyed_strategy="delete+insert",
 )

@@ -3,7 +3,8 @@
 It has no partitions to configure: `meta.partition_by` names the column by which micro-partitions are ordered.
 """
 
-from dbt_weir.sql.dialect import Dialect, Fold, Pruning, Step, Types
+from dbt_weir.sql.dialect import Dialect, Fold, Types
+from dbt_weir.sql.pruning import Pruning, Quirk, Route, Step
 from dbt_weir.warehouses.warehouse import Warehouse
 
 SNOWFLAKE = Warehouse(
@@ -21,11 +22,8 @@ SNOWFLAKE = Warehouse(
             spellings={"decimal": "number", "double": "float", "text": "varchar", "timestamp": "timestamp_ntz"},
             returns={"sum:double": "double", "avg:double": "double", "datediff": "decimal(38,0)"},
         ),
-        pruning=Pruning(
-            through=frozenset({Step.CAST, Step.TRUNCATE, Step.SHIFT, Step.INTERVAL, Step.YEAR}),
-            at_run_time=True,
-            by_join=True,
-            across_equalities=True,
-        ),
+        # "Micro-partitions & Data Clustering" rules out a predicate with a subquery, even one that gives a constant.
+        # It promises nothing for functions or joins.
+        pruning=Pruning(unsure=frozenset({*Step, *Route, Quirk.SHARED_CTE} - {Route.SUBQUERY, Route.LIST})),
     ),
 )

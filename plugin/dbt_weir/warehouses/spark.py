@@ -1,7 +1,22 @@
 """Apache Spark, from its documentation. Not run against the real service."""
 
-from dbt_weir.sql.dialect import Dialect, Pruning, Step, Types
+from dbt_weir.sql.dialect import Dialect, Types
+from dbt_weir.sql.pruning import ORDERED_STEPS, Pruning, Route, Step
 from dbt_weir.warehouses.warehouse import Warehouse
+
+# Dynamic partition pruning serves a join on equality, and the optimizer copies filters across one.
+_JOINS = frozenset({Route.JOIN, Route.LIST, Route.EQUALITY})
+_PRUNING = Pruning(
+    # Iceberg's transforms are read through another interface, to which a subquery is pushed only by later versions.
+    prunes=_JOINS,
+    unsure=frozenset({*Step, *Route} - _JOINS),
+    # A filter on partition columns alone is worked out for each partition, with its scalar subqueries (SPARK-26893).
+    by_value=Pruning(
+        prunes=frozenset({*ORDERED_STEPS, *_JOINS, Route.SUBQUERY}),
+        # On Databricks, a MERGE prunes by its key only with Photon.
+        unsure=frozenset({Step.OTHER, *Route} - _JOINS - {Route.SUBQUERY}),
+    ),
+)
 
 SPARK = Warehouse(
     title="Spark",
@@ -20,8 +35,7 @@ SPARK = Warehouse(
                 "avg:double": "double",
             },
         ),
-        # A filter on partition columns alone is evaluated against the list of partitions, whatever its functions.
-        pruning=Pruning(through=frozenset(Step), at_run_time=True, by_join=True, across_equalities=True),
+        pruning=_PRUNING,
     ),
     partition_config=("partition_by",),
     keyed_strategy="append",

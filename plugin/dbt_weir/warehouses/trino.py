@@ -1,7 +1,21 @@
 """Trino, on Iceberg or Hive tables."""
 
-from dbt_weir.sql.dialect import Dialect, Fold, Pruning, Step, Types
+from dbt_weir.sql.dialect import Dialect, Fold, Types
+from dbt_weir.sql.pruning import ORDERED_STEPS, Pruning, Quirk, Route, Step
 from dbt_weir.warehouses.warehouse import Warehouse
+
+# "Dynamic filtering" covers joins by =, < and >, which a scalar subquery becomes, and IN. It does not name MERGE.
+_DYNAMIC = frozenset(Route) - {Route.MERGE_KEY}
+# The optimizer turns these into a range, which Iceberg's transforms can use.
+_UNWRAPPED = frozenset({Step.CAST, Step.TRUNCATE, Step.YEAR})
+# A dynamic filter is documented only for a bare column.
+_UNSURE = frozenset({Step.OTHER, Route.MERGE_KEY, Quirk.LATE_FUNCTION, Quirk.LATE_OR})
+_PRUNING = Pruning(
+    prunes=_DYNAMIC | _UNWRAPPED,
+    unsure=_UNSURE | (ORDERED_STEPS - _UNWRAPPED),
+    # Any function of an identity partition is worked out for each partition.
+    by_value=Pruning(prunes=_DYNAMIC | ORDERED_STEPS, unsure=_UNSURE),
+)
 
 TRINO = Warehouse(
     title="Trino",
@@ -20,13 +34,7 @@ TRINO = Warehouse(
             },
             compares_precision=True,
         ),
-        # The optimizer rewrites a cast, date_trunc and year() into a range. Dynamic filters do the rest.
-        pruning=Pruning(
-            through=frozenset({Step.CAST, Step.TRUNCATE, Step.YEAR}),
-            at_run_time=True,
-            by_join=True,
-            across_equalities=True,
-        ),
+        pruning=_PRUNING,
     ),
     partition_config=("properties.partitioning", "properties.partitioned_by"),
     keyed_strategy="append",

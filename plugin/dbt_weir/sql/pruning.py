@@ -1,0 +1,105 @@
+"""The forms of a filter that warehouses treat differently. Each file in warehouses/ says which of them prune there."""
+
+from enum import Enum
+
+from msgspec import Struct
+
+BARE = "compare the bare {column} with a constant, where the table is read"
+_LITERAL = "work the bound out before the query and write it as a literal, as the weir_window macro does"
+_OWN_FILTER = "give each partitioned table a constant bound of its own, here on {column}"
+_AT_THE_SCAN = "move the filter on {column} into the SELECT that reads the table"
+
+
+class Step(Enum):
+    """A function of the partition column. All but the last keep its order."""
+
+    CAST = "a cast"
+    TRUNCATE = "truncation"
+    SHIFT = "date arithmetic"
+    INTERVAL = "interval arithmetic"
+    DIFFERENCE = "a date difference"
+    YEAR = "the year"
+    DAY_FORMAT = "formatting as a date"
+    OTHER_FORMAT = "that format"
+    TEXT = "a conversion to or from text"
+    TIME_ZONE = "a change of time zone"
+    OTHER = "that function"
+
+
+class Route(Enum):
+    """A way for a bound to reach a scan, other than as a constant. Each has its cure."""
+
+    SUBQUERY = "a subquery", _LITERAL
+    CONSTANT_ROW = "a joined row of constants", BARE
+    ONE_ROW = "a value from a joined row", _LITERAL
+    LIST = "a list of values from a subquery", _OWN_FILTER
+    JOIN = "a join", _OWN_FILTER
+    RANGE_JOIN = "a join on an inequality", _OWN_FILTER
+    EQUALITY = "a filter on the other side of a join", _OWN_FILTER
+    MERGE_KEY = "the key of a merge", _OWN_FILTER
+
+
+class Quirk(Enum):
+    """A form that prunes unless a warehouse says otherwise. A late bound is one that only the running query knows."""
+
+    NESTED_FUNCTION = "a function or a cast of it above the CTE, subquery or view that reads it", BARE
+    FUNCTION_IN_LIST = "a function of it before IN", BARE
+    ROW_IN_LIST = "a list of rows", BARE
+    NULL_SAFE = "IS NOT DISTINCT FROM", BARE
+    FULL_JOIN = "a filter above a FULL JOIN", _AT_THE_SCAN
+    EXCEPT = "a filter above EXCEPT or INTERSECT", _AT_THE_SCAN
+    SHARED_CTE = "a filter above a CTE that is materialized or read twice", _AT_THE_SCAN
+    LATE_FUNCTION = "a subquery or a join that bounds a function of it", "compare the bare {column} with that bound"
+    LATE_OTHER_TYPE = "a subquery or a join whose value has a wider type", "cast the bound to the type of {column}"
+    LATE_OR = "a subquery inside an OR or a list", "drop the OR; for an empty table, use coalesce inside the subquery"
+    LATE_EXCEPT = "a subquery or a join above EXCEPT or INTERSECT", _AT_THE_SCAN
+    LATE_SHARED_CTE = "a subquery or a join above a CTE that is materialized or read twice", _AT_THE_SCAN
+
+
+Form = Step | Route | Quirk
+ORDERED_STEPS = frozenset(Step) - {Step.OTHER}
+
+
+class Obstacle(Struct, frozen=True, array_like=True):
+    """Why a filter does not prune, or may not."""
+
+    reason: str
+    cure: str = BARE
+    sure: bool = True
+
+
+class Pruning(Struct, frozen=True, kw_only=True):
+    # A step or a route that is in neither of these does not prune.
+    prunes: frozenset[Step | Route] = frozenset()
+    # Neither measured nor documented, so a filter that relies on one is unverified.
+    unsure: frozenset[Form] = frozenset()
+    quirks: frozenset[Quirk] = frozenset()
+    # Functions, by sqlglot's key, whose comparison with a constant becomes a range before any quirk can matter.
+    rewrites: frozenset[str] = frozenset()
+    # The rules for a table that lists its partitions by value, as Hive does, where they differ.
+    by_value: "Pruning | None" = None
+
+    def obstacle(self, form: Form) -> Obstacle | None:
+        what, cure = (f"through {form.value}", BARE) if isinstance(form, Step) else _by(*form.value)
+        if form in self.unsure:
+            return Obstacle(f"this warehouse is not known to prune {what}", cure, sure=False)
+        passes = form not in self.quirks if isinstance(form, Quirk) else form in self.prunes
+        return None if passes else Obstacle(f"this warehouse does not prune {what}", cure)
+
+
+def _by(what: str, cure: str) -> tuple[str, str]:
+    return f"by {what}", cure
+
+
+def misplaced(reason: str) -> Obstacle:
+    return Obstacle(reason, _AT_THE_SCAN)
+
+
+def worst(*obstacles: Obstacle | None) -> Obstacle | None:
+    """Of obstacles that all stand in one filter's way, a certain one decides."""
+    return min(filter(None, obstacles), key=lambda obstacle: not obstacle.sure, default=None)
+
+
+def mildest(*obstacles: Obstacle | None) -> Obstacle | None:
+    """Of the obstacles to several filters, any one of which would do, a doubtful one decides."""
+    return min(filter(None, obstacles), key=lambda obstacle: obstacle.sure, default=None)
