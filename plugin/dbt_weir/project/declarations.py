@@ -10,7 +10,7 @@ from dbt_weir.project import partitions, values
 from dbt_weir.project.artifacts import CatalogTable, Manifest, RawNode
 from dbt_weir.project.columns import constrained_not_null, read_columns, tested_not_null
 from dbt_weir.project.meta import MODEL_KEYS, SOURCE_KEYS, Declared, Key, merge, read_meta
-from dbt_weir.project.model import Exposure, ExtraColumns, Kind, Mistake, Node, PartitionKey
+from dbt_weir.project.model import Compatibility, Exposure, ExtraColumns, Kind, Mistake, Node, PartitionKey
 from dbt_weir.project.policy_file import Declaration, PolicyFile, Selection
 from dbt_weir.project.selectors import Selector
 from dbt_weir.warehouses.registry import warehouse_for
@@ -80,6 +80,8 @@ class Declarations:
             ),
             published=self._published(node, folders),
             layer=next((layers.index(folder) for folder in reversed(folders) if folder in layers), None),
+            compatibility=found.get("compatibility", Compatibility.BACKWARD),
+            retired=found.get("retired"),
             pin_schema=pinned,
             extra_columns=found.get("extra_columns", ExtraColumns.WARN),
             owner=found.get("owner") or values.owner(meta.get("owners")) or self._group_owners.get(node.group or ""),

@@ -28,7 +28,14 @@ _TABLE = {
     "partition_by": Key(partitions.parse, "name the column, such as `ordered_on` or `day(ordered_at)`"),
     "grain": _COLUMNS,
 }
-MODEL_KEYS = {**_TABLE, "scan_budget": _SIZE, "full_refresh_budget": _SIZE, "audit_columns": _COLUMNS}
+MODEL_KEYS = {
+    **_TABLE,
+    "scan_budget": _SIZE,
+    "full_refresh_budget": _SIZE,
+    "audit_columns": _COLUMNS,
+    "compatibility": Key(values.compatibility, "write `backward`, `forward` or `full`"),
+    "retired": Key(values.retirement, "write `true`, or the reason"),
+}
 SOURCE_KEYS = {
     **_TABLE,
     "pin_schema": Key(values.boolean, "write `true` or `false`"),

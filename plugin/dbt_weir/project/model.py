@@ -24,6 +24,14 @@ class ExtraColumns(Enum):
     FAIL = "fail"
 
 
+class Compatibility(Enum):
+    """Whom a published model's changes must not hurt: existing readers, new readers of old rows, or both."""
+
+    BACKWARD = "backward"
+    FORWARD = "forward"
+    FULL = "full"
+
+
 class Column(Struct, frozen=True, gc=False):
     """What the project declares about a column. The name of a struct's field is dotted: `contact.email`."""
 
@@ -147,6 +155,9 @@ class Node(Struct, frozen=True, kw_only=True):
     published: str | None = None
     public: bool = False
     contract_enforced: bool = False
+    compatibility: Compatibility = Compatibility.BACKWARD
+    # Why it is retired, or "retired" where no reason is given. None for a model in service.
+    retired: str | None = None
     # The index in the policy's layers, or None if it lies in none.
     layer: int | None = None
     pin_schema: bool = False

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from datetime import date, datetime
 
-from dbt_weir.project.model import ExtraColumns
+from dbt_weir.project.model import Compatibility, ExtraColumns
 from dbt_weir.project.policy import Waiver
 from dbt_weir.project.sizes import parse_size
 
@@ -86,6 +86,22 @@ def extra_columns(value: object) -> ExtraColumns:
         return ExtraColumns(_word(value))
     except ValueError:
         raise ValueError("is not allow, warn or fail") from None
+
+
+def compatibility(value: object) -> Compatibility:
+    try:
+        return Compatibility(_word(value))
+    except ValueError:
+        raise ValueError("is not backward, forward or full") from None
+
+
+def retirement(value: object) -> str | None:
+    word = _word(value)
+    if not word:
+        raise ValueError("is neither true, false nor a reason")
+    if word in _NO:
+        return None
+    return "retired" if word in _YES else " ".join(scalar(value).split())
 
 
 def pii_class(value: object) -> str | None:
