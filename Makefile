@@ -25,6 +25,7 @@ lint: $(INSTALLED)
 
 # Compare weir with its peers. docs/performance.md says what DATA holds.
 bench: $(INSTALLED)
+	.venv/bin/python -m compileall -q plugin/dbt_weir
 	.venv/bin/python benchmarks/audit.py $(DATA)
 	.venv/bin/python benchmarks/build.py $(DATA)
 
@@ -38,4 +39,5 @@ $(INSTALLED): pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "$(TOO_OLD)")'
 	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
 	.venv/bin/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	.venv/bin/python -m compileall -q plugin/dbt_weir
 	touch $@

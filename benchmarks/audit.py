@@ -106,9 +106,10 @@ def main() -> None:
         parser.error(f"{args.data} has no large/manifest.json.gz; name the benchmark data with `make bench DATA=DIR`")
     with tempfile.TemporaryDirectory() as scratch:
         large, zendesk = Path(scratch, "large"), Path(scratch, "zendesk")
-        for folder in (large, zendesk):
+        checks = (args.data / "large/dbt-bouncer.yml").read_text()
+        for folder, package in ((large, "bench"), (zendesk, "zendesk")):
             folder.mkdir()
-            shutil.copyfile(args.data / "large/dbt-bouncer.yml", folder / "dbt-bouncer.yml")
+            (folder / "dbt-bouncer.yml").write_text(f"package_name: {package}\n{checks}")
         for name in ARTIFACTS:
             (large / name).write_bytes(gzip.decompress((args.data / f"large/{name}.gz").read_bytes()))
             shutil.copyfile(args.data / "manifests/zendesk" / name, zendesk / name)

@@ -68,8 +68,17 @@ def find_gaps(node: Node, graph: Graph, risky: Callable[[], bool]) -> dict[str, 
     def own(reason: str) -> Gap:
         return Gap(reason, node.id, reading.blind in (Blind.UNREADABLE, Blind.NOT_COMPILED), risky())
 
+    # Most nodes read only parents whose every column is listed and resolved.
+    doubtful = {
+        parent
+        for parent in reading.inputs(node)
+        if graph.gaps(parent) or (graph.node(parent).has_query and graph.reading(parent).shape.rests)
+    }
     for name, value in zip(shape.names, shape.values, strict=True):
-        found = [gap for edge in value.edges if edge.flow < Flow.ROWS and (gap := _gap_behind(edge, graph))]
+        if not (doubtful or value.gap):
+            continue
+        edges = [edge for edge in value.edges if edge.node in doubtful and edge.flow < Flow.ROWS]
+        found = [gap for edge in edges if (gap := _gap_behind(edge, graph))]
         if value.gap or found:
             gaps[name.lower()] = _worst([own(value.gap), *found] if value.gap else found)
     for column in node.columns if gaps else ():

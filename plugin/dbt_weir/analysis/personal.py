@@ -59,7 +59,7 @@ class Upstream(Struct, frozen=True):
 def find_marks(node: Node, upstream: Upstream) -> Marks:
     reading = upstream.reading(node.id)
     found: dict[str, dict[tuple[str, ...], Mark]] = {}
-    for name, path, mark in _inherited(reading, upstream) if node.has_query else ():
+    for name, path, mark in _inherited(node, reading, upstream) if node.has_query else ():
         paths = found.setdefault(name.lower(), {})
         if path not in paths or _rank(mark) < _rank(paths[path].came_from or mark):
             paths[path] = Mark(path, mark.pii_class, node.id, ".".join((node.name, name, *path)), mark)
@@ -93,11 +93,16 @@ def _declare(
     )
 
 
-def _inherited(reading: Reading, upstream: Upstream) -> Iterator[tuple[str, tuple[str, ...], Mark]]:
+def _inherited(node: Node, reading: Reading, upstream: Upstream) -> Iterator[tuple[str, tuple[str, ...], Mark]]:
     shape = reading.shape
+    marked = {key for parent in reading.inputs(node) for key in upstream.marks(parent)}
+    if not marked:
+        return
     for name, value in zip(shape.names, shape.values, strict=True):
-        for path, mark in _in_value(value, upstream):
-            yield name, path, mark
+        for edge in value.edges:
+            if edge.column.lower() in marked or STAR in marked:
+                yield from ((name, path, mark) for path, mark in _in_value(value, upstream))
+                break
     for rest in shape.rests:
         if rest.node:
             listed = upstream.reading(rest.node).index

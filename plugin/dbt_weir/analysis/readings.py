@@ -15,6 +15,8 @@ from dbt_weir.sql.values import Flow, Value
 # Analyses one branch of the node, given what its own table looks like.
 Analyse = Callable[[str, Table], Query]
 
+_TYPES: dict[tuple[str | None, str], str | None] = {}
+
 
 class Blind(Enum):
     """Why nothing is known of how a model makes its columns."""
@@ -38,6 +40,10 @@ class Reading(Struct, frozen=True):
     def branches(self) -> tuple[Query, ...]:
         both = (self.ordinary,) if self.full_refresh is self.ordinary else (self.ordinary, self.full_refresh)
         return tuple(query for query in both if query)
+
+    def inputs(self, node: Node) -> tuple[str, ...]:
+        """The node's parents, and the nodes that its SQL names by hand."""
+        return (*node.parents, *(stray.node for query in self.branches for stray in query.strays if stray.node))
 
 
 def read_input(node: Node, dialect: Dialect) -> Reading:
@@ -92,11 +98,12 @@ def first_branch(node: Node) -> tuple[str, Shape] | None:
 
 
 def type_of(text: str | None, dialect: Dialect) -> str | None:
-    if not text:
-        return None
-    from dbt_weir.sql.type_names import read_type
+    key = (text, dialect.name)
+    if text and key not in _TYPES:
+        from dbt_weir.sql.type_names import read_type
 
-    return read_type(text, dialect)
+        _TYPES[key] = read_type(text, dialect)
+    return _TYPES.get(key)
 
 
 def _reading(shape: Shape) -> Reading:

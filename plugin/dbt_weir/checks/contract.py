@@ -175,7 +175,7 @@ def _top_level(model: Model) -> dict[str, Column]:
     """BigQuery's contracts list a struct by its fields, with or without the struct itself."""
     node, produced = model.node, model.reading.index
     columns = {column.name.lower(): column for column in node.columns if "." not in column.name}
-    for column in node.columns:
+    for column in (column for column in node.columns if "." in column.name):
         root = column.name.partition(".")[0]
         if column.name.lower() in produced:
             columns[column.name.lower()] = column

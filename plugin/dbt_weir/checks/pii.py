@@ -25,6 +25,8 @@ _NAMES = re.compile(
     )$ | ^(?:(?:customer|user|employee|person|contact|patient)_)?full_?name$""",
     re.VERBOSE,
 )
+# Each of those names has one of these in it. Few columns do, which spares the rest the pattern.
+_HINTS = re.compile("mail|phone|mobile|name|birth|dob|street|address|ip|ssn|social|national|passport|licen|iban|card")
 # `has_email` and `is_verified_phone` are facts about the thing, not the thing.
 _ABOUT = {
     "is",
@@ -111,6 +113,8 @@ def suspicious_columns_say_something(model: Model) -> Iterator[Problem]:
 
 
 def _looks_personal(name: str, kind: str | None, model: Model) -> bool:
+    if not model.policy.pii_names and not _HINTS.search(name.lower()):
+        return False
     is_personal, may_be_a_date = _by_name(name, model.policy.pii_names)
     return is_personal and kind not in _NEVER_PERSONAL and (may_be_a_date or not types.is_temporal(kind))
 
@@ -132,8 +136,9 @@ def _words(name: str) -> str:
 
 def _is_answered(model: Model, name: str) -> bool:
     key = name.lower()
-    said = any(column.name.lower() == key and (column.not_pii or column.declassify) for column in model.node.columns)
-    return said or key in model.facts.marks.of(model.node.id)
+    return key in model.facts.marks.of(model.node.id) or any(
+        (column.not_pii or column.declassify) and column.name.lower() == key for column in model.node.columns
+    )
 
 
 def _starts_here(value: Value, model: Model) -> bool:
