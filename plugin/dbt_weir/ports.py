@@ -1,6 +1,7 @@
 """What the engine needs from a live warehouse, and the values that cross that boundary."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import AbstractContextManager
 from enum import Enum
 from typing import Any, Protocol
 
@@ -14,6 +15,50 @@ class QueryError(Exception):
 class Connection(Protocol):
     def query(self, sql: str) -> Sequence[Sequence[Any]]:
         """Return the rows of one statement, or raise QueryError."""
+
+
+class Session(Connection, Protocol):
+    """A command's own connection. Outside `transaction`, each statement is committed as it ends."""
+
+    def execute(self, sql: str) -> None:
+        """Run one statement that returns no rows, or raise QueryError."""
+
+    def transaction(self) -> AbstractContextManager[None]:
+        """Commit what the block did, or roll it back if it raises. Not atomic on an engine with no transactions."""
+
+
+class NodeResult(Struct, frozen=True):
+    """What became of one node in one dbt command."""
+
+    # dbt's word: "success", "error", "skipped", "partial success", or for a test "pass", "warn" or "fail".
+    status: str
+    # Why it failed. It quotes no data.
+    error: str = ""
+    sql: str | None = None
+
+    @property
+    def succeeded(self) -> bool:
+        return self.status in ("success", "pass", "warn")
+
+
+class Dbt(Protocol):
+    """The user's dbt project on the user's warehouse. A command that cannot start at all raises InputError."""
+
+    @property
+    def connection(self) -> Session: ...
+
+    def invoke(
+        self,
+        command: str,
+        node_ids: Collection[str],
+        *,
+        flags: Sequence[str] = (),
+        variables: Mapping[str, object] | None = None,
+    ) -> Mapping[str, NodeResult]:
+        """Run dbt's `compile`, `run`, `build`, ... on exactly these nodes, and return the results by unique id.
+
+        `variables` join the user's --vars. The project is not parsed again, so they reach SQL but no config.
+        """
 
 
 class Accuracy(Enum):

@@ -4,7 +4,8 @@ dbt imports this file in every project, so the rest of weir is imported only onc
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache, partial, wraps
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -67,10 +68,22 @@ class _Command:
 
 # dbt runs one command at a time in a process.
 _command: _Command | None = None
+_suspended = False
+
+
+@contextmanager
+def suspended() -> Iterator[None]:
+    """Meanwhile no project has opted in: nothing is checked, gated or recorded. The guard hook must be left out."""
+    global _suspended
+    _suspended = True
+    try:
+        yield
+    finally:
+        _suspended = False
 
 
 def _has_opted_in(config: Any) -> bool:
-    return any(_GUARD.search(_JINJA_COMMENT.sub("", hook)) for hook in config.on_run_start)
+    return not _suspended and any(_GUARD.search(_JINJA_COMMENT.sub("", hook)) for hook in config.on_run_start)
 
 
 def _run_task(original: Callable[..., Any], task: Any) -> Any:

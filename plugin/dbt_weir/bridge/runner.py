@@ -1,0 +1,116 @@
+"""dbt, run in this process for the commands that need the warehouse."""
+
+import copy
+import json
+import pickle
+import sys
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stdout
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from dbt.adapters.factory import get_adapter_by_type
+from dbt.cli.main import dbtRunner
+from dbt_common.exceptions import DbtBaseException
+
+from dbt_weir.bridge.artifacts import manifest_dict
+from dbt_weir.bridge.connection import without_data
+from dbt_weir.bridge.policy import project_policy
+from dbt_weir.bridge.session import OwnConnection, unreachable
+from dbt_weir.errors import InputError
+from dbt_weir.ports import NodeResult
+from dbt_weir.project.load import project_from
+from dbt_weir.project.model import Project
+
+# dbt has no selector for a unique id, so the chosen nodes are tagged, in a copy of the manifest.
+_CHOSEN = "weir_chosen"
+_QUIET = ("--log-level", "none", "--no-use-colors", "--no-print", "--no-write-json")
+
+
+class Runner:
+    """The Dbt port. It parses the project once, and dbt writes its artifacts to `folder`, not to the user's target/.
+
+    The current folder must be the project's. `flags` are given to every command: --target, --profiles-dir, --vars.
+    """
+
+    def __init__(self, folder: Path, flags: Sequence[str] = ()) -> None:
+        self.folder = folder
+        self._flags = [*flags, *_QUIET, "--project-dir", str(Path.cwd()), "--target-path", str(folder / "target")]
+        self.manifest = self._call(["parse", *self._flags], None)
+        adapter: Any = get_adapter_by_type(self.manifest.metadata.adapter_type)  # type: ignore[no-untyped-call]
+        self.config = adapter.config
+        self.connection = OwnConnection(adapter)
+
+    @cached_property
+    def project(self) -> Project:
+        """As parsed, so with no compiled SQL."""
+        root = Path(self.config.project_root).absolute()
+        return project_from(manifest_dict(self.manifest), policy_file=project_policy(self.config), root=root)
+
+    def invoke(
+        self,
+        command: str,
+        node_ids: Collection[str],
+        *,
+        flags: Sequence[str] = (),
+        variables: Mapping[str, object] | None = None,
+        manifest: Any = None,
+    ) -> Mapping[str, NodeResult]:
+        """`manifest` stands in for the parsed one."""
+        if not node_ids:
+            return {}
+        # So that a warehouse that cannot be reached is one clear error, and not one for each node.
+        self.connection.open()
+        fresh = fresh_copy(manifest or self.manifest)
+        for node_id in node_ids:
+            fresh.nodes[node_id].tags.append(_CHOSEN)
+        arguments = [command, *self._flags, "--select", f"tag:{_CHOSEN}", "--indirect-selection", "empty", *flags]
+        if variables:
+            arguments += ["--vars", json.dumps({**self.config.cli_vars, **variables}, default=str)]
+        return {result.node.unique_id: _result(result) for result in self._call(arguments, fresh).results}
+
+    def _call(self, arguments: list[str], manifest: Any) -> Any:
+        # Standard output is for the command's result, whatever a model or an adapter prints.
+        with redirect_stdout(sys.stderr):
+            outcome = dbtRunner(manifest).invoke(arguments)
+        error = outcome.exception
+        if error is None:
+            return outcome.result
+        if not isinstance(error, Exception):
+            raise error
+        if manifest is None:
+            raise InputError("dbt", f"cannot read the project:\n{str(error).strip()}", "make `dbt parse` succeed")
+        if isinstance(error, DbtBaseException):
+            cause = f"stopped: {without_data(str(error))}"
+            raise unreachable(error) or InputError(f"dbt {arguments[0]}", cause, "dbt's log, logs/dbt.log, has more")
+        raise error
+
+
+@contextmanager
+def running(folder: Path, flags: Sequence[str] = ()) -> Iterator[Runner]:
+    runner = Runner(folder, flags)
+    try:
+        yield runner
+    finally:
+        runner.connection.close()
+
+
+def fresh_copy(manifest: Any) -> Any:
+    """A manifest whose nodes and sources may be changed. dbt compiles nodes in place, and some only once."""
+    fresh = object.__new__(type(manifest))
+    vars(fresh).update(vars(manifest))
+    fresh.nodes, fresh.sources = pickle.loads(pickle.dumps((manifest.nodes, manifest.sources)))
+    fresh.metadata = copy.copy(manifest.metadata)
+    return fresh
+
+
+def _result(result: Any) -> NodeResult:
+    status = str(result.status)
+    message = str(result.message or "")
+    if status == "error":
+        # Our own errors are written to be shown.
+        error = message.strip() if message.lstrip().startswith("Weir Error") else without_data(message)
+    else:
+        error = message if status == "fail" else ""
+    return NodeResult(status, error, getattr(result.node, "compiled_code", None))

@@ -1,0 +1,89 @@
+"""A command's own connection, through the user's dbt profile."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from typing import Any
+
+from dbt.mp_context import get_mp_context
+
+from dbt_weir.bridge.connection import without_data
+from dbt_weir.errors import InputError
+from dbt_weir.ports import QueryError
+
+_LOCKED = re.compile(r'Could not set lock on file "([^"]*)"(?:.*\(PID (\d+)\))?')
+
+
+class OwnConnection:
+    """The Session port, for one thread. It has an adapter of its own, since each dbt command closes dbt's."""
+
+    def __init__(self, like: Any) -> None:
+        self.adapter = type(like)(like.config, get_mp_context())
+        self._connections = self.adapter.connections
+        self._in_transaction = False
+
+    def open(self) -> None:
+        """Connect, unless that is done. Raise InputError if the warehouse cannot be reached."""
+        try:
+            _ = self._connections.set_connection_name("weir").handle
+        except Exception as error:
+            cause = f"cannot be reached: {str(error).strip()}"
+            raise unreachable(error) or InputError("the warehouse", cause, "make `dbt debug` succeed") from None
+
+    def query(self, sql: str) -> Sequence[Sequence[Any]]:
+        with self._committed(), self._errors():
+            # adapter.execute() would pass the rows through agate, which is slow and changes their types.
+            if hasattr(self._connections, "add_select_query"):
+                return list(self._connections.add_select_query(sql)[1].fetchall())
+            return [tuple(row) for row in self.adapter.execute(sql, fetch=True)[1]]
+
+    def execute(self, sql: str) -> None:
+        with self._committed(), self._errors():
+            self.adapter.execute(sql, auto_begin=False)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        with self._errors():
+            self._connections.begin()
+        self._in_transaction = True
+        try:
+            yield
+            with self._errors():
+                self._connections.commit()
+        except BaseException:
+            # dbt has already rolled back after a statement that failed.
+            with suppress(Exception):
+                self._connections.rollback_if_open()
+            raise
+        finally:
+            self._in_transaction = False
+
+    def close(self) -> None:
+        self._connections.cleanup_all()
+        # dbt-duckdb would keep its file open, and so locked, until the process ends.
+        if hasattr(self._connections, "close_all_connections"):
+            self._connections.close_all_connections()
+
+    def _committed(self) -> AbstractContextManager[None]:
+        """psycopg2 opens a transaction that dbt does not know of, which would hold its locks and never commit."""
+        return self.transaction() if self.adapter.type() == "postgres" and not self._in_transaction else nullcontext()
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        self.open()
+        try:
+            yield
+        except Exception as error:
+            # DuckDB turns Ctrl-C during a query into an error of its own.
+            if "Query interrupted" in str(error):
+                raise KeyboardInterrupt from None
+            raise QueryError(without_data(str(error))) from None
+
+
+def unreachable(error: Exception) -> InputError | None:
+    """The error for a DuckDB file that another process has open."""
+    locked = _LOCKED.search(str(error))
+    if locked is None:
+        return None
+    holder = f"process {locked[2]}" if locked[2] else "another process"
+    return InputError(locked[1], f"is locked by {holder}", "let that dbt run finish, or close that DuckDB client")
