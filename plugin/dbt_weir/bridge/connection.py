@@ -43,7 +43,9 @@ def undisturbed(adapter: Any, work: Callable[[], T]) -> T:
     So the model's connection is used only while nothing has run on it.
     """
     connection = adapter.connections.get_if_exists()
-    if connection is None or connection.state != "open":
+    if connection is not None and connection.state != "open":
+        # A microbatch model's batches leave it closed. This lets it open again when it is needed.
+        adapter.acquire_connection(connection.name)
         return work()
 
     def connected() -> T:

@@ -126,6 +126,8 @@ class Survey:
 
     def inspect(self, node: Node, runs: Collection[bool], exact: str | None = None) -> None:
         """Gather all about a model that is not about to run. `runs` holds False to size a run, True a full refresh."""
+        # With --no-introspect, which branch dbt compiled cannot be asked.
+        exact = exact if self.online or not node.incremental else None
         rebuild = bool(exact and node.incremental and self.branches.is_rebuild(node.id))
         code = self.code(node, exact, rebuild=rebuild)
         unchanged = not self._definitions.uses(node.raw_code).analysis

@@ -120,6 +120,13 @@ def test_a_compile_needs_no_data_and_reads_an_unbuilt_seed(tiny):
     assert nodes["log"].cost.ordinary.bytes is None
 
 
+def test_a_compile_with_no_connection_still_saves_both_branches(tiny):
+    space = tiny({"models/plain.sql": "{{ config(materialized='incremental') }} select 1 as id"})
+    assert space.dbt("compile", "--no-introspect", "--no-populate-cache").success
+    assert all(space.evidence()["nodes"]["model.tiny.plain"]["code"][branch] for branch in ("ordinary", "full_refresh"))
+    assert not (space.root / "warehouse.duckdb").exists()
+
+
 STRANGER = """\
 {{ config(materialized='incremental', incremental_strategy='append') }}
 select id from {{ ref('inlined') }}

@@ -146,7 +146,7 @@ def test_a_source_that_drifted_stops_its_readers(tiny):
 
 MICROBATCH = """\
 {{ config(materialized='incremental', incremental_strategy='microbatch', event_time='seen_at', batch_size='day',
-          begin='2026-01-01', meta={'full_refresh_budget': '1 GB'}) }}
+          begin='2026-01-01', meta={'full_refresh_budget': '1 GB', 'scan_budget': '2 GB'}) }}
 select id, seen_at from {{ source('raw', 'events') }}
 {% if model.batch and model.batch.id >= var('bad_from', '9') %} where id in (select id from raw.bans) {% endif %}
 """
