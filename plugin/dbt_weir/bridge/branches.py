@@ -1,6 +1,7 @@
 """Has dbt compile the branch of a model that it is not running, on copies that the run never sees."""
 
 import copy
+from collections import ChainMap
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
@@ -38,7 +39,8 @@ class _QuietCompiler(Compiler):
                 branch["should_full_refresh"] = lambda: False
                 context["flags"].FULL_REFRESH = False
             context.update(branch)
-            context["dbt"].update(branch)
+            # From dbt 1.12 every model shares this namespace, so it must not be written to.
+            context["dbt"] = ChainMap(branch, context["dbt"])
         return context
 
     def _write_node(self, node: Any, split_suffix: str | None = None) -> Any:

@@ -130,7 +130,7 @@ def test_a_compile_with_no_connection_still_saves_both_branches(tiny):
 STRANGER = """\
 {{ config(materialized='incremental', incremental_strategy='append') }}
 select id from {{ ref('inlined') }}
-{% if is_incremental() %} ACTION where id > (select max(id) from {{ this }}) {% endif %}
+{% if is_incremental() and dbt.is_incremental() %} ACTION where id > (select max(id) from {{ this }}) {% endif %}
 """
 ACTIONS = {
     "deletes": "{% do run_query('delete from raw.notes') %}{{ log('LOUD', info=true) }}{{ exceptions.warn('LOUD') or '' }}",  # noqa: E501
