@@ -27,6 +27,9 @@ def sql_can_be_read(model: Model) -> Iterator[Problem]:
     elif reading.blind is Blind.UNREADABLE:
         cure = "fix the SQL; if the warehouse accepts it, rewrite that part or waive the rule"
         yield Problem(f"could not be checked: {reading.reason}", cure, unverified=True)
+    elif model.node.code.error:
+        cure = "build the model once, or have its macros query nothing while `weir_analysis` is true"
+        yield Problem(f"has a branch that dbt could not compile: {model.node.code.error}", cure, unverified=True)
     elif gap := next((gap for gap in model.gaps.values() if gap.unread), None):
         name = model.facts.model(gap.cause).node.name
         message = f"takes columns from {name}, which could not be checked: {gap.reason}"

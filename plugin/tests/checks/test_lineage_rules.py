@@ -3,6 +3,8 @@ import pytest
 from builders import column, model, source
 from ruled import findings, verdicts
 
+from dbt_weir.project.model import Code
+
 PEOPLE = source("people", {"id": "integer", "email": column("varchar", pii="email")})
 
 
@@ -42,6 +44,11 @@ def test_a_model_with_no_compiled_sql_is_unverified():
 )
 def test_names_written_by_hand(sql, expected):
     assert verdicts("lineage/hardcoded-relation", PEOPLE, model("m", sql)) == expected
+
+
+def test_a_branch_that_did_not_compile_is_unverified():
+    revise = {"m": {"code": Code(None, "select 1 as id", "the table does not exist")}}
+    assert verdicts("lineage", model("m", materialized="incremental"), revise=revise) == ["unverified m"]
 
 
 def test_a_name_that_a_variable_supplies_only_warns():
