@@ -8,7 +8,7 @@
     {%- elif execute and flags.WHICH not in ['compile', 'freshness', 'generate', 'show', 'test'] -%}
         {%- do exceptions.raise_compiler_error(
             "weir: this project is governed by dbt-weir, but the plugin is not loaded, so nothing would be checked.\n"
-            ~ "  = help: run `pip install dbt-weir` in the environment that runs dbt,"
+            ~ "  = help: install dbt-weir in the environment that runs dbt,"
             ~ " or take weir_guard() out of on-run-start in dbt_project.yml"
         ) -%}
     {%- endif -%}
@@ -21,7 +21,7 @@
         {%- if 'weir' not in modules -%}
             {%- do exceptions.raise_compiler_error(
                 "weir: the dbt-weir plugin is not active, so nothing was checked.\n"
-                ~ "  = help: run `pip install dbt-weir` in the environment that runs dbt, then `weir init`"
+                ~ "  = help: install dbt-weir in the environment that runs dbt, then run `weir init`"
             ) -%}
         {%- endif -%}
         {%- do modules.weir.check(checks, select) -%}

@@ -41,7 +41,7 @@ class Warehouse:
         except ModuleNotFoundError as error:
             if (error.name or "").partition(".")[0] not in ("dbt", "dbt_common"):
                 raise
-            cure = "install dbt-weir where dbt-core and your adapter are, or run `pip install 'dbt-weir[duckdb]'`"
+            cure = "install dbt-weir where dbt-core and your adapter are, or with its duckdb extra"
             raise InputError("dbt-core", "is not installed here, and this command runs it", cure) from None
         # The commands that only read artifacts turn this off, and dbt makes much garbage.
         gc.enable()

@@ -211,7 +211,7 @@ def test_nothing_happens_in_a_project_that_has_not_opted_in(tiny):
 @pytest.mark.parametrize(
     ("prelude", "message"),
     [
-        ("import dbt_weir; dbt_weir.plugins = []", "pip install dbt-weir"),
+        ("import dbt_weir; dbt_weir.plugins = []", "install dbt-weir"),
         ("import dbt_weir.bridge.patches as p; p.dbt_version = '1.9.0'", "and not inside 1.9.0"),
     ],
     ids=["plugin missing", "dbt unsupported"],
