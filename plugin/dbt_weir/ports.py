@@ -17,11 +17,13 @@ class Connection(Protocol):
         """Return the rows of one statement, or raise QueryError."""
 
 
-class Session(Connection, Protocol):
-    """A command's own connection. Outside `transaction`, each statement is committed as it ends."""
-
+class Writer(Connection, Protocol):
     def execute(self, sql: str) -> None:
         """Run one statement that returns no rows, or raise QueryError."""
+
+
+class Session(Writer, Protocol):
+    """A command's own connection. Outside `transaction`, each statement is committed as it ends."""
 
     def transaction(self) -> AbstractContextManager[None]:
         """Commit what the block did, or roll it back if it raises. Not atomic on an engine with no transactions."""

@@ -39,6 +39,8 @@ class Declarations:
             return selector.select(selection.selectors, selection.place)
 
         self._listed = select(policy_file.published) if policy_file.published else None
+        self._gated = select(policy_file.gated) if policy_file.gated else None
+        self._ungated = select(policy_file.ungated) if policy_file.ungated else set()
         enforced = policy_file.enforced
         self._enforced = (select(enforced) if enforced.selectors else set(nodes)) if enforced else set()
         self._by_node: dict[str, list[Declaration]] = defaultdict(list)
@@ -65,6 +67,7 @@ class Declarations:
         budgeted = governed and node.kind is Kind.MODEL and not node.is_inlined
         rebuilt = budgeted and node.incremental is not None
         folders = _folders(node)
+        published = self._published(node, folders)
         layers = self._file.policy.layers
         return replace(
             node,
@@ -78,7 +81,9 @@ class Declarations:
                 and not node.is_inlined
                 and raw.setting("require_partition_filter") is True
             ),
-            published=self._published(node, folders),
+            published=published,
+            gated=self._is_gated(node, by_default=governed and published is not None),
+            keep_releases=found.get("keep_releases", 0),
             layer=next((layers.index(folder) for folder in reversed(folders) if folder in layers), None),
             compatibility=found.get("compatibility", Compatibility.BACKWARD),
             retired=found.get("retired"),
@@ -92,6 +97,10 @@ class Declarations:
             waivers=said.waivers + remarks.waivers,
             mistakes=said.mistakes + remarks.mistakes + mistakes,
         )
+
+    def _is_gated(self, node: Node, *, by_default: bool) -> bool:
+        chosen = by_default if self._gated is None else node.id in self._gated
+        return chosen and node.has_query and node.materialized != "ephemeral" and node.id not in self._ungated
 
     def _constrained(self, node: Node, raw: RawNode) -> list[str]:
         # dbt creates constraints only on a table under an enforced contract.

@@ -21,7 +21,9 @@ ANY = "*"
 _IGNORED_CONFIG = frozenset(
     {"access", "contract", "description", "docs", "freshness", "grants", "group", "persist_docs", "post-hook", "tags"}
 )
-_IGNORED_META = frozenset({"compatibility", "full_refresh_budget", "owner", "retired", "scan_budget", "waive"})
+_IGNORED_META = frozenset(
+    {"compatibility", "full_refresh_budget", "keep_releases", "owner", "retired", "scan_budget", "waive"}
+)
 # The manifest holds the outcome of a config() call, so its text, which may state a budget, is left out.
 _CONFIG_CALL = re.compile(
     r"""\{\{-?\s*config\s*\((?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|(?!\{[{%])[^"'])*?\)\s*-?\}\}""", re.DOTALL

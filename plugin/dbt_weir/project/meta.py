@@ -34,6 +34,7 @@ MODEL_KEYS = {
     "full_refresh_budget": _SIZE,
     "audit_columns": _COLUMNS,
     "compatibility": Key(values.compatibility, "write `backward`, `forward` or `full`"),
+    "keep_releases": Key(values.release_count, "write a whole number, such as `3`"),
     "retired": Key(values.retirement, "write `true`, or the reason"),
 }
 SOURCE_KEYS = {

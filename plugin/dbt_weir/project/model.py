@@ -158,6 +158,9 @@ class Node(Struct, frozen=True, kw_only=True):
     compatibility: Compatibility = Compatibility.BACKWARD
     # Why it is retired, or "retired" where no reason is given. None for a model in service.
     retired: str | None = None
+    # Whether the publication gate is for it. It applies only where weir enforces.
+    gated: bool = False
+    keep_releases: int = 0
     # The index in the policy's layers, or None if it lies in none.
     layer: int | None = None
     pin_schema: bool = False

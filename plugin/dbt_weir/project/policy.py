@@ -37,6 +37,8 @@ class Policy(Struct, frozen=True, kw_only=True):
     # None means nowhere.
     enforce: Enforcement | None = None
     stop_unverified: bool = False
+    # Whether the gate stages each model, which is the only way on a warehouse where weir does not do so unasked.
+    always_stage: bool = False
     # The share of each model's columns that must resolve. None where weir.yml sets none.
     min_coverage: float | None = None
     # Folder names, lowest first. `layers_declared` is False where these are only the default.

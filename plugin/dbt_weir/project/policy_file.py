@@ -18,7 +18,7 @@ MAX_POLICY_BYTES = 1_000_000
 _MAX_DEPTH = 20
 _MAX_VALUES = 100_000
 _SECTIONS = ("version", "enforce", "unverified", "packages", "rules", "published", "layers", "lineage", "pii", "cost")
-_MAY_BE_EMPTY = ("rules", "lineage", "pii", "cost", "declare", "declare.columns")
+_MAY_BE_EMPTY = ("rules", "lineage", "pii", "cost", "gate", "declare", "declare.columns")
 _TABLE_KEYS = {**MODEL_KEYS, **SOURCE_KEYS}
 
 
@@ -42,6 +42,9 @@ class PolicyFile(Struct, frozen=True, kw_only=True):
     enforced: Selection | None = None
     govern_packages: bool = False
     published: Selection | None = None
+    # None means the published models.
+    gated: Selection | None = None
+    ungated: Selection | None = None
     pii_keys: tuple[str, ...] = ()
     pii_tags: tuple[str, ...] = ()
     scan_budget: int | None = None
@@ -58,7 +61,7 @@ def read_policy(path: Path) -> PolicyFile:
 
 
 def parse_policy(text: str, path: str = POLICY_NAME) -> PolicyFile:
-    top = _Value(_load_yaml(text, path), path, "", 1).fields((*_SECTIONS, "declare"))
+    top = _Value(_load_yaml(text, path), path, "", 1).fields((*_SECTIONS, "gate", "declare"))
     if "version" in top and values.scalar(top["version"].value) not in ("1", "1.0"):
         top["version"].refuse("is not a version that this release reads", "write `version: 1`, or upgrade dbt-weir")
     lineage = _section(top, "lineage", ("min_coverage",))
@@ -66,11 +69,13 @@ def parse_policy(text: str, path: str = POLICY_NAME) -> PolicyFile:
     cost = _section(top, "cost", ("scan_budget", "full_refresh_budget"))
     budgets = {key: value.read(MODEL_KEYS[key]) for key, value in cost.items()}
     enforce = _enforcement(top["enforce"]) if "enforce" in top else None
+    gate = _section(top, "gate", ("select", "exclude", "stage"))
     policy = Policy(
         path=path,
         severities=_severities(top["rules"]) if "rules" in top else {},
         enforce=enforce,
         stop_unverified="unverified" in top and top["unverified"].choice("run", "stop") == "stop",
+        always_stage="stage" in gate and gate["stage"].choice("auto", "always") == "always",
         min_coverage=_share(lineage["min_coverage"]) if lineage else None,
         layers=_layers(top["layers"]) if "layers" in top else Policy().layers,
         layers_declared="layers" in top,
@@ -82,6 +87,8 @@ def parse_policy(text: str, path: str = POLICY_NAME) -> PolicyFile:
         enforced=Selection(enforce.select, top["enforce"].place) if enforce else None,
         govern_packages="packages" in top and top["packages"].choice("skip", "govern") == "govern",
         published=top["published"].selection() if "published" in top else None,
+        gated=gate["select"].selection() if "select" in gate else None,
+        ungated=gate["exclude"].selection() if "exclude" in gate else None,
         pii_keys=tuple(map(values.fold, pii.get("meta_keys", ()))),
         pii_tags=tuple(map(values.fold, pii.get("tags", ()))),
         scan_budget=budgets.get("scan_budget"),

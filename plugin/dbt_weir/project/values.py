@@ -74,6 +74,12 @@ def size(value: object) -> int:
     return parse_size(scalar(value))
 
 
+def release_count(value: object) -> int:
+    if not re.fullmatch(r"[0-9]{1,4}", scalar(value)):
+        raise ValueError("is not a whole number from 0 to 9999")
+    return int(scalar(value))
+
+
 def column_names(value: object) -> tuple[str, ...]:
     items = value.split(",") if isinstance(value, str) else value
     if not isinstance(items, list) or len(strings(items)) != len(items):

@@ -1,0 +1,39 @@
+"""Copies of a model's last releases, one table each. weir never writes to one again."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from dbt_weir.operations.releases.records import Outcome, Release
+from dbt_weir.operations.releases.store import Store, table_prefix, tables_in
+from dbt_weir.ports import Connection, Writer
+
+
+def keep(connection: Writer, store: Store, release: Release, relation: str) -> Release:
+    """Copy the relation. Return the release with the copy's name, to be appended afterwards."""
+    table = table_prefix("kept", release.model) + release.id
+    connection.execute(f"create table {store.relation(table)} as select * from {relation}")
+    return replace(release, kept=table)
+
+
+def copies(connection: Connection, store: Store, model: str) -> set[str]:
+    """Every table that holds a copy of the model, also one that a killed run left with no record."""
+    prefix = table_prefix("kept", model)
+    return {table for table in tables_in(connection, store) if table.startswith(prefix)}
+
+
+def kept_releases(connection: Connection, store: Store, history: Sequence[Release]) -> list[Release]:
+    """Those of one model's releases that can still be restored, oldest first. A rollback may share another's copy."""
+    existing = copies(connection, store, history[0].model) if history else set()
+    return [release for release in history if release.outcome is Outcome.PUBLISHED and release.kept in existing]
+
+
+def prune(connection: Writer, store: Store, history: Sequence[Release], count: int) -> None:
+    """Drop all copies but those of the last `count` releases that have one."""
+    if not history:
+        return
+    existing = copies(connection, store, history[0].model)
+    published = (release.kept for release in reversed(history) if release.outcome is Outcome.PUBLISHED)
+    newest_first = [table for table in dict.fromkeys(published) if table in existing]
+    for table in sorted(existing.difference(newest_first[:count])):
+        connection.execute(f"drop table if exists {store.relation(table)}")
