@@ -148,16 +148,23 @@ def merge_bounds_its_destination(model: Model) -> Iterator[Problem]:
 def _obstacles_to_predicates(model: Model, predicates: Sequence[str]) -> list[Obstacle | None]:
     """None among them if the predicates prune, and nothing if they do not try to."""
     node, table = model.node, model.table
-    relation = node.relations[0]
+    relation, columns = node.relations[0], partition_columns(node, table)
     aliases = "|".join(map(re.escape, (*_DESTINATION, relation.rpartition(".")[2].strip('"`'))))
     qualifier = rf"""(?:{re.escape(relation)}|\{{\{{\s*this\s*\}}\}}|(?<![\w."`])["`]?(?:{aliases})["`]?)\."""
-    condition = " and ".join(f"({text}\n)" for text in predicates)
-    condition = re.sub(qualifier, "destination.", condition, flags=re.IGNORECASE)
-    condition = _BATCH.sub("new_rows", re.sub(r"\{\{\s*this\s*\}\}", lambda _: relation, condition))
-    batch = replace(table, node="new_rows", relations=("new_rows",), scans=(), recent=True)
+    parts = [re.sub(qualifier, "destination.", text, flags=re.IGNORECASE) for text in predicates]
+    parts = [_BATCH.sub("new_rows", re.sub(r"\{\{\s*this\s*\}\}", lambda _: relation, text)) for text in parts]
+    condition = " and ".join(f"({text}\n)" for text in parts)
+    batch = replace(table, node="new_rows", relations=("new_rows",), scans=())
     # A bare name is the destination's, so the batch is in scope only where it is named.
     sources = f"{relation} as destination" + (", new_rows" if "new_rows." in condition else "")
     query = model.facts.analyse(node, f"select 1 from {sources} where {condition}", [table, batch])
     if query.error or "{{" in condition:
         return [Obstacle("its `incremental_predicates` could not be read", sure=False)]
-    return [scan.unprunable for scan in query.shape.scans if scan.unprunable] if query.shape.scans else [None]
+    if not query.shape.scans:
+        return [None]
+    obstacles: list[Obstacle | None] = [scan.unprunable for scan in query.shape.scans if scan.unprunable]
+    # A predicate that equates the two sides' partition columns is one more part of the key.
+    equated = {frozenset(text.lower().replace(" ", "").split("=")) for text in parts}
+    if any({f"destination.{name}".lower(), f"new_rows.{name}".lower()} in equated for name in columns):
+        obstacles.append(model.warehouse.dialect.pruning.obstacle(Route.MERGE_KEY))
+    return obstacles

@@ -10,17 +10,17 @@ from dbt_weir.sql import types
 from dbt_weir.sql.bound_types import is_wider, time_kind
 from dbt_weir.sql.determinism import volatility
 from dbt_weir.sql.expressions import subquery
-from dbt_weir.sql.pruning import Form, Obstacle, Quirk, Route, Step, mildest, worst
+from dbt_weir.sql.pruning import Form, Obstacle, Quirk, Route, mildest, worst
 from dbt_weir.sql.scope import Scope, Source
 from dbt_weir.sql.shapes import Carry, Shape
-from dbt_weir.sql.steps import Reach, carried, columns_in, is_column, kind_of, locate, rules_for, through
+from dbt_weir.sql.steps import Reach, carried, columns_in, is_column, kind_of, locate, rules_for
 
 
 class Verdict(NamedTuple):
     bounded: bool = False
     unprunable: Obstacle | None = None
     capped: bool = False
-    # Its only bound is one that the running query works out, and this is why an OR around it would not prune.
+    # Why it would not prune inside an OR.
     fragile: Obstacle | None = None
 
 
@@ -66,7 +66,12 @@ def verdict(condition: exp.Expr, judge: Judge, negated: bool = False) -> Verdict
         return verdict(node.this, judge, not negated)
     if isinstance(node, exp.And | exp.Or):
         parts = [verdict(operand, judge, negated) for operand in operands(node, type(node))]
-        return all_of(parts) if isinstance(node, exp.And) != negated else _any_of(parts)
+        if isinstance(node, exp.And) == negated:
+            return _any_of(parts)
+        # An optimizer need not take NOT (a OR b) apart.
+        return all_of(
+            [Verdict(unprunable=part.fragile) if negated and part.bounded and part.fragile else part for part in parts]
+        )
     if _constant_truth(node) is negated:
         return _NO_ROWS
     return _predicate(node, judge, negated != bool(node.args.get("negate")))
@@ -154,7 +159,12 @@ def _compare(subject: exp.Expr, operator: str, others: list[exp.Expr], judge: Ju
     if operator == "<" and not carry.unordered:
         certain = carry.blocked if carry.blocked and carry.blocked.sure else None
         return Verdict(unprunable=certain, capped=obstacle is None or not obstacle.sure)
-    return Verdict(obstacle is None, obstacle, fragile=rules.obstacle(Quirk.LATE_OR) if late else None)
+    if late:
+        return Verdict(obstacle is None, obstacle, fragile=rules.obstacle(Quirk.LATE_OR))
+    fragile = rules.obstacle(Quirk.FUNCTION_IN_OR)
+    if fragile and not carry.wrapped and not any(_is_cast(subject, other, scope) for other in others):
+        fragile = rules.obstacle(Quirk.INDIRECT) if carry.indirect else None
+    return Verdict(obstacle is None, obstacle, fragile=fragile)
 
 
 def _spelling(subject: exp.Expr, others: list[exp.Expr], carry: Carry) -> Iterator[Form]:
@@ -171,17 +181,29 @@ def _cast_for(subject: exp.Expr, bound: exp.Expr, carry: Carry, late: bool, scop
     rules = rules_for(carry, scope)
     if not (obstacle := rules.obstacle(Quirk.LATE_OTHER_TYPE)):
         return None
-    own, theirs = kind_of(subject, scope) or time_kind(subject, scope), time_kind(bound, scope)
+    own, theirs = time_kind(subject, scope), time_kind(bound, scope)
     if late and own is None and is_wider(theirs, "date") and bound.find(exp.Interval):
         cure = "give {column} a data_type, or cast the bound to its type"
         return Obstacle("the bound is a timestamp, which prunes only if the column is one too", cure, sure=False)
-    if not is_wider(theirs, own):
-        return None
     if late:
-        return obstacle
-    # A constant timestamp is turned back into a date, but one with a time zone is not.
-    blocked = through(carry, Step.CAST, scope).blocked if theirs == "timestamptz" else None
-    return blocked and Obstacle("the bound has a time zone, so the column is cast above its scan", obstacle.cure)
+        return obstacle if is_wider(theirs, own) else None
+    # BETWEEN and IN give all of their members one type.
+    among = subject.parent if isinstance(subject.parent, exp.Between | exp.In) else None
+    if not _is_cast(subject, among or bound, scope) or not (among or theirs == "timestamptz"):
+        return None
+    if carry.nested:
+        return Obstacle(
+            "the bound has a wider type, so the column is cast, above the SELECT that reads it", obstacle.cure
+        )
+    return (
+        Obstacle("the bound has a wider type, so a function of it is cast", obstacle.cure, False)
+        if carry.wrapped
+        else None
+    )
+
+
+def _is_cast(subject: exp.Expr, bound: exp.Expr, scope: Scope) -> bool:
+    return is_wider(time_kind(bound, scope), time_kind(subject, scope))
 
 
 def _uses_partition(other: exp.Expr, judge: Judge) -> bool:

@@ -44,14 +44,20 @@ class Quirk(Enum):
 
     NESTED_FUNCTION = "a function or a cast of it above the CTE, subquery or view that reads it", BARE
     FUNCTION_IN_LIST = "a function of it before IN", BARE
+    FUNCTION_IN_OR = "a function or a cast of it inside an OR", BARE
+    INDIRECT = "a function or an OR that must cross a join or a shared CTE", _AT_THE_SCAN
     ROW_IN_LIST = "a list of rows", BARE
     NULL_SAFE = "IS NOT DISTINCT FROM", BARE
     FULL_JOIN = "a filter above a FULL JOIN", _AT_THE_SCAN
+    ANTI_JOIN = "a filter on the other side of an anti join", _OWN_FILTER
+    SUBQUERY_IN_ON = "a filter above an outer join that has a subquery in its ON", _AT_THE_SCAN
     EXCEPT = "a filter above EXCEPT or INTERSECT", _AT_THE_SCAN
     SHARED_CTE = "a filter above a CTE that is materialized or read twice", _AT_THE_SCAN
     LATE_FUNCTION = "a subquery or a join that bounds a function of it", "compare the bare {column} with that bound"
     LATE_OTHER_TYPE = "a subquery or a join whose value has a wider type", "cast the bound to the type of {column}"
     LATE_OR = "a subquery inside an OR or a list", "drop the OR; for an empty table, use coalesce inside the subquery"
+    LATE_EQUALITY = "a subquery or a join that bounds the other side of a join", _OWN_FILTER
+    LATE_REGROUPED = "a subquery or a join above grouping, sorting, a window or another subquery", _AT_THE_SCAN
     LATE_EXCEPT = "a subquery or a join above EXCEPT or INTERSECT", _AT_THE_SCAN
     LATE_SHARED_CTE = "a subquery or a join above a CTE that is materialized or read twice", _AT_THE_SCAN
 
@@ -91,8 +97,8 @@ def _by(what: str, cure: str) -> tuple[str, str]:
     return f"by {what}", cure
 
 
-def misplaced(reason: str) -> Obstacle:
-    return Obstacle(reason, _AT_THE_SCAN)
+def misplaced(reason: str, sure: bool = True) -> Obstacle:
+    return Obstacle(reason, _AT_THE_SCAN, sure)
 
 
 def worst(*obstacles: Obstacle | None) -> Obstacle | None:

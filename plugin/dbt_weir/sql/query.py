@@ -6,20 +6,22 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 from sqlglot import exp
 
-from dbt_weir.sql import pivots, scans, sets, values
+from dbt_weir.sql import pivots, scans, scripts, sets, values
 from dbt_weir.sql.dialect import Dialect
 from dbt_weir.sql.expressions import evaluate_all
-from dbt_weir.sql.parse import UnreadableError, parse_statements, script_variables
+from dbt_weir.sql.parse import UnreadableError, parse_statements
 from dbt_weir.sql.relations import Key, Relations
 from dbt_weir.sql.scope import Context, Scope, Source
 from dbt_weir.sql.selects import resolve_select
-from dbt_weir.sql.shapes import Query, Shape, Table, opaque
-from dbt_weir.sql.sources import literal_rows, renamed, source_of
+from dbt_weir.sql.shapes import Query, Rest, Shape, Table, opaque
+from dbt_weir.sql.sources import literal_rows, renamed, source_of, with_names
 
 # dbt writes an ephemeral parent into its readers as a CTE. We have that model's own analysis, and use it.
 _EPHEMERAL = "__dbt__cte__"
 # Lineage through a recursive CTE settles in about as many rounds as it has columns.
 _SPARE_ROUNDS = 5
+# A query inside a recursive CTE or COLUMNS(...) is resolved many times, which multiplies where they nest.
+_SPARE_RESOLVES = 5_000
 
 
 def analyse(
@@ -33,13 +35,16 @@ def analyse(
 ) -> Query:
     """`tables` are the nodes that the query may read, `this` among them. `header` is SQL that runs before it."""
     lowered = sql.lower()
+    script = f"{header};{lowered.rpartition(';')[0]}"
     context = Context(
         dialect=dialect,
         tables={table.node: table for table in tables},
         relations=Relations(((table.node, name) for table in tables for name in table.relations), dialect.name),
         find_source=find_source,
         this=this,
-        variables=script_variables(header, sql if "declare" in lowered else ""),
+        text=sql,
+        variables=scripts.variables(script),
+        queried=scripts.filled_by_queries(script),
         resolve=_resolve,
         has_columns_call="columns" in lowered,
     )
@@ -50,7 +55,8 @@ def analyse(
     except RecursionError:
         reason = "its SQL nests too deeply to follow"
         return Query(opaque(reason), reason)
-    return Query(shape, None, tuple(context.strays), context.reads_itself, context.rereads_watermark)
+    gathered = tuple(sorted(context.gathered))
+    return Query(shape, None, tuple(context.strays), context.reads_itself, context.rereads_watermark, gathered)
 
 
 def _script(statements: list[exp.Expr], context: Context) -> Shape:
@@ -61,7 +67,10 @@ def _script(statements: list[exp.Expr], context: Context) -> Shape:
     for statement in statements[:-1]:
         if isinstance(statement, exp.Create) and statement.kind in ("TABLE", "VIEW") and statement.expression:
             shape = _resolve(statement.expression, scope)
-            temporary[statement.this.name.lower()] = replace(shape, scans=())
+            target = statement.this
+            if isinstance(target, exp.Schema):
+                shape, target = with_names(shape, target.expressions, scope), target.this
+            temporary[target.name.lower()] = replace(shape, scans=())
             scope.inner_scans += (replace(scan, carries=()) for scan in shape.scans)
         elif isinstance(statement, exp.Insert | exp.Update | exp.Merge | exp.Delete) and temporary:
             raise UnreadableError("its script changes a temporary table, which is not modelled")
@@ -70,6 +79,9 @@ def _script(statements: list[exp.Expr], context: Context) -> Shape:
 
 
 def _resolve(node: exp.Expr, outer: Scope) -> Shape:
+    outer.context.resolves += 1
+    if outer.context.resolves > _SPARE_RESOLVES + len(outer.context.text):
+        raise UnreadableError("its SQL nests too deeply to follow")
     if clause := node.args.get("with_"):
         outer = _with_ctes(clause, node, outer)
     scope = Scope(outer.context, outer.ctes, outer)
@@ -113,9 +125,8 @@ def _set_operation(node: exp.Expr, outer: Scope) -> Shape:
     for step, following in zip(chain, [*chain[1:], None], strict=True):
         branches.append(_resolve(step.expression, outer))
         if following is None or _operator(following) != _operator(step):
-            branches = [sets.combine(step, branches)]
-            if not isinstance(step, exp.Union):
-                branches = [replace(branches[0], scans=scans.subtracted(branches[0].scans, outer.dialect.pruning))]
+            shape = sets.combine(step, branches)
+            branches = [replace(shape, scans=scans.combined(shape.scans, step, outer.dialect.pruning))]
     return branches[0]
 
 
@@ -127,13 +138,18 @@ def _with_ctes(clause: exp.Expr, owner: exp.Expr, outer: Scope) -> Scope:
     ctes = dict(outer.ctes)
     scope = Scope(outer.context, ctes, outer)
     readers: Counter[str] | None = None
+    if clause.args.get("recursive") and outer.dialect.name in ("postgres", "bigquery"):
+        ctes |= {cte.alias.lower(): opaque("a CTE that is read before it is defined") for cte in clause.expressions}
     for cte in clause.expressions:
         name = cte.alias.lower()
         if name.startswith(_EPHEMERAL):
+            ctes.pop(name, None)
             continue
         recursive = clause.args.get("recursive") or (outer.dialect.name == "snowflake" and name not in ctes)
         if recursive and isinstance(cte.this.unnest(), exp.Union) and name in _tables_named(cte.this):
             shape = _recursive(cte, ctes, scope)
+            if clause.args.get("search"):
+                shape = replace(shape, rests=(Rest("the columns that SEARCH and CYCLE add are not modelled"),))
         else:
             shape = renamed(_resolve(cte.this, scope), cte, scope)
         if shape.scans:
@@ -153,7 +169,7 @@ def _recursive(cte: exp.Expr, ctes: dict[str, Shape], scope: Scope) -> Shape:
     name, anchor = cte.alias.lower(), cte.this.unnest()
     while isinstance(anchor, exp.SetOperation):
         anchor = anchor.this
-    shape = renamed(_resolve(anchor, scope), cte, scope)
+    shape = first = renamed(_resolve(anchor, scope), cte, scope)
     for _ in range(len(shape.names) + _SPARE_ROUNDS):
         ctes[name] = replace(shape, scans=(), single=False)
         before, shape = shape, renamed(_resolve(cte.this, scope), cte, scope)
@@ -162,4 +178,8 @@ def _recursive(cte: exp.Expr, ctes: dict[str, Shape], scope: Scope) -> Shape:
     else:
         reason = "the lineage of a recursive CTE does not settle"
         shape = replace(shape, values=tuple(values.unresolved(reason, [value]) for value in shape.values))
+    # Some warehouses widen a column to fit the later rounds, and others cast those to the first round's type.
+    kinds = dict(zip(first.names, (value.type for value in first.values), strict=True))
+    pairs = zip(shape.names, shape.values, strict=True)
+    shape = replace(shape, values=tuple(v if v.type == kinds.get(n) else replace(v, type=None) for n, v in pairs))
     return replace(shape, scans=scans.blocked(shape.scans, "the filter comes after a recursive CTE"))

@@ -59,55 +59,70 @@ def blocked(scans: Iterable[Scan], reason: str) -> tuple[Scan, ...]:
 
 def shared(scans: Iterable[Scan], rules: Pruning) -> tuple[Scan, ...]:
     """The scans of a CTE that is computed once, for all of its readers."""
+
+    def merged(carry: Carry) -> Carry:
+        indirect = rules.obstacle(Quirk.INDIRECT) if carry.wrapped or carry.indirect else None
+        return replace(hindered(carry, indirect), indirect=True)
+
+    scans = (replace(scan, carries=tuple(map(merged, scan.carries))) for scan in scans)
     return _behind(scans, rules.obstacle(Quirk.SHARED_CTE), rules.obstacle(Quirk.LATE_SHARED_CTE))
 
 
-def subtracted(scans: Iterable[Scan], rules: Pruning) -> tuple[Scan, ...]:
-    """The scans of an EXCEPT or an INTERSECT."""
-    return _behind(scans, rules.obstacle(Quirk.EXCEPT), rules.obstacle(Quirk.LATE_EXCEPT))
+def combined(scans: Iterable[Scan], operation: exp.Expr, rules: Pruning) -> tuple[Scan, ...]:
+    """The scans below a set operation."""
+    if not isinstance(operation, exp.Union):
+        return _behind(scans, rules.obstacle(Quirk.EXCEPT), rules.obstacle(Quirk.LATE_EXCEPT))
+    return _behind(scans, None, rules.obstacle(Quirk.LATE_REGROUPED) if operation.args.get("distinct") else None)
 
 
 def _behind(scans: Iterable[Scan], obstacle: Obstacle | None, late: Obstacle | None = None) -> tuple[Scan, ...]:
-    return tuple(
-        replace(scan, carries=tuple(replace(hindered(c, obstacle), late=worst(c.late, late)) for c in scan.carries))
-        for scan in scans
-    )
+    return tuple(replace(scan, carries=tuple(hindered(c, obstacle, late) for c in scan.carries)) for scan in scans)
 
 
 def _reach(
     source: Source, scan: Scan, joined: Joined, scope: Scope, recent: Sequence[Source]
 ) -> tuple[Reach, list[Verdict]]:
     """The columns that stand for the partition column, and what joining them to small slices does for the scan."""
-    obstacle = scope.dialect.pruning.obstacle(Quirk.FULL_JOIN) if source in joined.fully_outer else None
-    if source in joined.unfilterable:
-        obstacle = misplaced("an ASOF or positional join needs every row")
+    obstacle = _in_the_joins(source, joined, scope.dialect.pruning)
     reach = {
         (source, carry.index): replace(hindered(carry, obstacle), padded=carry.padded or source.optional)
         for carry in scan.carries
     }
     sides = [
-        pair
+        (ours, theirs, reaches)
         for left, right, reaches in _equalities(joined, scope)
-        for pair in ((left, right), (right, left))
-        if pair[0][0] in reaches
+        for ours, theirs in ((left, right), (right, left))
+        # A later filter on the optional side of an outer join drops its padded rows, and so bounds the kept side too.
+        if theirs[0] is not source and (ours[0] in reaches or theirs[0] in reaches or not reaches)
     ]
     by_joins = {}
     for _ in scope.sources:
-        for ours, theirs in sides:
-            if (carry := reach.get(ours)) is None or carry.minor or theirs[0] is source:
+        for ours, theirs, reaches in sides:
+            if (carry := reach.get(ours)) is None or carry.minor:
                 continue
             rules = rules_for(carry, scope)
-            widens = is_wider(_kind(theirs), _kind(ours))
-            other = hindered(carry, rules.obstacle(Quirk.LATE_OTHER_TYPE) if widens else None)
-            if theirs[0] in recent:
-                why = worst(other.blocked, other.late, rules.obstacle(join_route(theirs[0].shape)))
+            if is_wider(_kind(theirs), _kind(ours)):
+                carry = hindered(carry, rules.obstacle(Quirk.LATE_OTHER_TYPE))
+            if theirs[0] in recent and ours[0] in reaches:
+                why = worst(carry.blocked, carry.late, rules.obstacle(join_route(theirs[0].shape)))
                 by_joins[ours, theirs] = Verdict(why is None, why)
-            reach.setdefault(theirs, replace(hindered(other, rules.obstacle(Route.EQUALITY)), padded=True))
-    for kept, other_side, reaches in joined.using:
-        # After a RIGHT JOIN, the bare name of a USING column is the right table's.
-        if other_side in reach and kept[0] in reaches and other_side[0] not in reaches:
-            reach.setdefault(kept, replace(reach[other_side], padded=True))
+            is_anti = ours[0].sealed and theirs[0] not in reaches
+            across = worst(rules.obstacle(Route.EQUALITY), rules.obstacle(Quirk.ANTI_JOIN) if is_anti else None)
+            other = hindered(carry, across, rules.obstacle(Quirk.LATE_EQUALITY))
+            reach.setdefault(theirs, replace(other, padded=True, indirect=True))
     return reach, list(by_joins.values())
+
+
+def _in_the_joins(source: Source, joined: Joined, rules: Pruning) -> Obstacle | None:
+    if source in joined.unfilterable:
+        return misplaced("an ASOF or positional join needs every row")
+    if source in joined.fully_outer:
+        if any(source in (left[0], right[0]) for left, right, _ in joined.using):
+            return misplaced("a column of FULL JOIN ... USING is a coalesce of both sides", sure=False)
+        return rules.obstacle(Quirk.FULL_JOIN)
+    if any(source not in reaches and condition.find(exp.Query) for condition, reaches in joined.filters):
+        return rules.obstacle(Quirk.SUBQUERY_IN_ON)
+    return None
 
 
 def _kind(slot: Slot) -> str | None:
@@ -137,7 +152,7 @@ def _judge(select: exp.Expr, source: Source, joined: Joined, judge: Judge) -> Ve
     if qualify := select.args.get("qualify"):
         # Some optimizers push it below windows that are all partitioned by the column.
         apart = all(any(_slot(key, judge.scope) in judge.reach for key in keys) for keys in judge.scope.windows)
-        obstacle = replace(misplaced("QUALIFY filters rows after they are read"), sure=not apart)
+        obstacle = misplaced("QUALIFY filters rows after they are read", sure=not apart)
         # QUALIFY mostly compares a window that is ordered by the column, which is no attempt to prune.
         plain = (condition for condition in operands(qualify.this) if not condition.find(exp.Window))
         parts += (verdict(condition, _hindered(judge, obstacle)) for condition in plain)
@@ -157,6 +172,9 @@ def _carries(select: exp.Expr, outputs: Sequence[Output], reach: Reach, scope: S
     distinct = select.args.get("distinct")
     on = distinct and distinct.args.get("on")
     partitions = [*scope.windows, *([on.expressions or [on]] if on else [])]
+    regroups = distinct or partitions or select.args.get("group") or select.args.get("order")
+    thins = scope.subqueries or any(source.sealed for source in scope.sources)
+    late = scope.dialect.pruning.obstacle(Quirk.LATE_REGROUPED) if regroups or thins else None
     for index, output in enumerate(outputs):
         if output.source and output.position is not None:
             carry = reach.get((output.source, output.position))
@@ -170,7 +188,7 @@ def _carries(select: exp.Expr, outputs: Sequence[Output], reach: Reach, scope: S
             carry = hindered(carry, _SUBTOTALS)
         if not all(any(_keeps_apart(key, output, reach, scope) for key in keys) for keys in partitions):
             carry = hindered(carry, _WINDOW)
-        yield replace(carry, index=index, nested=True)
+        yield replace(hindered(carry, None, late), index=index, nested=True)
 
 
 def _keeps_apart(key: exp.Expr, output: Output, reach: Reach, scope: Scope) -> bool:

@@ -45,6 +45,8 @@ class Carry(Struct, frozen=True, array_like=True):
     unordered: bool = False
     # It has come out of a SELECT: a CTE, a subquery or a view.
     nested: bool = False
+    # A filter on it must be copied across a join, or merged with those of a shared CTE's other readers.
+    indirect: bool = False
     # The table lists its partitions by this column's values, as Hive does.
     by_value: bool = False
     # It is the month or the day beside a year column, and bounds nothing by itself.
@@ -123,6 +125,8 @@ class Query(Struct, frozen=True, array_like=True):
     reads_itself: bool = False
     # It keeps rows that equal a watermark read from its own table, which are there already.
     rereads_watermark: bool = False
+    # The nodes whose rows it takes whole or by a pattern, and so with any columns that a stale catalog lacks.
+    gathered: tuple[str, ...] = ()
 
 
 def opaque(reason: str) -> Shape:

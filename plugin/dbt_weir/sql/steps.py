@@ -26,9 +26,10 @@ _STEPS = {
     "year": Step.YEAR,
 }
 _CONVERSIONS = {"date": "date", "tsordstodate": "date", "datetime": "timestamp", "tsordstodatetime": "timestamp"}
+_TO_TIMESTAMP = (exp.Timestamp, exp.TsOrDsToTimestamp)
 _REPEATING = {"month", "day", "quarter", "week", "weekofyear", "hour", "minute", "mod", "extract", "timetostr"}
 # What can put the date together from year, month and day columns.
-_ASSEMBLING = {"concat", "concatws", "dpipe", "datefromparts", "add", "mul"}
+_ASSEMBLING = {"concat", "concatws", "dpipe", "datefromparts", "make_date", "add", "mul"}
 # A date written from the year down sorts as the date does.
 _SORTABLE = re.compile(r"%Y\W?(%m\w*\W?(%d.*)?)?|%F.*")
 _WHOLE_DAY = ("%F", "%Y-%m-%d", "%Y%m%d")
@@ -39,8 +40,8 @@ def rules_for(carry: Carry, scope: Scope) -> Pruning:
     return (rules.by_value if carry.by_value else None) or rules
 
 
-def hindered(carry: Carry, obstacle: Obstacle | None) -> Carry:
-    return replace(carry, blocked=worst(carry.blocked, obstacle)) if obstacle else carry
+def hindered(carry: Carry, obstacle: Obstacle | None, late: Obstacle | None = None) -> Carry:
+    return replace(carry, blocked=worst(carry.blocked, obstacle), late=worst(carry.late, late))
 
 
 def carried(node: exp.Expr, reach: Reach, scope: Scope, compared: bool = False) -> Carry | None:
@@ -52,10 +53,10 @@ def carried(node: exp.Expr, reach: Reach, scope: Scope, compared: bool = False) 
     if isinstance(node, exp.Column):
         return _column(node, reach, scope)
     uses = [carried(column, reach, scope) for column in columns_in(node)]
-    if not (first := next(filter(None, uses), None)):
+    if not (first := min(filter(None, uses), key=lambda use: use.minor, default=None)):
         return None
     varying = [child for child in node.iter_expressions() if next(columns_in(child), None)]
-    assembled = node.key in _ASSEMBLING and all(use and use.minor for use in uses[1:]) and not first.minor
+    assembled = _name(node) in _ASSEMBLING and uses[0] is first and all(use and use.minor for use in uses[1:])
     inner = carried(varying[0], reach, scope) if len(varying) == 1 or assembled else None
     if inner and _target(node, scope) and _target(node, scope) == kind_of(varying[0], scope):
         return inner
@@ -73,8 +74,10 @@ def through(carry: Carry, step: Step, scope: Scope, rewritten: bool = False) -> 
     obstacle = rules.obstacle(step)
     if carry.nested and not rewritten and step is not Step.OTHER:
         obstacle = worst(obstacle, rules.obstacle(Quirk.NESTED_FUNCTION))
-    late = worst(carry.late, rules.obstacle(Quirk.LATE_FUNCTION))
-    return replace(hindered(carry, obstacle), wrapped=True, late=late, unordered=carry.unordered or step is Step.OTHER)
+    if carry.indirect:
+        obstacle = worst(obstacle, rules.obstacle(Quirk.INDIRECT))
+    carry = hindered(carry, obstacle, rules.obstacle(Quirk.LATE_FUNCTION))
+    return replace(carry, wrapped=True, unordered=carry.unordered or step is Step.OTHER)
 
 
 def locate(column: exp.Expr, scope: Scope) -> Found:
@@ -116,8 +119,9 @@ def _target(node: exp.Expr, scope: Scope) -> str | None:
 
 
 def _is_rewritten(node: exp.Expr, argument: exp.Expr, rules: Pruning, scope: Scope) -> bool:
-    widens = _target(node, scope) == "timestamp" and kind_of(argument, scope) == "date"
-    return is_column(argument) and (widens or node.key in rules.rewrites)
+    target = _target(node, scope)
+    cannot_fail = target == "text" or (target == "timestamp" and kind_of(argument, scope) == "date")
+    return is_column(argument) and (cannot_fail or node.key in rules.rewrites)
 
 
 def _step(node: exp.Expr, argument: exp.Expr, scope: Scope) -> Step | None:
@@ -127,7 +131,7 @@ def _step(node: exp.Expr, argument: exp.Expr, scope: Scope) -> Step | None:
         return Step.DAY_FORMAT if written in _WHOLE_DAY else Step.OTHER_FORMAT
     if isinstance(node, exp.StrToDate | exp.StrToTime) or (isinstance(node, exp.Substring) and _is_prefix(node)):
         return Step.TEXT
-    if isinstance(node, exp.Cast | exp.Timestamp) or node.key in _CONVERSIONS:
+    if isinstance(node, (exp.Cast, *_TO_TIMESTAMP)) or node.key in _CONVERSIONS:
         to_time = not isinstance(node, exp.Cast) or types.is_temporal(_target(node, scope))
         return Step.CAST if to_time and kind_of(argument, scope) != "text" else Step.TEXT
     if isinstance(node, exp.Extract) and node.name.upper() in ("YEAR", "DATE"):
@@ -144,6 +148,10 @@ def _is_prefix(node: exp.Expr) -> bool:
 def _is_year_first(node: exp.Expr) -> bool:
     """`year || '-'` and `year * 100` start a date that the other partition columns complete."""
     return isinstance(node, exp.DPipe | exp.Mul) and isinstance(node.expression, exp.Literal)
+
+
+def _name(node: exp.Expr) -> str:
+    return node.name.lower() if isinstance(node, exp.Anonymous) else node.key
 
 
 def _describe(node: exp.Expr) -> str:

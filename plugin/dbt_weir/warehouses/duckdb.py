@@ -7,14 +7,27 @@ from dbt_weir.sql.dialect import Dialect, Types
 from dbt_weir.sql.pruning import ORDERED_STEPS, Pruning, Quirk, Route, Step
 from dbt_weir.warehouses.warehouse import Warehouse
 
+# These prune or not with the plan, which changes with the data's statistics.
+_BY_THE_PLAN = frozenset(
+    {
+        Quirk.LATE_REGROUPED,
+        Quirk.LATE_EQUALITY,
+        Quirk.FUNCTION_IN_OR,
+        Quirk.SUBQUERY_IN_ON,
+        Quirk.INDIRECT,
+        Quirk.FULL_JOIN,
+    }
+)
+# A join, which IN (subquery) becomes, prunes only the side that the optimizer takes to be the larger.
+_BY_SIZE = frozenset({Route.JOIN, Route.RANGE_JOIN, Route.LIST})
 # Measured on DuckDB 2, and held to it by tests/sql/test_pruning_on_duckdb.py.
 _TABLES = Pruning(
     # Zone maps see through a function that keeps the order, but not through text.
-    prunes=frozenset({*ORDERED_STEPS, *Route} - {Step.TEXT}),
-    unsure=frozenset({Step.OTHER}),
+    prunes=frozenset({*ORDERED_STEPS, *Route} - {Step.TEXT, *_BY_SIZE}),
+    unsure=frozenset({Step.OTHER, *_BY_THE_PLAN, *_BY_SIZE}),
     # A function that could raise an error is not pushed below a SELECT. A subquery becomes a join, which hands its
     # scan the least and the greatest value, but only for a bare column.
-    quirks=frozenset(Quirk) - {Quirk.NULL_SAFE, Quirk.EXCEPT, Quirk.SHARED_CTE},
+    quirks=frozenset(Quirk) - {Quirk.NULL_SAFE, Quirk.EXCEPT, Quirk.SHARED_CTE, *_BY_THE_PLAN},
     rewrites=frozenset({"datetrunc", "timestamptrunc", "year"}),
 )
 # Hive folders are chosen by working the filter out for each folder's value.

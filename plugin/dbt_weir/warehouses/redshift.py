@@ -17,7 +17,12 @@ REDSHIFT = Warehouse(
         pseudo_columns=frozenset({"$path", "$size"}),
         types=Types(
             spellings={"int": "integer", "decimal": "numeric", "double": "double precision", "text": "varchar"},
-            returns={"sum:int": "bigint", "sum:bigint": "bigint", "sum:double": "double", "datediff": "bigint"},
+            untyped={"array": "super", "struct": "super"},
+            returns={
+                **dict.fromkeys(("sum:int", "sum:bigint", "datediff"), "bigint"),
+                **dict.fromkeys(("rank", "denserank"), "?"),
+                "sum:double": "double",
+            },
         ),
         # "Best practices for designing queries" needs no second filter on a join's column. It warns against
         # functions, and is silent on subqueries.

@@ -20,6 +20,7 @@ SNOWFLAKE = Warehouse(
                 "float": "double",
             },
             spellings={"decimal": "number", "double": "float", "text": "varchar", "timestamp": "timestamp_ntz"},
+            untyped={"array": "array", "struct": "object"},
             returns={"sum:double": "double", "avg:double": "double", "datediff": "decimal(38,0)"},
         ),
         # "Micro-partitions & Data Clustering" rules out a predicate with a subquery, even one that gives a constant.

@@ -1,7 +1,7 @@
 """Trino, on Iceberg or Hive tables."""
 
 from dbt_weir.sql.dialect import Dialect, Fold, Types
-from dbt_weir.sql.pruning import ORDERED_STEPS, Pruning, Quirk, Route, Step
+from dbt_weir.sql.pruning import ORDERED_STEPS, Form, Pruning, Quirk, Route, Step
 from dbt_weir.warehouses.warehouse import Warehouse
 
 # "Dynamic filtering" covers joins by =, < and >, which a scalar subquery becomes, and IN. It does not name MERGE.
@@ -9,7 +9,7 @@ _DYNAMIC = frozenset(Route) - {Route.MERGE_KEY}
 # The optimizer turns these into a range, which Iceberg's transforms can use.
 _UNWRAPPED = frozenset({Step.CAST, Step.TRUNCATE, Step.YEAR})
 # A dynamic filter is documented only for a bare column.
-_UNSURE = frozenset({Step.OTHER, Route.MERGE_KEY, Quirk.LATE_FUNCTION, Quirk.LATE_OR})
+_UNSURE: frozenset[Form] = frozenset({Step.OTHER, Route.MERGE_KEY, Quirk.LATE_FUNCTION, Quirk.LATE_OR})
 _PRUNING = Pruning(
     prunes=_DYNAMIC | _UNWRAPPED,
     unsure=_UNSURE | (ORDERED_STEPS - _UNWRAPPED),

@@ -1,0 +1,345 @@
+_incremental: &incremental {materialized: incremental, unique_key: [id, dt], meta: {partition_by: dt}}
+_by_id: &by_id {<<: *incremental, unique_key: id}
+_append: &append {materialized: incremental, meta: {partition_by: dt}}
+_microbatch: &microbatch {materialized: incremental, incremental_strategy: microbatch, event_time: dt}
+_staging: &staging
+  stg: {sql: "select id, seen_at, seen_at::date as seen_on from $visits", materialized: view}
+_budget: &budget {meta: {scan_budget: 1000}}
+
+
+# Constants
+no-filter:
+  sql: select id from $events
+  is: fail missing-filter
+upper-bound:
+  sql: select id from $events where dt < date '2026-03-01'
+  is: fail missing-filter
+  says: only an upper bound
+lower-bound:
+  sql: select id from $events where dt >= current_date - 3
+  is: pass
+never-true:
+  sql: select id from $events where 1 = 0
+  is: pass
+or-false:
+  sql: select id from $events where dt >= date '2026-03-01' or 1 = 0
+  is: pass
+or-another-column:
+  sql: select id from $events where dt >= date '2026-03-01' or id = 1
+  is: fail unprunable-filter
+  says: each side of the OR
+month-repeats:
+  sql: select id from $events where month(dt) = 3
+  is: fail unprunable-filter
+  says: inside month()
+unknown-function:
+  sql: select id from $events where my_macro(dt) < 3
+  is: unverified unprunable-filter
+cast-at-the-scan:
+  sql: select id from $visits where seen_at::date >= date '2026-03-01'
+  is: pass
+cast-above-a-cte:
+  sql: with v as (select * from $visits) select id from v where seen_at::date >= date '2026-03-01'
+  is: fail unprunable-filter
+  says: compare the bare seen_at
+cast-above-a-view:
+  sql: select id from $stg where seen_at::date >= date '2026-03-01'
+  upstream: *staging
+  is: fail unprunable-filter
+cast-in-a-view:
+  sql: select id from $stg where seen_on >= date '2026-03-01'
+  upstream: *staging
+  is: pass
+cast-to-its-own-type:
+  sql: with e as (select * from $events) select id from e where dt::date >= date '2026-03-01'
+  is: pass
+now-at-the-scan:
+  sql: select id from $visits where seen_at >= now() - interval 3 day
+  is: pass
+now-above-a-cte:
+  sql: with v as (select * from $visits) select id from v where seen_at >= now() - interval 3 day
+  is: fail unprunable-filter
+  says: cast the bound
+now-cast-above-a-cte:
+  sql: with v as (select * from $visits) select id from v where seen_at >= (now() - interval 3 day)::timestamp
+  is: pass
+text-on-a-table:
+  sql: select id from $events where dt::text >= '2026-03-01'
+  is: fail unprunable-filter
+text-on-files:
+  sql: select id from $lake where dt::text >= '2026-03-01'
+  is: pass
+function-of-an-external-model:
+  sql: select id from $out where dt + 1 >= date '2026-03-01'
+  upstream: {out: {sql: "select 1 as id, current_date as dt", materialized: external, options: {partition_by: dt}}}
+  is: fail unprunable-filter
+
+# Watermarks
+watermark:
+  sql: select id, dt from $events {% if is_incremental() %} where dt >= (select max(dt) from $this) {% endif %}
+  config: *incremental
+  is: pass
+watermark-coalesced-inside:
+  sql: select id, dt from $events {% if is_incremental() %} where dt >= (select coalesce(max(dt), '1900-01-01') from $this) {% endif %}
+  config: *incremental
+  is: pass
+watermark-coalesced-outside:
+  sql: select id, dt from $events {% if is_incremental() %} where dt >= coalesce((select max(dt) from $this), '1900-01-01') {% endif %}
+  config: *incremental
+  is: pass
+watermark-by-order-and-limit:
+  sql: select id, dt from $events {% if is_incremental() %} where dt >= (select dt from $this order by dt desc limit 1) {% endif %}
+  config: *incremental
+  is: pass
+watermark-less-days:
+  sql: select id, dt from $events {% if is_incremental() %} where dt >= (select max(dt) from $this) - 3 {% endif %}
+  config: *incremental
+  is: pass
+watermark-less-an-interval:
+  sql: select id, dt from $events {% if is_incremental() %} where dt >= (select max(dt) - interval 3 day from $this) {% endif %}
+  config: *incremental
+  is: fail unprunable-filter
+  says: cast the bound to the type of dt
+watermark-cast-back:
+  sql: select id, dt from $events {% if is_incremental() %} where dt >= (select (max(dt) - interval 3 day)::date from $this) {% endif %}
+  config: *incremental
+  is: pass
+watermark-of-a-timestamp:
+  sql: select id, seen_at from $visits {% if is_incremental() %} where seen_at >= (select max(seen_at) - interval 3 day from $this) {% endif %}
+  config: {materialized: incremental}
+  is: pass
+watermark-with-no-types:
+  sql: select id, dt from $untyped {% if is_incremental() %} where dt >= (select max(dt) from $this) {% endif %}
+  config: *incremental
+  is: pass
+lookback-with-no-types:
+  sql: select id, dt from $untyped {% if is_incremental() %} where dt >= (select max(dt) - interval 3 day from $this) {% endif %}
+  config: *incremental
+  is: unverified unprunable-filter
+  says: data_type
+watermark-in-a-cte:
+  sql: with w as (select max(dt) as since from $this) select id, dt from $events cross join w where dt >= w.since
+  config: *incremental
+  is: pass
+watermark-in-a-cte-less-an-interval:
+  sql: with w as (select max(dt) - interval 3 day as since from $this) select id, dt from $events, w where dt >= since
+  config: *incremental
+  is: fail unprunable-filter
+watermark-through-a-cast:
+  sql: select id, seen_on as dt from $stg {% if is_incremental() %} where seen_on >= (select max(dt) from $this) {% endif %}
+  config: *incremental
+  upstream: *staging
+  is: fail unprunable-filter
+  says: compare the bare seen_at
+watermark-or-empty:
+  sql: select id, dt from $events {% if is_incremental() %} where dt >= (select max(dt) from $this) or (select max(dt) from $this) is null {% endif %}
+  config: *incremental
+  is: fail unprunable-filter
+  says: coalesce
+watermark-on-another-column:
+  sql: select id, dt, loaded_at from $events {% if is_incremental() %} where loaded_at > (select max(loaded_at) from $this) {% endif %}
+  config: *incremental
+  is: fail missing-filter
+watermark-above-grouping:
+  sql: select * from (select dt, min(id) as id from $events group by dt) {% if is_incremental() %} where dt >= (select max(dt) from $this) {% endif %}
+  config: *incremental
+  is: unverified unprunable-filter
+  says: move the filter
+watermark-from-another-partitioned-table:
+  sql: select id from $events where dt >= (select max(dt) from $clicks)
+  is: fail missing-filter
+  says: raw.clicks
+
+# Joins
+anti-join-with-itself:
+  sql: select id, dt from $events where dt >= date '2026-03-01' {% if is_incremental() %} and id not in (select id from $this) {% endif %}
+  config: *append
+  is: fail missing-filter
+  says: reads all of m
+bounded-anti-join-with-itself:
+  sql: select id, dt from $events e where dt >= date '2026-03-01' {% if is_incremental() %} and not exists (select 1 from $this t where t.id = e.id and t.dt >= date '2026-03-01') {% endif %}
+  config: *append
+  is: pass
+left-anti-join-with-itself:
+  sql: select e.id, e.dt from $events e left join $this t on t.id = e.id where e.dt >= date '2026-03-01' and t.dt is null
+  config: *append
+  is: fail missing-filter
+  says: reads all of m
+bound-across-a-join:
+  sql: select e.id from $events e join $clicks c on c.dt = e.dt where e.dt >= date '2026-03-01'
+  is: pass
+days-of-recent-orders:
+  sql: select id from $events where dt in (select ordered_on from $orders where ordered_on >= date '2026-03-01')
+  is: unverified unprunable-filter
+days-of-all-orders:
+  sql: select id from $events where dt in (select ordered_on from $orders)
+  is: fail unprunable-filter
+days-of-large-orders:
+  sql: select id from $events where dt in (select ordered_on from $orders where amount > 10 * 100)
+  is: fail unprunable-filter
+correlated-exists:
+  sql: select id from $events e where exists (select 1 from $orders o where o.ordered_on = e.dt)
+  is: unverified unprunable-filter
+window-by-a-coarser-column:
+  sql: select id from (select id, dt, rank() over (partition by m order by id) from (select *, date_trunc('month', dt) as m from $events)) where dt >= date '2026-03-01'
+  is: fail unprunable-filter
+  says: window
+
+# The destination of a merge
+merge-by-id:
+  sql: &recent select id, dt from $events where dt >= date '2026-03-01'
+  config: *by_id
+  is: fail unbounded-merge
+merge-by-id-and-day:
+  sql: *recent
+  config: *incremental
+  is: pass
+bare-predicate:
+  sql: *recent
+  config: {<<: *by_id, incremental_predicates: ["dt >= current_date - 3"]}
+  is: pass
+predicate-as-one-string:
+  sql: *recent
+  config: {<<: *by_id, incremental_predicates: "DBT_INCREMENTAL_TARGET.dt >= current_date - 3 -- late rows"}
+  is: pass
+predicate-on-this:
+  sql: *recent
+  config: {<<: *by_id, incremental_predicates: ["{{ this }}.dt >= (select max(dt) - 3 from {{ this }})"]}
+  is: pass
+predicate-on-another-column:
+  sql: *recent
+  config: {<<: *by_id, incremental_predicates: ["DBT_INTERNAL_DEST.id > 5"]}
+  is: fail unbounded-merge
+predicate-on-the-batch:
+  sql: *recent
+  config: {<<: *by_id, incremental_predicates: ["DBT_INTERNAL_SOURCE.dt >= current_date - 3"]}
+  is: fail unbounded-merge
+unreadable-predicate:
+  sql: *recent
+  config: {<<: *by_id, incremental_predicates: ["dt >= {{ var('since') }}"]}
+  is: unverified unbounded-merge
+  says: could not be read
+merge-within-budget:
+  sql: *recent
+  config: {<<: *by_id, meta: {partition_by: dt, scan_budget: 1000}}
+  bytes: 10
+  is: pass
+
+# Microbatch
+batch-of-a-timed-source:
+  sql: select id, dt from $timed
+  config: *microbatch
+  is: pass
+batch-with-no-event-time:
+  sql: select id, dt from $events
+  config: *microbatch
+  is: fail missing-filter
+  says: give raw.events an event_time
+batch-with-its-own-filter:
+  sql: select id, dt from $events where dt >= date '2026-03-01'
+  config: *microbatch
+  is: pass
+batch-by-another-column:
+  sql: select id, dt from $mistimed
+  config: *microbatch
+  is: fail unprunable-filter
+  says: event_time of raw.mistimed
+batch-through-a-timed-view:
+  sql: select id, day as dt from $stg
+  config: *microbatch
+  upstream: {stg: {sql: "select id, dt as day from $events", materialized: view, event_time: day}}
+  is: pass
+batch-through-an-untimed-view:
+  sql: select id, dt from $stg
+  config: *microbatch
+  upstream: {stg: {sql: select * from $timed, materialized: view}}
+  is: fail missing-filter
+  says: give stg an event_time
+rendered-source:
+  sql: select id, dt from $timed
+  config: {<<: *microbatch, fields: {raw_code: "select id, dt from {{ source('raw', 'timed').render() }}"}}
+  is: fail missing-filter
+rendered-version:
+  sql: select id, dt from $stg
+  config: {<<: *microbatch, fields: {raw_code: "select id, dt from {{ ref('stg', v='2').render() }}"}}
+  upstream: {stg: {sql: select * from $events, materialized: view, event_time: dt, fields: {version: 2}}}
+  is: fail missing-filter
+another-parent-rendered:
+  sql: select id, dt from $timed join $orders using (id)
+  config: {<<: *microbatch, fields: {raw_code: "{{ source('raw', 'timed') }} {{ source('raw', 'orders').render() }}"}}
+  is: pass
+rendered-through-a-variable:
+  sql: select id, dt from $timed
+  config: {<<: *microbatch, fields: {raw_code: "{% set t = source('raw', 'timed') %} select id, dt from {{ t.render() }}"}}
+  is: unverified unprunable-filter
+
+# What cannot be seen
+unseen-branch:
+  sql: select id, dt from $events {% if is_incremental() %} where dt >= (select max(dt) from $this) {% endif %}
+  config: {<<: *incremental, shows: full_refresh}
+  is: unverified missing-filter
+  says: not shown
+unseen-branch-only-adds-a-filter:
+  sql: select id, dt from $events where dt >= date '2026-03-01' {% if is_incremental() %} and id > 5 + 5 {% endif %}
+  config: {<<: *incremental, shows: full_refresh}
+  is: pass
+unseen-branch-replaces-the-filter:
+  sql: select id, dt from $events {% if is_incremental() %} where id > 5 {% else %} where dt >= date '2026-03-01' {% endif %}
+  config: {<<: *incremental, shows: full_refresh}
+  is: unverified missing-filter
+not-compiled:
+  sql: select id from $events where dt >= date '2026-03-01'
+  config: {shows: null}
+  is: unverified missing-filter
+unreadable-view:
+  sql: select id from $stg where dt >= date '2026-03-01'
+  upstream: {stg: {sql: select from from $events (, materialized: view}}
+  is: unverified missing-filter
+unreadable-table:
+  sql: select id from $stg
+  upstream: {stg: {sql: select from from $events (}}
+  is: pass
+python-model:
+  sql: return $events
+  config: {fields: {language: python}}
+  is: unverified missing-filter
+  says: Python
+python-model-of-a-plain-table:
+  sql: return $orders
+  config: {fields: {language: python}}
+  is: pass
+
+# Accepting a full scan
+waived:
+  sql: select id from $events
+  config: {meta: {waive: [{rule: partition/missing-filter, reason: All of history, owner: growth, until: "2999-01-01"}]}}
+  is: waived missing-filter
+waiver-expired:
+  sql: select id from $events
+  config: {meta: {waive: [{rule: partition/missing-filter, reason: All of history, owner: growth, until: "2020-01-01"}]}}
+  is: fail missing-filter
+budget-verified:
+  sql: select id from $events
+  config: *budget
+  bytes: 1000
+  is: pass
+budget-exceeded:
+  sql: select id from $events
+  config: *budget
+  bytes: 1001
+  is: fail missing-filter
+budget-with-no-dry-run:
+  sql: select id from $events
+  config: *budget
+  is: unverified missing-filter
+  says: not verified
+budget-with-an-unknown-figure:
+  sql: select id from $events
+  config: *budget
+  bytes: 0
+  accuracy: unknown
+  is: unverified missing-filter
+budget-of-a-parent:
+  sql: select id from $stg
+  upstream: {stg: {<<: *budget, sql: select * from $events, materialized: view}}
+  is: fail missing-filter
