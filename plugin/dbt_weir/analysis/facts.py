@@ -260,11 +260,11 @@ class Model:
         """Where personal data could reach one of its columns unseen."""
         if gap := next((gap for gap in self.gaps.values() if gap.risky), None):
             return gap
-        for mark in (
-            personal.unconfirmed(self.reading, self.facts.marks.of(self.node.id)) if self.node.has_query else ()
-        ):
-            origin = mark.trail()[0].place
-            return Gap(f"{origin} is tagged but is not in the catalog, which may be stale", self.node.id, risky=True)
+        gathered = [node_id for query in self.reading.branches for node_id in query.gathered]
+        for model in map(self.facts.model, [self.node.id, *gathered] if self.node.has_query else ()):
+            for mark in personal.unconfirmed(model.reading, self.facts.marks.of(model.node.id), model.node.has_query):
+                reason = f"{mark.trail()[0].place} is tagged but is not in the catalog, which may be stale"
+                return Gap(reason, self.node.id, risky=True)
         return None
 
     @property

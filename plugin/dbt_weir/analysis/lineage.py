@@ -134,7 +134,12 @@ def behind_stars(edge: Edge, graph: Graph) -> tuple[str, Value | None]:
 def find_origins(node: Node, graph: Graph) -> dict[str, Value]:
     """Each column's value again, in terms of sources and seeds."""
     shape = graph.reading(node.id).shape
-    return {name.lower(): _in_origins(value, graph) for name, value in zip(shape.names, shape.values, strict=True)}
+    origins: dict[str, Value] = {}
+    for name, value in zip(shape.names, shape.values, strict=True):
+        found, key = _in_origins(value, graph), name.lower()
+        # Names that differ only in letter case are one to dbt's YAML, and so to us.
+        origins[key] = values.either([origins[key], found], Flow.DIRECT) if key in origins else found
+    return origins
 
 
 def _in_origins(value: Value, graph: Graph) -> Value:

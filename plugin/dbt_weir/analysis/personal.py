@@ -141,9 +141,9 @@ def personal_columns(reading: Reading, marks: Marks) -> tuple[Personal, ...]:
     )
 
 
-def unconfirmed(reading: Reading, marks: Marks) -> list[Mark]:
+def unconfirmed(reading: Reading, marks: Marks, has_query: bool) -> list[Mark]:
     """Tagged columns that a star would bring here, but that the list of their table's columns does not have."""
     if reading.shape.unlisted:
         return []
     absent = (mark for key, found in marks.items() if key not in reading.index for mark in found)
-    return [mark for mark in absent if not mark.declared]
+    return [mark for mark in absent if not (has_query and mark.declared)]

@@ -197,7 +197,8 @@ def _with_snapshot_columns(shape: Shape, node: Node, dialect: Dialect) -> Shape:
         if len(shape.rests) == 1 and name.isidentifier():
             return shape.rests[0].column(name)
         # dbt takes an expression here too. It can use only the query's columns.
-        return values.derive(value for column, value in by_name.items() if column in name.lower())
+        used = [value for column, value in by_name.items() if column in name.lower()]
+        return values.unresolved(shape.unlisted.reason, used) if shape.unlisted else values.derive(used)
 
     time = values.derive([named(node.snapshot.updated_at)] if node.snapshot.updated_at else [])
     key = values.derive([*map(named, node.snapshot.unique_key), time])

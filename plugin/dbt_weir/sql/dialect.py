@@ -21,11 +21,13 @@ class Types(Struct, frozen=True, kw_only=True):
     aliases: Mapping[str, str] = {}
     # How this warehouse spells a type of ours, for messages.
     spellings: Mapping[str, str] = {}
-    # Result types by sqlglot's key for the function, and for "sum" and "avg" by "sum:ARGUMENT".
+    # Result types by sqlglot's key for the function, and for "sum" and "avg" by "sum:ARGUMENT". "?" claims none.
     returns: Mapping[str, str] = {}
     integer_literal: str = "int"
     # Whether dbt tells decimal(18,2) from decimal(18,3) when it enforces a contract here.
     compares_precision: bool = False
+    # What "array" and "struct" are called where their members have no types of their own.
+    untyped: Mapping[str, str] = {}
 
 
 class Dialect(Struct, frozen=True, kw_only=True):

@@ -6,9 +6,9 @@ from typing import Any
 from msgspec.structs import replace
 from sqlglot import exp
 
-from dbt_weir.sql import results, stars, types, values
+from dbt_weir.sql import repairs, results, stars, types, values
 from dbt_weir.sql.determinism import volatility
-from dbt_weir.sql.scope import Scope, name_of, parts_of
+from dbt_weir.sql.scope import Scope, is_date_part, name_of, parts_of
 from dbt_weir.sql.shapes import Shape
 from dbt_weir.sql.type_names import canonical
 from dbt_weir.sql.values import CONSTANT, Flow, Value
@@ -45,7 +45,12 @@ def _arguments(node: exp.Expr, scope: Scope) -> list[Value]:
     children = [child for child in node.iter_expressions() if child is not first]
     if isinstance(first, exp.Expr):
         children.insert(0, first)
-    return [evaluate(child, scope) for child in children if not isinstance(child, _NO_VALUE)]
+    arguments = [evaluate(child, scope) for child in children if not isinstance(child, _NO_VALUE)]
+    # sqlglot keeps only the name of a column that gives the date part, as in date_trunc(grain, at).
+    unit = node.text("unit") or (node.name if isinstance(node, exp.Extract) else "")
+    if unit and not is_date_part(unit) and (found := scope.find_bare(unit)).position is not None:
+        arguments.append(found.value)
+    return arguments
 
 
 def _result(node: exp.Expr, arguments: list[Value], scope: Scope, flow: Flow = Flow.DERIVED) -> Value:
@@ -57,10 +62,25 @@ def _call(node: exp.Expr, scope: Scope) -> Value:
     """Any function or operator that we have no word on: computed from all of its arguments."""
     if isinstance(node, exp.Binary) and isinstance(node.this, exp.Binary):
         return _chain(node, scope)
+    if isinstance(node, exp.Anonymous) and (hidden := _hidden_input(node, scope)):
+        return hidden
     _note_aggregate(node, scope)
-    value = _result(node, _arguments(node, scope), scope, Flow.COUNTED if _counts(node) else Flow.DERIVED)
+    value = _result(node, _arguments(node, scope), scope, Flow.COUNTED if results.counts(node) else Flow.DERIVED)
     volatile = volatility(node)
     return replace(value, volatile=volatile) if volatile else value
+
+
+def _hidden_input(call: exp.Expr, scope: Scope) -> Value | None:
+    name = call.name.lower()
+    if name == "identifier":
+        return _dynamic(call, scope)
+    return _queried(call.expressions[0].name if name == "getvariable" and call.expressions else name, scope)
+
+
+def _queried(name: str, scope: Scope) -> Value | None:
+    if name.lower() not in scope.context.queried:
+        return None
+    return values.unresolved(f"{name} takes its value from a query that runs before the model's")
 
 
 def _chain(node: exp.Expr, scope: Scope) -> Value:
@@ -82,42 +102,32 @@ def _note_aggregate(node: exp.Expr, scope: Scope) -> None:
         scope.aggregates.append(node)
 
 
-def _counts(node: exp.Expr) -> bool:
-    if isinstance(node, exp.CountIf | exp.ApproxDistinct):
-        return True
-    if not isinstance(node, exp.Sum):
-        return False
-    # sum(case when ... then 1 else 0 end) is a count by another name.
-    inner = node.this.unnest()
-    if isinstance(inner, exp.Cast):
-        return isinstance(inner.this.unnest(), exp.Predicate)
-    outcomes = _branches(inner)[1] if isinstance(inner, exp.Case | exp.If) else [inner]
-    return all(outcome is None or isinstance(outcome, exp.Literal | exp.Null) for outcome in outcomes)
-
-
 def _column(node: exp.Expr, scope: Scope) -> Value:
     this = node.args["this"]
     if type(this) is exp.Identifier:
-        return scope.find(parts_of(node, scope.dialect)).value
-    return _star(node, scope) if isinstance(this, exp.Star) else _by_position(this, scope)
+        parts = parts_of(node, scope.dialect)
+        value = scope.find(parts).value
+        return (not value.edges and parts[0].lower() in scope.context.variables and _queried(parts[0], scope)) or value
+    return _star(node, scope) if isinstance(this, exp.Star) else _by_position(this, scope, node.args.get("table"))
 
 
-def _by_position(node: exp.Expr, scope: Scope) -> Value:
+def _by_position(node: exp.Expr, scope: Scope, table: exp.Expr | None = None) -> Value:
     """DuckDB's #1 and Snowflake's $1. Any other parameter is a variable."""
     if not node.name.isdigit():
-        return CONSTANT
-    expansion = stars.expand(exp.Star(), scope, evaluate)
+        return _queried(node.name, scope) or CONSTANT
+    expansion = stars.expand(exp.Column(this=exp.Star(), table=table.copy()) if table else exp.Star(), scope, evaluate)
     position = int(node.name) - 1
-    if expansion.unlisted or len(scope.sources) != 1 or not 0 <= position < len(expansion.outputs):
+    if expansion.unlisted or not (table or len(scope.sources) == 1) or not 0 <= position < len(expansion.outputs):
         return values.unresolved(f"column number {node.name} is not known")
     return expansion.outputs[position].value
 
 
 def _star(node: exp.Expr, scope: Scope) -> Value:
     """A star as an argument, as in hash(*) and object_construct(t.*)."""
-    if isinstance(node, exp.Columns) and EACH_COLUMN in scope.bound and not node.args.get("unpack"):
+    if isinstance(node, exp.Columns) and EACH_COLUMN in scope.bound and not stars.is_unpacked(node):
         return scope.bound[EACH_COLUMN]
     expansion = stars.expand(node, scope, evaluate)
+    scope.gather(expansion.rests)
     row = values.struct([(output.name, output.value) for output in expansion.outputs])
     if expansion.unlisted:
         return values.unresolved(expansion.unlisted.reason, [row])
@@ -136,6 +146,7 @@ def _dot(node: exp.Expr, scope: Scope) -> Value:
     # `name.lower()` chains a call onto a column, whereas `my_schema.f(x)` only names a function.
     call = values.derive([evaluate(right, scope)])
     if names is None:
+        repairs.restore_columns(left)
         return values.derive([evaluate(left, scope), call])
     receiver = scope.find(names)
     if scope.dialect.name != "duckdb" or (receiver.source is None and receiver.value.gap):
@@ -159,11 +170,20 @@ def _bracket(node: exp.Expr, scope: Scope) -> Value:
     for index in node.expressions:
         if index.is_string:
             value = values.field(value, index.name)
-        elif isinstance(index, exp.Slice) or types.fields_of(value.type) or (value.type is None and value.fields):
-            value = values.derive([value, evaluate(index, scope)])
-        else:
+        elif _picks_an_element(value, index):
             value = values.swayed(values.element(value), [evaluate(index, scope)], Flow.DERIVED)
+        else:
+            value = values.derive([value, evaluate(index, scope)])
     return value
+
+
+def _picks_an_element(value: Value, index: exp.Expr) -> bool:
+    """As against a slice, a struct's field by its position, or a key that only the data knows."""
+    if isinstance(index, exp.Slice):
+        return False
+    if (value.type or "").startswith("array"):
+        return True
+    return index.is_int and not value.fields and not types.fields_of(value.type)
 
 
 def _json_path(node: exp.Expr, scope: Scope) -> Value:
@@ -181,29 +201,38 @@ def _json_path(node: exp.Expr, scope: Scope) -> Value:
 
 def _struct(node: exp.Expr, scope: Scope) -> Value:
     fields: list[tuple[str, Value]] = []
+    unnamed: list[Value] = []
     for member in node.expressions:
-        if isinstance(member, exp.PropertyEQ) and isinstance(member.this, exp.Identifier | exp.Literal):
+        if repairs.was_a_comparison(member, node, scope.context.text):
+            unnamed.append(values.unresolved("a comparison with no alias inside STRUCT() is not modelled"))
+        elif isinstance(member, exp.PropertyEQ) and isinstance(member.this, exp.Identifier | exp.Literal):
             fields.append((member.this.name, evaluate(member.expression, scope)))
         elif isinstance(member, exp.Alias | exp.Column) and not member.is_star:
             fields.append((member.alias_or_name, evaluate(member, scope)))
-        elif member.is_star and (row := _star(member, scope)).fields:
-            fields += row.fields
+        elif (value := evaluate(member, scope)).fields and member.is_star:
+            fields += value.fields
         else:
-            return values.derive(_arguments(node, scope))
-    return values.struct(fields)
+            unnamed.append(value)
+    if unnamed:
+        return values.derive([*unnamed, *(value for _, value in fields)])
+    value = values.struct(fields)
+    if scope.dialect.types.untyped:
+        variants = value.fields and tuple((name, replace(inner, type=None, fields=None)) for name, inner in fields)
+        return replace(value, type=results.stored("struct", scope.dialect), fields=variants)
+    return value
 
 
 def _array(node: exp.Expr, scope: Scope) -> Value:
     members = _arguments(node, scope)
-    value = values.either(members)
+    value = values.derive(members) if any(map(stars.is_star, node.expressions)) else values.either(members)
     comprehension = any(isinstance(member, exp.Comprehension) for member in node.expressions)
-    return replace(value, type=types.array_of(None if comprehension or value.type == types.NULL else value.type))
+    return replace(value, type=results.stored(types.array_of(None if comprehension else value.type), scope.dialect))
 
 
 def _collect(node: exp.Expr, scope: Scope) -> Value:
     _note_aggregate(node, scope)
     value = evaluate(node.this, scope)
-    return values.retyped(value, types.array_of(value.type))
+    return values.retyped(value, results.stored(types.array_of(value.type), scope.dialect))
 
 
 def _unnest(node: exp.Expr, scope: Scope) -> Value:
@@ -231,22 +260,16 @@ def _comprehension(node: exp.Expr, scope: Scope) -> Value:
     return values.derive([body, evaluate(node.args["iterator"], scope)])
 
 
-def _branches(node: exp.Expr) -> tuple[list[exp.Expr | None], list[exp.Expr | None]]:
-    """The conditions and the outcomes of a CASE or an IF. A missing ELSE is None."""
-    if isinstance(node, exp.If):
-        return [node.this], [node.args.get("true"), node.args.get("false")]
-    whens = node.args["ifs"]
-    return [node.this, *(w.this for w in whens)], [*(w.args.get("true") for w in whens), node.args.get("default")]
-
-
 def _case(node: exp.Expr, scope: Scope) -> Value:
-    conditions, outcomes = _branches(node)
+    conditions, outcomes = results.branches(node)
     value = values.either([evaluate(outcome, scope) if outcome else _NULL for outcome in outcomes])
     return values.swayed(value, evaluate_all(conditions, scope), Flow.DERIVED)
 
 
 def _coalesce(node: exp.Expr, scope: Scope) -> Value:
     choices = _arguments(node, scope)
+    if any(map(stars.is_star, node.iter_expressions())):
+        return values.derive(choices)
     return replace(values.either(choices), never_null=any(choice.never_null for choice in choices))
 
 

@@ -14,6 +14,7 @@ from dbt_weir.sql.values import Flow, Value
 Columns = list[tuple[str, Value]]
 
 _FLATTEN = ("SEQ", "KEY", "PATH", "INDEX", "VALUE", "THIS")
+_JSON_WALK = ("key", "value", "type", "atom", "id", "parent", "fullkey", "path")
 # These only number the rows.
 _POSITIONS = {"seq", "index", "pos", "ordinality"}
 # Functions whose rows come from their arguments alone, with their columns' names. Any other could read a table.
@@ -25,6 +26,7 @@ _KNOWN = {
     **dict.fromkeys(("splittotable", "strtok_split_to_table"), ("SEQ", "INDEX", "VALUE")),
     **{name: (name,) for name in ("json_object_keys", "jsonb_object_keys", "generate_subscripts")},
     **{name: (name,) for name in ("regexp_split_to_table", "string_to_table", "regexp_matches")},
+    **dict.fromkeys(("variant_explode", "variant_explode_outer"), ("pos", "key", "value")),
     "range": ("id",),
     "generator": (),
 }
@@ -90,6 +92,8 @@ def columns_of(call: exp.Expr, scope: Scope, expected: int = 0) -> Generated:
         return Generated(_all_from(anything, _FLATTEN), anything=anything)
     if isinstance(call, exp.Unnest | exp.Explode | exp.Inline):
         return _elements(call, arguments, scope, expected)._replace(anything=anything)
+    if key in ("json_each", "json_tree") and scope.dialect.name == "duckdb":
+        return Generated(_all_from(anything, _JSON_WALK), anything=anything)
     if key in _KNOWN:
         names = ("range",) if call.args.get("is_end_exclusive") and scope.dialect.name == "duckdb" else _KNOWN[key]
         return Generated(_all_from(anything, names), anything=anything)
@@ -128,16 +132,25 @@ def _elements(call: exp.Expr, arrays: list[Value], scope: Scope, expected: int) 
             columns += members
         elif isinstance(call, exp.Inline):
             return Generated([], (Rest("a struct", struct=element),))
+        elif element.type is None and not expected and _width_follows_the_type(array, scope):
+            return Generated([], (Rest("an array or a map", struct=values.derive(arrays)),))
         else:
             columns.append(("unnest" if is_unnest else "col", element))
     return Generated(columns)
+
+
+def _width_follows_the_type(array: Value, scope: Scope) -> bool:
+    """An array gives one column and a map two. In Trino an array of rows gives one for each field."""
+    name = scope.dialect.name
+    return name in ("trino", "athena") or (name in ("spark", "databricks") and array.type is None)
 
 
 def _value_table(call: exp.Expr, alias: str, scope: Scope) -> Source:
     offset = call.args.get("offset")
     position = exp.to_identifier("offset") if offset is True else offset or None
     array = evaluate(call.expressions[0], scope)
-    if isinstance(call.expressions[0], exp.GenerateSeries):
+    series = call.expressions[0]
+    if isinstance(series, exp.GenerateSeries) and all(bound.is_int for bound in series.iter_expressions()):
         array = values.retyped(array, types.array_of("bigint"))
     return navigation(array, alias, position, scope)
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from msgspec.structs import replace
 from sqlglot import exp
 
 from dbt_weir.sql import values
@@ -38,31 +39,35 @@ def read_from(select: exp.Expr, scope: Scope) -> Joined:
     joined = Joined()
     if clause := select.args.get("from_"):
         _add(clause.this, scope, joined)
-    _add_attached(select, scope, joined)
+    _add_attached(select, 0, scope, joined)
     return joined
 
 
 def _add(item: exp.Expr, scope: Scope, joined: Joined) -> None:
+    start = len(scope.sources)
     # Brackets around joins only group them. With an alias they make a table, which is a subquery's job.
     if isinstance(item, exp.Subquery) and not item.alias and not item.args.get("pivots") and _is_join(item.this):
         _add(item.this, scope, joined)
     else:
         scope.sources.append(source_of(item, scope))
-    _add_attached(item, scope, joined)
+    _add_attached(item, start, scope, joined)
 
 
 def _is_join(node: exp.Expr) -> bool:
     return isinstance(node, exp.Table) or (isinstance(node, exp.Subquery) and bool(node.args.get("joins")))
 
 
-def _add_attached(holder: exp.Expr, scope: Scope, joined: Joined) -> None:
+def _add_attached(holder: exp.Expr, start: int, scope: Scope, joined: Joined) -> None:
+    """`start` is the place of the first table that these joins can match by name. A comma begins anew."""
     for join in holder.args.get("joins") or ():
-        _join(join, scope, joined)
+        if not any(value for key, value in join.args.items() if key != "this"):
+            start = len(scope.sources)
+        _join(join, start, scope, joined)
     for lateral in holder.args.get("laterals") or ():
         _add(lateral, scope, joined)
 
 
-def _join(join: exp.Join, scope: Scope, joined: Joined) -> None:
+def _join(join: exp.Join, start: int, scope: Scope, joined: Joined) -> None:
     left = list(scope.sources)
     _add(join.this, scope, joined)
     right = scope.sources[len(left) :]
@@ -80,14 +85,19 @@ def _join(join: exp.Join, scope: Scope, joined: Joined) -> None:
         scope.filter_by(value)
     if condition := join.args.get("on"):
         joined.filters.append(Filter(condition, reaches))
-    for name in _shared_names(join, left, right, scope):
-        if pair := _merge(name, left, right, side, scope):
-            joined.using.append(Equality(*pair, reaches))
+    near = left[start:]
+    pairs = [_merge(name, near, right, side, scope) for name in _shared_names(join, near, right, scope) if near]
+    joined.using += (Equality(*pair, reaches) for pair in pairs)
+    if pairs:
+        near[0].leading = list(dict.fromkeys([*(kept for kept, _ in pairs), *near[0].leading]))
 
     for source in right:
         source.sealed = kind in ("SEMI", "ANTI")
-    for source in {"LEFT": right, "RIGHT": left, "FULL": left + right}.get(side, []):
+    for source in {"LEFT": right, "RIGHT": left, "FULL": left + right}.get(
+        "FULL" if method == "POSITIONAL" else side, []
+    ):
         source.optional = True
+        source.merged = {index: values.nullable(value) for index, value in source.merged.items()}
         source.values = [values.nullable(value) for value in source.values]
 
 
@@ -104,19 +114,17 @@ def _shared_names(join: exp.Join, left: list[Source], right: list[Source], scope
     return [name for name in dict.fromkeys(names) if any(source.index(name) is not None for source in right)]
 
 
-def _merge(name: str, left: list[Source], right: list[Source], side: str, scope: Scope) -> tuple[Slot, Slot] | None:
+def _merge(name: str, left: list[Source], right: list[Source], side: str, scope: Scope) -> tuple[Slot, Slot]:
     """USING makes one column of two."""
-    if not left:
-        return None
     (kept, i), (other, j) = _slot(name, left, scope), _slot(name, right, scope)
     ours, theirs = kept.merged.get(i) or kept.values[i], other.merged.get(j) or other.values[j]
     scope.filter_by(ours)
     scope.filter_by(theirs)
     kept.merged[i] = {"RIGHT": theirs, "FULL": values.either([ours, theirs], Flow.INTACT)}.get(side, ours)
+    if ours.type != theirs.type and side != "FULL":
+        # Warehouses differ on whether it takes one side's type or the wider.
+        kept.merged[i] = replace(kept.merged[i], type=None)
     other.shadowed.add(j)
-    scope.leading = [slot for slot in scope.leading if slot != (other, j)]
-    if (kept, i) not in scope.leading:
-        scope.leading.append((kept, i))
     return (kept, i), (other, j)
 
 

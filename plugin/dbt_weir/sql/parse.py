@@ -1,21 +1,28 @@
 """Compiled SQL to one syntax tree, within stated limits."""
 
 import logging
-import re
 
 from sqlglot import exp
 from sqlglot.dialects.dialect import Dialect
 from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
+from dbt_weir.sql.repairs import with_json_arrows
+
 MAX_CHARACTERS = 5_000_000
 # The compiled parser recurses on the C stack, where an overflow cannot be caught.
 MAX_NESTING = 100
+MAX_BARE_JOINS = 1_000
 
 _OPENS = {TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE, TokenType.CASE}
 _CLOSES = {TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE, TokenType.END}
 _PREFIXES = {TokenType.NOT, TokenType.DASH, TokenType.PLUS, TokenType.TILDE}
-_DECLARE = re.compile(r"\bdeclare\s+(\w+(?:\s*,\s*\w+)*)", re.IGNORECASE)
+_LINKS = {TokenType.DOT, TokenType.L_BRACKET}
+_GENERICS = {TokenType.ARRAY, TokenType.STRUCT, TokenType.MAP, TokenType.LIST, TokenType.RANGE, TokenType.OBJECT}
+_COUNTED = {*_OPENS, *_CLOSES, *_PREFIXES, TokenType.LT, TokenType.GT, TokenType.JOIN, TokenType.ON, TokenType.USING}
+# The parser backtracks, exponentially on some nestings. Plain SQL makes one or two nodes for each token.
+_NODES_PER_TOKEN = 20
+_SPARE_NODES = 100_000
 
 # sqlglot logs the text of a statement that it cannot parse, which may hold personal values.
 logging.getLogger("sqlglot").addHandler(logging.NullHandler())
@@ -32,33 +39,41 @@ def parse_statements(sql: str, dialect_name: str) -> list[exp.Expr]:
     try:
         tokens = dialect.tokenize(sql)
         _check_nesting(tokens)
-        statements = dialect.parser().parse(tokens, sql)
+        if dialect_name in ("duckdb", "postgres") and "->" in sql:
+            tokens = with_json_arrows(tokens, has_lambdas=dialect_name == "duckdb")
+        statements = dialect.parser(max_nodes=_SPARE_NODES + _NODES_PER_TOKEN * len(tokens)).parse(tokens, sql)
     except ParseError as error:
+        if "Maximum number of AST nodes" in str(error):
+            raise UnreadableError("its SQL nests too deeply to follow") from None
         line = error.errors[0].get("line") if error.errors else None
         raise UnreadableError("its SQL does not parse" + (f" at compiled line {line}" if line else "")) from None
+    except (AttributeError, IndexError, TypeError):
+        # sqlglot builds some functions before it counts their arguments.
+        raise UnreadableError("its SQL does not parse: a function may have the wrong number of arguments") from None
     except SqlglotError:
         raise UnreadableError("its SQL does not parse: a quote or a comment may be left open") from None
     return [statement for statement in statements if statement and not isinstance(statement, exp.Semicolon)]
 
 
-def script_variables(*scripts: str) -> frozenset[str]:
-    declared = (match[1] for script in scripts for match in _DECLARE.finditer(script))
-    # dbt-bigquery declares _dbt_max_partition itself, before an insert_overwrite.
-    return frozenset({"_dbt_max_partition", *(name.strip().lower() for names in declared for name in names.split(","))})
-
-
 def _check_nesting(tokens: list[Token]) -> None:
-    depth = prefixes = 0
+    """Brackets nest. So do the rarer things counted here, over which the parser recurses or takes quadratic time."""
+    depth = prefixes = angles = joins = 0
+    # By depth: the length of a chain such as `a[1][2].f().g()`.
+    links: dict[int, int] = {}
+    previous = TokenType.SEMICOLON
     for token in tokens:
         kind = token.token_type
-        if kind in _OPENS:
-            depth += 1
-        elif kind in _CLOSES:
-            depth -= depth > 0
-        elif kind in _PREFIXES:
-            prefixes += 1
+        if previous in _CLOSES:
+            links[depth] = links.get(depth, 0) + 1 if kind in _LINKS else 0
+        if kind in _COUNTED or kind is previous:
+            depth = max(depth + (kind in _OPENS) - (kind in _CLOSES), 0)
+            angles = max(angles + (kind is TokenType.LT and previous in _GENERICS) - (kind is TokenType.GT), 0)
+            joins = max(joins + (kind is TokenType.JOIN) - (kind in (TokenType.ON, TokenType.USING)), 0)
+            prefixes += kind in _PREFIXES or (kind is previous and kind not in _OPENS and kind not in _CLOSES)
+            if depth + prefixes + angles + links.get(depth, 0) > MAX_NESTING:
+                raise UnreadableError(f"its SQL nests deeper than the limit of {MAX_NESTING} levels")
+            if joins > MAX_BARE_JOINS:
+                raise UnreadableError(f"its SQL has more than the limit of {MAX_BARE_JOINS:,} joins with no condition")
         else:
             prefixes = 0
-            continue
-        if depth + prefixes > MAX_NESTING:
-            raise UnreadableError(f"its SQL nests deeper than the limit of {MAX_NESTING} levels")
+        previous = kind

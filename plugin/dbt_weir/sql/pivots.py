@@ -67,7 +67,8 @@ def _pivoted_names(pivot: exp.Expr, axes: list[exp.Expr], measures: list[exp.Exp
     if not axes or not listed:
         return None
     if columns := pivot.args.get("columns"):
-        return [name_of(column, scope.dialect) for column in columns]
+        names = [name_of(column, scope.dialect) for column in columns]
+        return [f"_{name}" if name.isdigit() and scope.dialect.name == "bigquery" else name for name in names]
     if len(measures) > 1 and not all(measure.alias for measure in measures):
         return None
     labels = [[value.alias_or_name for value in axis.expressions] for axis in axes]
@@ -106,6 +107,8 @@ def _unpivot(pivot: exp.Expr, scope: Scope) -> Expansion:
     for cell in cells:
         scope.filter_by(cell.value)
     outputs, rests = _others(consumed, scope)
-    name = Output(label, Value(type="text", never_null=True))
-    added = [*cells, name] if pivot.args.get("value_columns_first") else [name, *cells]
+    numbered = any(entry.args["alias"].is_number for entry in entries if entry.args.get("alias"))
+    is_bigquery = scope.dialect.name == "bigquery"
+    name = Output(label, Value(type="bigint" if numbered and is_bigquery else "text", never_null=True))
+    added = [*cells, name] if is_bigquery or pivot.args.get("value_columns_first") else [name, *cells]
     return Expansion([*outputs, *added], rests)

@@ -2,13 +2,20 @@
 
 from sqlglot import exp
 
-from dbt_weir.sql import generators, stars, types
+from dbt_weir.sql import generators, repairs, stars, types
+from dbt_weir.sql.dialect import Fold
 from dbt_weir.sql.expressions import EACH_COLUMN, evaluate
-from dbt_weir.sql.scope import Found, Scope, name_of
+from dbt_weir.sql.parse import UnreadableError
+from dbt_weir.sql.scope import Found, Scope, name_of, parts_of
 from dbt_weir.sql.shapes import Rest
 from dbt_weir.sql.stars import Expansion, Output
 
+# `select *, *` doubles the columns with each CTE.
+MAX_COLUMNS = 20_000
 _GENERATORS = (exp.Explode, exp.Inline, exp.Stack)
+_NAMED_WITHIN = (exp.Cast, exp.Window, exp.Filter, exp.WithinGroup, exp.Bracket, exp.Subquery)
+# Calls with a syntax of their own, for which sqlglot keeps no place in the text.
+_WRITTEN = {"groupconcat": "string_agg", "trim": "btrim", "strposition": "position"}
 
 
 def project(select: exp.Expr, scope: Scope) -> Expansion:
@@ -25,19 +32,23 @@ def project(select: exp.Expr, scope: Scope) -> Expansion:
         outputs.append(Output(name, value, None, None, expression))
         if expression is not item:
             scope.aliases[name.lower()] = Found(value, aliased=expression)
-    expansion = Expansion(outputs, rests)
+            if scope.dialect.fold is Fold.UPPER:
+                scope.spelled_aliases[name] = scope.aliases[name.lower()]
+    if len(outputs) > MAX_COLUMNS:
+        raise UnreadableError(f"its SQL selects more than the limit of {MAX_COLUMNS:,} columns")
+    expansion = Expansion(outputs, list(dict.fromkeys(rests)))
     return stars.exclude(expansion, excluded) if (excluded := select.args.get("exclude")) else expansion
 
 
 def without_duplicates(names: list[str]) -> list[str]:
-    taken: set[str] = set()
+    repeats: dict[str, int] = {}
     result = []
     for name in names:
-        candidate, count = name, 0
-        while candidate.lower() in taken:
-            count += 1
-            candidate = f"{name}_{count}"
-        taken.add(candidate.lower())
+        candidate = name
+        while candidate.lower() in repeats:
+            repeats[name.lower()] += 1
+            candidate = f"{name}_{repeats[name.lower()]}"
+        repeats[candidate.lower()] = 0
         result.append(candidate)
     return result
 
@@ -48,10 +59,16 @@ def _several(item: exp.Expr, scope: Scope) -> Expansion | None:
         return None
     if stars.is_star(item):
         return stars.expand(item, scope, evaluate)
+    if isinstance(item, exp.Alias) and stars.is_star(item.this):
+        return Expansion([], [Rest("a star with an alias is not modelled")])
     if isinstance(item, exp.Aliases):
-        columns = generators.named(generators.columns_of(item.this, scope), item.expressions, scope)
+        columns = generators.named(
+            generators.columns_of(item.this, scope, len(item.expressions)), item.expressions, scope
+        )
         return Expansion([Output(name, value) for name, value in columns], [])
-    if isinstance(item.unalias(), _GENERATORS):
+    if isinstance(item.unalias(), _GENERATORS) or (
+        isinstance(item, exp.Anonymous) and item.name.lower() == "json_tuple"
+    ):
         return _generated(item, scope)
     if scope.dialect.name == "duckdb" and scope.context.has_columns_call and (selector := _selector(item)):
         return _for_each_column(item, selector, scope)
@@ -76,7 +93,7 @@ def _generated(item: exp.Expr, scope: Scope) -> Expansion | None:
 
 def _selector(item: exp.Expr) -> exp.Expr | None:
     inner = item.walk(prune=lambda node: isinstance(node, exp.Query))
-    return next((node for node in inner if isinstance(node, exp.Columns) and not node.args.get("unpack")), None)
+    return next((node for node in inner if isinstance(node, exp.Columns) and not stars.is_unpacked(node)), None)
 
 
 def _for_each_column(item: exp.Expr, selector: exp.Expr, scope: Scope) -> Expansion:
@@ -92,6 +109,7 @@ def _for_each_column(item: exp.Expr, selector: exp.Expr, scope: Scope) -> Expans
         scope.bound[EACH_COLUMN] = column.value
         outputs.append(Output(template.replace("\\0", column.name), evaluate(item, scope)))
     scope.bound.pop(EACH_COLUMN, None)
+    scope.gather(matched.rests)
     return Expansion(outputs, [Rest(matched.unlisted.reason)] if matched.unlisted else [])
 
 
@@ -99,14 +117,29 @@ def _name(item: exp.Expr, scope: Scope) -> str | None:
     if isinstance(item, exp.Alias):
         return name_of(item.args["alias"], scope.dialect)
     if isinstance(item, exp.Column):
-        return name_of(item.this, scope.dialect)
+        return _column_name(item, scope)
     if isinstance(item, exp.Dot) and isinstance(item.expression, exp.Identifier):
         return name_of(item.expression, scope.dialect)
     by_function = scope.dialect.names_by_function
-    if isinstance(item, exp.Paren) or (by_function and isinstance(item, exp.Cast | exp.Window | exp.Filter)):
+    if isinstance(item, exp.Paren) or (by_function and isinstance(item, _NAMED_WITHIN)):
         return _name(item.this, scope)
+    if by_function and isinstance(item, exp.Select):
+        return _name(item.expressions[0], scope) if item.expressions else None
     if isinstance(item, exp.Cast) and scope.dialect.name in ("spark", "databricks"):
         return _name(item.this, scope)
     if by_function and isinstance(item, exp.Func):
-        return (item.name if isinstance(item, exp.Anonymous) else item.sql_name()).lower()
+        return (
+            repairs.written_name(item, scope.context.text).strip('"')
+            or _WRITTEN.get(item.key)
+            or item.sql_name().lower()
+        )
     return None
+
+
+def _column_name(column: exp.Column, scope: Scope) -> str:
+    name = name_of(column.this, scope.dialect)
+    if scope.dialect.name != "duckdb" or not isinstance(column.this, exp.Identifier):
+        return name
+    # DuckDB keeps the spelling of the column's own table.
+    found = scope.find(parts_of(column, scope.dialect))
+    return found.source.names[found.position] if found.source and found.position is not None else name

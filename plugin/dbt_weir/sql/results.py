@@ -39,9 +39,11 @@ def result_type(key: str, arguments: Sequence[Value], dialect: Dialect) -> str |
     known = dialect.types
     first = arguments[0].type if arguments else None
     if kind := known.returns.get(key) or _FIXED.get(key):
-        return known.aliases.get(kind, kind)
+        return None if kind == "?" else stored(known.aliases.get(kind, kind), dialect)
     if key in _KEEP_TYPE:
-        return first
+        # max(x, 3) is a list, and NULLIF may widen.
+        alone = len(arguments) == 1 or (key == "nullif" and types.common(a.type for a in arguments) == first)
+        return first if alone and first != types.NULL else None
     if key in _KEEP_TEXT:
         return first if first == "text" else None
     if key in _JOIN_TEXT:
@@ -50,6 +52,11 @@ def result_type(key: str, arguments: Sequence[Value], dialect: Dialect) -> str |
         kind = types.common(argument.type for argument in arguments)
         return kind if kind in ("int", "bigint", "double") else None
     return known.returns.get(f"{key}:{first.partition('(')[0]}") if first else None
+
+
+def stored(kind: str | None, dialect: Dialect) -> str | None:
+    """The type that the warehouse gives to an array or a struct that a query builds."""
+    return kind and dialect.types.untyped.get(kind.partition("<")[0], kind)
 
 
 def never_null(key: str, arguments: Sequence[Value]) -> bool:
@@ -62,3 +69,24 @@ def literal_type(node: exp.Expr, dialect: Dialect) -> str | None:
     kind = dialect.types.integer_literal
     # Longer integers and fractions have types that depend on their digits.
     return dialect.types.aliases.get(kind, kind) if node.name.isdigit() and len(node.name) < 10 else None
+
+
+def counts(node: exp.Expr) -> bool:
+    if isinstance(node, exp.CountIf | exp.ApproxDistinct):
+        return True
+    if not isinstance(node, exp.Sum):
+        return False
+    # sum(case when ... then 1 else 0 end) is a count by another name.
+    inner = node.this.unnest()
+    if isinstance(inner, exp.Cast):
+        return isinstance(inner.this.unnest(), exp.Predicate)
+    outcomes = branches(inner)[1] if isinstance(inner, exp.Case | exp.If) else [inner]
+    return all(outcome is None or isinstance(outcome, exp.Literal | exp.Null) for outcome in outcomes)
+
+
+def branches(node: exp.Expr) -> tuple[list[exp.Expr | None], list[exp.Expr | None]]:
+    """The conditions and the outcomes of a CASE or an IF. A missing ELSE is None."""
+    if isinstance(node, exp.If):
+        return [node.this], [node.args.get("true"), node.args.get("false")]
+    whens = node.args["ifs"]
+    return [node.this, *(w.this for w in whens)], [*(w.args.get("true") for w in whens), node.args.get("default")]

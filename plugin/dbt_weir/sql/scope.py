@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 from sqlglot import exp
+from sqlglot.dialects.dialect import Dialect as SqlglotDialect
 
 from dbt_weir.sql import values
 from dbt_weir.sql.dialect import Dialect
@@ -34,7 +35,10 @@ class Context:
     # Finds a source that the model reads without depending on it.
     find_source: Callable[[Key], Table | None]
     this: str
+    text: str
     variables: frozenset[str]
+    # The variables and functions that a script fills from a table.
+    queried: frozenset[str]
     # Queries and expressions contain each other, so the entry to queries is handed down.
     resolve: Callable[[exp.Expr, "Scope"], Shape]
     # Whether the text has DuckDB's COLUMNS(...) at all, which spares searching every expression for it.
@@ -42,6 +46,8 @@ class Context:
     strays: dict[Stray, None] = field(default_factory=dict)
     reads_itself: bool = False
     rereads_watermark: bool = False
+    resolves: int = 0
+    gathered: set[str] = field(default_factory=set)
 
 
 class Source:
@@ -59,6 +65,8 @@ class Source:
         # USING: the value that the bare name has, and the columns that only a qualified name reaches.
         self.merged: dict[int, Value] = {}
         self.shadowed: set[int] = set()
+        # The USING columns of the joins that start at this table, in the order in which `*` puts them first.
+        self.leading: list[Slot] = []
         # What the bare alias means where it is no row: the element of an UNNEST.
         self.element: Value | None = None
         # The node that it reads directly, which has the warehouse's pseudo-columns.
@@ -89,7 +97,9 @@ class Source:
         pairs = zip(self.names, self.values, strict=True)
         row = values.struct([pair for index, pair in enumerate(pairs) if index not in self.hidden])
         unlisted = next((rest for rest in self.rests if not rest.listed), None)
-        return values.unresolved(unlisted.reason, [row]) if unlisted else row
+        if unlisted:
+            return values.unresolved(unlisted.reason, [row])
+        return values.nullable(row) if self.optional else row
 
 
 class Found(NamedTuple):
@@ -107,9 +117,9 @@ class Scope:
         self.ctes = ctes
         self.outer = outer
         self.sources: list[Source] = []
-        # USING columns, in the order in which `*` puts them first.
-        self.leading: list[Slot] = []
         self.aliases: dict[str, Found] = {}
+        # The same as they are spelled, for Snowflake, where quotes can tell two names apart.
+        self.spelled_aliases: dict[str, Found] = {}
         # Past the select list, as in GROUP BY and ORDER BY, every warehouse lets an alias be used.
         self.late = False
         # Names bound inside an expression: a lambda's parameters, and the column that COLUMNS(...) stands for.
@@ -130,6 +140,13 @@ class Scope:
 
     def filter_by(self, value: Value) -> None:
         self.rows |= value.edges
+
+    def gather(self, rests: Sequence[Rest]) -> None:
+        self.context.gathered.update(rest.node for rest in rests if rest.node and rest.listed)
+
+    def _row(self, source: Source) -> Found:
+        self.gather(source.rests)
+        return Found(source.row(), source)
 
     def source(self, alias: str) -> Source | None:
         key = alias.lower()
@@ -157,7 +174,7 @@ class Scope:
                 scope.reached += scope is not self
                 return _unless_hidden_by(found, name, unlisted)
             rests = scope._rests(key, listed=False)
-            if found := scope._alias_or_row(key):
+            if found := scope._alias_or_row(name, key):
                 return _unless_hidden_by(found, name, unlisted or rests)
             unlisted = unlisted or rests
         if key in self.context.variables:
@@ -191,22 +208,28 @@ class Scope:
             if lowered[0] in scope.bound:
                 break
             for length in range(min(len(parts) - 1, 3), 0, -1):
-                for source in scope.sources:
-                    if source.alias == lowered[0] if length == 1 else source.key[-length:] == lowered[:length]:
-                        found = scope.find_in(source, parts[length])
-                        # `contact.email` may be a field of the column `contact` in the table `contact`.
-                        if found.position is None and scope._column(parts[0]):
-                            return None, 0
-                        scope.reached += scope is not self
-                        return found, length + 1
+                hits = [
+                    scope.find_in(source, parts[length])
+                    for source in scope.sources
+                    if (source.alias == lowered[0] if length == 1 else source.key[-length:] == lowered[:length])
+                ]
+                if hits:
+                    found = hits[0] if len(hits) == 1 else _one_of(hits, parts[length])
+                    # `contact.email` may be a field of the column `contact` in the table `contact`.
+                    if found.position is None and scope._column(parts[0]):
+                        return None, 0
+                    scope.reached += scope is not self
+                    return found, length + 1
         return None, 0
 
     def _known(self, name: str, key: str) -> Found | None:
         if key in self.bound:
             return Found(self.bound[key])
         if self.dialect.alias_hides_column and not (self.late and key in self.aliases) and (source := self.source(key)):
-            return Found(source.row(), source)
+            return self._row(source)
         found = self._column(name)
+        if found and found.source and name in self.spelled_aliases and name not in found.source.names:
+            return self.spelled_aliases[name]
         if found and self.late and key in self.aliases:
             # Warehouses differ on which of the two wins here. Only rows depend on it, so count both.
             return found._replace(value=values.either([found.value, self.aliases[key].value], Flow.DIRECT))
@@ -225,12 +248,12 @@ class Scope:
             return exact[0]
         return Found(values.unresolved(f"several tables have a column {name}", (hit.value for hit in hits)))
 
-    def _alias_or_row(self, key: str) -> Found | None:
+    def _alias_or_row(self, name: str, key: str) -> Found | None:
         if key in self.aliases and (self.late or self.dialect.lateral_aliases):
-            return self.aliases[key]
+            return self.spelled_aliases.get(name) or self.aliases[key]
         source = self.source(key)
         if source and (source.element or self.dialect.whole_rows):
-            return Found(source.row(), source)
+            return self._row(source)
         return None
 
     def _rests(self, key: str, listed: bool) -> list[tuple[Source, Rest]]:
@@ -240,6 +263,11 @@ class Scope:
             for rest in source.rests
             if rest.listed == listed and key not in rest.excluded and not source.sealed
         ]
+
+
+def is_date_part(word: str) -> bool:
+    is_plain = word.lower().removesuffix("s") in _KEYWORDS or word.lower() in ("date", "time", "epoch")
+    return is_plain or word.upper() in SqlglotDialect.DATE_PART_MAPPING
 
 
 def pseudo_column(source: Source, name: str) -> Value:
@@ -253,6 +281,14 @@ def name_of(identifier: exp.Expr, dialect: Dialect) -> str:
 def parts_of(column: exp.Expr, dialect: Dialect) -> list[str]:
     args = column.args
     return [name_of(part, dialect) for key in ("catalog", "db", "table", "this") if (part := args.get(key))]
+
+
+def _one_of(hits: list[Found], name: str) -> Found:
+    """Tables can share an alias, or have aliases that differ only in letter case."""
+    known = [hit for hit in hits if hit.position is not None]
+    if len(known) == 1:
+        return known[0]
+    return Found(values.unresolved(f"several tables have a column {name}", (hit.value for hit in hits)))
 
 
 def _from_rests(name: str, rests: Sequence[tuple[Source, Rest]], otherwise: str) -> Found:

@@ -25,7 +25,7 @@ def resolve_select(select: exp.Expr, scope: Scope) -> Shape:
         joined.filters.append(Filter(where.this, scope.sources))
     _mark_never_null(joined, scope)
     outputs, rests = project(select, scope)
-    if args.get("kind") == "VALUE" and len(outputs) == 1 and outputs[0].value.fields and not _is_expression(select):
+    if args.get("kind") == "VALUE" and len(outputs) == 1 and _is_a_row(outputs[0].value) and not _is_expression(select):
         outputs, rests = fields(outputs[0].value)
     if where:
         scope.filter_by(evaluate(where.this, scope))
@@ -42,7 +42,7 @@ def resolve_select(select: exp.Expr, scope: Scope) -> Shape:
     columns = [output.value for output in outputs]
     if whole or scans.has_subtotals(select):
         # Aggregates of no rows, and the keys of a subtotal, are NULL.
-        columns = [o.value if _is_defaulted(o.expression) else values.nullable(o.value) for o in outputs]
+        columns = [o.value if _is_defaulted(o.expression, select) else values.nullable(o.value) for o in outputs]
     shape = Shape(
         tuple(without_duplicates(names) if scope.dialect.renames_duplicates else names),
         tuple(columns),
@@ -53,7 +53,13 @@ def resolve_select(select: exp.Expr, scope: Scope) -> Shape:
         recent=scans.is_slice(scope, joined, recent),
     )
     unmodelled = next((label for key, label in _NOT_MODELLED.items() if args.get(key)), None)
+    if unmodelled and select.is_star:
+        shape = replace(shape, names=(), values=(), rests=(Rest(unmodelled),))
     return _given_up(shape, f"{unmodelled} is not modelled") if unmodelled else shape
+
+
+def _is_a_row(value: values.Value) -> bool:
+    return bool(value.gap) or values.spread(value) is not None
 
 
 def _is_expression(select: exp.Expr) -> bool:
@@ -61,8 +67,16 @@ def _is_expression(select: exp.Expr) -> bool:
     return not (holder is None or isinstance(holder, exp.From | exp.Join | exp.CTE | exp.SetOperation))
 
 
-def _is_defaulted(expression: exp.Expr | None) -> bool:
-    return isinstance(expression, exp.Coalesce | exp.Count | exp.Literal)
+def _is_defaulted(expression: exp.Expr | None, select: exp.Expr) -> bool:
+    group = select.args.get("group")
+    if group is None or isinstance(expression, exp.Count):
+        return isinstance(expression, exp.Coalesce | exp.Count | exp.Literal)
+    # A default fills a subtotal's NULL, unless the default is itself a key: written out, by number or by alias.
+    if not isinstance(expression, exp.Coalesce) or group.find(exp.Coalesce, exp.Literal):
+        return False
+    alias = expression.parent.alias.lower() if expression.parent else ""
+    is_key = any(key.name.lower() == alias for key in group.find_all(exp.Column))
+    return not is_key and any(isinstance(choice, exp.Literal) for choice in expression.expressions)
 
 
 def _given_up(shape: Shape, reason: str) -> Shape:
@@ -79,7 +93,9 @@ def _mark_never_null(joined: Joined, scope: Scope) -> None:
                 source, index = found.source, found.position
                 is_kept = source in reaches and source and (reaches is scope.sources or not source.optional)
                 if source and index is not None and is_kept:
-                    source.values[index] = replace(source.values[index], never_null=True)
+                    # After an outer join, a USING column and its own table's column are NULL in different rows.
+                    if index not in source.merged or column.args.get("table") or not source.optional:
+                        source.values[index] = replace(source.values[index], never_null=True)
                     if index in source.merged:
                         source.merged[index] = replace(source.merged[index], never_null=True)
 
@@ -88,6 +104,8 @@ def _rejects_null(node: exp.Expr) -> list[exp.Expr]:
     test = node.this if isinstance(node, exp.Not) else node
     if isinstance(test, exp.Is) and isinstance(test.expression, exp.Null):
         sides = [test.this] if (test is not node) != bool(test.args.get("negate")) else []
+    elif isinstance(node.args.get("expression"), exp.All):
+        sides = []
     else:
         sides = [node.this, node.args.get("expression")] if isinstance(node, _REJECT_NULL) else []
     return [side for side in sides if isinstance(side, exp.Column) and isinstance(side.this, exp.Identifier)]
@@ -100,7 +118,8 @@ def _filter_late(select: exp.Expr, outputs: list[Output], scope: Scope) -> None:
     keys: list[exp.Expr] = [clause.this for key in ("having", "qualify") if (clause := args.get(key))]
     everything = False
     if group := args.get("group"):
-        keys += group.iter_expressions()
+        for key in group.iter_expressions():
+            keys += key.expressions if isinstance(key, exp.Rollup | exp.Cube) else [key]
         if group.args.get("all"):
             keys += (o.expression for o in outputs if o.expression and not o.expression.find(exp.AggFunc))
             for output in outputs:

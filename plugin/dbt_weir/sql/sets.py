@@ -28,6 +28,11 @@ def combine(operation: exp.Expr, branches: Sequence[Shape]) -> Shape:
             values.either([_at(g, p[index], name) for g, p in zip(givers, places, strict=False)], Flow.DIRECT)
             for index, name in enumerate(names)
         )
+    if len(givers) < len(branches):
+        columns = tuple(
+            replace(value, type=None if gap else _widest(branches, places, index))
+            for index, value in enumerate(columns)
+        )
     rows = frozenset().union(*(branch.rows for branch in branches))
     if operation.args.get("distinct") or not isinstance(operation, exp.Union):
         rows = rows.union(*(value.edges for branch in branches for value in branch.values))
@@ -37,8 +42,18 @@ def combine(operation: exp.Expr, branches: Sequence[Shape]) -> Shape:
         for scan in branch.scans
     ]
     unlisted = any(branch.unlisted for branch in (givers if by_name else branches[:1]))
-    rests = givers[0].rests if len(givers) == 1 else (Rest(gap),) if gap and unlisted else ()
+    rests = givers[0].rests if len(givers) == 1 else (Rest(gap),) if gap and unlisted else _stale(givers)
     return Shape(names, columns, rests, rows, distinct_scans(scans), recent=all(giver.recent for giver in givers))
+
+
+def _widest(branches: Sequence[Shape], places: list[list[int | None]], index: int) -> str | None:
+    return types.common(_at(branch, place[index], "").type for branch, place in zip(branches, places, strict=True))
+
+
+def _stale(givers: Sequence[Shape]) -> tuple[Rest, ...]:
+    """Columns that a stale catalog leaves out still come through the stars, though we cannot tell in which places."""
+    rests = dict.fromkeys(rest for giver in givers for rest in giver.rests if rest.listed)
+    return tuple({**rests, Rest("a set operation", listed=True): None}) if rests else ()
 
 
 def _gap(branches: Sequence[Shape], by_name: bool) -> str | None:

@@ -1,6 +1,7 @@
 """One item of a FROM clause: a table, a CTE, a subquery, VALUES or a function."""
 
 import re
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 from sqlglot import exp
@@ -27,8 +28,10 @@ def renamed(shape: Shape, item: exp.Expr, scope: Scope) -> Shape:
     """Apply the column list of an alias, as in `t (a, b)`."""
     alias = item.args.get("alias")
     columns = alias.args.get("columns") if alias else None
-    if not columns:
-        return shape
+    return with_names(shape, columns, scope) if columns else shape
+
+
+def with_names(shape: Shape, columns: Sequence[exp.Expr], scope: Scope) -> Shape:
     names = tuple(name_of(column, scope.dialect) for column in columns)
     if shape.unlisted or len(names) > len(shape.names):
         reason = shape.unlisted.reason if shape.unlisted else "an alias lists more columns than its table has"

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from sqlglot import exp
 
 from dbt_weir.sql import values
-from dbt_weir.sql.scope import Scope, Source, name_of, parts_of
+from dbt_weir.sql.scope import Found, Scope, Slot, Source, name_of, parts_of
 from dbt_weir.sql.shapes import Rest
 from dbt_weir.sql.values import Value
 
@@ -40,6 +40,12 @@ def is_star(node: exp.Expr) -> bool:
     return isinstance(node, exp.Star) or (isinstance(node, exp.Dot) and isinstance(node.expression, exp.Star))
 
 
+def is_unpacked(columns: exp.Expr) -> bool:
+    """Whether COLUMNS(...) stands for all of its columns at once, and not for each in turn."""
+    call = columns.parent
+    return bool(columns.args.get("unpack")) or (isinstance(call, exp.Anonymous) and call.name.lower() == "unpack")
+
+
 def expand(node: exp.Expr, scope: Scope, evaluate: Evaluate) -> Expansion:
     if isinstance(node, exp.Star):
         return _modified(everything(scope), node, scope, evaluate)
@@ -65,9 +71,13 @@ def fields(struct: Value) -> Expansion:
 
 def everything(scope: Scope) -> Expansion:
     sources = [source for source in scope.sources if not source.sealed]
-    leading = scope.leading if scope.dialect.using_first else []
-    outputs = [Output(source.names[i], source.merged[i], source, i) for source, i in leading]
+    leading: set[Slot] = set()
+    outputs: list[Output] = []
     for source in sources:
+        for owner, i in source.leading if scope.dialect.using_first else ():
+            if i not in owner.shadowed and (owner, i) not in leading:
+                leading.add((owner, i))
+                outputs.append(Output(owner.names[i], owner.merged[i], owner, i))
         if source.element and not source.names:
             outputs.append(Output(source.alias, source.element))
         elif source.merged or source.shadowed:
@@ -101,15 +111,41 @@ def _modified(expansion: Expansion, star: exp.Expr, scope: Scope, evaluate: Eval
         pattern = _like(ilike.name, ignore_case=True)
         outputs, rests = _matching(expansion, lambda name: bool(pattern.fullmatch(name)))
     if excluded := star.args.get("except_"):
+        if any(column.text("table") for column in excluded) and any(source.merged for source in scope.sources):
+            return Expansion([], [Rest("excluding one table's column beside USING is not modelled")])
         outputs, rests = exclude(Expansion(outputs, rests), excluded)
+        for path in (column.parts for column in excluded if isinstance(column, exp.Column) and column.table):
+            outputs = [_without_field(output, [part.name.lower() for part in path], scope) for output in outputs]
     for alias in star.args.get("replace") or ():
         name = name_of(alias.args["alias"], scope.dialect)
         _substitute(outputs, rests, name, Output(name, evaluate(alias.this, scope), expression=alias.this))
+    # All renames happen at once, so two columns can swap names.
+    before = list(outputs)
     for alias in star.args.get("rename") or ():
-        old, new = alias.this.name, name_of(alias.args["alias"], scope.dialect)
-        known = next((output for output in outputs if output.name.lower() == old.lower()), None)
-        _substitute(outputs, rests, old, (known or Output(old, evaluate(alias.this, scope)))._replace(name=new))
+        new = name_of(alias.args["alias"], scope.dialect)
+        places = [index for index, output in enumerate(before) if _is_named(output, alias.this)]
+        for index in places:
+            outputs[index] = before[index]._replace(name=new)
+        if not places:
+            outputs.append(Output(new, evaluate(alias.this, scope)))
+        rests = _without(rests, {alias.this.name.lower()})
+        scope.aliases[new.lower()] = Found(outputs[places[0] if places else -1].value)
     return Expansion(outputs, rests)
+
+
+def _is_named(output: Output, column: exp.Expr) -> bool:
+    table = column.text("table").lower()
+    return output.name.lower() == column.name.lower() and table in ("", output.source and output.source.alias)
+
+
+def _without_field(output: Output, path: list[str], scope: Scope) -> Output:
+    """Spark's `* except (contact.email)` keeps the rest of the struct."""
+    if output.name.lower() != path[0] or scope.source(path[0]):
+        return output
+    members = fields(output.value)
+    if members.rests or len(path) > 2:
+        return Output(output.name, values.derive([output.value]))
+    return Output(output.name, values.struct([(m.name, m.value) for m in members.outputs if m.name.lower() != path[1]]))
 
 
 def exclude(expansion: Expansion, columns: list[exp.Expr]) -> Expansion:
@@ -125,7 +161,8 @@ def exclude(expansion: Expansion, columns: list[exp.Expr]) -> Expansion:
 
 def _substitute(outputs: list[Output], rests: list[Rest], name: str, new: Output) -> None:
     index = next((i for i, output in enumerate(outputs) if output.name.lower() == name.lower()), len(outputs))
-    outputs[index : index + 1] = [new]
+    # DuckDB keeps only the first of the columns that have this name.
+    outputs[index:] = [new, *(output for output in outputs[index + 1 :] if output.name.lower() != name.lower())]
     rests[:] = _without(rests, {name.lower()})
 
 
@@ -151,8 +188,7 @@ def _columns(selector: exp.Expr, scope: Scope, evaluate: Evaluate) -> Expansion:
 
 
 def _matching(expansion: Expansion, matches: Callable[[str], bool]) -> Expansion:
-    unlisted = expansion.unlisted
-    return Expansion([o for o in expansion.outputs if matches(o.name)], [unlisted] if unlisted else [])
+    return Expansion([output for output in expansion.outputs if matches(output.name)], expansion.rests)
 
 
 def _like(pattern: str, ignore_case: bool) -> re.Pattern[str]:

@@ -13,19 +13,30 @@ from dbt_weir.sql.dialect import Types
 NULL = "null"
 
 _WIDENING = ("int", "bigint", "double")
+# A struct that holds itself twice doubles with each CTE.
+_MAX_LENGTH = 50_000
 _PLAIN_NAME = re.compile(r"[^<>(),:?]+")
 _PRECISION = re.compile(r"\([\d,]*\)")
 
 
 def array_of(element: str | None) -> str:
-    return f"array<{element or '?'}>"
+    return f"array<{_member(element)}>"
 
 
 def struct_of(fields: Iterable[tuple[str, str | None]]) -> str | None:
     pairs = list(fields)
     if not all(_PLAIN_NAME.fullmatch(name) for name, _ in pairs):
         return None
-    return "struct<" + ",".join(f"{name}:{kind or '?'}" for name, kind in pairs) + ">"
+    return "struct<" + ",".join(f"{name}:{_member(kind)}" for name, kind in pairs) + ">"
+
+
+def _member(kind: str | None) -> str:
+    return kind if kind and kind != NULL and len(kind) < _MAX_LENGTH else "?"
+
+
+def field_names(kind: str | None) -> tuple[str, ...]:
+    """The names of all the fields in a type, at any depth."""
+    return tuple(re.findall(r"[<,]([^<>,:]+):", kind.lower())) if kind else ()
 
 
 def element_of(kind: str | None) -> str | None:

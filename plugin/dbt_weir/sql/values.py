@@ -43,6 +43,9 @@ class Value(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
 
 
 CONSTANT = Value()
+# Past these, a value is followed whole and no longer field by field, which could take exponential time.
+_MAX_FIELDS = 5_000
+_MAX_PATHS = 1_000
 
 
 def derive(
@@ -62,6 +65,9 @@ def derive(
 def either(choices: Sequence[Value], flow: Flow = Flow.INTACT) -> Value:
     """A value that is one of the choices, as in COALESCE or a union."""
     kind = types.common(choice.type for choice in choices)
+    if kind is None and len({types.field_names(choice.type) for choice in choices} - {()}) > 1:
+        # Structs may be matched by position, so a field's name no longer says where it came from.
+        flow = Flow.DERIVED
     value = derive(choices, flow, kind, all(choice.never_null for choice in choices))
     structs = [choice.fields for choice in choices if choice.type != types.NULL]
     if not structs or not structs[0]:
@@ -102,7 +108,13 @@ def element(array: Value) -> Value:
 
 def struct(fields: Sequence[tuple[str, Value]]) -> Value:
     kind = types.struct_of((name, value.type) for name, value in fields)
-    return replace(derive((value for _, value in fields), kind=kind, never_null=True), fields=tuple(fields))
+    whole = derive((value for _, value in fields), kind=kind, never_null=True)
+    pending = list(fields)
+    for _, value in pending:
+        pending += value.fields or ()
+        if len(pending) > _MAX_FIELDS:
+            return whole
+    return replace(whole, fields=tuple(fields))
 
 
 def field(value: Value, name: str) -> Value:
@@ -110,6 +122,8 @@ def field(value: Value, name: str) -> Value:
     for own, inner in value.fields or ():
         if own.lower() == key:
             return nullable(inner)
+    if len(value.edges) > _MAX_PATHS:
+        return derive([value])
     edges = frozenset(
         Edge(edge.node, edge.column, edge.flow, (*edge.path, key)) if edge.flow <= Flow.INTACT else edge
         for edge in value.edges
