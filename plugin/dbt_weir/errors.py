@@ -1,5 +1,8 @@
 """The errors that a user can cure."""
 
+# dbt's log is off in weir's own commands, since a warehouse's error may quote a row.
+SEE_THE_LOG = "to see dbt's errors in logs/dbt.log, run again with DBT_LOG_LEVEL_FILE=debug"
+
 
 class InputError(Exception):
     """A file or an argument cannot be used. The command exits 2 with this message and no traceback."""

@@ -82,6 +82,22 @@ def suspended() -> Iterator[None]:
         _suspended = False
 
 
+@contextmanager
+def screened(manager_class: Any, screen: Callable[[str, str], None]) -> Iterator[None]:
+    """Meanwhile `screen` sees the connection's name and each statement before it is sent, and may raise."""
+
+    def add_query(original: Callable[..., Any], manager: Any, sql: str, *args: Any, **kwargs: Any) -> Any:
+        screen(manager.get_thread_connection().name or "", sql)
+        return original(manager, sql, *args, **kwargs)
+
+    original = manager_class.add_query
+    manager_class.add_query = _wrapped(original, add_query)
+    try:
+        yield
+    finally:
+        manager_class.add_query = original
+
+
 def _has_opted_in(config: Any) -> bool:
     return not _suspended and any(_GUARD.search(_JINJA_COMMENT.sub("", hook)) for hook in config.on_run_start)
 

@@ -18,7 +18,7 @@ from dbt_weir.bridge.artifacts import manifest_dict
 from dbt_weir.bridge.connection import without_data
 from dbt_weir.bridge.policy import project_policy
 from dbt_weir.bridge.session import OwnConnection, unreachable
-from dbt_weir.errors import InputError
+from dbt_weir.errors import SEE_THE_LOG, InputError
 from dbt_weir.ports import NodeResult
 from dbt_weir.project.load import project_from
 from dbt_weir.project.model import Project
@@ -58,11 +58,23 @@ class Runner:
         manifest: Any = None,
     ) -> Mapping[str, NodeResult]:
         """`manifest` stands in for the parsed one."""
+        fresh = fresh_copy(manifest or self.manifest)
+        return self.invoke_on(fresh, command, node_ids, flags=flags, variables=variables)
+
+    def invoke_on(
+        self,
+        fresh: Any,
+        command: str,
+        node_ids: Collection[str],
+        *,
+        flags: Sequence[str] = (),
+        variables: Mapping[str, object] | None = None,
+    ) -> Mapping[str, NodeResult]:
+        """On a `fresh_copy` of the manifest, which is left with the compiled SQL."""
         if not node_ids:
             return {}
         # So that a warehouse that cannot be reached is one clear error, and not one for each node.
         self.connection.open()
-        fresh = fresh_copy(manifest or self.manifest)
         for node_id in node_ids:
             fresh.nodes[node_id].tags.append(_CHOSEN)
         arguments = [command, *self._flags, "--select", f"tag:{_CHOSEN}", "--indirect-selection", "empty", *flags]
@@ -83,7 +95,7 @@ class Runner:
             raise InputError("dbt", f"cannot read the project:\n{str(error).strip()}", "make `dbt parse` succeed")
         if isinstance(error, DbtBaseException):
             cause = f"stopped: {without_data(str(error))}"
-            raise unreachable(error) or InputError(f"dbt {arguments[0]}", cause, "dbt's log, logs/dbt.log, has more")
+            raise unreachable(error) or InputError(f"dbt {arguments[0]}", cause, SEE_THE_LOG)
         raise error
 
 

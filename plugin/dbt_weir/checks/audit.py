@@ -10,15 +10,15 @@ from dbt_weir.analysis.facts import Facts, Model
 from dbt_weir.checks import waivers
 from dbt_weir.checks.findings import Audit, CheckStatus, Decision, Finding, Status
 from dbt_weir.checks.locate import Place, locate
+from dbt_weir.checks.names import ALL_CHECKS, suggest
 from dbt_weir.checks.names import CHECKS as CHECKS
-from dbt_weir.checks.names import suggest
 from dbt_weir.checks.rule import AUDIT_RULES, AuditRule, Outcome, Problem, Rule, registered
 from dbt_weir.errors import InputError
 from dbt_weir.project.model import Node, Project
 from dbt_weir.project.policy import Policy, Severity, Waiver
 
 # Importing a check's module registers its rules.
-for _check in CHECKS:
+for _check in ALL_CHECKS:
     import_module(f"dbt_weir.checks.{_check}")
 
 # These say that the other checks did not see what they should have, so they run whichever checks are asked for.
@@ -27,12 +27,12 @@ _ALWAYS = ("policy/unreadable", "policy/nothing-checked")
 
 def all_rules() -> dict[str, Rule | AuditRule]:
     """Every rule, in the order of the checks and then by name, whichever module was imported first."""
-    return dict(sorted(registered().items(), key=lambda item: (CHECKS.index(item[1].check), item[0])))
+    return dict(sorted(registered().items(), key=lambda item: (ALL_CHECKS.index(item[1].check), item[0])))
 
 
 def validate_policy(project: Project) -> None:
     """Refuse a severity that names no rule: it would look like policy and do nothing."""
-    known = [*CHECKS, *all_rules()]
+    known = [*ALL_CHECKS, *all_rules()]
     for name in project.policy.severities:
         if name not in known:
             raise InputError(project.policy.path or "weir.yml", f"`{name}` is no rule or check", suggest(name, known))
@@ -73,6 +73,21 @@ def run_audit(facts: Facts, node_ids: Sequence[str] | None = None, checks: Colle
     )
 
 
+def run_live_check(facts: Facts, check: str, models: Sequence[Model]) -> Audit:
+    """One of the checks that an audit cannot run, on models that carry what the warehouse showed."""
+    run = _Run(facts, None)
+    run.narrow_to(check)
+    for model in models:
+        run.inspect(model)
+    return Audit(
+        decision=decide(run.findings),
+        checks=_check_statuses(run.findings, run.applied, (check,)),
+        findings=tuple(run.findings),
+        checked=tuple(model.node.id for model in models),
+        requested=(check,),
+    )
+
+
 def decide(findings: Iterable[Finding]) -> Decision:
     barring = {finding.status for finding in findings if finding.blocking}
     if Status.FAIL in barring:
@@ -80,7 +95,9 @@ def decide(findings: Iterable[Finding]) -> Decision:
     return Decision.NOT_VERIFIED if barring else Decision.APPROVED
 
 
-def _check_statuses(findings: Sequence[Finding], applied: Collection[str]) -> Mapping[str, CheckStatus]:
+def _check_statuses(
+    findings: Sequence[Finding], applied: Collection[str], checks: Sequence[str] = CHECKS
+) -> Mapping[str, CheckStatus]:
     # A waiver lifts the bar, but what was not checked has still not passed.
     seen = {(finding.check, Status.UNVERIFIED if finding.undecided else finding.status) for finding in findings}
 
@@ -90,7 +107,7 @@ def _check_statuses(findings: Sequence[Finding], applied: Collection[str]) -> Ma
                 return CheckStatus(worst.value)
         return CheckStatus.PASS if check in applied else CheckStatus.NOT_RUN
 
-    return {check: status(check) for check in CHECKS}
+    return {check: status(check) for check in checks}
 
 
 def requested_checks(checks: Collection[str] | None) -> tuple[str, ...]:
@@ -112,6 +129,11 @@ class _Run:
         self.settled: set[tuple[str, str]] = set()
         self._rules = [rule for rule in all_rules().values() if isinstance(rule, Rule) and self._is_on(rule)]
         self._repeats: dict[str, int] = {}
+
+    def narrow_to(self, check: str) -> None:
+        self.checks = (check,)
+        rules = (rule for rule in all_rules().values() if isinstance(rule, Rule) and rule.check == check)
+        self._rules = list(filter(self._is_on, rules))
 
     def _is_on(self, rule: Rule | AuditRule) -> bool:
         severity = configured_severity(self.project.policy, rule)

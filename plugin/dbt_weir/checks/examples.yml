@@ -375,3 +375,46 @@ policy/nothing-checked:
   good:
     models/regions.sql: |
       select 1 as region_id
+
+replay/differs:
+  given: &timed_orders
+    models/sources.yml: |
+      sources:
+        - name: raw
+          config: {loaded_at_field: loaded_at}
+          tables:
+            - name: orders
+              columns:
+                - {name: order_id, data_tests: [not_null]}
+  bad:
+    models/placed_orders.sql: |
+      {{ config(materialized='incremental', unique_key='order_id') }}
+      select distinct order_id, ordered_on from {{ source('raw', 'orders') }}
+      {% if is_incremental() %}
+      where ordered_on >= (select max(ordered_on) from {{ this }})
+      {% endif %}
+  good:
+    models/placed_orders.sql: |
+      {{ config(materialized='incremental', unique_key='order_id') }}
+      select order_id, ordered_on, max(loaded_at) as loaded_at from {{ source('raw', 'orders') }}
+      {% if is_incremental() %}
+      where loaded_at > (select max(loaded_at) from {{ this }})
+      {% endif %}
+      group by order_id, ordered_on
+
+replay/not-idempotent:
+  given: *timed_orders
+  bad:
+    models/order_log.sql: |
+      {{ config(materialized='incremental', incremental_strategy='append') }}
+      select order_id, loaded_at from {{ source('raw', 'orders') }}
+      {% if is_incremental() %}
+      where loaded_at >= (select max(loaded_at) from {{ this }})
+      {% endif %}
+  good:
+    models/order_log.sql: |
+      {{ config(materialized='incremental', incremental_strategy='append') }}
+      select order_id, loaded_at from {{ source('raw', 'orders') }}
+      {% if is_incremental() %}
+      where loaded_at > (select max(loaded_at) from {{ this }})
+      {% endif %}

@@ -4,6 +4,9 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 
 CHECKS = ("contract", "lineage", "partition", "pii", "cost", "rerun", "policy")
+# Each has a command of its own, which needs the warehouse. An audit knows their rules and runs none.
+LIVE_CHECKS = ("replay",)
+ALL_CHECKS = (*CHECKS, *LIVE_CHECKS)
 
 
 def check_of(name: str) -> str:

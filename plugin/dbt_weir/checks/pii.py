@@ -105,14 +105,14 @@ def suspicious_columns_say_something(model: Model) -> Iterator[Problem]:
     # The source that reads a seed is asked in its place.
     asked = model.facts.model(twin.id).reading.index if twin and model.node.kind is Kind.SEED else {}
     for name, value in zip(shape.names, shape.values, strict=True):
-        if not _looks_personal(name, value.type, model) or name.lower() in asked:
+        if not looks_personal(name, value.type, model) or name.lower() in asked:
             continue
         if not _is_answered(model, name) and _starts_here(value, model):
             cure = "tag it `pii: true` or with its class, or say `pii: false`"
             yield Problem("looks personal by its name, and has no tag", cure, name, in_yaml=not model.node.has_query)
 
 
-def _looks_personal(name: str, kind: str | None, model: Model) -> bool:
+def looks_personal(name: str, kind: str | None, model: Model) -> bool:
     if not model.policy.pii_names and not _HINTS.search(name.lower()):
         return False
     is_personal, may_be_a_date = _by_name(name, model.policy.pii_names)
@@ -157,7 +157,7 @@ def _starts_here(value: Value, model: Model) -> bool:
         if index is None:
             continue
         above = parent.reading.shape.values[index]
-        if _looks_personal(edge.column, above.type, parent) or _is_answered(parent, edge.column):
+        if looks_personal(edge.column, above.type, parent) or _is_answered(parent, edge.column):
             return False
         further = {inner for inner in above.edges if inner.flow <= Flow.DERIVED} - seen
         pending += further

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from dbt_weir.analysis.facts import Model
-from dbt_weir.checks.names import CHECKS, suggest
+from dbt_weir.checks.names import ALL_CHECKS, suggest
 from dbt_weir.checks.rule import AUDIT_RULES, FAIL, RULES, WARN, Outcome, Problem, WaiverUse, audit_rule, rule
 from dbt_weir.project.model import Mistake, Node
 
@@ -91,8 +91,8 @@ def waivers_are_needed(outcome: Outcome) -> Verdicts:
             yield from _on_carriers(
                 use, "which cannot be waived", "remove it, and set that rule's severity in weir.yml"
             )
-        elif name not in RULES and name not in CHECKS:
-            yield from _on_carriers(use, "which is no rule or check", suggest(name, [*CHECKS, *RULES]))
+        elif name not in RULES and name not in ALL_CHECKS:
+            yield from _on_carriers(use, "which is no rule or check", suggest(name, [*ALL_CHECKS, *RULES]))
         elif use.idle:
             yield from _on_carriers(use, "that matches no finding", "remove the waiver")
 

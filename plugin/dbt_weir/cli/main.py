@@ -18,7 +18,7 @@ EXIT_CODES = {"approved": 0, "blocked": 1, "not-verified": 3}
 BAD_INPUT, CRASHED, INTERRUPTED, PIPE_CLOSED = 2, 3, 130, 141
 
 # Commands that live in a module of their own name.
-_LAZY = ("init",)
+_LAZY = ("init", "replay")
 # These read only what is declared, so no SQL is analysed for them.
 _DECLARED_ONLY = {"cost", "policy"}
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 Command = Callable[..., Any]
 # Whether a file exists and can be read is the loader's to say, with a cure.
 _PATH = click.Path(path_type=Path, readable=False)
-_LISTS = ("--select", "-s", "--checks")
+_LISTS = ("--select", "-s", "--checks", "--exclude")
 
 
 class ListCommand(click.Command):

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from dbt_weir.cli.options import Command
-from dbt_weir.errors import InputError
+from dbt_weir.errors import SEE_THE_LOG, InputError
 from dbt_weir.ports import QueryError
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ class Warehouse:
                 yield stack.enter_context(running(stack.enter_context(work_folder()), flags))
             except QueryError as error:
                 cause = f"refused a statement: {error}"
-                raise InputError("the warehouse", cause, "dbt's log, logs/dbt.log, has the statement") from None
+                raise InputError("the warehouse", cause, SEE_THE_LOG) from None
 
     def _root(self) -> Path:
         folders = [self.project_dir] if self.project_dir else [Path.cwd(), *Path.cwd().parents]

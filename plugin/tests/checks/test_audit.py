@@ -26,7 +26,7 @@ def statuses(result):
 
 
 def test_every_check_has_a_rule():
-    assert {rule.check for rule in all_rules().values()} == set(CHECKS)
+    assert {rule.check for rule in all_rules().values()} == {*CHECKS, "replay"}
 
 
 @pytest.mark.parametrize(

@@ -85,7 +85,8 @@ def findings_of(manifest, rule, side):
     return run_audit(Facts(replace(project, nodes=nodes))).findings
 
 
-@pytest.mark.parametrize("rule", EXAMPLES)
+# Those of `weir replay` need a warehouse, and are tested with it.
+@pytest.mark.parametrize("rule", [rule for rule in EXAMPLES if not rule.startswith("replay/")])
 def test_the_bad_example_breaks_the_rule_and_the_good_one_breaks_none(manifest, rule):
     bad = [finding for finding in findings_of(manifest, rule, "bad") if finding.rule == rule]
     assert bad

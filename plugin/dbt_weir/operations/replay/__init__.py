@@ -1,0 +1,1 @@
+"""`weir replay`: builds the incremental models delivery by delivery in a scratch area, and compares."""

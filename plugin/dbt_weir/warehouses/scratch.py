@@ -1,0 +1,35 @@
+"""What differs between engines in keeping a scratch area. The SQL that works in one is the same on all."""
+
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from msgspec import Struct
+
+from dbt_weir.ports import Session
+
+
+class ScratchEngine(Struct, frozen=True, kw_only=True):
+    # Given a private folder and a unique name, yields the database in which schemas that start with that name may be
+    # made. Afterwards they are gone.
+    area: Callable[[Session, Path, str], AbstractContextManager[str]]
+    # A whole number from 0 to below {limit}, which the text {salt} and the values of the row aliased {row} decide.
+    draw: str
+    # The timestamp {moment}, {seconds} later.
+    later: str
+    # By the type's name as `describe` spells it, in lower case: how far apart two values may be, as a share.
+    tolerances: Mapping[str, float]
+
+
+def scratch_engine(adapter: str) -> ScratchEngine | None:
+    from dbt_weir.warehouses.duckdb_scratch import DUCKDB_SCRATCH
+
+    return {"duckdb": DUCKDB_SCRATCH}.get(adapter)
+
+
+def quoted(*parts: str) -> str:
+    return ".".join('"' + part.replace('"', '""') + '"' for part in parts)
+
+
+def literal(text: object) -> str:
+    return "'" + str(text).replace("'", "''") + "'"
