@@ -174,6 +174,8 @@ def _spelling(subject: exp.Expr, others: list[exp.Expr], carry: Carry) -> Iterat
         yield Quirk.ROW_IN_LIST
     if carry.wrapped and len(others) > 1:
         yield Quirk.FUNCTION_IN_LIST
+    if carry.indirect and len(others) > 1:
+        yield Quirk.INDIRECT
 
 
 def _cast_for(subject: exp.Expr, bound: exp.Expr, carry: Carry, late: bool, scope: Scope) -> Obstacle | None:
@@ -182,9 +184,10 @@ def _cast_for(subject: exp.Expr, bound: exp.Expr, carry: Carry, late: bool, scop
     if not (obstacle := rules.obstacle(Quirk.LATE_OTHER_TYPE)):
         return None
     own, theirs = time_kind(subject, scope), time_kind(bound, scope)
-    if late and own is None and is_wider(theirs, "date") and bound.find(exp.Interval):
+    shifted = late and is_wider(theirs, "date") and bound.find(exp.Interval)
+    if own is None and (shifted or (theirs == "timestamptz" and (late or carry.nested))):
         cure = "give {column} a data_type, or cast the bound to its type"
-        return Obstacle("the bound is a timestamp, which prunes only if the column is one too", cure, sure=False)
+        return Obstacle("its type is not known, and the bound may have a wider one", cure, sure=False)
     if late:
         return obstacle if is_wider(theirs, own) else None
     # BETWEEN and IN give all of their members one type.

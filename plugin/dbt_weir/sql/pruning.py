@@ -45,7 +45,7 @@ class Quirk(Enum):
     NESTED_FUNCTION = "a function or a cast of it above the CTE, subquery or view that reads it", BARE
     FUNCTION_IN_LIST = "a function of it before IN", BARE
     FUNCTION_IN_OR = "a function or a cast of it inside an OR", BARE
-    INDIRECT = "a function or an OR that must cross a join or a shared CTE", _AT_THE_SCAN
+    INDIRECT = "a function, a list or an OR that must cross a join or a shared CTE", _AT_THE_SCAN
     ROW_IN_LIST = "a list of rows", BARE
     NULL_SAFE = "IS NOT DISTINCT FROM", BARE
     FULL_JOIN = "a filter above a FULL JOIN", _AT_THE_SCAN

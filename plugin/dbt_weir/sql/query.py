@@ -125,7 +125,7 @@ def _set_operation(node: exp.Expr, outer: Scope) -> Shape:
     for step, following in zip(chain, [*chain[1:], None], strict=True):
         branches.append(_resolve(step.expression, outer))
         if following is None or _operator(following) != _operator(step):
-            shape = sets.combine(step, branches)
+            shape = sets.combine(step, branches if step.args.get("by_name") else scans.widened(branches))
             branches = [replace(shape, scans=scans.combined(shape.scans, step, outer.dialect.pruning))]
     return branches[0]
 

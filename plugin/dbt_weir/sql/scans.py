@@ -10,11 +10,12 @@ from dbt_weir.sql.bounds import Judge, Verdict, all_of, join_route, operands, ve
 from dbt_weir.sql.joins import Equality, Joined
 from dbt_weir.sql.pruning import Obstacle, Pruning, Quirk, Route, mildest, misplaced, worst
 from dbt_weir.sql.scope import Scope, Slot, Source
-from dbt_weir.sql.shapes import Carry, Scan
+from dbt_weir.sql.shapes import Carry, Scan, Shape
 from dbt_weir.sql.stars import Output
 from dbt_weir.sql.steps import Reach, carried, columns_in, hindered, is_column, locate, rules_for
 
 _SUBTOTALS = misplaced("the filter comes after grouping with subtotals")
+_CAST = misplaced("a set operation casts it to a wider type", sure=False)
 _WINDOW = misplaced("the filter comes after a window that is not partitioned by it")
 
 
@@ -71,8 +72,27 @@ def shared(scans: Iterable[Scan], rules: Pruning) -> tuple[Scan, ...]:
 def combined(scans: Iterable[Scan], operation: exp.Expr, rules: Pruning) -> tuple[Scan, ...]:
     """The scans below a set operation."""
     if not isinstance(operation, exp.Union):
+        scans = (replace(scan, carries=tuple(replace(c, indirect=True) for c in scan.carries)) for scan in scans)
         return _behind(scans, rules.obstacle(Quirk.EXCEPT), rules.obstacle(Quirk.LATE_EXCEPT))
     return _behind(scans, None, rules.obstacle(Quirk.LATE_REGROUPED) if operation.args.get("distinct") else None)
+
+
+def widened(branches: Sequence[Shape]) -> list[Shape]:
+    """The branches of a set operation, which casts a date in one of them to the timestamp in another."""
+    if not any(branch.scans for branch in branches):
+        return list(branches)
+    kinds = [{value.type for value in column} for column in zip(*(branch.values for branch in branches), strict=False)]
+
+    def cast(carry: Carry, branch: Shape) -> Carry:
+        others = kinds[carry.index] if carry.index < len(kinds) else ()
+        return hindered(carry, _CAST if any(is_wider(k, branch.values[carry.index].type) for k in others) else None)
+
+    return [
+        replace(
+            branch, scans=tuple(replace(s, carries=tuple(cast(c, branch) for c in s.carries)) for s in branch.scans)
+        )
+        for branch in branches
+    ]
 
 
 def _behind(scans: Iterable[Scan], obstacle: Obstacle | None, late: Obstacle | None = None) -> tuple[Scan, ...]:
@@ -84,8 +104,11 @@ def _reach(
 ) -> tuple[Reach, list[Verdict]]:
     """The columns that stand for the partition column, and what joining them to small slices does for the scan."""
     obstacle = _in_the_joins(source, joined, scope.dialect.pruning)
+    semi = any(other.sealed for other in scope.sources)
     reach = {
-        (source, carry.index): replace(hindered(carry, obstacle), padded=carry.padded or source.optional)
+        (source, carry.index): replace(
+            hindered(carry, obstacle), padded=carry.padded or source.optional, indirect=carry.indirect or semi
+        )
         for carry in scan.carries
     }
     sides = [

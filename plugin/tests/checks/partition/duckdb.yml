@@ -343,3 +343,19 @@ budget-of-a-parent:
   sql: select id from $stg
   upstream: {stg: {<<: *budget, sql: select * from $events, materialized: view}}
   is: fail missing-filter
+
+# Forms that the generated queries meet only rarely
+union-of-a-date-and-a-timestamp:
+  sql: select id from (select id, seen_at::date as t from $visits union all select id, seen_at from $visits) u where u.t >= '2026-03-01'
+  is: unverified unprunable-filter
+  says: wider type
+except-in-a-materialized-cte:
+  sql: with c as materialized (select id, dt from $events except select id, dt from $clicks) select id from c where dt >= '2026-03-01'
+  is: unverified unprunable-filter
+list-across-a-join:
+  sql: select e.id from $events e join $clicks c on c.dt = e.dt where e.dt in ('2026-03-01', '2026-03-02')
+  is: unverified unprunable-filter
+now-with-no-types:
+  sql: with u as (select * from $untyped) select id from u where dt >= now() - interval 3 day
+  is: unverified unprunable-filter
+  says: data_type
