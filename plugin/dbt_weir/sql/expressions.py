@@ -301,7 +301,10 @@ def _chosen_by_the_rest(node: exp.Expr, scope: Scope) -> Value:
 
 
 def _lag(node: exp.Expr, scope: Scope) -> Value:
-    value = values.either([*evaluate_all([node.this, node.args.get("default")], scope), _NULL])
+    choices = evaluate_all([node.this, node.args.get("default")], scope)
+    value = values.either([*choices, _NULL])
+    # DuckDB casts the default to the column's type, where others widen both.
+    value = value if value.type == choices[0].type else replace(value, type=None)
     return values.swayed(value, evaluate_all([node.args.get("offset")], scope), Flow.ROWS)
 
 

@@ -8,10 +8,13 @@ from sqlglot import exp
 
 from dbt_weir.sql import values
 from dbt_weir.sql.expressions import evaluate_all
+from dbt_weir.sql.parse import UnreadableError
 from dbt_weir.sql.scope import Scope, Slot, Source, name_of
 from dbt_weir.sql.shapes import Rest
 from dbt_weir.sql.sources import source_of
 from dbt_weir.sql.values import Flow
+
+MAX_TABLES = 1_000
 
 
 class Filter(NamedTuple):
@@ -45,6 +48,8 @@ def read_from(select: exp.Expr, scope: Scope) -> Joined:
 
 def _add(item: exp.Expr, scope: Scope, joined: Joined) -> None:
     start = len(scope.sources)
+    if start >= MAX_TABLES:
+        raise UnreadableError(f"its SQL joins more than the limit of {MAX_TABLES:,} tables in one FROM clause")
     # Brackets around joins only group them. With an alias they make a table, which is a subquery's job.
     if isinstance(item, exp.Subquery) and not item.alias and not item.args.get("pivots") and _is_join(item.this):
         _add(item.this, scope, joined)

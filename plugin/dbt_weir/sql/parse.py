@@ -16,10 +16,11 @@ MAX_BARE_JOINS = 1_000
 
 _OPENS = {TokenType.L_PAREN, TokenType.L_BRACKET, TokenType.L_BRACE, TokenType.CASE}
 _CLOSES = {TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.R_BRACE, TokenType.END}
-_PREFIXES = {TokenType.NOT, TokenType.DASH, TokenType.PLUS, TokenType.TILDE}
+_PREFIXES = {TokenType.NOT, TokenType.DASH, TokenType.PLUS, TokenType.TILDE, TokenType.SUMMARIZE}
 _LINKS = {TokenType.DOT, TokenType.L_BRACKET}
 _GENERICS = {TokenType.ARRAY, TokenType.STRUCT, TokenType.MAP, TokenType.LIST, TokenType.RANGE, TokenType.OBJECT}
-_COUNTED = {*_OPENS, *_CLOSES, *_PREFIXES, TokenType.LT, TokenType.GT, TokenType.JOIN, TokenType.ON, TokenType.USING}
+_JOINING = {TokenType.FROM, TokenType.JOIN, TokenType.ON, TokenType.USING}
+_COUNTED = {*_OPENS, *_CLOSES, *_PREFIXES, *_JOINING, TokenType.LT, TokenType.GT}
 # The parser backtracks, exponentially on some nestings. Plain SQL makes one or two nodes for each token.
 _NODES_PER_TOKEN = 20
 _SPARE_NODES = 100_000

@@ -56,6 +56,9 @@ def result_type(key: str, arguments: Sequence[Value], dialect: Dialect) -> str |
 
 def stored(kind: str | None, dialect: Dialect) -> str | None:
     """The type that the warehouse gives to an array or a struct that a query builds."""
+    if dialect.name == "postgres" and kind and kind.startswith("array<array<"):
+        # An array of arrays is one array with more dimensions.
+        return types.element_of(kind)
     return kind and dialect.types.untyped.get(kind.partition("<")[0], kind)
 
 

@@ -44,6 +44,8 @@ REFUSED = {
     "subscripts": ("select tags" + "[1]" * MANY + " from docs", "limit of 100 levels"),
     "chained calls": ("select label" + ".f()" * MANY + " from docs", "limit of 100 levels"),
     "joins": ("select 1 from people " + "join teams " * MANY, "limit of 1,000 joins"),
+    "tables": ("select 1 from people" + ", teams" * 1000, "limit of 1,000 tables"),
+    "summaries": ("summarize from " * MANY + "people", "limit of 100 levels"),
     "casts": ("select 1" + "::int" * 5000, "nests too deeply"),
     "backtracking": (f"select {nest('date(@)', '1', 40)}", "nests too deeply"),
     "recursion in recursion": (

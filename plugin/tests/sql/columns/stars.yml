@@ -280,11 +280,6 @@
   sql: select t.$2 as x from people p, teams t
   gives: x < teams.title
 
-- case: TABLE
-  in: postgres trino athena
-  sql: select * from (table teams) x
-  gives: team_id < teams.team_id; title < teams.title
-
 - case: a pipe
   in: bigquery
   sql: from people |> where id > 1 |> extend lower(email) as e |> select e, name

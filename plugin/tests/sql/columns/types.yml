@@ -1,7 +1,7 @@
 - case: casts
   in: all
-  sql: select cast(id as date) as a, cast(id as decimal(18, 2)) as b, cast(id as boolean) as c from people
-  gives: a:date < people.id; b:decimal(18,2) < people.id; c:boolean < people.id
+  sql: select cast(name as date) as a, cast(id as decimal(18, 2)) as b, cast(id as boolean) as c from people
+  gives: a:date < people.name; b:decimal(18,2) < people.id; c:boolean < people.id
 
 - case: a sum of integers
   in: duckdb
@@ -79,3 +79,13 @@
   in: postgres redshift
   sql: select coalesce(x, x) as v from (select null as x) s
   gives: v:?
+
+- case: a default of another type
+  in: duckdb postgres
+  sql: select lag(id, 1, amount) over (order by id) as v, lag(amount, 1, 0) over (order by id) as w from orders
+  gives: v:? < orders.id orders.amount; w:double precision < orders.amount
+
+- case: an array of arrays
+  in: postgres
+  sql: select array_agg(array[id]) as v from people
+  gives: v:int[] < people.id
