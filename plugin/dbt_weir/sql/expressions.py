@@ -103,6 +103,8 @@ def _note_aggregate(node: exp.Expr, scope: Scope) -> None:
 
 
 def _column(node: exp.Expr, scope: Scope) -> Value:
+    if slot := scope.find_plain(node):
+        return slot[0].values[slot[1]]
     this = node.args["this"]
     if type(this) is exp.Identifier:
         parts = parts_of(node, scope.dialect)

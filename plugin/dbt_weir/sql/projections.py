@@ -22,6 +22,11 @@ def project(select: exp.Expr, scope: Scope) -> Expansion:
     outputs: list[Output] = []
     rests: list[Rest] = []
     for item in select.expressions:
+        if type(item) is exp.Column and (slot := scope.find_plain(item)):
+            source, index = slot
+            name = source.names[index] if scope.dialect.name == "duckdb" else name_of(item.this, scope.dialect)
+            outputs.append(Output(name, source.values[index], None, None, item))
+            continue
         if several := _several(item, scope):
             outputs += several.outputs
             rests += several.rests
@@ -41,6 +46,8 @@ def project(select: exp.Expr, scope: Scope) -> Expansion:
 
 
 def without_duplicates(names: list[str]) -> list[str]:
+    if len(set(map(str.lower, names))) == len(names):
+        return names
     repeats: dict[str, int] = {}
     result = []
     for name in names:
@@ -55,7 +62,8 @@ def without_duplicates(names: list[str]) -> list[str]:
 
 def _several(item: exp.Expr, scope: Scope) -> Expansion | None:
     """The columns of an item that stands for more than one."""
-    if type(item) is exp.Column and type(item.this) is exp.Identifier:
+    named = item.this if type(item) is exp.Alias else item
+    if type(named) is exp.Column and type(named.this) is exp.Identifier:
         return None
     if stars.is_star(item):
         return stars.expand(item, scope, evaluate)

@@ -75,18 +75,19 @@ class Source:
         self.optional = False
         # The right side of a semi or an anti join, which only its ON clause sees.
         self.sealed = False
-        self._first = {name.lower(): index for index, name in reversed(list(enumerate(self.names)))}
+        # By lower-case name. Of two columns with one name, the first.
+        self.positions = dict(zip(map(str.lower, reversed(self.names)), reversed(range(len(self.names))), strict=True))
 
     def index(self, name: str) -> int | None:
-        index = self._first.get(name.lower())
-        if index is None or self.names[index] == name or len(self._first) == len(self.names):
+        index = self.positions.get(name.lower())
+        if index is None or self.names[index] == name or len(self.positions) == len(self.names):
             return index
         return self.names.index(name) if name in self.names else index
 
     def add(self, name: str, value: Value) -> int:
         """Name one of the columns that were only among the rest."""
         self.rests = tuple(replace(rest, excluded=rest.excluded | {name.lower()}) for rest in self.rests)
-        self._first[name.lower()] = len(self.names)
+        self.positions[name.lower()] = len(self.names)
         self.names.append(name)
         self.values.append(value)
         return len(self.names) - 1
@@ -151,6 +152,27 @@ class Scope:
     def source(self, alias: str) -> Source | None:
         key = alias.lower()
         return next((source for source in self.sources if source.alias == key), None)
+
+    def find_plain(self, column: exp.Expr) -> Slot | None:
+        """A short cut for nearly every column: exactly one table here has it, and nothing else has its name."""
+        args = column.args
+        identifier, table = args["this"], args.get("table")
+        if self.bound or self.late or type(identifier) is not exp.Identifier or args.get("db"):
+            return None
+        key = identifier.args["this"].lower()
+        qualifier = table.name.lower() if table else None
+        slot = None
+        for source in self.sources:
+            if qualifier is None or source.alias == qualifier:
+                index = source.positions.get(key)
+                if source.alias == key or (index is None and qualifier) or (index is not None and slot):
+                    return None
+                slot = slot if index is None else (source, index)
+        if slot is None or key in self.aliases:
+            return None
+        source = slot[0]
+        is_special = source.merged or source.shadowed or source.sealed or len(source.positions) != len(source.names)
+        return None if is_special else slot
 
     def find(self, parts: Sequence[str]) -> Found:
         """Resolve a dotted name: a column with or without its table, and any struct fields below it."""

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterator
+from itertools import repeat
 from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 from sqlglot import exp
 
@@ -15,7 +17,7 @@ from dbt_weir.sql.values import Value
 Evaluate = Callable[[exp.Expr, Scope], Value]
 
 
-class Output(NamedTuple):
+class Output(Struct, frozen=True, gc=False):
     """One column of a select list, with what made it: a source's column under a star, or an expression."""
 
     name: str
@@ -82,7 +84,7 @@ def everything(scope: Scope) -> Expansion:
             outputs.append(Output(source.alias, source.element))
         elif source.merged or source.shadowed:
             outputs += (
-                output._replace(value=source.merged.get(index) or output.value)
+                replace(output, value=source.merged.get(index) or output.value)
                 for output in _own(source)
                 if (index := output.position or 0) not in source.shadowed and (source, index) not in leading
             )
@@ -92,9 +94,8 @@ def everything(scope: Scope) -> Expansion:
 
 
 def _own(source: Source) -> Iterator[Output]:
-    for index, name in enumerate(source.names):
-        if index not in source.hidden:
-            yield Output(name, source.values[index], source, index)
+    outputs = map(Output, source.names, source.values, repeat(source), range(len(source.names)))
+    return (output for output in outputs if output.position not in source.hidden) if source.hidden else outputs
 
 
 def _qualified(parts: list[str], scope: Scope) -> Expansion:
@@ -125,7 +126,7 @@ def _modified(expansion: Expansion, star: exp.Expr, scope: Scope, evaluate: Eval
         new = name_of(alias.args["alias"], scope.dialect)
         places = [index for index, output in enumerate(before) if _is_named(output, alias.this)]
         for index in places:
-            outputs[index] = before[index]._replace(name=new)
+            outputs[index] = replace(before[index], name=new)
         if not places:
             outputs.append(Output(new, evaluate(alias.this, scope)))
         rests = _without(rests, {alias.this.name.lower()})
