@@ -1,0 +1,1 @@
+"""Has dbt compile and run one partition of a model."""

@@ -1,0 +1,98 @@
+"""A backfill under today's definition."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from dbt_weir.bridge.backfill.replacement import Replacement, replacing
+from dbt_weir.bridge.branches import BranchError
+from dbt_weir.bridge.dry_runs import merge_of
+from dbt_weir.bridge.parsed import Parsed, window_vars
+from dbt_weir.bridge.patches import has_opted_in
+from dbt_weir.bridge.runner import Runner, fresh_copy
+from dbt_weir.errors import InputError
+from dbt_weir.operations.backfill.partitions import Layout, Partition
+from dbt_weir.operations.backfill.swap import Swap
+from dbt_weir.ports import Accuracy, Estimate, QueryError
+from dbt_weir.reports.terminal import some
+from dbt_weir.warehouses.registry import warehouse_for
+
+
+class Restatement:
+    """The Definition that a backfill is handed."""
+
+    def __init__(self, dbt: Runner) -> None:
+        if not has_opted_in(dbt.config):
+            raise InputError("this project", "has not opted in, so it has no gate", "run `weir init`")
+        dbt.connection.open()
+        self._dbt = dbt
+        self._today = Parsed(dbt)
+        self._layouts: dict[str, Layout] = {}
+
+    def layout(self, node_id: str) -> Layout | None:
+        node = self._dbt.project.nodes[node_id]
+        with self._compiling(node_id):
+            layouts = self._today.layouts(node_id)
+        if not layouts:
+            return None
+        if len(layouts) > 1:
+            windows = some([f"{layout.column} by {layout.period.value}" for layout in layouts])
+            raise InputError(node.name, f"has more than one window: {windows}", "call weir_window once")
+        if self._dbt.manifest.nodes[node_id].config.full_refresh:
+            raise InputError(node.name, "sets `full_refresh: true`, so each run replaces its table", "build it instead")
+        if self._today.is_rebuild(node_id):
+            raise InputError(node.name, "has no table on this target", f"run `dbt build --select +{node.name}` first")
+        self._layouts[node_id] = layouts[0]
+        return layouts[0]
+
+    def hashes(self, node_id: str) -> tuple[str, str]:
+        return self._today.hashes(node_id)
+
+    def notes(self, node_id: str) -> Sequence[str]:
+        return ()
+
+    def estimate(self, node_id: str, partition: Partition) -> Estimate:
+        project, batched = self._dbt.project, self._layouts[node_id].batched
+        node = project.nodes[node_id]
+        with self._compiling(node_id):
+            sql = self._sql(node_id, partition)
+        # A watermark or a guard of its own would pass over the very rows that are to be replaced, and so lose them.
+        if not batched and node.relations[0] in sql:
+            cause = "reads its own table, so a partition cannot be rebuilt from its parents alone"
+            raise InputError(node.name, cause, "leave that read out of the query when the var weir_start is set")
+        dry_run = warehouse_for(project.adapter).dry_run
+        if dry_run is None:
+            return Estimate(None, Accuracy.UNKNOWN, "none", "weir has no dry run for this adapter yet")
+        try:
+            return dry_run(self._dbt.connection, sql, merge_of(node))
+        except QueryError as error:
+            return Estimate(None, Accuracy.UNKNOWN, "none", f"its dry run failed: {error}")
+
+    def rebuild(self, node_id: str, swap: Swap, mark: Mapping[str, object], *, keep: bool) -> str:
+        replacement = Replacement(node_id, self._dbt.project.adapter, swap, mark, *self.hashes(node_id), keep)
+        manifest = fresh_copy(self._dbt.manifest)
+        with self._compiling(node_id):
+            self._adapt(manifest, node_id, swap.partition)
+        replacement.hook_into(manifest.nodes[node_id])
+        start, end = (f"{moment:%Y-%m-%dT%H:%M:%S}" for moment in (swap.partition.start, swap.partition.end))
+        flags = ["--event-time-start", start, "--event-time-end", end] if swap.layout.batched else []
+        variables = None if swap.layout.batched else window_vars(swap.partition)
+        with replacing(replacement):
+            results = self._dbt.invoke_on(manifest, "run", [node_id], flags=flags, variables=variables)
+        # A microbatch model's own result says only that a batch failed. A hook of the project's may have failed too.
+        errors = (result.error for key, result in results.items() if key != node_id or not swap.layout.batched)
+        return replacement.error or next(filter(None, errors), "")
+
+    def _sql(self, node_id: str, partition: Partition) -> str:
+        return str(self._today.partition(node_id, self._layouts[node_id], partition).compiled_code)
+
+    def _adapt(self, manifest: Any, node_id: str, partition: Partition) -> None:
+        """Today's manifest needs no change."""
+
+    @contextmanager
+    def _compiling(self, node_id: str) -> Iterator[None]:
+        try:
+            yield
+        except BranchError as error:
+            name = self._dbt.project.nodes[node_id].name
+            raise InputError(name, f"cannot be compiled: {error}", "dbt's log, logs/dbt.log, has more") from None

@@ -1,0 +1,81 @@
+"""What dbt can tell of a parsed project between its commands."""
+
+import copy
+from collections.abc import Mapping
+from datetime import timezone
+from typing import Any
+
+from dbt.adapters.factory import get_adapter
+
+from dbt_weir.bridge.artifacts import hash_inputs, manifest_dict
+from dbt_weir.bridge.branches import Batch, Branches
+from dbt_weir.bridge.runner import Runner
+from dbt_weir.bridge.survey import without_data_hashes
+from dbt_weir.operations.backfill.partitions import Layout, Partition, Period, spelled
+from dbt_weir.operations.rollback import NextRun
+from dbt_weir.project.artifacts import convert_manifest
+from dbt_weir.project.definitions import Definitions
+from dbt_weir.project.load import project_from
+from dbt_weir.project.policy_file import PolicyFile
+
+
+class Parsed:
+    def __init__(self, dbt: Runner) -> None:
+        self.config, self.manifest = dbt.config, dbt.manifest
+        plain = manifest_dict(dbt.manifest)
+        definitions = Definitions(convert_manifest(plain))
+        self._definitions = without_data_hashes(definitions, project_from(plain, policy_file=PolicyFile()))
+        self._inputs = hash_inputs(dbt.config, dbt.manifest, definitions)
+
+    def hashes(self, node_id: str) -> tuple[str, str]:
+        """The definition and the inputs, as a build would record them."""
+        return self._definitions[node_id], self._inputs.get(node_id, "")
+
+    def next_run(self, node_id: str) -> NextRun:
+        branches = self._branches({})
+        first = branches.batches(node_id, incremental=True)[0][0] if branches.is_batched(node_id) else None
+        return NextRun(self.config.target_name, self._definitions[node_id], first and first.replace(tzinfo=None))
+
+    def is_rebuild(self, node_id: str) -> bool:
+        with get_adapter(self.config).connection_named("weir"):
+            return self._branches({}).is_rebuild(node_id)
+
+    def layouts(self, node_id: str) -> list[Layout]:
+        """One for each different window that an incremental model asks for. Raise BranchError if it cannot compile."""
+        config = self.manifest.nodes[node_id].config
+        if self._branches({}).is_batched(node_id):
+            return [Layout(config.event_time, Period(str(config.batch_size)), batched=True)]
+        asked = []
+
+        # Calling the model finds its window also where a macro of the user's picks it.
+        def weir_window(column: str, lookback_days: object, period: str = "day") -> dict[str, str]:
+            asked.append(Layout(column, Period.MONTH if period == "month" else Period.DAY, batched=False))
+            return {"start": "date '2000-01-01'", "end": "date '2000-02-01'"}
+
+        if config.materialized == "incremental":
+            self._compile(node_id, {}, None, incremental=True, context={"weir_window": weir_window})
+        return list(dict.fromkeys(asked))
+
+    def partition(self, node_id: str, layout: Layout, partition: Partition) -> Any:
+        """The node, compiled as the run that rebuilds this partition would be."""
+        if not layout.batched:
+            return self._compile(node_id, window_vars(partition), None, incremental=True)
+        batch = partition.start.replace(tzinfo=timezone.utc), partition.end.replace(tzinfo=timezone.utc)
+        return self._compile(node_id, {}, batch, incremental=True)
+
+    def whole(self, node_id: str) -> Any:
+        """The node, compiled for all of history."""
+        return self._compile(node_id, {}, None, incremental=False)
+
+    def _compile(self, node_id: str, variables: Mapping[str, str], batch: Batch | None, **how: Any) -> Any:
+        with get_adapter(self.config).connection_named("weir"):
+            return self._branches(variables).compiled(node_id, analysis=False, batch=batch, **how)
+
+    def _branches(self, variables: Mapping[str, str]) -> Branches:
+        config = copy.copy(self.config)
+        config.cli_vars = {**config.cli_vars, **variables}
+        return Branches(config, self.manifest, get_adapter(config))
+
+
+def window_vars(partition: Partition) -> dict[str, str]:
+    return {"weir_start": spelled(partition.start), "weir_end": spelled(partition.end)}

@@ -1,0 +1,37 @@
+"""`weir rollback`."""
+
+from pathlib import Path
+
+import click
+
+from dbt_weir.cli.console import emit
+from dbt_weir.cli.options import output_options
+from dbt_weir.cli.warehouse import Warehouse, warehouse_options
+
+
+@click.command()
+@click.argument("model")
+@click.option("--to", "number", type=int, metavar="NUMBER", help="The release to restore.  [default: the one before]")
+@warehouse_options
+@output_options()
+def rollback(warehouse: Warehouse, model: str, number: int | None, form: str, output: Path | None) -> None:
+    """Restore a kept release of a model, in one step.
+
+    \b
+    Examples:
+      weir rollback orders
+      weir rollback orders --to 7
+    """
+    from msgspec.structs import asdict
+
+    from dbt_weir.operations.history import named_model
+    from dbt_weir.operations.rollback import roll_back
+    from dbt_weir.reports.history import format_rollback
+    from dbt_weir.reports.json import encode
+
+    with warehouse.open() as dbt:
+        from dbt_weir.bridge.parsed import Parsed
+
+        node = named_model(dbt.project, model)
+        done = roll_back(dbt.connection, dbt.project, node, number, Parsed(dbt).next_run(node.id))
+    emit(encode(asdict(done)) if form == "json" else format_rollback(node.name, done), output)

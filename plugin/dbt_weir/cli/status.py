@@ -1,0 +1,41 @@
+"""`weir status`."""
+
+from pathlib import Path
+
+import click
+
+from dbt_weir.cli.console import emit, painter
+from dbt_weir.cli.options import ListCommand, output_options
+from dbt_weir.cli.warehouse import Warehouse, warehouse_options
+
+_EXIT_CODES = {"published": 0, "behind": 1, "unknown": 3}
+
+
+@click.command(cls=ListCommand)
+@click.option("--select", "-s", multiple=True, metavar="SELECTOR...", help="Only these models, as dbt selects them.")
+@warehouse_options
+@output_options()
+def status(warehouse: Warehouse, select: tuple[str, ...], form: str, output: Path | None) -> int:
+    """Show which release each model's table and each of its files holds.
+
+    Exits 0 if all is published, 1 if a destination is behind, and 3 if what one holds is unknown.
+
+    \b
+    Examples:
+      weir status
+      weir status --select orders --format json
+    """
+    from dbt_weir.operations.status import statuses
+    from dbt_weir.project import selectors
+    from dbt_weir.reports.json import encode
+    from dbt_weir.reports.status import format_status, worst
+
+    with warehouse.open() as dbt:
+        project = dbt.project
+        models = statuses(dbt.connection, project, selectors.select(project, select) if select else None)
+    state = worst([model.state for model in models])
+    if form == "json":
+        emit(encode({"state": state, "models": models}), output)
+    else:
+        emit(format_status(project.nodes, models, painter(output)), output)
+    return _EXIT_CODES[state.value]

@@ -1,0 +1,1 @@
+"""Rebuilds a stretch of dates, one partition at a time."""
