@@ -1,5 +1,6 @@
 """One query to analyse, with all that its result depends on, and a pool that spreads many over the cores."""
 
+import gc
 import os
 import signal
 import sys
@@ -38,7 +39,11 @@ def run(job: Job, dialect: Dialect, find_stray: FindStray) -> tuple[Query, bool]
         looked_up.append(name)
         return find_stray(name)
 
-    return analyse(job.sql, dialect, job.tables, this=job.this, header=job.header, find_source=watched), not looked_up
+    query = analyse(job.sql, dialect, job.tables, this=job.this, header=job.header, find_source=watched)
+    if not gc.isenabled():
+        # The command turns the collector off, but a syntax tree is full of cycles. Young objects are quick to sweep.
+        gc.collect(0)
+    return query, not looked_up
 
 
 def spare_cores() -> int:
