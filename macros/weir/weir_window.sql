@@ -33,8 +33,9 @@
     {%- elif asked_start -%}
         {%- set start, end, why = asked_start, asked_end or date.max, 'as asked' -%}
     {%- elif weir_analysis | default(false) -%}
-        {#- Analysis needs the shape of the filter, and the same SQL whatever the data. -#}
-        {%- set start = date(2000, 1, 1) -%}
+        {#- Analysis needs the shape of the filter, and the same SQL whatever the data. A diff must see the lookback. -#}
+        {%- set days = lookback_days | int * (31 if period == 'month' else 1) -%}
+        {%- set start = date.fromordinal([date(2000, 1, 1).toordinal() - days, 1] | max) -%}
     {%- elif is_real_run -%}
         {%- set newest = weir__window_watermark(column) -%}
         {%- if newest -%}
@@ -52,6 +53,9 @@
 
     {%- if is_real_run -%}
         {%- do log('weir: ' ~ model.name ~ ' window [' ~ start ~ ', ' ~ end ~ '): ' ~ why, info=true) -%}
+        {%- if 'weir' in modules and modules.weir.window is defined -%}
+            {%- do modules.weir.window(model.unique_id, start, end) -%}
+        {%- endif -%}
     {%- endif -%}
     {%- do return({'start': "date '" ~ start ~ "'", 'end': "date '" ~ end ~ "'"}) -%}
 {% endmacro %}

@@ -59,6 +59,12 @@ class Facts:
         self.marks = _PerNode(self._nodes, self._marks)
         self.graph = lineage.Graph(self._nodes.__getitem__, self.readings.of, self.gaps.of, self.origins.of)
 
+    def beside(self, project: Project) -> "Facts":
+        """The facts of another state of the project, which shares the work on every query that both have."""
+        other = Facts(project)
+        other._cache = self._cache
+        return other
+
     def model(self, node_id: str) -> "Model":
         return Model(self._nodes[node_id], self)
 

@@ -10,6 +10,7 @@ import msgspec
 from dbt.context.providers import RuntimeVar
 from dbt_common.context import get_invocation_context
 from dbt_common.utils.encoding import ForgivingJSONEncoder
+from msgspec.structs import replace
 
 from dbt_weir.project.artifacts import convert_manifest
 from dbt_weir.project.definitions import ANY, Definitions, Uses, digest
@@ -47,8 +48,11 @@ def hash_inputs(config: Any, manifest: Any, definitions: Definitions) -> dict[st
         if node.resource_type in ("model", "snapshot"):
             uses = definitions.uses(node.raw_code)
             if uses.vars or uses.env_vars or uses.target:
-                found = _values(config, RuntimeVar({}, config, node)._merged, uses, definitions, frozenset())
-                inputs[node_id] = digest(repr(found))
+                variables = RuntimeVar({}, config, node)._merged
+                found = _values(config, variables, uses, definitions, frozenset())
+                # A diff needs the vars apart from the target and the macros.
+                alone = _values(config, variables, replace(uses, macros="", target=False), definitions, frozenset())
+                inputs[node_id] = f"{digest(repr(found))}/{digest(repr(alone))}"
     return inputs
 
 

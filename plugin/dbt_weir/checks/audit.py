@@ -20,6 +20,7 @@ from dbt_weir.project.policy import Policy, Severity, Waiver
 # Importing a check's module registers its rules.
 for _check in ALL_CHECKS:
     import_module(f"dbt_weir.checks.{_check}")
+import_module("dbt_weir.checks.consumers")
 
 # These say that the other checks did not see what they should have, so they run whichever checks are asked for.
 _ALWAYS = ("policy/unreadable", "policy/nothing-checked")

@@ -31,6 +31,46 @@ contract/mismatch:
     models/regions.sql: |
       select 1 as region_id, 'North' as region_name
 
+contract/exposure-column:
+  given:
+    models/regions.sql: |
+      select 1 as region_id, 'North' as region_name
+    models/schema.yml: *regions_contract
+  bad:
+    models/exposures.yml: |
+      exposures:
+        - name: sales_map
+          type: dashboard
+          owner: {name: sales-analytics}
+          depends_on: [ref('regions')]
+          config:
+            meta:
+              reads: {regions: [region_id, label]}
+  good:
+    models/exposures.yml: |
+      exposures:
+        - name: sales_map
+          type: dashboard
+          owner: {name: sales-analytics}
+          depends_on: [ref('regions')]
+          config:
+            meta:
+              reads: {regions: [region_id, region_name]}
+
+contract/retired-consumer:
+  given:
+    models/old_regions.sql: |
+      {{ config(meta={'retired': 'Replaced in March'}) }}
+      select 1 as region_id
+    models/regions.sql: |
+      select 1 as region_id, 'North' as region_name
+  bad:
+    models/coverage.sql: |
+      select region_id from {{ ref('old_regions') }}
+  good:
+    models/coverage.sql: |
+      select region_id from {{ ref('regions') }}
+
 contract/source-drift:
   warehouse:
     raw.payments: {payment_id: integer, amount_due: double}
@@ -307,6 +347,29 @@ policy/near-miss:
       select sum(amount) as amount from {{ source('raw', 'payments') }}
   good:
     models/totals.sql: *totals
+
+policy/movable-threshold:
+  given:
+    models/regions.sql: |
+      select 1 as region_id
+  bad:
+    models/schema.yml: |
+      models:
+        - name: regions
+          columns:
+            - name: region_id
+              data_tests:
+                - accepted_values:
+                    arguments: {values: "{{ var('known_ids', [1, 2]) }}"}
+  good:
+    models/schema.yml: |
+      models:
+        - name: regions
+          columns:
+            - name: region_id
+              data_tests:
+                - accepted_values:
+                    arguments: {values: [1, 2]}
 
 policy/unreadable:
   scans: {totals: 12 GB}

@@ -48,6 +48,13 @@ def locate(root: Path | None, node: Node, problem: Problem) -> Place:
     return Place(path or node.path or None)
 
 
+def yaml_lines(root: Path | None, node: Node, calling: str) -> list[str]:
+    """The lines that describe the node, less comments and prose, if its file calls that function anywhere."""
+    text = _read(root, node.yaml_path) if node.yaml_path else ""
+    entry = _entry_of(_outline(text), node) if f"{calling}(" in text or f"{calling} (" in text else None
+    return _outline(text).code[entry.start : entry.end] if entry else []
+
+
 def _read(root: Path | None, path: str) -> str:
     """The file's text, or nothing if it is not at hand."""
     if root is None:

@@ -44,6 +44,7 @@ class DependsOn(Struct, gc=False):
 class Constraint(Struct, gc=False):
     type: str | None = None
     columns: tuple[str, ...] | None = None
+    expression: str | None = None
 
 
 class ColumnConfig(Struct, gc=False):
@@ -98,7 +99,13 @@ class RawNode(Struct, gc=False):
     access: str | None = None
     group: str | None = None
     version: str | int | float | None = None
+    latest_version: str | int | float | None = None
+    deprecation_date: str | None = None
     # Of a source.
+    unrendered_database: str | None = None
+    unrendered_schema: str | None = None
+    loaded_at_field: str | None = None
+    freshness: Any = None
     source_name: str | None = None
     identifier: str | None = None
     source_meta: Json | None = None
@@ -126,11 +133,23 @@ class Macro(Struct, gc=False):
 
 
 class Resource(Struct, gc=False):
-    """An exposure, a group, or a part of the semantic layer."""
+    """An exposure, a group, a unit test, or a part of the semantic layer."""
 
     name: str
     owner: Any = None
     depends_on: DependsOn | None = None
+    meta: Json | None = None
+    config: Json | None = None
+    checksum: Any = None
+    # Of a semantic model.
+    entities: list[Json] | None = None
+    dimensions: list[Json] | None = None
+    measures: list[Json] | None = None
+    defaults: Any = None
+    # Of a metric, and of a saved query.
+    type_params: Any = None
+    filter: Any = None
+    query_params: Any = None
 
     @property
     def needs(self) -> tuple[str, ...]:
@@ -146,6 +165,7 @@ class Manifest(Artifact):
     metrics: dict[str, Resource] | None = None
     semantic_models: dict[str, Resource] | None = None
     saved_queries: dict[str, Resource] | None = None
+    unit_tests: dict[str, Resource] | None = None
     # Typed only when needed, by disabled_entries.
     disabled: dict[str, Any] | None = None
 

@@ -13,6 +13,7 @@ from dbt_weir.project.meta import MODEL_KEYS, SOURCE_KEYS, Declared, Key, merge,
 from dbt_weir.project.model import Compatibility, Exposure, ExtraColumns, Kind, Mistake, Node, PartitionKey
 from dbt_weir.project.policy_file import Declaration, PolicyFile, Selection
 from dbt_weir.project.selectors import Selector
+from dbt_weir.project.thresholds import movable_settings
 from dbt_weir.warehouses.registry import warehouse_for
 
 # Elsewhere a primary key is only a hint to the planner.
@@ -32,6 +33,7 @@ class Declarations:
         self._adapter = manifest.metadata.adapter_type or ""
         self._partition_config = warehouse_for(self._adapter).partition_config
         self._tested = tested_not_null(manifest)
+        self._movable = movable_settings(manifest)
         self._group_owners = {group.name: values.owner(group.owner) for group in (manifest.groups or {}).values()}
         self._exposed = {parent: exposure.name for exposure in reversed(exposures) for parent in exposure.parents}
 
@@ -94,6 +96,7 @@ class Declarations:
             audit_columns=found.get("audit_columns", ()),
             scan_budget=found.get("scan_budget", self._file.scan_budget if budgeted else None),
             full_refresh_budget=found.get("full_refresh_budget", self._file.full_refresh_budget if rebuilt else None),
+            movable_tests=self._movable.get(node.id, ()),
             waivers=said.waivers + remarks.waivers,
             mistakes=said.mistakes + remarks.mistakes + mistakes,
         )

@@ -67,7 +67,7 @@ class Definitions:
             parents = sorted(node.parents)
             hashes[node.id] = digest(
                 raw.relation_name,
-                raw.checksum if node.kind is Kind.SEED else _query_text(node.raw_code),
+                raw.checksum if node.kind is Kind.SEED else query_text(node.raw_code),
                 uses.macros,
                 inputs.get(node.id),
                 _settings(raw),
@@ -78,7 +78,7 @@ class Definitions:
 
     def uses(self, template: str) -> Uses:
         if template not in self._of_code:
-            code = _query_text(template)
+            code = query_text(template)
             called = self._templates.macros_of(RawNode("model", "", "", raw_code=code))
             uses = _read(code, self._read_macros(frozenset(called)))
             self._of_code[template] = (
@@ -97,7 +97,7 @@ def digest(*parts: object) -> str:
     return sha256(msgspec.json.encode(parts, order="sorted")).hexdigest()[:32]
 
 
-def _query_text(raw_code: str) -> str:
+def query_text(raw_code: str) -> str:
     return _CONFIG_CALL.sub("", raw_code.replace("\r\n", "\n")).strip()
 
 

@@ -4,10 +4,9 @@ import hashlib
 from collections.abc import Iterable, Mapping
 from datetime import date, datetime, timezone
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from dbt_weir.errors import InputError
-from dbt_weir.project import values
 from dbt_weir.project.artifacts import (
     WRITE_MANIFEST,
     CatalogTable,
@@ -21,12 +20,22 @@ from dbt_weir.project.artifacts import (
 from dbt_weir.project.branches import Templates
 from dbt_weir.project.declarations import Declarations
 from dbt_weir.project.evidence import EVIDENCE_FILE, Evidence, read_evidence, with_evidence
-from dbt_weir.project.graph import parents_first, reach
-from dbt_weir.project.model import Exposure, Node, Project
+from dbt_weir.project.exposures import read_exposures
+from dbt_weir.project.graph import parents_first
+from dbt_weir.project.model import Node, Project
 from dbt_weir.project.nodes import is_node, read_node
 from dbt_weir.project.policy_file import POLICY_NAME, PolicyFile, parse_policy, read_policy
 from dbt_weir.project.selectors import Selector
 from dbt_weir.project.state import with_state
+
+
+class Loaded(NamedTuple):
+    """A project, and what it was read from."""
+
+    project: Project
+    manifest: Manifest
+    policy_file: PolicyFile
+    evidence: Evidence | None
 
 
 def load_project(
@@ -38,13 +47,17 @@ def load_project(
     then to the dbt project's, and then to the one saved in weir.json.
     `state` is another run's target folder or manifest, as for dbt's --state.
     """
+    return load(manifest, catalog=catalog, policy=policy, state=state).project
+
+
+def load(manifest: Path, *, catalog: Path | None, policy: Path | None, state: Path | None) -> Loaded:
     decoded = read_manifest(manifest)
-    root = _find_root(manifest)
+    root = find_root(manifest)
     policy = policy or find_policy([Path(), root] if root else [Path()])
     evidence = read_evidence(manifest.parent)
-    policy_file = read_policy(policy) if policy else _saved_policy(evidence, manifest)
-    project = _from_files(decoded, manifest, catalog, policy_file, root, evidence)
-    return _with_state(project, decoded, state) if state else project
+    policy_file = read_policy(policy) if policy else saved_policy(evidence, manifest)
+    project = from_files(decoded, manifest, catalog, policy_file, root, evidence)
+    return Loaded(_with_state(project, decoded, state) if state else project, decoded, policy_file, evidence)
 
 
 def project_from(
@@ -62,7 +75,7 @@ def project_from(
     return _with_state(project, decoded, state) if state else project
 
 
-def _from_files(
+def from_files(
     manifest: Manifest,
     path: Path,
     catalog: Path | None,
@@ -77,7 +90,7 @@ def _from_files(
     return with_evidence(project, manifest, evidence) if evidence else project
 
 
-def _saved_policy(evidence: Evidence | None, manifest: Path) -> PolicyFile:
+def saved_policy(evidence: Evidence | None, manifest: Path) -> PolicyFile:
     if evidence is None or evidence.policy is None:
         return PolicyFile()
     return parse_policy(evidence.policy, f"the {POLICY_NAME} saved in {manifest.with_name(EVIDENCE_FILE)}")
@@ -86,14 +99,14 @@ def _saved_policy(evidence: Evidence | None, manifest: Path) -> PolicyFile:
 def _with_state(project: Project, manifest: Manifest, state: Path) -> Project:
     path = state / "manifest.json" if state.is_dir() else state
     other_manifest = read_manifest(path)
-    other = _from_files(other_manifest, path, None, PolicyFile(), None, read_evidence(path.parent))
+    other = from_files(other_manifest, path, None, PolicyFile(), None, read_evidence(path.parent))
     if other.adapter != project.adapter or (project.name and other.name and other.name != project.name):
         cause = f"is of {other.name} on {other.adapter}, not of {project.name} on {project.adapter}"
         raise InputError(path, cause, "give --state the artifacts of another run of this project")
     return with_state(project, manifest, other, other_manifest)
 
 
-def _find_root(manifest: Path) -> Path | None:
+def find_root(manifest: Path) -> Path | None:
     return next((folder for folder in manifest.resolve().parents if (folder / "dbt_project.yml").is_file()), None)
 
 
@@ -144,7 +157,7 @@ def _assemble(
 
     plain = {node_id: read(node_id, raw) for node_id, raw in entries.items()}
     order = parents_first({node.id: node.parents for node in plain.values()}, subject)
-    exposures = _exposures(manifest, entries)
+    exposures = read_exposures(manifest, plain)
     # A policy holds for every target, and some targets disable a model that it names.
     selector = Selector(plain, exposures, lambda: [read(k, raw) for k, raw in disabled_entries(manifest) if is_node(k)])
     declarations = Declarations(manifest, plain, exposures, policy_file, selector)
@@ -179,14 +192,3 @@ def _project_name(manifest: Manifest) -> str | None:
     packages = set(map(_package, (*manifest.nodes, *(manifest.sources or ()), *(manifest.macros or ()))))
     hashes = {hashlib.md5(name.encode(), usedforsecurity=False).hexdigest(): name for name in packages}
     return hashes.get(metadata.project_id, "")
-
-
-def _exposures(manifest: Manifest, entries: Mapping[str, RawNode]) -> tuple[Exposure, ...]:
-    between = {**(manifest.metrics or {}), **(manifest.semantic_models or {}), **(manifest.saved_queries or {})}
-    exposures = []
-    for key, exposure in sorted((manifest.exposures or {}).items()):
-        # A dashboard that reads a metric is fed by the metric's models.
-        needs = reach(exposure.needs, lambda other: between[other].needs if other in between else ())
-        parents = tuple(sorted(other for other in needs if other in entries))
-        exposures.append(Exposure(key, exposure.name, values.owner(exposure.owner), parents))
-    return tuple(exposures)

@@ -173,6 +173,8 @@ class Node(Struct, frozen=True, kw_only=True):
     cost: Cost | None = None
     waivers: tuple[Waiver, ...] = ()
     mistakes: tuple[Mistake, ...] = ()
+    # The settings and arguments of its tests that the manifest shows to come from a var or the environment.
+    movable_tests: tuple[str, ...] = ()
 
     @property
     def has_query(self) -> bool:
@@ -189,6 +191,10 @@ class Exposure(Struct, frozen=True):
     name: str
     owner: str | None
     parents: tuple[str, ...]
+    # The columns that it has registered, by parent. Of any other parent it reads all.
+    reads: Mapping[str, tuple[str, ...]] = {}
+    # What is wrong with that register, worded to follow the exposure's name.
+    mistakes: tuple[str, ...] = ()
 
 
 class Project(Struct, frozen=True, kw_only=True):

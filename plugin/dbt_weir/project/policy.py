@@ -22,6 +22,13 @@ class Waiver(Struct, frozen=True):
     column: str | None = None
 
 
+class Acknowledgement(Struct, frozen=True):
+    # The id that `weir diff` gives the change.
+    change: str
+    reason: str
+    owner: str
+
+
 class Enforcement(Struct, frozen=True):
     """Where findings stop a model in `dbt build`. Empty selectors or targets mean all of them."""
 
@@ -46,3 +53,4 @@ class Policy(Struct, frozen=True, kw_only=True):
     layers_declared: bool = False
     # Column names, beyond the built-in ones, that look personal.
     pii_names: tuple[str, ...] = ()
+    acknowledgements: tuple[Acknowledgement, ...] = ()

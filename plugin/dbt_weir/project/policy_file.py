@@ -1,5 +1,6 @@
 """weir.yml, validated strictly. It is plain YAML: no Jinja, and nothing from the environment."""
 
+import json
 import re
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -11,14 +12,14 @@ from dbt_weir.errors import InputError
 from dbt_weir.project import values
 from dbt_weir.project.artifacts import read_file
 from dbt_weir.project.meta import COLUMN_KEYS, MODEL_KEYS, SOURCE_KEYS, Declared, Key, read_meta
-from dbt_weir.project.policy import Enforcement, Policy, Severity
+from dbt_weir.project.policy import Acknowledgement, Enforcement, Policy, Severity
 
 POLICY_NAME = "weir.yml"
 MAX_POLICY_BYTES = 1_000_000
 _MAX_DEPTH = 20
 _MAX_VALUES = 100_000
 _SECTIONS = ("version", "enforce", "unverified", "packages", "rules", "published", "layers", "lineage", "pii", "cost")
-_MAY_BE_EMPTY = ("rules", "lineage", "pii", "cost", "gate", "declare", "declare.columns")
+_MAY_BE_EMPTY = ("rules", "lineage", "pii", "cost", "gate", "declare", "declare.columns", "acknowledge")
 _TABLE_KEYS = {**MODEL_KEYS, **SOURCE_KEYS}
 
 
@@ -61,7 +62,7 @@ def read_policy(path: Path) -> PolicyFile:
 
 
 def parse_policy(text: str, path: str = POLICY_NAME) -> PolicyFile:
-    top = _Value(_load_yaml(text, path), path, "", 1).fields((*_SECTIONS, "gate", "declare"))
+    top = _Value(_load_yaml(text, path), path, "", 1).fields((*_SECTIONS, "gate", "declare", "acknowledge"))
     if "version" in top and values.scalar(top["version"].value) not in ("1", "1.0"):
         top["version"].refuse("is not a version that this release reads", "write `version: 1`, or upgrade dbt-weir")
     lineage = _section(top, "lineage", ("min_coverage",))
@@ -79,6 +80,7 @@ def parse_policy(text: str, path: str = POLICY_NAME) -> PolicyFile:
         min_coverage=_share(lineage["min_coverage"]) if lineage else None,
         layers=_layers(top["layers"]) if "layers" in top else Policy().layers,
         layers_declared="layers" in top,
+        acknowledgements=tuple(map(_acknowledgement, top["acknowledge"].items())) if "acknowledge" in top else (),
         pii_names=pii.get("names", ()),
     )
     return PolicyFile(
@@ -257,6 +259,30 @@ def _layers(layers: _Value) -> tuple[str, ...]:
     if len(set(names)) < len(names) or any("/" in name or "," in name for name in names):
         layers.refuse("does not name each folder once", "list folder names, lowest first: [staging, marts]")
     return names
+
+
+def _acknowledgement(entry: _Value) -> Acknowledgement:
+    keys = ("change", "reason", "owner")
+    fields = entry.fields(keys)
+    if missing := [key for key in keys if key not in fields]:
+        entry.refuse(f"has no {' and no '.join(missing)}", "give it the change's id, a reason and an owner")
+    change, reason, owner = (fields[key] for key in keys)
+    if not re.fullmatch(r"c[0-9a-f]{11}", change_id := values.scalar(change.value).lower()):
+        change.refuse("is not the id of a change", "copy it from `weir diff`")
+    said = reason.read(Key(values.reason, "say in a sentence why the change is acceptable"))
+    return Acknowledgement(change_id, said, values.owner(owner.value) or owner.refuse("names nobody", "name a team"))
+
+
+def settings_of(policy_file: PolicyFile) -> dict[str, str]:
+    """Each setting by its dotted name, without layout or comments. Acknowledgements are no settings."""
+    found = {}
+    pending: list[tuple[str, object]] = [("", _load_yaml(policy_file.text or "", POLICY_NAME))]
+    for name, value in pending:
+        if isinstance(value, dict):
+            pending += ((f"{name}.{values.fold(key)}".lstrip("."), inner) for key, inner in value.items())
+        elif value is not None and name.partition(".")[0] not in ("acknowledge", "version"):
+            found[name] = values.scalar(value) or json.dumps(value, default=str, sort_keys=True)
+    return found
 
 
 def _declaration(entry: _Value) -> Declaration:

@@ -41,7 +41,7 @@ def folder_of(rule, side):
 
 def renamed(text, rule, side):
     """All examples share one dbt project, so each one's models and its source get names of their own."""
-    names = ["raw", *(Path(path).stem for path in files_of(rule, side) if not path.endswith(".yml"))]
+    names = ["raw", "sales_map", *(Path(path).stem for path in files_of(rule, side) if not path.endswith(".yml"))]
     return re.sub(rf"\b({'|'.join(names)})\b", rf"{folder_of(rule, side)}_\1", text)
 
 
@@ -68,7 +68,7 @@ def findings_of(manifest, rule, side):
     example, folder = EXAMPLES[rule], f"models/{folder_of(rule, side)}/"
     part = {
         section: {key: node for key, node in manifest[section].items() if node["original_file_path"].startswith(folder)}
-        for section in ("nodes", "sources")
+        for section in ("nodes", "sources", "exposures")
     }
     project = project_from(
         {"metadata": manifest["metadata"], **part},

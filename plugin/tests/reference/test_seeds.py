@@ -90,5 +90,5 @@ def test_the_incremental_branch_compiles_for_analysis_on_an_empty_warehouse(tmp_
         "{% macro is_incremental() %}{{ return(true) }}{% endmacro %}{% macro weir_analysis() %}{% endmacro %}"
     )
     results, windows = dbt(folder, "compile", "--select", "resource_type:model")
-    assert "loaded_at >= date '2000-01-01'" in results["fct_premiums"].node.compiled_code
+    assert "loaded_at >= date '1999-12-18'" in results["fct_premiums"].node.compiled_code
     assert windows == []
