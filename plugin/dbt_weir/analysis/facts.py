@@ -52,6 +52,7 @@ class Facts:
         self.warehouse = warehouse_for(project.adapter)
         self._nodes = dict(project.nodes)
         self._cache = QueryCache(self.warehouse.dialect, project.target_path if cache else None)
+        self._is_guest = False
         self.readings = _PerNode(self._nodes, self._read)
         self.tables = _PerNode(self._nodes, self._table)
         self.gaps = _PerNode(self._nodes, self._gaps)
@@ -62,7 +63,7 @@ class Facts:
     def beside(self, project: Project) -> "Facts":
         """The facts of another state of the project, which shares the work on every query that both have."""
         other = Facts(project)
-        other._cache = self._cache
+        other._cache, other._is_guest = self._cache, True
         return other
 
     def model(self, node_id: str) -> "Model":
@@ -88,7 +89,7 @@ class Facts:
                 done += len(level)
                 if progress:
                     progress(done, len(needed))
-        self._cache.save(prune=len(needed) == len(self._nodes))
+        self._cache.save(prune=len(needed) == len(self._nodes) and not self._is_guest)
 
     def revise(self, node: Node) -> None:
         """Replace a node with a newer sight of it, such as its exact SQL just before it runs."""

@@ -63,3 +63,5 @@ class Audit(Struct, frozen=True, kw_only=True):
     ungoverned: tuple[str, ...] = ()
     # The checks that were asked for.
     requested: tuple[str, ...] = ()
+    # How many findings were left out because the base has them too. None where there is no base.
+    known: int | None = None

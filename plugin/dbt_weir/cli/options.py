@@ -13,6 +13,7 @@ from dbt_weir.errors import InputError
 
 if TYPE_CHECKING:
     from dbt_weir.analysis.facts import Facts
+    from dbt_weir.project.load import Loaded
     from dbt_weir.project.model import Project
 
 Command = Callable[..., Any]
@@ -52,15 +53,19 @@ class Inputs:
 
     def load(self) -> tuple["Project", list[str] | None]:
         """The project, and the selected nodes if there is a selection."""
-        from dbt_weir.project.load import load_project
+        loaded, selected = self.read()
+        return loaded.project, selected
+
+    def read(self) -> tuple["Loaded", list[str] | None]:
+        from dbt_weir.project.load import load
         from dbt_weir.project.selectors import select
 
         if self.defer and self.state is None:
             raise InputError("--defer", "needs the state to defer to", "add --state DIR")
         if not all(expression.strip() for expression in self.select):
             raise InputError("--select", "is empty", "name a model, or leave the flag out to take all")
-        project = load_project(self.manifest, catalog=self.catalog, policy=self.policy, state=self.state)
-        return project, select(project, self.select) if self.select else None
+        loaded = load(self.manifest, catalog=self.catalog, policy=self.policy, state=self.state)
+        return loaded, select(loaded.project, self.select) if self.select else None
 
 
 def analyse(project: "Project", node_ids: list[str]) -> "Facts":
@@ -71,6 +76,10 @@ def analyse(project: "Project", node_ids: list[str]) -> "Facts":
         with progress() as show:
             facts.prepare(node_ids, show)
     return facts
+
+
+def base_option(text: str, required: bool = False) -> Callable[[Command], Command]:
+    return click.option("--base", type=_PATH, metavar="FILE|DIR", required=required, help=text)
 
 
 def output_options(*more_formats: str) -> Callable[[Command], Command]:

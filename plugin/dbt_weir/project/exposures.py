@@ -27,7 +27,8 @@ def _registered(exposure: Resource, parents: list[Node]) -> tuple[dict[str, tupl
         return {}, ()
     if not isinstance(said, Mapping):
         return {}, (f"sets `reads` to {values.show(said)}, which is not a map from models to columns",)
-    reads, mistakes = {}, []
+    reads: dict[str, tuple[str, ...]] = {}
+    mistakes = []
     for name, columns in said.items():
         named = [node.id for node in parents if str(name).strip().lower() in _names(node)]
         if not named:

@@ -29,6 +29,7 @@ def audit_json(project: Project, audit: Audit) -> bytes:
             "checks": dict(audit.checks),
             "models_checked": models(audit.checked),
             "package_models_skipped": models(audit.ungoverned),
+            "findings_in_base": audit.known,
             "findings": [_finding(finding) for finding in audit.findings],
         }
     )

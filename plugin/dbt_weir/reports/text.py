@@ -122,6 +122,8 @@ def _undeclared(project: Project, audit: Audit) -> Iterator[str]:
 
 def _summary(project: Project, audit: Audit, show_all: bool, paint: Paint) -> Iterator[str]:
     yield _scope(project, audit)
+    if audit.known is not None:
+        yield f"Only what is new counts. Left out: {count(audit.known, 'finding')} that the base has too."
     tally = Counter((finding.check, finding.status) for finding in audit.findings)
     barring = {finding.check for finding in audit.findings if finding.blocking}
     for check, status in audit.checks.items():

@@ -1,0 +1,1 @@
+"""What differs between two states of a project, by meaning, and whom that affects."""

@@ -1,0 +1,219 @@
+"""Decides on each change between two states, and answers a reviewer's four questions about it."""
+
+from collections.abc import Collection, Iterator
+
+from msgspec import Struct
+
+from dbt_weir.analysis.changes.change import BREAKING, COMPATIBLE, Change, Gap, Step, What
+from dbt_weir.analysis.changes.compare import Comparison
+from dbt_weir.analysis.changes.sides import Sides
+from dbt_weir.checks.findings import Decision
+from dbt_weir.project.graph import reach
+from dbt_weir.project.model import Node
+from dbt_weir.project.policy import Acknowledgement
+
+# After these, the values that readers get may differ.
+_ALTER_VALUES = frozenset(
+    {
+        *(What.LOGIC, What.ROWS, What.UNANALYSED, What.CAST_ADDED, What.COLUMN_RETYPED),
+        *(What.GRAIN, What.LOCATION, What.CONFIG, What.MATERIALIZATION),
+    }
+)
+_ON_COST = _ALTER_VALUES | {
+    What.COLUMN_ADDED,
+    What.COLUMN_REMOVED,
+    What.PARTITIONING,
+    What.ADDED,
+    What.VERSION,
+    What.DELETED,
+}
+# Its readers in the project were edited, or are broken, and are judged by that.
+_LOSSES = (What.COLUMN_REMOVED, What.COLUMN_RENAMED, What.DELETED)
+_NEW_VERSION = "ship it as a new version of the model, and keep this one with a `deprecation_date`"
+
+
+class Verdict(Struct, frozen=True, kw_only=True):
+    change: Change
+    decision: Decision
+    why: str
+    help: str | None = None
+    published: bool
+    # None where the change could not be analysed.
+    contract_preserved: bool | None
+    needs_version: bool
+    # What must be done besides deploying, and to which node.
+    steps: tuple[tuple[Step, str], ...]
+    acknowledgement: Acknowledgement | None
+
+
+class CostChange(Struct, frozen=True):
+    node: str
+    # The bytes of an ordinary run. None where there is no dry run, and 0 where there is no model.
+    before: int | None
+    after: int | None
+
+
+class Review(Struct, frozen=True, kw_only=True):
+    comparison: Comparison
+    decision: Decision
+    verdicts: tuple[Verdict, ...]
+    # Each with whether it bars approval.
+    gaps: tuple[tuple[Gap, bool], ...]
+    costs: tuple[CostChange, ...]
+
+
+def review(comparison: Comparison, selected: Collection[str] | None = None) -> Review:
+    """A selection keeps the changes to its nodes, those that affect them, and those that belong to no node."""
+    sides = comparison.sides
+    chosen = set(sides.head.project.nodes if selected is None else selected)
+    others = sides.head.project.nodes.keys() - chosen
+    changes = [c for c in comparison.changes if c.node not in others or not chosen.isdisjoint(c.affected)]
+    acknowledgements = {each.change: each for each in sides.head.project.policy.acknowledgements}
+    verdicts = tuple(_verdict(sides, change, acknowledgements.get(change.id)) for change in changes)
+    gaps = tuple(_gaps(comparison, chosen))
+    decisions = {verdict.decision for verdict in verdicts} | {Decision.NOT_VERIFIED for _, bars in gaps if bars}
+    decision = next((worst for worst in (Decision.BLOCKED, Decision.NOT_VERIFIED) if worst in decisions), None)
+    return Review(
+        comparison=comparison,
+        decision=decision or Decision.APPROVED,
+        verdicts=verdicts,
+        gaps=gaps,
+        costs=tuple(_costs(sides, changes)),
+    )
+
+
+def _in_base(sides: Sides, node_id: str) -> Node | None:
+    pair = sides.pairs.get(node_id)
+    return pair.old if pair else sides.base.project.nodes.get(node_id)
+
+
+def _has_readers(sides: Sides, node_id: str) -> bool:
+    """Whether it was published before the change, which therefore cannot escape by unpublishing it."""
+    node = _in_base(sides, node_id)
+    return bool(node and node.published and node.governed)
+
+
+def _verdict(sides: Sides, change: Change, acknowledgement: Acknowledgement | None) -> Verdict:
+    published = _has_readers(sides, change.node)
+    decision, why, cure = _blocker(sides, change, published) or _judgement(sides, change, published)
+    if decision is Decision.NOT_VERIFIED and acknowledgement:
+        decision, why, cure = (
+            Decision.APPROVED,
+            f"acknowledged by {acknowledgement.owner}: {acknowledgement.reason}",
+            None,
+        )
+    else:
+        acknowledgement = None
+    breaks = change.grade is BREAKING and not change.follows and change.what is not What.RETIRED_CONSUMER
+    return Verdict(
+        change=change,
+        decision=decision,
+        why=why,
+        help=cure,
+        published=published,
+        contract_preserved=None if change.what is What.UNANALYSED else not breaks,
+        needs_version=breaks and published,
+        steps=tuple(_steps(sides, change, published)),
+        acknowledgement=acknowledgement,
+    )
+
+
+Ruling = tuple[Decision, str, str | None]
+
+
+def _blocker(sides: Sides, change: Change, published: bool) -> Ruling | None:
+    if change.what is What.RETIRED_CONSUMER:
+        return Decision.BLOCKED, "a retired model takes no new consumer", "read its successor"
+    if change.grade is BREAKING and published:
+        cure = (
+            "keep it until a `deprecation_date` has passed, or retire it first" if change.what is What.DELETED else None
+        )
+        return Decision.BLOCKED, "it breaks a published model", cure or _NEW_VERSION
+    if change.broken:
+        return Decision.BLOCKED, "something in the project still reads it", "change those readers too"
+    if change.grade is BREAKING and change.follows and _has_readers(sides, change.follows):
+        kept = sides.in_head.get(change.follows)
+        day = sides.head.deprecated_on(kept) if kept else None
+        if kept and (
+            day is None or (day < sides.head.project.today and day != sides.base.deprecated_on(change.follows))
+        ):
+            cure = (
+                f"give {sides.head.project.nodes[kept].name} a `deprecation_date` that leaves its readers time to move"
+            )
+            return Decision.BLOCKED, "the old version has no deprecation date ahead", cure
+    return None
+
+
+def _judgement(sides: Sides, change: Change, published: bool) -> Ruling:
+    if change.absorbed_by:
+        return Decision.APPROVED, "the rename is absorbed, and leaves the published interface alone", None
+    if change.grade is COMPATIBLE:
+        return Decision.APPROVED, "it is compatible", None
+    now = sides.head.project.nodes.get(change.node)
+    is_new = bool(now and now.published and now.governed and change.what in (What.ADDED, What.WAIVER))
+    if change.what is What.POLICY:
+        why = "it changes the rules by which the project is judged"
+    elif change.what is What.PII_EXPOSED:
+        why = "personal data reaches new readers"
+    elif published or is_new:
+        why = "it changes a published model"
+    elif _reaches_readers(sides, change):
+        why = "it reaches a published model or an exposure"
+    else:
+        why = "it ships as a new version" if change.follows else "nothing that is published depends on it"
+        return Decision.APPROVED, why, None
+    cure = f"add to `acknowledge` in weir.yml: {{change: {change.id}, reason: WHY, owner: TEAM}}"
+    return Decision.NOT_VERIFIED, why, cure
+
+
+def _reaches_readers(sides: Sides, change: Change) -> bool:
+    # A new version's exposures have chosen it.
+    exposures = [] if change.follows else [each for each in sides.base.project.exposures if each.id in change.affected]
+    if any(change.node in exposure.parents for exposure in exposures):
+        return True
+    # An inherited change is judged where it began.
+    if change.inherited or change.what in _LOSSES or not change.effect.spreads:
+        return False
+    return bool(exposures) or any(_has_readers(sides, key) for key in change.affected)
+
+
+def _steps(sides: Sides, change: Change, published: bool) -> Iterator[tuple[Step, str]]:
+    if change.step and not change.follows:
+        yield change.step, change.node
+    if (
+        change.grade is BREAKING
+        and (published or change.follows)
+        and (change.step is not Step.MIGRATION or change.follows)
+    ):
+        yield Step.MIGRATION, change.follows or change.node
+    if change.what in _ALTER_VALUES and change.effect.spreads and not change.inherited:
+        nodes = sides.head.project.nodes
+        step = Step.FULL_REFRESH if change.what is What.COLUMN_RETYPED else Step.BACKFILL
+        yield from ((step, key) for key in change.affected if key in sides.pairs and nodes[key].incremental)
+
+
+def _gaps(comparison: Comparison, chosen: set[str]) -> Iterator[tuple[Gap, bool]]:
+    sides = comparison.sides
+    nodes = sides.head.project.nodes
+    if comparison.gaps:
+        published = (key for key, node in nodes.items() if node.published and node.governed and key in chosen)
+        feeding = reach(published, lambda key: nodes[key].parents)
+        yield from ((gap, gap.node in feeding) for gap in comparison.gaps if gap.node in chosen | feeding)
+    if not sides.base.policy_known:
+        message = "weir.yml was not compared: the base came without its own"
+        yield Gap("", message, "keep the base's weir.json, or its weir.yml, beside its manifest"), False
+
+
+def _costs(sides: Sides, changes: list[Change]) -> Iterator[CostChange]:
+    """Of each stored model whose query or inputs changed."""
+
+    def scanned(node: Node | None) -> int | None:
+        if node is None or node.is_inlined:
+            return 0
+        return node.cost.ordinary.bytes if node.cost and node.cost.ordinary else None
+
+    for_cost = (change for change in changes if change.what in _ON_COST)
+    for key in dict.fromkeys(key for change in for_cost for key in (change.node, *change.affected)):
+        old, new = _in_base(sides, key), sides.head.project.nodes.get(key)
+        if any(node and node.has_query and not node.is_inlined for node in (old, new)):
+            yield CostChange(key, scanned(old), scanned(new))

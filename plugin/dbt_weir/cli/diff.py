@@ -1,0 +1,41 @@
+"""weir diff: what a change will break."""
+
+from pathlib import Path
+
+import click
+
+from dbt_weir.cli.console import emit, painter
+from dbt_weir.cli.main import EXIT_CODES
+from dbt_weir.cli.options import Inputs, ListCommand, base_option, input_options, output_options
+
+
+@click.command(cls=ListCommand)
+@base_option("The earlier state's manifest, or its folder.", required=True)
+@input_options
+@click.option("--all", "show_all", is_flag=True, help="Show every change, with none folded.")
+@output_options("markdown")
+def diff(inputs: Inputs, base: Path, show_all: bool, form: str, output: Path | None) -> int:
+    """Compare the project with an earlier state, by meaning, and decide.
+
+    \b
+    Examples:
+      dbt compile && weir diff --base prod-artifacts
+      weir diff --base prod-artifacts --format markdown --output comment.md
+    """
+    from dbt_weir.analysis.changes.compare import compare
+    from dbt_weir.analysis.changes.sides import Sides
+    from dbt_weir.checks.review import review
+    from dbt_weir.project.revision import Revision, load_base
+    from dbt_weir.reports.changes import format_review, review_json
+    from dbt_weir.reports.pull_request import review_markdown
+
+    loaded, selected = inputs.read()
+    head = Revision(loaded)
+    result = review(compare(Sides(load_base(base, head), head, cache=True)), selected)
+    if form == "json":
+        emit(review_json(result), output)
+    elif form == "markdown":
+        emit(review_markdown(result), output)
+    else:
+        emit(format_review(result, show_all=show_all, paint=painter(output)), output)
+    return EXIT_CODES[result.decision.value]

@@ -1,0 +1,269 @@
+"""One state of a project, with all that a comparison needs and an audit does not."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from datetime import date
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from dbt_weir.errors import InputError
+from dbt_weir.project import template_text, values
+from dbt_weir.project.artifacts import RawNode, read_manifest
+from dbt_weir.project.branches import Templates
+from dbt_weir.project.consumers import Consumer, is_test, read_consumers, tested_node
+from dbt_weir.project.definitions import Definitions, digest, query_text
+from dbt_weir.project.evidence import Evidence, read_evidence
+from dbt_weir.project.load import Loaded, find_policy, find_root, from_files, saved_policy
+from dbt_weir.project.model import Project
+from dbt_weir.project.policy_file import PolicyFile, Selection, read_policy
+from dbt_weir.project.selectors import Selector
+
+_NAMING_MACROS = ("generate_alias_name", "generate_schema_name", "generate_database_name")
+_FOLLOWS_THE_TARGET = re.compile(r"\btarget\b|\benv_var\b")
+_READS_CONFIG = re.compile(r"\b(?:config|graph)\s*[.\[]|\bmodel\.(?:meta|columns)")
+_WATERMARK = (".weir_window", ".weir__window_watermark")
+_CONFIG = re.compile(r"\bconfig\s*\(.*?\}\}", re.DOTALL)
+
+
+class Template(Struct, frozen=True):
+    """What a node's or a test's SQL is compiled from."""
+
+    # Without its config() call.
+    text: str
+    macros: Mapping[str, str]
+    # A hash of the vars and environment variables that it reads, where weir.json has one. Empty if it reads none.
+    variables: str | None
+    reads_target: bool
+    reads_config: bool
+    # It may write in a value from the data or the clock.
+    moves: bool
+
+
+class Test(Struct, frozen=True):
+    id: str
+    name: str
+    # The generic test that it calls, or else its own name.
+    kind: str
+    column: str | None
+    arguments: Mapping[str, Any]
+    settings: Mapping[str, Any]
+    parents: tuple[str, ...]
+    sql: str | None
+    is_singular: bool = False
+
+
+class Place(Struct, frozen=True):
+    database: str
+    schema: str
+    identifier: str
+
+    def __str__(self) -> str:
+        return ".".join(filter(None, (self.database, self.schema, self.identifier)))
+
+
+class Revision:
+    """`policy_known` is False for a base that came without its weir.yml, and was read under the other state's."""
+
+    def __init__(self, loaded: Loaded, policy_known: bool = True) -> None:
+        self.project, self.manifest, self.policy_file = loaded.project, loaded.manifest, loaded.policy_file
+        self.policy_known = policy_known
+        self.invocation = self.manifest.metadata.invocation_id
+        self._inputs = loaded.evidence.inputs.get(self.invocation or "", {}) if loaded.evidence else {}
+        self._raw = {**self.manifest.nodes, **(self.manifest.sources or {})}
+        self._templates, self._definitions = Templates(self.manifest), Definitions(self.manifest)
+
+    def template(self, key: str) -> Template:
+        raw = self._raw[key]
+        text = query_text(raw.raw_code or "")
+        whole = f"{text}{raw.test_metadata.kwargs if raw.test_metadata else ''}"
+        uses = self._definitions.uses(whole)
+        macros = self._templates.macros_of(replace(raw, raw_code=whole))
+        # dbt's own macros write in no data, and neither does the window in SQL that was compiled for analysis.
+        still = ("macro.dbt.", f"macro.dbt_{self.project.adapter}.")
+        own = [
+            whole,
+            *(
+                body
+                for name, body in macros.items()
+                if not name.startswith(still) and not (key in self._inputs and name.endswith(_WATERMARK))
+            ),
+        ]
+        reads_vars = bool(uses.vars or uses.env_vars)
+        variables = self._inputs.get(key, "").partition("/")[2] or None
+        return Template(
+            text=text,
+            macros={name: body.replace("\r\n", "\n") for name, body in macros.items()},
+            variables=variables if reads_vars else "",
+            reads_target=uses.target or bool(re.search(r"\.(?:schema|database)\b", whole)),
+            reads_config=any(map(_READS_CONFIG.search, own)),
+            moves=raw.setting("incremental_strategy") == "microbatch" or template_text.moves(own),
+        )
+
+    def source_text(self, key: str) -> str | None:
+        return self._raw[key].raw_code
+
+    def config(self, key: str) -> Mapping[str, Any]:
+        raw = self._raw[key]
+        own = {"freshness": raw.freshness, "loaded_at_field": raw.loaded_at_field, "external": raw.external}
+        return {**(raw.config or {}), **own} if raw.resource_type == "source" else raw.config or {}
+
+    def written(self, key: str) -> Mapping[str, Any]:
+        """The config that the project sets, with its Jinja as far as dbt keeps that."""
+        raw = self._raw[key]
+        place = {"schema": raw.unrendered_schema, "database": raw.unrendered_database}
+        return {**(raw.unrendered_config or {}), **{name: text for name, text in place.items() if text}}
+
+    def by_target(self, key: str, setting: str) -> str | None:
+        """The Jinja of a setting, if it makes the setting depend on the target or the environment."""
+        calls = " ".join(_CONFIG.findall(self._raw[key].raw_code or ""))
+        argument = re.search(rf"\b{re.escape(setting)}\s*=(.*?)(?:,\s*\w+\s*=(?!=)|\}}\}})", calls, re.DOTALL)
+        text = argument[1] if argument else str(self.written(key).get(setting, ""))
+        return "".join(text.split()) if _FOLLOWS_THE_TARGET.search(text) else None
+
+    def place(self, key: str) -> Place:
+        raw = self._raw[key]
+        return Place(raw.database or "", raw.schema or "", raw.identifier or raw.alias or raw.name)
+
+    def checksum(self, key: str) -> object:
+        return (self._raw[key].checksum or {}).get("checksum")
+
+    def deprecated_on(self, key: str) -> date | None:
+        try:
+            return values.day(self._raw[key].deprecation_date)
+        except ValueError:
+            return None
+
+    def is_latest(self, key: str) -> bool:
+        return str(self._raw[key].version) == str(self._raw[key].latest_version)
+
+    def constraints(self, key: str) -> set[tuple[str, tuple[str, ...]]]:
+        """Each as its description and its columns. A foreign key's other end is left out: it names a schema."""
+        raw = self._raw[key]
+        found = [(each, each.columns or ()) for each in raw.constraints or ()]
+        found += [(each, (name,)) for name, column in (raw.columns or {}).items() for each in column.constraints or ()]
+        return {
+            (
+                f"{each.type} ({' '.join(each.expression.split())})"
+                if each.type == "check" and each.expression
+                else str(each.type),
+                tuple(values.unquote(name).lower() for name in names),
+            )
+            for each, names in found
+        }
+
+    @cached_property
+    def naming(self) -> str:
+        """A hash of the project's own macros that decide where its models are stored."""
+        macros = self.manifest.macros or {}
+        own = [key for key in sorted(macros) if key.endswith(_NAMING_MACROS) and not key.startswith("macro.dbt.")]
+        return digest([template_text.tokens(macros[key].macro_sql) for key in own])
+
+    @cached_property
+    def names_tables(self) -> bool:
+        return any(key.endswith(".generate_alias_name") and not key.startswith("macro.dbt") for key in self.macros)
+
+    @cached_property
+    def keeps_source_jinja(self) -> bool:
+        return any(raw.unrendered_schema or raw.unrendered_database for raw in (self.manifest.sources or {}).values())
+
+    @cached_property
+    def macros(self) -> Mapping[str, str]:
+        return {key: macro.macro_sql for key, macro in (self.manifest.macros or {}).items()}
+
+    @cached_property
+    def consumers(self) -> list[Consumer]:
+        return read_consumers(self.manifest, self.project)
+
+    @cached_property
+    def tests(self) -> Mapping[str, list[Test]]:
+        """By node. A singular test stands under each node that it reads, and under "" if it reads none."""
+        found = defaultdict(list)
+        for key, raw in self.manifest.nodes.items():
+            if is_test(raw):
+                for node_id in ([tested_node(raw)] if raw.test_metadata else raw.needs) or [""]:
+                    found[node_id or ""].append(_test(key, raw))
+        for key, unit in (self.manifest.unit_tests or {}).items():
+            test = Test(key, unit.name, unit.name, None, {"fixtures": unit.checksum}, {}, unit.needs, None)
+            for node_id in unit.needs[:1]:
+                found[node_id].append(test)
+        return dict(found)
+
+
+def _test(key: str, raw: RawNode) -> Test:
+    generic = raw.test_metadata
+    arguments = dict((generic and generic.kwargs) or {})
+    arguments.pop("model", None)
+    column = arguments.pop("column_name", None) or raw.column_name
+    return Test(
+        id=key,
+        name=raw.name,
+        kind=".".join(filter(None, (generic.namespace, generic.name))) if generic else raw.name,
+        column=values.unquote(column) if isinstance(column, str) else None,
+        arguments=arguments,
+        settings=raw.config or {},
+        parents=raw.needs,
+        sql=raw.compiled_code,
+        is_singular=generic is None,
+    )
+
+
+def load_base(base: Path, head: Revision) -> Revision:
+    """`base` is a manifest or its folder. It is read under the weir.yml of its own time, where that came with it."""
+    path = base / "manifest.json" if base.is_dir() else base
+    manifest, evidence = read_manifest(path), read_evidence(path.parent)
+    policy_file = _policy_of_base(path, evidence, head.project)
+    is_known = policy_file is not None or head.policy_file.text is None
+    try:
+        chosen = policy_file or head.policy_file
+        project = from_files(manifest, path, None, chosen, None, evidence)
+    except InputError:
+        if is_known:
+            raise
+        chosen = _applicable(head.policy_file, from_files(manifest, path, None, PolicyFile(), None, evidence))
+        project = from_files(manifest, path, None, chosen, None, evidence)
+    _check_same_project(project, head.project, path)
+    return Revision(Loaded(project, manifest, chosen, evidence), is_known)
+
+
+def _policy_of_base(path: Path, evidence: Evidence | None, head: Project) -> PolicyFile | None:
+    root = find_root(path)
+    # A base that was copied into the project's own folder has that folder's weir.yml above it.
+    folders = [folder for folder in (path.resolve().parent, root) if folder and folder not in (head.root, Path.cwd())]
+    if beside := find_policy(folders[:1] if evidence else folders):
+        return read_policy(beside)
+    if evidence:
+        return saved_policy(evidence, path)
+    return PolicyFile() if root in folders else None
+
+
+def _applicable(policy_file: PolicyFile, project: Project) -> PolicyFile:
+    """The policy without its selectors of nodes that this state does not have yet."""
+    selector = Selector(project.nodes, project.exposures)
+
+    def matches(term: str) -> bool:
+        try:
+            return bool(selector.select([term]))
+        except InputError:
+            return False
+
+    def narrowed(selection: Selection) -> Selection:
+        terms = (term for expression in selection.selectors for term in expression.split())
+        return replace(selection, selectors=tuple(filter(matches, terms)))
+
+    return replace(
+        policy_file,
+        enforced=None,
+        published=policy_file.published and narrowed(policy_file.published),
+        declarations=tuple(replace(each, selection=narrowed(each.selection)) for each in policy_file.declarations),
+    )
+
+
+def _check_same_project(base: Project, head: Project, path: Path) -> None:
+    if base.adapter != head.adapter or (base.name and head.name and base.name != head.name):
+        cause = f"is of {base.name} on {base.adapter}, not of {head.name} on {head.adapter}"
+        raise InputError(path, cause, "give --base the artifacts of an earlier state of this project")

@@ -1,0 +1,146 @@
+"""The entry to the pass: one model's SQL in, its fingerprints out."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from sqlglot import exp
+
+from dbt_weir.sql.dialect import Dialect
+from dbt_weir.sql.meaning.prints import Prints, Term, Unnamed, digest, opaque, term
+from dbt_weir.sql.meaning.selects import ordered, select_prints, source_prints
+from dbt_weir.sql.meaning.terms import Scope, Source, Walk, arguments, print_of
+from dbt_weir.sql.parse import UnreadableError, parse_statements
+from dbt_weir.sql.relations import Relations, key_of
+from dbt_weir.sql.shapes import Table
+
+# dbt writes an ephemeral parent into its readers. A change to it is that model's, not theirs.
+_EPHEMERAL = "__dbt__cte__"
+
+
+@dataclass(frozen=True)
+class Input:
+    table: Table
+    # What the node and its renamed columns are called in the state that this one is compared with.
+    known_as: str
+    renamed: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Meaning:
+    exact: Prints
+    # Leaves out which rows a formula is applied to, so that a new filter does not seem to change every sum.
+    formulas: Prints
+    # The names that it reads, and that none of its tables has.
+    missing: frozenset[str]
+
+
+def meaning_of(sql: str, dialect: Dialect, inputs: Sequence[Input]) -> Meaning:
+    """Layout, comments, the names of CTEs and aliases, and where a node is stored leave no trace.
+
+    Raises UnreadableError.
+    """
+    by_node = {each.table.node: each for each in inputs}
+    relations = Relations(((key, name) for key, each in by_node.items() for name in each.table.relations), dialect.name)
+
+    def table(item: exp.Expr) -> Prints:
+        key = key_of(item)
+        node = relations.find(key) if key else None
+        return _stored(by_node[node]) if node else opaque(digest("table", key, item.name))
+
+    try:
+        *before, query = parse_statements(sql, dialect.name) or [exp.Null()]
+        exact, loose = (Walk(dialect, table, _query, exact) for exact in (True, False))
+        return Meaning(_script(before, query, exact), _script(before, query, loose), frozenset(exact.missing))
+    except RecursionError:
+        raise UnreadableError("its SQL nests too deeply to follow") from None
+
+
+def _stored(stored: Input) -> Prints:
+    def column(name: str) -> Term:
+        return term(stored.known_as, stored.renamed.get(name, name))
+
+    columns = tuple((name, column(name)) for name in map(str.lower, stored.table.names))
+    return Prints(digest(stored.known_as), columns, (Unnamed(column, listed=stored.table.listed is not False),))
+
+
+def _script(before: Sequence[exp.Expr], query: exp.Expr, walk: Walk) -> Prints:
+    scope = Scope(walk, {})
+    prints = _query(query, scope)
+    if not before:
+        return prints
+    script = [(print_of(statement, scope), statement.sql(comments=False)) for statement in before]
+    return replace(prints, rows=digest(prints.rows, script))
+
+
+def _query(node: exp.Expr, outer: Scope) -> Prints:
+    scope = Scope(outer.walk, _ctes(node, outer), outer if outer.sources else outer.outer)
+    if isinstance(node, exp.Select):
+        return select_prints(node, scope)
+    if isinstance(node, exp.SetOperation):
+        return _with_modifiers(node, _set_operation(node, scope), scope)
+    if isinstance(node, exp.Subquery) and isinstance(node.this, exp.Query) and not node.args.get("pivots"):
+        return _with_modifiers(node, _query(node.this, scope), scope)
+    return source_prints(node, scope)
+
+
+def _with_modifiers(node: exp.Expr, prints: Prints, scope: Scope) -> Prints:
+    scope.sources.append(Source("", prints))
+    if more := arguments(node, scope, "this", "expression", "distinct", "by_name", "with_", "order", "alias"):
+        prints = replace(prints, rows=digest(prints.rows, prints.order, more))
+    return ordered(node, prints, scope)
+
+
+def _ctes(node: exp.Expr, outer: Scope) -> Mapping[str, Prints]:
+    clause = node.args.get("with_")
+    if not clause:
+        return outer.ctes
+    ctes = dict(outer.ctes)
+    scope = replace(outer, ctes=ctes)
+    for cte in clause.expressions:
+        name = cte.alias.lower()
+        if name.startswith(_EPHEMERAL):
+            continue
+        may_recurse = clause.args.get("recursive") or name not in ctes
+        reads_itself = any(table.name.lower() == name and not table.db for table in cte.find_all(exp.Table))
+        recursive = may_recurse and reads_itself and isinstance(cte.this.unnest(), exp.SetOperation)
+        if recursive:
+            ctes[name] = opaque("itself")
+        prints = _query(cte.this, scope).renamed([column.lower() for column in cte.alias_column_names])
+        if recursive:
+            whole = digest(
+                prints.everything, arguments(cte, scope, "this", "alias"), arguments(clause, scope, "expressions")
+            )
+            prints = replace(opaque(whole), columns=tuple((own, term(whole, own)) for own, _ in prints.columns))
+        ctes[name] = prints
+    return ctes
+
+
+def _set_operation(node: exp.Expr, scope: Scope) -> Prints:
+    """A chain of operators leans left and can be thousands long, so fold it without recursion."""
+    chain = [node]
+    while isinstance(left := chain[-1].this, exp.SetOperation) and not left.args.get("with_"):
+        chain.append(left)
+    prints = _query(chain[-1].this, scope)
+    for step in reversed(chain):
+        prints = _combined(step, prints, _query(step.expression, scope), scope)
+    return prints
+
+
+def _combined(step: exp.Expr, left: Prints, right: Prints, scope: Scope) -> Prints:
+    operator = (step.key, arguments(step, scope, "this", "expression", "with_", "order", "limit", "offset"))
+    if left.is_open or right.is_open or step.args.get("by_name") or len(left.columns) != len(right.columns):
+        whole = digest(operator, left.everything, right.everything)
+        names = dict.fromkeys(name for name, _ in (*left.columns, *(right.columns if step.args.get("by_name") else ())))
+        unnamed = opaque(whole).unnamed if left.is_open or right.is_open else ()
+        return Prints(whole, tuple((name, term(whole, name)) for name in names), unnamed)
+
+    def either(first: Term, second: Term) -> Term:
+        if first == second and not scope.walk.exact:
+            return first
+        return Term(digest("either", first.whole, second.whole), digest("either", first.uncast, second.uncast))
+
+    pairs = zip(left.columns, right.columns, strict=True)
+    columns = tuple((name, either(first, second)) for (name, first), (_, second) in pairs)
+    keeps_all = isinstance(step, exp.Union) and not step.args.get("distinct")
+    compared = None if keeps_all else sorted(value.whole for _, value in columns)
+    return Prints(digest(operator, left.rows, right.rows, compared), columns)
