@@ -10,7 +10,7 @@ import click
 
 from dbt_weir import __version__
 from dbt_weir.cli.console import complain, emit, painter
-from dbt_weir.cli.options import Inputs, ListCommand, analyse, input_options, output_options
+from dbt_weir.cli.options import Inputs, ListCommand, analyse, base_option, input_options, output_options
 from dbt_weir.cli.reference import explain, rules
 from dbt_weir.errors import InputError
 
@@ -18,7 +18,7 @@ EXIT_CODES = {"approved": 0, "blocked": 1, "not-verified": 3}
 BAD_INPUT, CRASHED, INTERRUPTED, PIPE_CLOSED = 2, 3, 130, 141
 
 # Commands that live in a module of their own name.
-_LAZY = ("init", "replay")
+_LAZY = ("init", "diff", "impact", "replay", "history", "status", "rollback", "backfill")
 # These read only what is declared, so no SQL is analysed for them.
 _DECLARED_ONLY = {"cost", "policy"}
 
@@ -59,9 +59,12 @@ def cli() -> None:
 @cli.command(cls=ListCommand)
 @input_options
 @click.option("--checks", multiple=True, metavar="CHECK...", help="Only these checks, which `weir rules` lists.")
+@base_option("An earlier state's manifest, or its folder: report only what is new since.")
 @_show_all
 @output_options()
-def audit(inputs: Inputs, checks: tuple[str, ...], show_all: bool, form: str, output: Path | None) -> int:
+def audit(
+    inputs: Inputs, checks: tuple[str, ...], base: Path | None, show_all: bool, form: str, output: Path | None
+) -> int:
     """Run every check on dbt's artifacts, and decide.
 
     \b
@@ -75,10 +78,16 @@ def audit(inputs: Inputs, checks: tuple[str, ...], show_all: bool, form: str, ou
     from dbt_weir.reports.text import format_audit
 
     wanted = requested_checks([name for names in checks for name in names.replace(",", " ").split() or [""]])
-    project, selected = inputs.load()
+    loaded, selected = inputs.read()
+    project = loaded.project
     validate_policy(project)
     governed = [node_id for node_id in _or_all(selected, project.nodes) if project.nodes[node_id].governed]
-    result = run_audit(analyse(project, [] if set(wanted) <= _DECLARED_ONLY else governed), selected, wanted)
+    facts = analyse(project, [] if set(wanted) <= _DECLARED_ONLY else governed)
+    result = run_audit(facts, selected, wanted)
+    if base:
+        from dbt_weir.checks.baseline import introduced
+
+        result = introduced(loaded, base, facts, result)
     if form == "json":
         emit(audit_json(project, result), output)
     else:
