@@ -1,5 +1,6 @@
 """A model's attempts, and a rollback. Each value's fields are its JSON."""
 
+import re
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timezone
 from enum import Enum
@@ -24,7 +25,8 @@ class Span(Struct, frozen=True):
     end: str | None
 
     def __str__(self) -> str:
-        return f"[{self.start or '...'}, {self.end or '...'})" if self.start or self.end else "all"
+        start, end = (re.sub(r"(T00:00:00)?(\+00:00)?$", "", text or "...") for text in (self.start, self.end))
+        return f"[{start}, {end})" if self.start or self.end else "all"
 
 
 class Tested(Struct, frozen=True):
@@ -91,7 +93,7 @@ def format_attempt(name: str, attempt: Attempt, rejected: Sequence[Rejected]) ->
     facts += [("note", line) for line in attempt.note.splitlines()]
     lines = [safe(f"{name}, attempt {attempt.number} {_marks(attempt, '({})')}").rstrip(), *table(facts, "  ")]
     if attempt.tests:
-        results = [(test.verdict, test.name, test.note or _failures(test)) for test in attempt.tests]
+        results = [(test.verdict, test.name, _found(test)) for test in attempt.tests]
         lines += ["", "Tests", *table(results, "  ")]
     for test in dict.fromkeys(row.test for row in rejected):
         rows = [row.values for row in rejected if row.test == test]
@@ -134,8 +136,8 @@ def _marks(attempt: Attempt, form: str) -> str:
     return form.format(", ".join(marks)) if marks else ""
 
 
-def _failures(test: Tested) -> str:
-    return count(test.failures, "failure") if test.failures else ""
+def _found(test: Tested) -> str:
+    return "; ".join(filter(None, (count(test.failures, "result") if test.failures else "", test.note)))
 
 
 def _tests(tests: Sequence[Tested]) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 from dbt_weir.bridge.backfill.replacement import Replacement, replacing
 from dbt_weir.bridge.branches import BranchError
-from dbt_weir.bridge.dry_runs import merge_of
+from dbt_weir.bridge.destinations import merge_of
 from dbt_weir.bridge.parsed import Parsed, window_vars
 from dbt_weir.bridge.patches import has_opted_in
 from dbt_weir.bridge.runner import Runner, fresh_copy

@@ -6,7 +6,7 @@ A partition is done if the model's history says so. That record is committed wit
 import secrets
 from collections.abc import Mapping, Sequence
 
-from dbt_weir.operations.history import BACKFILL
+from dbt_weir.operations.history import BACKFILL, bounds
 from dbt_weir.operations.releases.records import Outcome, Release
 from dbt_weir.operations.releases.store import FORMAT, Store, tables_in
 from dbt_weir.ports import Connection, Writer
@@ -31,7 +31,7 @@ def new_id() -> str:
 
 
 def done(history: Sequence[Release], backfill_id: str) -> Mapping[str, Release]:
-    """By each partition's start. A rollback or a rebuild since then has taken their rows away."""
+    """By each partition's start. A rollback, a rebuild or another definition may since have replaced their rows."""
     found: dict[str, Release] = {}
     for release in history:
         mark = release.detail.get(BACKFILL, {})
@@ -39,7 +39,14 @@ def done(history: Sequence[Release], backfill_id: str) -> Mapping[str, Release]:
             found[mark["start"]] = release
         elif release.rebuilt and release.outcome in (Outcome.PUBLISHED, Outcome.LIMITED):
             found.clear()
+        elif release.outcome is Outcome.PUBLISHED:
+            found = {start: own for start, own in found.items() if not _redefines(release, own)}
     return found
+
+
+def _redefines(later: Release, earlier: Release) -> bool:
+    (start, end), (earlier_start, earlier_end) = bounds(later), bounds(earlier)
+    return later.definition != earlier.definition and start < earlier_end and earlier_start < end
 
 
 def finish(connection: Writer, store: Store, backfill_id: str) -> None:
