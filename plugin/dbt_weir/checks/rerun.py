@@ -7,6 +7,7 @@ from dbt_weir.analysis.facts import Model
 from dbt_weir.analysis.readings import Blind
 from dbt_weir.checks.rule import FAIL, WARN, Applies, Problem, rule
 from dbt_weir.project.model import Node
+from dbt_weir.sql.shapes import Guard
 
 # By convention these record when a row was written.
 _AUDIT_NAME = re.compile(
@@ -14,7 +15,9 @@ _AUDIT_NAME = re.compile(
     r"|sync(ed)?|built|ingest(ed|ion)?|generated|computed|calculated)(_|$)",
     re.IGNORECASE,
 )
-_CLEARS_ROWS = re.compile(r"\b(delete|truncate)\b|\{\{\s*(?!this\b)[\w.]+\(", re.IGNORECASE)
+# Up to the last part of the name of the table that a statement empties.
+_CLEARS = r"""\b(?:delete|truncate)\s+(?:from\s+|table\s+)?(?:(?:\{\{[^{}]*\}\}|[\w"`-]+)\.)*["`]?"""
+_CALLS_A_MACRO = re.compile(r"\{\{-?\s*(?!this\b|(?:ref|source|var|env_var|log)\()[\w.]+\(")
 _MAY_QUERY_ITSELF = re.compile(
     r"\{[{%][^}]*\bthis\b|\{[{%][^}]*\b(?!config|ref|source|var|env_var|is_incremental)\w+\("
 )
@@ -70,27 +73,43 @@ def key_is_never_null(model: Model) -> Iterator[Problem]:
 def append_skips_what_is_there(model: Model) -> Iterator[Problem]:
     """An append must leave out the rows that its table already has.
 
-    A watermark read from the table, an anti-join with it, or a pre-hook that deletes the window all guard it. A window
-    on the clock or from a variable does not, and `>=` a watermark appends the newest rows again.
+    A watermark read from the table, an anti-join with it, or a pre-hook that deletes from it all guard it. A window on
+    the clock or from a variable does not, and `>=` a watermark, or a lookback from it, appends the newest rows again.
+    Any other use of the table is unverified, and does not block.
     """
     node, query = model.node, model.reading.ordinary
-    if any(_CLEARS_ROWS.search(hook) for hook in node.pre_hooks):
+    if any(_clears_its_table(hook, node) for hook in node.pre_hooks) or (query and query.guard is Guard.SOUND):
         return
     cure = "select only rows after `(select max(...) from {{ this }})`, or merge on a unique_key"
     if query is None:
         why = model.reading.reason or "its incremental branch is not shown"
         cure = "run `weir init` and then `dbt compile`, which saves both branches"
         yield Problem(f"appends, and its guard could not be checked: {why}", cure, unverified=True, severity=WARN)
-    elif query.reads_itself:
-        own_columns = {edge.column.lower() for edge in query.shape.rows if edge.node == node.id}
-        if query.rereads_watermark and len(own_columns) == 1:
-            message = "appends the rows that equal its watermark again on every run"
-            yield Problem(message, "compare with `>`, or merge on a unique_key", near=(">=", "this"))
-    elif node.code.ordinary != node.code.full_refresh and _MAY_QUERY_ITSELF.search(node.raw_code):
+    elif any(_CALLS_A_MACRO.search(hook) for hook in node.pre_hooks):
+        message = "appends after a pre-hook's macro, which may or may not delete the rows that it has"
+        yield Problem(message, cure, unverified=True, severity=WARN, near=("pre_hook",))
+    elif query.guard is Guard.OVERLAPS:
+        message = "appends the rows at or before its watermark again on every run"
+        cure = "compare with `>` and no lookback, or merge on a unique_key"
+        yield Problem(message, cure, near=(">=", "this"))
+    elif query.reads_itself and (query.guard is Guard.UNSURE or any(e.node == node.id for e in query.shape.rows)):
+        message = "appends, and reads its own table in a way that may or may not skip the rows that it has"
+        yield Problem(message, cure, unverified=True, severity=WARN, near=("this",))
+    elif not query.reads_itself and _is_picked_by_jinja(node):
         message = "appends a window that Jinja picks, which may or may not skip the rows that it has"
         yield Problem(message, cure, unverified=True, severity=WARN, near=("is_incremental",))
     else:
-        yield Problem("appends without looking at the rows that it already has", cure, near=("incremental",))
+        yield Problem("appends without skipping the rows that it already has", cure, near=("incremental",))
+
+
+def _clears_its_table(hook: str, node: Node) -> bool:
+    names = (re.escape(relation.rpartition(".")[2].strip('"`')) for relation in node.relations)
+    table = "|".join((r"\{\{-?\s*this\b", *(rf"(?<!\w){name}(?!\w)" for name in names)))
+    return bool(re.search(rf"{_CLEARS}(?:{table})", hook, re.IGNORECASE))
+
+
+def _is_picked_by_jinja(node: Node) -> bool:
+    return node.code.ordinary != node.code.full_refresh and bool(_MAY_QUERY_ITSELF.search(node.raw_code))
 
 
 @rule("rerun/nondeterministic", default=WARN, applies=lambda model: model.node.incremental is not None)

@@ -9,11 +9,12 @@ from sqlglot import exp
 from dbt_weir.sql import pivots, scans, scripts, sets, values
 from dbt_weir.sql.dialect import Dialect
 from dbt_weir.sql.expressions import evaluate_all
+from dbt_weir.sql.guards import guard_of
 from dbt_weir.sql.parse import UnreadableError, parse_statements
-from dbt_weir.sql.relations import Key, Relations
+from dbt_weir.sql.relations import Key, Relations, key_of
 from dbt_weir.sql.scope import Context, Scope, Source
 from dbt_weir.sql.selects import resolve_select
-from dbt_weir.sql.shapes import Query, Rest, Shape, Table, opaque
+from dbt_weir.sql.shapes import Guard, Query, Rest, Shape, Table, opaque
 from dbt_weir.sql.sources import literal_rows, renamed, source_of, with_names
 
 # dbt writes an ephemeral parent into its readers as a CTE. We have that model's own analysis, and use it.
@@ -49,14 +50,24 @@ def analyse(
         has_columns_call="columns" in lowered,
     )
     try:
-        shape = _script(parse_statements(sql, dialect.name), context)
+        statements = parse_statements(sql, dialect.name)
+        shape = _script(statements, context)
+        guard = _guard(statements[-1], context)
     except UnreadableError as error:
         return Query(opaque(str(error)), str(error))
     except RecursionError:
         reason = "its SQL nests too deeply to follow"
         return Query(opaque(reason), reason)
     gathered = tuple(sorted(context.gathered))
-    return Query(shape, None, tuple(context.strays), context.reads_itself, context.rereads_watermark, gathered)
+    return Query(shape, None, tuple(context.strays), context.reads_itself, guard, gathered)
+
+
+def _guard(query: exp.Expr, context: Context) -> Guard:
+    if not context.reads_itself:
+        return Guard.NONE
+    return guard_of(
+        query, lambda table: isinstance(table.this, exp.Expr) and context.relations.find(key_of(table)) == context.this
+    )
 
 
 def _script(statements: list[exp.Expr], context: Context) -> Shape:

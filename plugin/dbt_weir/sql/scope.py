@@ -45,7 +45,6 @@ class Context:
     has_columns_call: bool
     strays: dict[Stray, None] = field(default_factory=dict)
     reads_itself: bool = False
-    rereads_watermark: bool = False
     resolves: int = 0
     gathered: set[str] = field(default_factory=set)
 

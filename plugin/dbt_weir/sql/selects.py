@@ -5,7 +5,7 @@ from sqlglot import exp
 
 from dbt_weir.sql import scans, values
 from dbt_weir.sql.bounds import operands, sliced
-from dbt_weir.sql.expressions import evaluate, subquery
+from dbt_weir.sql.expressions import evaluate
 from dbt_weir.sql.joins import Filter, Joined, read_from
 from dbt_weir.sql.projections import project, without_duplicates
 from dbt_weir.sql.scope import Scope, Source
@@ -36,7 +36,6 @@ def resolve_select(select: exp.Expr, scope: Scope) -> Shape:
     still_open = scans.through_select(select, scope, joined, outputs, recent)
     if _reads_a_watermark(select, whole, scope):
         still_open = [scan for scan in still_open if scan.table != scope.context.this]
-    _note_rereading(joined, scope)
 
     names = [output.name for output in outputs]
     columns = [output.value for output in outputs]
@@ -155,16 +154,3 @@ def _reads_a_watermark(select: exp.Expr, whole: bool, scope: Scope) -> bool:
         return all(isinstance(call, exp.Max | exp.Min) for call in scope.aggregates)
     limit = select.args.get("limit")
     return bool(limit and select.args.get("order") and limit.text("expression") == "1")
-
-
-def _note_rereading(joined: Joined, scope: Scope) -> None:
-    """`at >= (select max(at) from this)` selects the newest rows again."""
-    context = scope.context
-    if not context.reads_itself:
-        return
-    for node in (node for condition, _ in joined.filters for node in operands(condition)):
-        if isinstance(node, exp.GTE | exp.LTE):
-            query = (node.expression if isinstance(node, exp.GTE) else node.this).unnest()
-            if isinstance(query, exp.Select) and query.find(exp.Max) and not query.find(exp.Add, exp.DateAdd):
-                edges = (edge for value in subquery(query, scope).values for edge in value.edges)
-                context.rereads_watermark |= any(edge.node == context.this for edge in edges)

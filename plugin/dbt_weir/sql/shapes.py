@@ -1,5 +1,7 @@
 """What goes into the analysis of one query, and what comes out. All of it can be cached."""
 
+from enum import IntEnum
+
 from msgspec import Struct
 
 from dbt_weir.sql.pruning import Obstacle
@@ -117,14 +119,23 @@ class Stray(Struct, frozen=True, array_like=True):
     is_file: bool = False
 
 
+class Guard(IntEnum):
+    """How well a query leaves out the rows that its own table has, from best to worst."""
+
+    SOUND = 0
+    UNSURE = 1
+    # It starts at or before its watermark, and so selects the newest rows again.
+    OVERLAPS = 2
+    NONE = 3
+
+
 class Query(Struct, frozen=True, array_like=True):
     shape: Shape = Shape()
     # Why the SQL could not be read at all.
     error: str | None = None
     strays: tuple[Stray, ...] = ()
     reads_itself: bool = False
-    # It keeps rows that equal a watermark read from its own table, which are there already.
-    rereads_watermark: bool = False
+    guard: Guard = Guard.NONE
     # The nodes whose rows it takes whole or by a pattern, and so with any columns that a stale catalog lacks.
     gathered: tuple[str, ...] = ()
 

@@ -1,0 +1,193 @@
+"""Whether a query that reads its own table leaves out the rows that the table already has."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from dbt_weir.sql.bounds import operands
+from dbt_weir.sql.shapes import Guard
+
+# Where a bound lies from the newest value in the table.
+_BEFORE, _AT, _AFTER = -1, 0, 1
+_FORWARDS = (exp.Add, exp.DateAdd, exp.DatetimeAdd, exp.TimestampAdd, exp.TsOrDsAdd)
+_BACKWARDS = (exp.Sub, exp.DateSub, exp.DatetimeSub, exp.TimestampSub)
+_TRUNCATIONS = (exp.DateTrunc, exp.DatetimeTrunc, exp.TimestampTrunc, exp.Date, exp.TsOrDsToDate)
+
+
+class _Rows(NamedTuple):
+    """A table, a CTE or a subquery."""
+
+    guard: Guard = Guard.NONE
+    reads_own: bool = False
+    # Its columns that are watermarks, by lower-case name.
+    marks: Mapping[str, int] = {}
+    # It is the model's table, with no watermark taken yet.
+    is_own: bool = False
+
+
+class _Names(NamedTuple):
+    is_own: Callable[[exp.Table], bool]
+    ctes: Mapping[str, _Rows]
+    # The items of the nearest FROM clause, by lower-case alias.
+    sources: Mapping[str, _Rows] = {}
+
+
+def guard_of(query: exp.Expr, is_own: Callable[[exp.Table], bool]) -> Guard:
+    return _rows(query, _Names(is_own, {})).guard
+
+
+def _rows(node: exp.Expr, names: _Names) -> _Rows:
+    if clause := node.args.get("with_"):
+        ctes = dict(names.ctes)
+        names = names._replace(ctes=ctes)
+        for cte in clause.expressions:
+            ctes[cte.alias.lower()] = _rows(cte.this, names)
+    if isinstance(node, exp.Table):
+        if not node.db and node.name.lower() in names.ctes:
+            return names.ctes[node.name.lower()]
+        return _Rows(Guard.UNSURE, True, is_own=True) if names.is_own(node) else _Rows()
+    if isinstance(node, exp.Subquery | exp.Paren | exp.Lateral):
+        return _rows(node.this, names)
+    if isinstance(node, exp.SetOperation):
+        return _set_operation(node, names)
+    return _select(node, names) if isinstance(node, exp.Select) else _Rows()
+
+
+def _set_operation(node: exp.Expr, names: _Names) -> _Rows:
+    chain = [node]
+    while isinstance(left := chain[-1].this, exp.SetOperation) and not left.args.get("with_"):
+        chain.append(left)
+    rows = _rows(chain[-1].this, names)
+    for step in reversed(chain):
+        other = _rows(step.expression, names)
+        if isinstance(step, exp.Except):
+            guard = Guard.SOUND if other.is_own else rows.guard
+        else:
+            guard = (max if isinstance(step, exp.Union) else min)(rows.guard, other.guard)
+        rows = _Rows(guard, rows.reads_own or other.reads_own)
+    return rows
+
+
+def _select(select: exp.Expr, names: _Names) -> _Rows:
+    args = select.args
+    items = [*([args["from_"]] if args.get("from_") else ()), *(args.get("joins") or ())]
+    sources = [_rows(item.this, names) for item in items]
+    aliases = [item.this.alias_or_name.lower() for item in items]
+    names = names._replace(sources=dict(zip(aliases, sources, strict=True)))
+    conditions = [clause.this for key in ("where", "having", "qualify") if (clause := args.get(key))]
+    guards, padded = [Guard.NONE], set()
+    for item, alias, source in zip(items, aliases, sources, strict=True):
+        if item.text("kind").upper() == "ANTI":
+            guards.append(Guard.SOUND if source.is_own else Guard.NONE)
+        elif item.text("side"):
+            padded |= {alias} if source.is_own else set()
+            guards.append(Guard.UNSURE if source.reads_own and not source.marks else Guard.NONE)
+        else:
+            guards.append(source.guard)
+            conditions += filter(None, [item.args.get("on")])
+    guards += (_condition(part, names, padded) for condition in conditions for part in operands(condition))
+    marks = dict(_marks(select, names))
+    over_own = any(source.is_own for source in sources)
+    reads_own = bool(marks) or min(guards) < Guard.NONE or any(source.reads_own for source in sources)
+    if marks and over_own:
+        return _Rows(Guard.NONE, True, marks)
+    return _Rows(min(guards), reads_own, marks, is_own=over_own and not padded)
+
+
+def _marks(select: exp.Expr, names: _Names) -> Iterator[tuple[str, int]]:
+    order, limit = select.args.get("order"), select.args.get("limit")
+    first = order.expressions[0] if order and limit and limit.text("expression") == "1" else None
+    newest = first.this if first and first.args.get("desc") and _is_over_own(names) else None
+    if not any(source.reads_own for source in names.sources.values()) and len(select.expressions) > 1:
+        return
+    for output in select.expressions:
+        if output.is_star:
+            yield from (mark for source in names.sources.values() for mark in source.marks.items())
+        elif newest and output.unalias() == newest:
+            yield output.alias_or_name.lower(), _AT
+        elif (place := _place(output.unalias(), names)) is not None:
+            yield output.alias_or_name.lower(), place
+
+
+def _is_over_own(names: _Names) -> bool:
+    return any(source.is_own for source in names.sources.values())
+
+
+def _condition(node: exp.Expr, names: _Names, padded: set[str]) -> Guard:
+    node = node.unnest() if isinstance(node, exp.Paren) else node
+    if isinstance(node, exp.And):
+        return min(_condition(part, names, padded) for part in operands(node))
+    if isinstance(node, exp.Or):
+        guards = [_condition(part, names, padded) for part in node.flatten()]
+        return max(guards) if Guard.NONE not in guards or min(guards) is Guard.NONE else Guard.UNSURE
+    if isinstance(node, exp.Is) and isinstance(node.expression, exp.Null) and not node.args.get("negate"):
+        unmatched = isinstance(node.this, exp.Column) and node.this.table.lower() in padded
+        # A watermark is NULL only while the table is empty.
+        if unmatched or _place(node.this, names) is not None:
+            return Guard.SOUND
+    if (guard := _against_a_watermark(node, names)) is not None:
+        return guard
+    queries = (inner for inner in node.walk(prune=lambda n: isinstance(n, exp.Query)) if isinstance(inner, exp.Query))
+    read = [_rows(query, names) for query in queries]
+    is_anti_join = isinstance(node, exp.Not) and isinstance(node.this.unnest(), exp.In | exp.Exists)
+    if is_anti_join and any(rows.is_own for rows in read):
+        return Guard.SOUND
+    return Guard.UNSURE if any(rows.reads_own for rows in read) else Guard.NONE
+
+
+def _against_a_watermark(node: exp.Expr, names: _Names) -> Guard | None:
+    if isinstance(node, exp.GT | exp.GTE | exp.Between):
+        value, bound = node.this, node.args.get("low") or node.expression
+    elif isinstance(node, exp.LT | exp.LTE):
+        value, bound = node.expression, node.this
+    else:
+        return None
+    place = _place(bound, names)
+    if place is None:
+        return None
+    if place == _BEFORE or (place == _AT and not isinstance(node, exp.GT | exp.LT)):
+        return Guard.OVERLAPS
+    # A time is later than its own midnight.
+    return Guard.UNSURE if _truncates(bound) and not _truncates(value) and place == _AT else Guard.SOUND
+
+
+def _truncates(node: exp.Expr) -> bool:
+    casts = (cast for cast in node.find_all(exp.Cast) if cast.to.is_type("date") and not cast.this.is_string)
+    return bool(node.find(*_TRUNCATIONS) or next(casts, None))
+
+
+def _place(node: exp.Expr, names: _Names) -> int | None:
+    """None unless the value is a watermark of the model's own table, perhaps moved by a constant."""
+    if isinstance(node, exp.Query):
+        marks = _rows(node, names).marks
+        return next(iter(marks.values())) if len(marks) == 1 else None
+    if isinstance(node, exp.Max | exp.Min):
+        if _is_over_own(names):
+            return _AT if isinstance(node, exp.Max) else _BEFORE
+        return _place(node.this, names)
+    if isinstance(node, exp.Column):
+        table, name = node.table.lower(), node.name.lower()
+        sources = (source for alias, source in names.sources.items() if table in ("", alias))
+        return next((source.marks[name] for source in sources if name in source.marks), None)
+    if isinstance(node, (exp.Paren, exp.Coalesce, exp.Cast, *_TRUNCATIONS)) and isinstance(node.this, exp.Expr):
+        return _place(node.this, names)
+    if isinstance(node, _FORWARDS + _BACKWARDS) and (sign := _sign(node.expression)) is not None:
+        place, step = _place(node.this, names), sign if isinstance(node, _FORWARDS) else -sign
+        return None if place is None or place * step < 0 else place or step
+    return None
+
+
+def _sign(amount: exp.Expr | None) -> int | None:
+    if isinstance(amount, exp.Paren | exp.Interval | exp.Cast):
+        return _sign(amount.this)
+    if isinstance(amount, exp.Neg):
+        sign = _sign(amount.this)
+        return sign and -sign
+    if isinstance(amount, exp.Mul):
+        left, right = _sign(amount.this), _sign(amount.expression)
+        return None if left is None or right is None else left * right
+    words = amount.name.split() if isinstance(amount, exp.Literal) else []
+    if not words or not words[0].removeprefix("-").isdecimal():
+        return None
+    return (int(words[0]) > 0) - (int(words[0]) < 0)
