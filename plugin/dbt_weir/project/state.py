@@ -4,8 +4,9 @@ from msgspec.structs import replace
 
 from dbt_weir.project.artifacts import Manifest
 from dbt_weir.project.branches import Templates
+from dbt_weir.project.evidence import read_evidence
 from dbt_weir.project.meta import merge
-from dbt_weir.project.model import Code, Node, Observed, Project
+from dbt_weir.project.model import Code, Kind, Node, Observed, Project
 
 
 def with_state(project: Project, manifest: Manifest, other: Project, other_manifest: Manifest) -> Project:
@@ -46,7 +47,36 @@ def with_state(project: Project, manifest: Manifest, other: Project, other_manif
             nodes[node.id] = _borrow(node, old, node.id in unchanged)
             if lacks_catalog(node):
                 nodes[node.id] = replace(nodes[node.id], partition_by=old.partition_by)
+    for node_id in _undisturbed(project, manifest, other, other_manifest, unchanged):
+        nodes[node_id] = replace(nodes[node_id], cost=nodes[node_id].cost or other.nodes[node_id].cost)
     return replace(project, nodes=nodes)
+
+
+def _undisturbed(
+    project: Project, manifest: Manifest, other: Project, other_manifest: Manifest, unchanged: set[str]
+) -> set[str]:
+    """The nodes that read the same tables in the same way in both states, so that the other's dry runs hold."""
+    variables, old_variables = _variables(project, manifest), _variables(other, other_manifest)
+
+    def same(node: Node, old: Node) -> bool:
+        if node.has_query:
+            return node.id in unchanged and variables.get(node.id) == old_variables.get(node.id)
+        if node.kind is Kind.SEED:
+            return manifest.nodes[node.id].checksum == other_manifest.nodes[node.id].checksum
+        return not (node.observed and node.observed.live) or node.observed == old.observed
+
+    found: set[str] = set()
+    for node in project.nodes.values():
+        if (old := other.nodes.get(node.id)) and found.issuperset(node.parents) and same(node, old):
+            found.add(node.id)
+    return found
+
+
+def _variables(project: Project, manifest: Manifest) -> dict[str, str]:
+    """For each model that reads a var or the environment, a hash of what it found, whatever the target."""
+    evidence = read_evidence(project.target_path) if project.target_path else None
+    inputs = evidence.inputs.get(manifest.metadata.invocation_id or "", {}) if evidence else {}
+    return {node_id: hashes.rpartition("/")[2] for node_id, hashes in inputs.items()}
 
 
 def _borrow(node: Node, old: Node, unchanged: bool) -> Node:

@@ -1,11 +1,15 @@
 import json
+from datetime import datetime, timezone
 
 import pytest
 
 from builders import macro, model, source, write
 from dbt_weir.errors import InputError
-from dbt_weir.project.load import load_project
-from dbt_weir.project.model import Observed, PartitionKey
+from dbt_weir.ports import Accuracy, Estimate
+from dbt_weir.project.definitions import Definitions
+from dbt_weir.project.evidence import VERSION, Entry, Evidence, update_evidence
+from dbt_weir.project.load import load, load_project
+from dbt_weir.project.model import Cost, Observed, PartitionKey
 
 PROD = {"schema": "prod"}
 
@@ -70,3 +74,27 @@ def test_a_wrong_state(tmp_path):
         load_project(head, state=tmp_path)
     with pytest.raises(InputError, match="is of shop on trino, not of shop on duckdb"):
         load_project(head, state=write(tmp_path / "prod", model("m"), adapter="trino"))
+
+
+@pytest.mark.parametrize(
+    ("view", "inputs", "is_borrowed"),
+    [
+        ("select id from $s", "ci/vars", True),
+        ("select id from $s where id > 1", "ci/vars", False),
+        ("select id from $s", "ci/other vars", False),
+    ],
+)
+def test_a_dry_run_is_borrowed_while_nothing_above_the_model_has_changed(tmp_path, view, inputs, is_borrowed):
+    cost = Cost("prod", datetime(2030, 1, 1, tzinfo=timezone.utc), Estimate(7, Accuracy.ESTIMATE, "plan"))
+
+    def state(name, sql, read, saved):
+        path = write(tmp_path / name, source("s"), model("v", sql, materialized="view"), model("m", "select * from $v"))
+        loaded, read = load(path, catalog=None, policy=None, state=None), {"model.shop.v": read}
+        definition = Definitions(loaded.manifest).hashes(loaded.project.nodes.values(), read)["model.shop.m"]
+        entries = {"model.shop.m": Entry(definition, cost=saved)}
+        update_evidence(path.parent, lambda _: Evidence(VERSION, inputs={"": read}, nodes=entries))
+        return path
+
+    prod = state("prod", "select id from $s", "prod/vars", cost)
+    found = load_project(state("ci", view, inputs, None), state=prod).nodes["model.shop.m"]
+    assert found.cost == (cost if is_borrowed else None)
