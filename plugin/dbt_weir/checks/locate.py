@@ -18,6 +18,9 @@ _ALIASED = re.compile(r"""\bas\s+["`]?\Z""")
 _READ_FROM = re.compile(r"""\b(?:from|join)\s+(?:\{\{[^{}]*|[\w.'"`-]*)\Z""")
 _OPENS_AN_ITEM = re.compile(r"""(?:\bselect|\bdistinct|\bend|[,)])\s*(?:["`]?\w+["`]?\.)*["`]?\Z""")
 _ENDS_AN_ITEM = re.compile(r"""["`]?[ \t]*(?:,|\n|\Z|from\b)""")
+_OPENS_A_LIST = re.compile(r"[()]|\b(?:select|by)\b")
+# How far back the start of a list is looked for, in characters.
+_LIST_LENGTH = 4_000
 
 
 class Place(Struct, frozen=True):
@@ -143,8 +146,14 @@ def _column_offset(code: str, name: str) -> int | None:
 
 def _is_selected(code: str, start: int, end: int) -> bool:
     """Whether an item of a list is a whole output column, and no function's argument or key of an ordering."""
-    before = code[max(start - 200, 0) : start].rpartition("\n")[2].rpartition("select")[2]
-    return bool(_ENDS_AN_ITEM.match(code, end)) and before.count("(") <= before.count(")") and " by " not in before
+    if not _ENDS_AN_ITEM.match(code, end):
+        return False
+    depth = 0
+    for mark in reversed(_OPENS_A_LIST.findall(code, max(start - _LIST_LENGTH, 0), start)):
+        if depth == 0 and mark != ")":
+            return mark == "select"
+        depth += (mark == ")") - (mark == "(")
+    return True
 
 
 def _offsets(code: str, word: str) -> Iterator[int]:

@@ -176,3 +176,9 @@ def test_the_outline_agrees_with_a_yaml_parser(models, columns, description, sor
         assert root.child("models", name).name_line == field(model, "name").start_mark.line
         found = {key[1]: child.name_line for key, child in root.child("models", name).children.items()}
         assert found == {key: field(item, "name").start_mark.line for key, item in parsed(model, "columns").items()}
+
+
+@pytest.mark.parametrize("tail", ["group by\n  id,\n  email", "order by id,\n  email", "where f(\n  id,\n  email\n)"])
+def test_a_column_is_found_in_the_select_list_and_not_in_a_later_one(tail):
+    subject = node("m", raw_code=f"select\n  max(id),\n  email\nfrom people\n{tail}")
+    assert place(None, subject, column="email").line == 3
