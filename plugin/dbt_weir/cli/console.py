@@ -61,8 +61,8 @@ def _to_file(data: bytes, output: Path) -> None:
         draft.unlink(missing_ok=True)
 
 
-def complain(message: str) -> None:
-    print("\n".join(map(safe, f"error: {message}".split("\n"))), file=sys.stderr)
+def complain(message: str, level: str = "error") -> None:
+    print("\n".join(map(safe, f"{level}: {message}".split("\n"))), file=sys.stderr)
 
 
 @contextmanager

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from dbt_weir.cli.console import progress
+from dbt_weir.cli.console import complain, progress
 from dbt_weir.errors import InputError
+from dbt_weir.reports.terminal import some
 
 if TYPE_CHECKING:
     from dbt_weir.analysis.facts import Facts
@@ -57,6 +58,7 @@ class Inputs:
         return loaded.project, selected
 
     def read(self) -> tuple["Loaded", list[str] | None]:
+        from dbt_weir.project.edits import edited_files
         from dbt_weir.project.load import load
         from dbt_weir.project.selectors import select
 
@@ -65,6 +67,10 @@ class Inputs:
         if not all(expression.strip() for expression in self.select):
             raise InputError("--select", "is empty", "name a model, or leave the flag out to take all")
         loaded = load(self.manifest, catalog=self.catalog, policy=self.policy, state=self.state)
+        if edited := list(edited_files(loaded.project, self.manifest)):
+            complain(
+                f"{some(edited)} changed after the manifest was written; run `dbt compile` to check that", "warning"
+            )
         return loaded, select(loaded.project, self.select) if self.select else None
 
 

@@ -1,0 +1,22 @@
+"""The models whose files no longer say what the manifest does."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from dbt_weir.project.model import Kind, Project
+
+
+def edited_files(project: Project, manifest: Path) -> Iterator[str]:
+    """Only a file that was saved after the manifest is read. One that is not at hand is not known to differ."""
+    written = manifest.stat().st_mtime_ns
+    for node in project.nodes.values():
+        if project.root and node.kind is Kind.MODEL and node.package == project.name and not node.python:
+            file = project.root / node.path
+            with suppress(OSError, ValueError):
+                if file.stat().st_mtime_ns > written and _words(file.read_text("utf-8")) != _words(node.raw_code):
+                    yield node.path
+
+
+def _words(code: str) -> list[str]:
+    return code.removeprefix("\ufeff").split()
