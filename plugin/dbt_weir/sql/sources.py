@@ -15,6 +15,7 @@ from dbt_weir.sql.values import Edge, Value
 
 _FILE_NAME = re.compile(r"/|\.(csv|tsv|parquet|jsonl?|ndjson|gz|xlsx)$", re.IGNORECASE)
 _FILE_READERS = ("read", "parquet_scan", "iceberg_scan", "delta_scan", "st_read")
+_NAME_READERS = ("identifier", "query", "query_table", "external_query")
 
 
 def source_of(item: exp.Expr, scope: Scope) -> Source:
@@ -42,6 +43,8 @@ def with_names(shape: Shape, columns: Sequence[exp.Expr], scope: Scope) -> Shape
 
 
 def _unpivoted(item: exp.Expr, scope: Scope) -> Source:
+    if isinstance(item, exp.Table | exp.TableFromRows) and (reader := _name_reader(item.this)):
+        _note_named_in_text(reader, item, scope)
     if isinstance(item, exp.Table):
         return _table(item, scope)
     if isinstance(item, exp.Subquery):
@@ -59,6 +62,23 @@ def _unpivoted(item: exp.Expr, scope: Scope) -> Source:
     if isinstance(item, exp.AtIndex):
         return generators.navigation(evaluate(item.this, scope), item.this.alias, item.expression, scope)
     return Source(item.alias, opaque(f"{item.key.upper()} in a FROM clause is not modelled"))
+
+
+def _name_reader(call: object) -> str | None:
+    """The function, if it takes a table's name or a whole query as text."""
+    if isinstance(call, exp.Anonymous):
+        return call.name.lower() if call.name.lower() in _NAME_READERS else None
+    return (
+        "identifier" if isinstance(call, exp.DynamicIdentifier) else "table" if isinstance(call, exp.Literal) else None
+    )
+
+
+def _note_named_in_text(reader: str, item: exp.Expr, scope: Scope) -> None:
+    """Unless the text names a parent, it could be any table, a tagged one included. The text is never shown."""
+    texts = [literal.name for literal in item.find_all(exp.Literal)]
+    parents = (relation for table in scope.context.tables.values() for relation in table.relations)
+    if not any(relation in text for relation in parents for text in texts):
+        scope.context.strays[Stray(f"a table through {reader}()", reader)] = None
 
 
 def literal_rows(node: exp.Expr, scope: Scope) -> Shape:

@@ -80,3 +80,23 @@ def test_a_branch_that_is_not_shown_could_leak_unless_it_only_filters(block, exp
     sql = "select id from $people {% if is_incremental() %} " + block + " {% endif %}"
     hidden = model("m", sql, folder="marts", materialized="incremental", shows="full_refresh")
     assert verdicts("pii/untagged", PEOPLE, hidden) == expected
+
+
+@pytest.mark.parametrize(
+    ("adapter", "table"),
+    [
+        ("duckdb", "query_table('raw.people')"),
+        ("duckdb", "query('select email from raw.people')"),
+        ("snowflake", "identifier('raw.people')"),
+        ("snowflake", "table('raw.people')"),
+        ("databricks", "identifier('raw.people')"),
+    ],
+)
+def test_a_table_that_is_named_in_a_string_may_be_a_tagged_one(adapter, table):
+    nodes = PEOPLE, model("m", f"select * from {table}", folder="marts")
+    assert verdicts("pii/untagged", *nodes, adapter=adapter) == ["unverified m"]
+    assert verdicts("lineage/hardcoded-relation", *nodes, adapter=adapter) == ["warn m"]
+
+
+def test_a_parent_that_is_named_in_a_string_is_no_stray():
+    assert verdicts("lineage/hardcoded-relation", PEOPLE, model("m", "select * from query_table(' $people')")) == []
