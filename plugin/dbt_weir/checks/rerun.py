@@ -36,7 +36,11 @@ def _uses(*strategies: str) -> Applies:
 
 
 def _key(node: Node) -> list[str]:
-    return [part.strip('"` ') for part in node.incremental.unique_key] if node.incremental else []
+    return [_unquoted(part.strip()) for part in node.incremental.unique_key] if node.incremental else []
+
+
+def _unquoted(part: str) -> str:
+    return part[1:-1] if re.fullmatch(r"""["`][^"`]*["`]""", part) else part
 
 
 @rule("rerun/no-key", default=FAIL, applies=_uses("merge"))
@@ -67,6 +71,18 @@ def key_is_never_null(model: Model) -> Iterator[Problem]:
             yield Problem("is in the unique_key, and nothing keeps it from being NULL", cure, name)
         elif name.isidentifier() and reading.shape.rests:
             yield Problem("is in the unique_key, and could not be traced", cure, name, unverified=True)
+        elif name.isidentifier():
+            cure = "select it, or correct the unique_key"
+            yield Problem("is in the unique_key, but is not produced", cure, name, near=("unique_key",))
+        elif not reading.blind and not _is_never_null(name, model):
+            message = f"has `{name}` in its unique_key, and nothing keeps that from being NULL"
+            yield Problem(message, "list the key's columns, each with a not_null test", near=("unique_key",))
+
+
+def _is_never_null(expression: str, model: Model) -> bool:
+    sql = f"select {expression}\nfrom {model.node.relations[0]}"
+    shape = model.facts.analyse(model.node, sql, [model.table]).shape
+    return bool(shape.values) and all(value.never_null for value in shape.values)
 
 
 @rule("rerun/unguarded-append", default=FAIL, applies=_uses("append"))

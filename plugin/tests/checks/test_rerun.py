@@ -119,3 +119,12 @@ def test_the_clock_and_randomness(sql, config, expected):
 
 def test_a_table_may_read_the_clock():
     assert verdicts("rerun", ORDERS, model("m", "select now() as today from $orders")) == []
+
+
+@pytest.mark.parametrize(
+    ("key", "expected"),
+    [("id || '-' || channel", ["warn m"]), ("id || coalesce(channel, '')", []), ('"id"', []), ("di", ["warn m.di"])],
+)
+def test_a_key_that_is_an_expression_or_no_column(key, expected):
+    sql = "select id, channel from $orders"
+    assert verdicts("rerun/nullable-key", *KEYED, incremental(sql, unique_key=key)) == expected
