@@ -70,6 +70,11 @@ class Accuracy(Enum):
     UNKNOWN = "unknown"
 
 
+class Scanned(Struct, frozen=True):
+    relation: str
+    bytes: int
+
+
 class Estimate(Struct, frozen=True):
     """What a dry run says that one run of a model would read."""
 
@@ -78,6 +83,8 @@ class Estimate(Struct, frozen=True):
     method: str
     # Why the figure is unknown, or only an upper bound.
     note: str = ""
+    # The table that it reads most of, where the engine tells.
+    largest: Scanned | None = None
 
 
 class Merge(Struct, frozen=True):
@@ -87,3 +94,7 @@ class Merge(Struct, frozen=True):
     key: tuple[str, ...]
     # dbt's `incremental_predicates`, which call the destination DBT_INTERNAL_DEST.
     predicates: tuple[str, ...] = ()
+    # It matches no key, and replaces the rows that the predicates leave.
+    overwrites: bool = False
+    # On BigQuery, the partition column and its type.
+    partition: tuple[str, str] | None = None

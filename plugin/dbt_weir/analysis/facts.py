@@ -125,6 +125,20 @@ class Facts:
         return any(column.pii for node in self._nodes.values() for column in node.columns)
 
     @cached_property
+    def has_sizes(self) -> bool:
+        return any(node.stored_bytes for node in self._nodes.values())
+
+    @cached_property
+    def order(self) -> dict[str, int]:
+        return {node_id: index for index, node_id in enumerate(self._nodes)}
+
+    @cached_property
+    def names_by_relation(self) -> dict[str, str]:
+        """By relation name, in lower case and with no quotes."""
+        spelled = ((name.lower(), node.name) for node in self._nodes.values() for name in node.relations)
+        return {relation.replace('"', "").replace("`", ""): name for relation, name in spelled}
+
+    @cached_property
     def _children(self) -> dict[str, list[str]]:
         children: dict[str, list[str]] = {}
         for node in self._nodes.values():

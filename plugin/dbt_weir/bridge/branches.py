@@ -56,18 +56,27 @@ class Branches:
 
     def compile(self, node_id: str, *, incremental: bool, analysis: bool, batch: Batch | None = None) -> str:
         """One branch, over all the rows even under --empty or --sample."""
-        node = _uncompiled(self._manifest.nodes[node_id])
+        return str(self.compiled(node_id, incremental=incremental, analysis=analysis, batch=batch).compiled_code)
+
+    def compiled(
+        self, node_id: str, *, incremental: bool, analysis: bool, batch: Batch | None = None, context: Any = None
+    ) -> Any:
+        """A copy of the node with that branch. `context` replaces names in its Jinja."""
+        node = uncompiled(self._manifest.nodes[node_id])
         if batch:
             node.batch = BatchContext(MicrobatchBuilder.batch_id(batch[0], node.config.batch_size), *batch)
             node.config["__dbt_internal_microbatch_event_time_start"] = batch[0]
             node.config["__dbt_internal_microbatch_event_time_end"] = batch[1]
         compiler = _QuietCompiler(self._unlimited_config, incremental=incremental, analysis=analysis)
         try:
-            return str(compiler.compile_node(node, self._view(analysis), write=False).compiled_code)
+            return compiler.compile_node(node, self._view(analysis), context, write=False)
         except SideEffectError as error:
             raise BranchError(error.msg) from None
         except Exception as error:
             raise BranchError(recover(self._adapter, error)) from None
+
+    def config_of(self, node_id: str) -> Any:
+        return self._manifest.nodes[node_id].config
 
     def is_rebuild(self, node_id: str) -> bool:
         """Whether dbt would now build this incremental model from nothing."""
@@ -110,14 +119,14 @@ class Branches:
             view = object.__new__(type(self._manifest))
             vars(view).update(vars(self._manifest))
             view.nodes = {
-                node_id: _uncompiled(node) if node.is_ephemeral_model else node
+                node_id: uncompiled(node) if node.is_ephemeral_model else node
                 for node_id, node in self._manifest.nodes.items()
             }
             self._views[analysis] = view
         return self._views[analysis]
 
 
-def _uncompiled(original: Any) -> Any:
+def uncompiled(original: Any) -> Any:
     node = copy.copy(original)
     node.config, node.depends_on = copy.deepcopy(node.config), copy.deepcopy(node.depends_on)
     # Compiling rewrites a foreign key's `to` in place, and cannot do so twice. No constraint is part of the query.

@@ -14,6 +14,11 @@ T = TypeVar("T")
 _ABOUT_THE_QUERY = re.compile(
     r"(?:Binder|Catalog|Parser) Error: |IO Error: No files found|(?:404 )?Not found: (?:Table|Dataset) "
     r"""|permission denied|(?:relation|schema|column) "[^"]*" does not exist|'\w+' is undefined"""
+    r"|Access Denied: (?:Table|Dataset|Project) |Unrecognized name: |Cannot query over table "
+)
+# Snowflake names the cause on a later line.
+_SNOWFLAKE_NAME = re.compile(
+    r"SQL compilation error:.*\n\s*((?:Object|Table|Schema|Database) '.+' does not exist|invalid identifier '.+')"
 )
 _ERROR_KIND = re.compile(r"(?:[A-Z][A-Za-z]* ){1,2}Error(?=:)")
 _DBT_HEADING = re.compile(r"(?:Runtime|Database|Compilation) Error(?: in .*)?")
@@ -72,5 +77,7 @@ def without_data(message: str) -> str:
     first = next((line for line in lines if line and not _DBT_HEADING.fullmatch(line)), "")
     if _ABOUT_THE_QUERY.match(first):
         return first[:200]
+    if named := _SNOWFLAKE_NAME.search(message):
+        return named[1][:200]
     kind = _ERROR_KIND.match(first)
     return f"{kind[0] if kind else 'an error'} (its text may quote data, so it is left out)"

@@ -3,23 +3,23 @@
 from collections.abc import Sequence
 from typing import Any
 
-from msgspec.structs import replace
-
+from dbt_weir.bridge.bigquery_jobs import BigQueryJobs
 from dbt_weir.bridge.branches import Batch, BranchError, Branches
 from dbt_weir.bridge.connection import AdapterConnection
-from dbt_weir.ports import Accuracy, Estimate, Merge, QueryError
+from dbt_weir.bridge.destinations import destination_of
+from dbt_weir.ports import Accuracy, Estimate, QueryError
 from dbt_weir.project.model import Node
+from dbt_weir.warehouses.estimates import total
 from dbt_weir.warehouses.registry import warehouse_for
 
 # A first build can have thousands of batches. Past this many, a sample stands for them.
 _MOST_BATCHES = 32
-_MATCHING_STRATEGIES = ("merge", "delete+insert")
 
 
 class DryRuns:
     def __init__(self, adapter: Any, branches: Branches) -> None:
         self._dry_run = warehouse_for(adapter.type()).dry_run
-        self._connection = AdapterConnection(adapter)
+        self._adapter = adapter
         self._branches = branches
 
     def estimate(
@@ -35,41 +35,45 @@ class DryRuns:
             if self._branches.is_batched(node.id):
                 return self._all_batches(node, incremental, batches)
             sql = sql or self._branches.compile(node.id, incremental=incremental, analysis=False)
-            return self._dry_run(self._connection, sql, _merge(node) if incremental else None)
+            return self._size(node, sql, incremental)
         except (BranchError, QueryError) as error:
             return _unknown(f"its dry run failed: {error}")
+
+    def tests(self, node: Node, test_ids: Sequence[str]) -> Estimate | None:
+        """What the model's data tests read together."""
+        if self._dry_run is None or not test_ids:
+            return None
+        try:
+            queries = [self._branches.compile(test_id, incremental=False, analysis=False) for test_id in test_ids]
+            return total([self._size(node, sql, incremental=False) for sql in queries])
+        except (BranchError, QueryError) as error:
+            return _unknown(f"the dry run of a test failed: {error}")
 
     def _all_batches(self, node: Node, incremental: bool, batches: Sequence[Batch]) -> Estimate:
         batches = batches or self._branches.batches(node.id, incremental=incremental)
         if len(batches) <= _MOST_BATCHES:
-            return _total([self._batch(node, incremental, batch) for batch in batches])
+            return total([self._batch(node, incremental, batch) for batch in batches])
         sample = [batches[index * len(batches) // _MOST_BATCHES] for index in range(_MOST_BATCHES)]
-        sampled = _total([self._batch(node, incremental, batch) for batch in sample])
+        sampled = total([self._batch(node, incremental, batch) for batch in sample])
         # The sample can miss a day that holds most of the rows, but one query over the whole span cannot.
         span = self._batch(node, incremental, (batches[0][0], batches[-1][1]))
         if sampled.bytes is None or span.bytes is None:
-            return _total([sampled, span])
+            return total([sampled, span])
         size = max(sampled.bytes * len(batches) // len(sample), span.bytes)
-        return Estimate(size, Accuracy.ESTIMATE, span.method, f"from {len(sample)} of its {len(batches):,} batches")
+        note = f"from {len(sample)} of its {len(batches):,} batches"
+        return Estimate(size, Accuracy.ESTIMATE, span.method, note, span.largest)
 
     def _batch(self, node: Node, incremental: bool, batch: Batch) -> Estimate:
-        assert self._dry_run
         sql = self._branches.compile(node.id, incremental=incremental, analysis=False, batch=batch)
-        return self._dry_run(self._connection, sql, None)
+        return self._size(node, sql, incremental, batch)
 
-
-def _merge(node: Node) -> Merge | None:
-    how = node.incremental
-    if how and how.strategy in _MATCHING_STRATEGIES and how.unique_key:
-        return Merge(node.relations[0], how.unique_key, how.predicates)
-    return None
-
-
-def _total(estimates: Sequence[Estimate]) -> Estimate:
-    weakest = max(estimates, key=lambda estimate: list(Accuracy).index(estimate.accuracy))
-    if any(estimate.bytes is None for estimate in estimates):
-        return replace(weakest, bytes=None)
-    return replace(weakest, bytes=sum(estimate.bytes or 0 for estimate in estimates))
+    def _size(self, node: Node, sql: str, incremental: bool, batch: Batch | None = None) -> Estimate:
+        assert self._dry_run
+        adapter = self._adapter
+        merge = destination_of(node, adapter, self._branches.config_of(node.id), batch) if incremental else None
+        is_bigquery = adapter.type() == "bigquery"
+        connection = BigQueryJobs(adapter, node.sql_header) if is_bigquery else AdapterConnection(adapter)
+        return self._dry_run(connection, sql, merge)
 
 
 def _unknown(note: str) -> Estimate:

@@ -14,17 +14,25 @@ from dbt_weir.bridge.artifacts import hash_inputs, manifest_dict, stamped, targe
 from dbt_weir.bridge.branches import Batch, BranchError, Branches
 from dbt_weir.bridge.dry_runs import DryRuns
 from dbt_weir.bridge.schemas import Columns, Schemas, describe
+from dbt_weir.bridge.spending import Spending, with_past
 from dbt_weir.checks.audit import check_node
 from dbt_weir.checks.findings import Finding, Status
 from dbt_weir.ports import Estimate
-from dbt_weir.project.artifacts import convert_manifest
+from dbt_weir.project.artifacts import RawNode, convert_manifest
+from dbt_weir.project.branches import Templates
 from dbt_weir.project.definitions import Definitions
 from dbt_weir.project.evidence import Entry, Evidence, matching, read_or_start, update_evidence, with_entry
 from dbt_weir.project.evidence_merge import merged
 from dbt_weir.project.graph import reach
 from dbt_weir.project.load import project_from
-from dbt_weir.project.model import Code, Cost, Node, Observed
+from dbt_weir.project.model import Code, Cost, Kind, Node, Observed, Project
 from dbt_weir.project.policy_file import PolicyFile
+
+
+def without_data_hashes(definitions: Definitions, project: Project) -> dict[str, str]:
+    """Each node's hash, leaving out the rows of seeds and the values of vars."""
+    nodes = project.nodes.values()
+    return definitions.hashes((replace(n, kind=Kind.SOURCE) if n.kind is Kind.SEED else n for n in nodes), {})
 
 
 class Survey:
@@ -35,16 +43,21 @@ class Survey:
         plain = manifest_dict(manifest)
         root = Path(config.project_root).absolute()
         self.project = project_from(plain, policy_file=policy_file, root=root, target_path=target_folder(config))
+        evidence = read_or_start(target_folder(config))
+        self.project = with_past(self.project, evidence, target_folder(config))
+        self.spending = Spending(config.target_name)
         self.facts = Facts(self.project)
         self.branches = Branches(config, manifest, adapter)
         # Under --empty or --sample the SQL that dbt runs reads few rows or none, so it proves nothing about scans.
         self.limited = bool(getattr(config.args, "EMPTY", False) or getattr(config.args, "SAMPLE", None))
         self.online = bool(getattr(config.args, "INTROSPECT", True))
         self._dry_runs = DryRuns(adapter, self.branches)
-        self._definitions = Definitions(convert_manifest(plain))
-        self._inputs = hash_inputs(config, manifest, self._definitions)
-        self._hashes = self._definitions.hashes(self.project.nodes.values(), self._inputs)
-        self._saved = matching(read_or_start(target_folder(config)), self._hashes)
+        converted = convert_manifest(plain)
+        self._templates = Templates(converted)
+        self._definitions = Definitions(converted)
+        self.inputs = hash_inputs(config, manifest, self._definitions)
+        self._hashes = self._definitions.hashes(self.project.nodes.values(), self.inputs)
+        self._saved = matching(evidence, self._hashes)
         self._order = {node_id: index for index, node_id in enumerate(self.project.nodes)}
         self._entries: dict[str, Entry] = {}
         # The nodes that, with all their ancestors, have what lineage needs.
@@ -53,7 +66,8 @@ class Survey:
         self._ancestors_lock = Lock()
 
     def limit_to(self, node_ids: Iterable[str]) -> None:
-        nodes = self.project.nodes
+        nodes, node_ids = self.project.nodes, set(node_ids)
+        self.spending.recall(self.project, self._saved, node_ids)
         needed = reach((node_id for node_id in node_ids if node_id in nodes), lambda node_id: nodes[node_id].parents)
         tables = [node_id for node_id in needed if not nodes[node_id].has_query]
         self._schemas = Schemas(self.config, self.manifest, self.adapter, tables, online=self.online)
@@ -135,6 +149,10 @@ class Survey:
         sizes = {run: self.estimate(node, rebuild=run, sql=known.get(run)) for run in runs}
         self.note(node.id, code=code, cost=self.cost(sizes.get(False), sizes.get(True)))
 
+    def size_tests(self, node: Node, test_ids: Sequence[str]) -> None:
+        if cost := self._entries[node.id].cost:
+            self.note(node.id, cost=replace(cost, tests=self._dry_runs.tests(node, test_ids)))
+
     def settle_contract(self, node: Node) -> None:
         """Ask the warehouse only what the SQL leaves open: it answers from parents that may not be rebuilt yet."""
         with self._facts_lock:
@@ -160,11 +178,23 @@ class Survey:
     def sight(self, node_id: str) -> Entry | None:
         return self._entries.get(node_id)
 
+    def as_seen(self) -> Project:
+        """The project with the SQL and the schemas that this command has gathered."""
+        with self._facts_lock:
+            return replace(self.project, nodes={key: self.facts.model(key).node for key in self.project.nodes})
+
+    def definitions_without_data(self) -> dict[str, str]:
+        return without_data_hashes(self._definitions, self.project)
+
+    def macros_of(self, template: str) -> dict[str, str]:
+        return self._templates.macros_of(RawNode("model", "", "", raw_code=template))
+
     def check(self, node_id: str, seen_as: Node | None = None) -> list[Finding]:
         with self._facts_lock:
             if seen_as:
                 self.facts.revise(seen_as)
-            return check_node(self.facts, node_id)
+            together, apart = self.spending.beside(self.facts.model(node_id).node)
+            return check_node(self.facts, node_id, together=together, apart=apart)
 
     def each(self, node_ids: Iterable[str], work: Callable[[Node], None]) -> None:
         """Work on each node, in dbt's number of threads, each with a connection."""
@@ -191,7 +221,8 @@ class Survey:
 
         def change(evidence: Evidence) -> Evidence:
             nodes = merged(self.project, evidence.nodes, entries, live=live)
-            return stamped(replace(evidence, nodes=nodes), self.config, self.manifest, self._inputs)
+            evidence = self.spending.added_to(evidence, self.project.nodes)
+            return stamped(replace(evidence, nodes=nodes), self.config, self.manifest, self.inputs)
 
         if self.config.args.write_json:
             update_evidence(target_folder(self.config), change)

@@ -1,6 +1,6 @@
 """The checks of one model in a build: those that can stop this run of it, and the rest afterwards."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -20,7 +20,8 @@ _ORDINARY_CHECKS = ("partition", "rerun")
 
 def budgeted_runs(node: Node) -> set[bool]:
     """False if an ordinary run has a budget, and True if a full refresh has."""
-    return {budget.key == "full_refresh_budget" for budget in budgets(node)} if node.governed else set()
+    keys = [budget.key for budget in budgets(node)] + [total.key for total in node.totals]
+    return {key == "full_refresh_budget" for key in keys} if node.governed else set()
 
 
 def silent_parents(survey: Survey, node: Node) -> list[str]:
@@ -73,6 +74,10 @@ class Trial:
             self._sizes[run] = survey.estimate(node, rebuild=run)
         node = self._note(code=code)
         return survey.check(node.id, replace(node, code=self._running(code, self._exact)))
+
+    def ran(self, response: Mapping[str, object]) -> None:
+        if not self._survey.limited:
+            self._survey.spending.ran(self._node, self._sizes.get(self._rebuild), response, rebuild=self._rebuild)
 
     def _note(self, **seen: object) -> Node:
         cost = self._survey.cost(self._sizes.get(False), self._sizes.get(True))

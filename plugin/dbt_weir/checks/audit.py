@@ -21,6 +21,7 @@ from dbt_weir.project.policy import Policy, Severity, Waiver
 for _check in ALL_CHECKS:
     import_module(f"dbt_weir.checks.{_check}")
 import_module("dbt_weir.checks.consumers")
+import_module("dbt_weir.checks.storage")
 
 # These say that the other checks did not see what they should have, so they run whichever checks are asked for.
 _ALWAYS = ("policy/unreadable", "policy/nothing-checked")
@@ -43,13 +44,24 @@ def configured_severity(policy: Policy, rule: Rule | AuditRule) -> Severity | No
     return policy.severities.get(rule.name) or policy.severities.get(rule.check)
 
 
-def check_node(facts: Facts, node_id: str, checks: Collection[str] | None = None) -> list[Finding]:
+def check_node(
+    facts: Facts,
+    node_id: str,
+    checks: Collection[str] | None = None,
+    *,
+    together: Iterable[Node] = (),
+    apart: Iterable[Node] = (),
+) -> list[Finding]:
     """Check one node, as a build does. It sees one run of one model, so it never calls a waiver unused."""
     run = _Run(facts, checks)
     model = facts.model(node_id)
     if model.node.governed:
         run.inspect(model)
-        run.review(Outcome(facts.project.today, (model.node,), (), True, waivers.unjudged(model.node)))
+        sharing = (
+            (model, *(Model(n, facts) for n in together if n.id != node_id)),
+            tuple(Model(n, facts) for n in apart),
+        )
+        run.review(Outcome(facts.project.today, (model.node,), (), True, waivers.unjudged(model.node), *sharing, True))
     return run.findings
 
 
@@ -63,7 +75,9 @@ def run_audit(facts: Facts, node_ids: Sequence[str] | None = None, checks: Colle
     checked = tuple(model.node for model in models if model.node.governed)
     ungoverned = tuple(model.node for model in models if not model.node.governed)
     uses = waivers.uses(checked, project.nodes.values(), run.used, run.settled)
-    run.review(Outcome(project.today, checked, ungoverned, node_ids is not None, uses))
+    together = {model.node.id: model for model in models if model.node.totals}
+    apart = tuple(facts.model(node.id) for node in project.nodes.values() if node.totals and node.id not in together)
+    run.review(Outcome(project.today, checked, ungoverned, node_ids is not None, uses, tuple(together.values()), apart))
     return Audit(
         decision=decide(run.findings),
         checks=_check_statuses(run.findings, run.applied & set(run.checks)),

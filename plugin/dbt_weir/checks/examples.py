@@ -18,6 +18,8 @@ class Example(Struct, frozen=True, forbid_unknown_fields=True):
     # What no file says: the day of the audit, each model's saved dry run, and each source's columns in the warehouse.
     today: str | None = None
     scans: Mapping[str, str] = {}
+    # What a model's earlier runs scanned, which the good side scans again.
+    usual_scans: Mapping[str, str] = {}
     warehouse: Mapping[str, Mapping[str, str]] = {}
 
 

@@ -269,6 +269,86 @@ cost/over-budget:
       {{ config(materialized='table', meta={'scan_budget': '15 GB'}) }}
       select sum(amount) as amount from {{ source('raw', 'payments') }}
 
+cost/over-total:
+  scans: {by_day: 6 GB, by_method: 7 GB}
+  given:
+    models/sources.yml: *payments
+    models/by_day.sql: |
+      {{ config(materialized='table', meta={'owner': 'finance'}) }}
+      select paid_on, sum(amount) as amount from {{ source('raw', 'payments') }} group by paid_on
+    models/by_method.sql: |
+      {{ config(materialized='table', meta={'owner': 'finance'}) }}
+      select method, sum(amount) as amount from {{ source('raw', 'payments') }} group by method
+  bad:
+    weir.yml: |
+      cost:
+        owners:
+          finance: {scan_budget: 10 GB}
+  good:
+    weir.yml: |
+      cost:
+        owners:
+          finance: {scan_budget: 15 GB}
+
+cost/jump:
+  scans: {totals: 12 GB}
+  usual_scans: {totals: 1 GB}
+  given:
+    models/sources.yml: *payments
+  bad:
+    models/totals.sql: |
+      {{ config(materialized='table') }}
+      select sum(amount) as amount from {{ source('raw', 'payments') }}
+  good:
+    models/totals.sql: |
+      {{ config(materialized='table') }}
+      select sum(amount) as amount from {{ source('raw', 'payments') }}
+      where paid_on >= date '2026-01-01'
+
+cost/no-retention:
+  given:
+    weir.yml: |
+      rules: {cost/no-retention: warn}
+    models/days.sql: |
+      {{ config(materialized='incremental', unique_key='day') }}
+      select date '2026-01-01' as day
+  bad:
+    models/schema.yml: |
+      models:
+        - name: days
+  good:
+    models/schema.yml: |
+      models:
+        - name: days
+          config:
+            meta: {retention: 400 days}
+
+cost/egress:
+  given:
+    weir.yml: |
+      cost: {region: europe-west1, egress_price: 0.08 USD per GB}
+  bad:
+    models/extract.sql: |
+      {{ config(materialized='table', meta={'export_region': 'us-east1'}) }}
+      select 1 as id
+  good:
+    models/extract.sql: |
+      {{ config(materialized='table', meta={'export_region': 'europe-west1'}) }}
+      select 1 as id
+
+cost/cross-join:
+  given:
+    models/sources.yml: *payments
+  bad:
+    models/repaid.sql: |
+      select paid.payment_id, refund.amount
+      from {{ source('raw', 'payments') }} as paid, {{ source('raw', 'payments') }} as refund
+  good:
+    models/repaid.sql: |
+      select paid.payment_id, refund.amount
+      from {{ source('raw', 'payments') }} as paid
+      join {{ source('raw', 'payments') }} as refund on refund.refunds_id = paid.payment_id
+
 rerun/no-key:
   given:
     models/sources.yml: &keyed_payments |

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from dbt_weir.analysis.branches import unseen_branch_only_filters
+from dbt_weir.analysis.costs import estimate_of
 from dbt_weir.analysis.facts import Model
 from dbt_weir.analysis.tables import partition_columns
 from dbt_weir.checks.rule import FAIL, Problem, rule
@@ -98,7 +99,7 @@ def _judged(model: Model, scan: Scan, lack: str, cure: str, detail: str = "") ->
 
 def _unless_budgeted(model: Model, problem: Problem) -> Iterator[Problem]:
     budget = model.node.scan_budget
-    estimate = model.node.cost.ordinary if model.node.cost else None
+    estimate = None if budget is None else estimate_of(model)
     if budget is None:
         yield problem
     elif estimate is None or estimate.bytes is None or estimate.accuracy is Accuracy.UNKNOWN:

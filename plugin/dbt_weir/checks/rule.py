@@ -83,6 +83,11 @@ class Outcome(Struct, frozen=True):
     ungoverned: tuple[Node, ...]
     selective: bool
     waivers: tuple[WaiverUse, ...]
+    # The models that share a budget: those of this invocation, the checked ones among them, and those outside it.
+    together: tuple[Model, ...] = ()
+    apart: tuple[Model, ...] = ()
+    # One model of a build is being checked, so the totals are still running.
+    running: bool = False
 
 
 Review = Callable[[Outcome], Iterator[tuple[Node | None, Problem]]]

@@ -9,6 +9,7 @@ from dbt_weir.errors import InputError
 from dbt_weir.project import partitions, values
 from dbt_weir.project.artifacts import CatalogTable, Manifest, RawNode
 from dbt_weir.project.columns import constrained_not_null, read_columns, tested_not_null
+from dbt_weir.project.costs import CostDeclarations, stored_bytes
 from dbt_weir.project.meta import MODEL_KEYS, SOURCE_KEYS, Declared, Key, merge, read_meta
 from dbt_weir.project.model import Compatibility, Exposure, ExtraColumns, Kind, Mistake, Node, PartitionKey
 from dbt_weir.project.policy_file import Declaration, PolicyFile, Selection
@@ -32,6 +33,7 @@ class Declarations:
         self._file = policy_file
         self._adapter = manifest.metadata.adapter_type or ""
         self._partition_config = warehouse_for(self._adapter).partition_config
+        self._costs = CostDeclarations(policy_file, exposures, self._adapter)
         self._tested = tested_not_null(manifest)
         self._movable = movable_settings(manifest)
         self._group_owners = {group.name: values.owner(group.owner) for group in (manifest.groups or {}).values()}
@@ -66,8 +68,8 @@ class Declarations:
         columns, remarks = read_columns(raw, not_null, by_column, self._file, pinned or node.contract_enforced)
         partition_by, mistakes = self._partitioning(node, raw, table, found.get("partition_by", ()))
         governed = self._file.govern_packages or not node.installed
-        budgeted = governed and node.kind is Kind.MODEL and not node.is_inlined
-        rebuilt = budgeted and node.incremental is not None
+        owner = found.get("owner") or values.owner(meta.get("owners")) or self._group_owners.get(node.group or "")
+        costs, cost_mistakes = self._costs.fields(node, raw, found, governed, owner)
         folders = _folders(node)
         published = self._published(node, folders)
         layers = self._file.policy.layers
@@ -91,14 +93,14 @@ class Declarations:
             retired=found.get("retired"),
             pin_schema=pinned,
             extra_columns=found.get("extra_columns", ExtraColumns.WARN),
-            owner=found.get("owner") or values.owner(meta.get("owners")) or self._group_owners.get(node.group or ""),
+            owner=owner,
             grain=found.get("grain", ()),
             audit_columns=found.get("audit_columns", ()),
-            scan_budget=found.get("scan_budget", self._file.scan_budget if budgeted else None),
-            full_refresh_budget=found.get("full_refresh_budget", self._file.full_refresh_budget if rebuilt else None),
+            stored_bytes=stored_bytes(table),
             movable_tests=self._movable.get(node.id, ()),
             waivers=said.waivers + remarks.waivers,
-            mistakes=said.mistakes + remarks.mistakes + mistakes,
+            mistakes=said.mistakes + remarks.mistakes + mistakes + cost_mistakes,
+            **costs,
         )
 
     def _is_gated(self, node: Node, *, by_default: bool) -> bool:

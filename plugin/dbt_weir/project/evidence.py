@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from dbt_weir.errors import InputError
 from dbt_weir.project.artifacts import Manifest
 from dbt_weir.project.definitions import Definitions
-from dbt_weir.project.model import Code, Cost, Node, Observed, Project
+from dbt_weir.project.model import Code, Cost, Node, Observed, Project, Run
 
 EVIDENCE_FILE = "weir.json"
 VERSION = 1
@@ -51,6 +51,9 @@ class Evidence(Struct, frozen=True):
     inputs: Mapping[str, Mapping[str, str]] = {}
     nodes: Mapping[str, Entry] = {}
     overrides: tuple[Override, ...] = ()
+    # By node. Unlike an entry it outlasts a change of definition, whose effect it is there to show.
+    history: Mapping[str, tuple[Run, ...]] = {}
+    orphans: tuple[str, ...] | None = None
 
 
 class _Header(Struct):
@@ -107,7 +110,13 @@ def with_evidence(project: Project, manifest: Manifest, evidence: Evidence) -> P
     inputs = evidence.inputs.get(manifest.metadata.invocation_id or "", {})
     entries = matching(evidence, Definitions(manifest).hashes(project.nodes.values(), inputs))
     seen = {node_id: with_entry(project.nodes[node_id], entry) for node_id, entry in entries.items()}
-    return replace(project, nodes={**project.nodes, **seen})
+    return with_history(replace(project, nodes={**project.nodes, **seen}), evidence)
+
+
+def with_history(project: Project, evidence: Evidence) -> Project:
+    nodes = project.nodes
+    known = {key: replace(nodes[key], history=runs) for key, runs in evidence.history.items() if key in nodes}
+    return replace(project, nodes={**nodes, **known}, orphans=evidence.orphans)
 
 
 def matching(evidence: Evidence, definitions: Mapping[str, str]) -> dict[str, Entry]:

@@ -52,4 +52,5 @@ def _joined_cost(old: Cost | None, new: Cost | None, live: bool) -> Cost | None:
 
     ordinary, full_refresh = better(old.ordinary, new.ordinary), better(old.full_refresh, new.full_refresh)
     all_new = ordinary is new.ordinary and full_refresh is new.full_refresh
-    return Cost(new.target, new.measured_at if all_new else old.measured_at, ordinary, full_refresh)
+    measured_at = new.measured_at if all_new else old.measured_at
+    return Cost(new.target, measured_at, ordinary, full_refresh, new.tests or old.tests)

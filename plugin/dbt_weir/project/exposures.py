@@ -17,7 +17,8 @@ def read_exposures(manifest: Manifest, nodes: Mapping[str, Node]) -> tuple[Expos
         needs = reach(exposure.needs, lambda other: between[other].needs if other in between else ())
         parents = tuple(sorted(other for other in needs if other in nodes))
         reads, mistakes = _registered(exposure, [nodes[parent] for parent in parents])
-        exposures.append(Exposure(key, exposure.name, values.owner(exposure.owner), parents, reads, mistakes))
+        region = values.scalar(merge(exposure.meta, (exposure.config or {}).get("meta")).get("export_region")) or None
+        exposures.append(Exposure(key, exposure.name, values.owner(exposure.owner), parents, reads, mistakes, region))
     return tuple(exposures)
 
 

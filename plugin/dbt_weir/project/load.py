@@ -18,6 +18,7 @@ from dbt_weir.project.artifacts import (
     read_manifest,
 )
 from dbt_weir.project.branches import Templates
+from dbt_weir.project.costs import check_owners
 from dbt_weir.project.declarations import Declarations
 from dbt_weir.project.evidence import EVIDENCE_FILE, Evidence, read_evidence, with_evidence
 from dbt_weir.project.exposures import read_exposures
@@ -161,10 +162,12 @@ def _assemble(
     # A policy holds for every target, and some targets disable a model that it names.
     selector = Selector(plain, exposures, lambda: [read(k, raw) for k, raw in disabled_entries(manifest) if is_node(k)])
     declarations = Declarations(manifest, plain, exposures, policy_file, selector)
+    nodes = {key: declarations.apply(plain[key], entries[key], tables.get(key)) for key in order}
+    check_owners(policy_file.policy, nodes.values())
     return Project(
         name=name or "",
         adapter=adapter,
-        nodes={key: declarations.apply(plain[key], entries[key], tables.get(key)) for key in order},
+        nodes=nodes,
         exposures=exposures,
         policy=policy_file.policy,
         today=today or datetime.now(timezone.utc).date(),

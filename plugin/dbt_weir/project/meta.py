@@ -17,7 +17,7 @@ class Key(Struct, frozen=True):
     help: str
 
 
-_SIZE = Key(values.size, "write a number and a unit, such as `10 GB` or `1.5 TiB`")
+_SIZE = Key(values.budget, "write a number and a unit, such as `10 GB`, `1.5 TiB` or `2 USD`")
 _COLUMNS = Key(values.column_names, "list the columns, such as `[order_id, line]`")
 _ANY = {
     "owner": Key(values.owner, "name a team"),
@@ -32,6 +32,10 @@ MODEL_KEYS = {
     **_TABLE,
     "scan_budget": _SIZE,
     "full_refresh_budget": _SIZE,
+    "daily_budget": _SIZE,
+    "runs_per_day": Key(values.runs_per_day, "write a number, such as `24`, or `0.14` for a weekly run"),
+    "retention": Key(values.retention, "write `400 days` or `forever`"),
+    "export_region": Key(values.region, "name a region, such as `us-east-1`"),
     "audit_columns": _COLUMNS,
     "compatibility": Key(values.compatibility, "write `backward`, `forward` or `full`"),
     "keep_releases": Key(values.release_count, "write a whole number, such as `3`"),

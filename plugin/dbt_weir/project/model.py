@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from dbt_weir.ports import Estimate
-from dbt_weir.project.policy import Policy, Waiver
+from dbt_weir.project.policy import Policy, Total, Waiver
 
 
 class Kind(Enum):
@@ -93,6 +93,18 @@ class Cost(Struct, frozen=True):
     measured_at: datetime
     ordinary: Estimate | None = None
     full_refresh: Estimate | None = None
+    # Its data tests together, as of the last weir_check.
+    tests: Estimate | None = None
+
+
+class Run(Struct, frozen=True):
+    """The bytes of one run that succeeded: as estimated before it, and as the engine reported them."""
+
+    at: datetime
+    target: str
+    full_refresh: bool
+    estimate: int | None
+    actual: int | None
 
 
 class Mistake(Struct, frozen=True):
@@ -170,7 +182,18 @@ class Node(Struct, frozen=True, kw_only=True):
     audit_columns: tuple[str, ...] = ()
     scan_budget: int | None = None
     full_refresh_budget: int | None = None
+    daily_budget: int | None = None
+    runs_per_day: float | None = None
+    # The shared budgets that it counts toward.
+    totals: tuple[Total, ...] = ()
     cost: Cost | None = None
+    # Oldest first, whatever its definition was then.
+    history: tuple[Run, ...] = ()
+    # Its table's size in catalog.json.
+    stored_bytes: int | None = None
+    retention: str | None = None
+    # What takes its data out of the warehouse's region, and to which region.
+    exports: tuple[tuple[str, str], ...] = ()
     waivers: tuple[Waiver, ...] = ()
     mistakes: tuple[Mistake, ...] = ()
     # The settings and arguments of its tests that the manifest shows to come from a var or the environment.
@@ -195,6 +218,7 @@ class Exposure(Struct, frozen=True):
     reads: Mapping[str, tuple[str, ...]] = {}
     # What is wrong with that register, worded to follow the exposure's name.
     mistakes: tuple[str, ...] = ()
+    region: str | None = None
 
 
 class Project(Struct, frozen=True, kw_only=True):
@@ -209,3 +233,5 @@ class Project(Struct, frozen=True, kw_only=True):
     # The folder that holds dbt_project.yml, if it is at hand, and the one that holds the manifest.
     root: Path | None = None
     target_path: Path | None = None
+    # The relations that no node owned at the last weir_check. None if that was never asked.
+    orphans: tuple[str, ...] | None = None

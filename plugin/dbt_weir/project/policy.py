@@ -6,6 +6,8 @@ from enum import Enum
 
 from msgspec import Struct
 
+from dbt_weir.project.money import Price
+
 
 class Severity(Enum):
     FAIL = "fail"
@@ -36,6 +38,19 @@ class Enforcement(Struct, frozen=True):
     targets: tuple[str, ...] = ()
 
 
+class Total(Struct, frozen=True):
+    """A budget that models share: those of one owner, or with no owner all of them."""
+
+    owner: str | None
+    # "scan_budget" or "daily_budget".
+    key: str
+    limit: int
+
+    @property
+    def name(self) -> str:
+        return f"the {self.key} of {self.owner}" if self.owner else f"the invocation's {self.key}"
+
+
 class Policy(Struct, frozen=True, kw_only=True):
     # The file that it was read from. None where the project has none.
     path: str | None = None
@@ -53,4 +68,9 @@ class Policy(Struct, frozen=True, kw_only=True):
     layers_declared: bool = False
     # Column names, beyond the built-in ones, that look personal.
     pii_names: tuple[str, ...] = ()
+    scan_price: Price | None = None
+    egress_price: Price | None = None
+    # Where the warehouse is.
+    region: str | None = None
+    totals: tuple[Total, ...] = ()
     acknowledgements: tuple[Acknowledgement, ...] = ()

@@ -12,7 +12,8 @@ from dbt_weir.errors import InputError
 from dbt_weir.project import values
 from dbt_weir.project.artifacts import read_file
 from dbt_weir.project.meta import COLUMN_KEYS, MODEL_KEYS, SOURCE_KEYS, Declared, Key, read_meta
-from dbt_weir.project.policy import Acknowledgement, Enforcement, Policy, Severity
+from dbt_weir.project.money import Price, in_bytes
+from dbt_weir.project.policy import Acknowledgement, Enforcement, Policy, Severity, Total
 
 POLICY_NAME = "weir.yml"
 MAX_POLICY_BYTES = 1_000_000
@@ -20,6 +21,14 @@ _MAX_DEPTH = 20
 _MAX_VALUES = 100_000
 _SECTIONS = ("version", "enforce", "unverified", "packages", "rules", "published", "layers", "lineage", "pii", "cost")
 _MAY_BE_EMPTY = ("rules", "lineage", "pii", "cost", "gate", "declare", "declare.columns", "acknowledge")
+_BUDGETS = ("scan_budget", "daily_budget", "full_refresh_budget")
+_PRICE = Key(values.price, "write an amount, a currency and a size, such as `6.25 USD per TiB`")
+_COST_SETTINGS = {
+    "scan_price": _PRICE,
+    "egress_price": _PRICE,
+    "region": MODEL_KEYS["export_region"],
+    "runs_per_day": MODEL_KEYS["runs_per_day"],
+}
 _TABLE_KEYS = {**MODEL_KEYS, **SOURCE_KEYS}
 
 
@@ -48,8 +57,9 @@ class PolicyFile(Struct, frozen=True, kw_only=True):
     ungated: Selection | None = None
     pii_keys: tuple[str, ...] = ()
     pii_tags: tuple[str, ...] = ()
-    scan_budget: int | None = None
-    full_refresh_budget: int | None = None
+    # The defaults of models, in bytes by key.
+    budgets: Mapping[str, int] = {}
+    runs_per_day: float | None = None
     declarations: tuple[Declaration, ...] = ()
 
 
@@ -67,8 +77,9 @@ def parse_policy(text: str, path: str = POLICY_NAME) -> PolicyFile:
         top["version"].refuse("is not a version that this release reads", "write `version: 1`, or upgrade dbt-weir")
     lineage = _section(top, "lineage", ("min_coverage",))
     pii = {key: value.words() for key, value in _section(top, "pii", ("meta_keys", "tags", "names")).items()}
-    cost = _section(top, "cost", ("scan_budget", "full_refresh_budget"))
-    budgets = {key: value.read(MODEL_KEYS[key]) for key, value in cost.items()}
+    cost = _section(top, "cost", (*_BUDGETS, *_COST_SETTINGS, "owners", "invocation"))
+    costs = {key: cost[key].read(reader) for key, reader in _COST_SETTINGS.items() if key in cost}
+    price = costs.get("scan_price")
     enforce = _enforcement(top["enforce"]) if "enforce" in top else None
     gate = _section(top, "gate", ("select", "exclude", "stage"))
     policy = Policy(
@@ -82,6 +93,10 @@ def parse_policy(text: str, path: str = POLICY_NAME) -> PolicyFile:
         layers_declared="layers" in top,
         acknowledgements=tuple(map(_acknowledgement, top["acknowledge"].items())) if "acknowledge" in top else (),
         pii_names=pii.get("names", ()),
+        scan_price=price,
+        egress_price=costs.get("egress_price"),
+        region=costs.get("region"),
+        totals=_totals(cost, price),
     )
     return PolicyFile(
         text=text,
@@ -93,8 +108,8 @@ def parse_policy(text: str, path: str = POLICY_NAME) -> PolicyFile:
         ungated=gate["exclude"].selection() if "exclude" in gate else None,
         pii_keys=tuple(map(values.fold, pii.get("meta_keys", ()))),
         pii_tags=tuple(map(values.fold, pii.get("tags", ()))),
-        scan_budget=budgets.get("scan_budget"),
-        full_refresh_budget=budgets.get("full_refresh_budget"),
+        budgets={key: _budget(cost[key], price) for key in _BUDGETS if key in cost},
+        runs_per_day=costs.get("runs_per_day"),
         declarations=tuple(map(_declaration, top["declare"].items())) if "declare" in top else (),
     )
 
@@ -241,6 +256,21 @@ def _enforcement(enforce: _Value) -> Enforcement | None:
     if not fields or not all(fields.values()):
         enforce.refuse("has an empty part that could mean all or none", cure)
     return Enforcement(**fields)
+
+
+def _budget(budget: _Value, price: Price | None) -> int:
+    size: int = budget.read(Key(lambda value: in_bytes(values.budget(value), price), MODEL_KEYS["scan_budget"].help))
+    return size
+
+
+def _totals(cost: Mapping[str, _Value], price: Price | None) -> tuple[Total, ...]:
+    owners = cost["owners"].entries() if "owners" in cost else {}
+    holders = [*owners.items(), *([(None, cost["invocation"])] if "invocation" in cost else [])]
+    totals = []
+    for owner, entry in holders:
+        fields = entry.fields(_BUDGETS[:2]) or entry.refuse("sets no budget", "give it a scan_budget or a daily_budget")
+        totals += [Total(owner, key, _budget(budget, price)) for key, budget in fields.items()]
+    return tuple(totals)
 
 
 def _share(share: _Value) -> float:

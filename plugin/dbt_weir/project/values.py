@@ -8,8 +8,8 @@ from contextlib import suppress
 from datetime import date, datetime
 
 from dbt_weir.project.model import Compatibility, ExtraColumns
+from dbt_weir.project.money import Money, Price, parse_budget, parse_price
 from dbt_weir.project.policy import Waiver
-from dbt_weir.project.sizes import parse_size
 
 PERSONAL = "personal"
 _YES = frozenset({"true", "yes", "y", "on", "1"})
@@ -70,8 +70,30 @@ def reason(value: object) -> str:
     return " ".join(value.split())
 
 
-def size(value: object) -> int:
-    return parse_size(scalar(value))
+def budget(value: object) -> int | Money:
+    return parse_budget(scalar(value))
+
+
+def price(value: object) -> Price:
+    return parse_price(scalar(value))
+
+
+def runs_per_day(value: object) -> float:
+    text = scalar(value)
+    if not re.fullmatch(r"[0-9]{0,5}\.?[0-9]{1,17}", text) or not 0 < float(text) <= 86_400:
+        raise ValueError("is not a number of runs above 0 and up to 86400")
+    return float(text)
+
+
+def region(value: object) -> str:
+    if not isinstance(value, str) or not value.strip():
+        raise ValueError("is not the name of a region")
+    return value.strip()
+
+
+def retention(value: object) -> str | None:
+    """Other tools use this key, so nothing is refused."""
+    return None if not value or _word(value) in _NO | {"none"} else scalar(value) or show(value)
 
 
 def release_count(value: object) -> int:

@@ -6,9 +6,8 @@ from typing import Any
 import msgspec
 
 from dbt_weir.analysis.facts import Model
-from dbt_weir.checks.cost import estimates
 from dbt_weir.checks.findings import Audit, Finding
-from dbt_weir.project.model import Node, Project
+from dbt_weir.project.model import Project
 
 SCHEMA_VERSION = 1
 
@@ -30,12 +29,12 @@ def audit_json(project: Project, audit: Audit) -> bytes:
             "models_checked": models(audit.checked),
             "package_models_skipped": models(audit.ungoverned),
             "findings_in_base": audit.known,
-            "findings": [_finding(finding) for finding in audit.findings],
+            "findings": [finding_json(finding) for finding in audit.findings],
         }
     )
 
 
-def _finding(finding: Finding) -> Json:
+def finding_json(finding: Finding) -> Json:
     waiver = finding.waiver
     return {
         "check": finding.check,
@@ -87,26 +86,3 @@ def pii_json(models: Sequence[Model]) -> bytes:
     ]
     gaps = [{"node": model.node.id, "reason": model.pii_gap} for model in models if model.pii_gap]
     return encode({"complete": not gaps, "columns": columns, "gaps": gaps})
-
-
-def cost_json(nodes: Sequence[Node], audit: Audit) -> bytes:
-    findings = [_finding(finding) for finding in audit.findings]
-    return encode({"decision": audit.decision, "models": [_cost(node) for node in nodes], "findings": findings})
-
-
-def _cost(node: Node) -> Json:
-    cost = node.cost
-    ordinary, full_refresh = estimates(node)
-    return {
-        "node": node.id,
-        "bytes": ordinary and ordinary.bytes,
-        "budget_bytes": node.scan_budget,
-        "method": ordinary and ordinary.method,
-        "accuracy": ordinary.accuracy if ordinary else "unknown",
-        "note": (ordinary and ordinary.note) or None,
-        "full_refresh_bytes": full_refresh and full_refresh.bytes,
-        "full_refresh_budget_bytes": node.full_refresh_budget if node.incremental else None,
-        "full_refresh_accuracy": full_refresh.accuracy if full_refresh else "unknown",
-        "target": cost and cost.target,
-        "measured_at": cost and cost.measured_at,
-    }

@@ -1,19 +1,14 @@
-"""Lineage, personal columns and costs for people to read. Each says where it is incomplete."""
+"""Lineage and personal columns for people to read. Each says where it is incomplete."""
 
 from collections.abc import Iterator, Sequence
 
 from dbt_weir.analysis.facts import Model
 from dbt_weir.analysis.lineage import ColumnLineage
-from dbt_weir.checks.cost import budgets, estimates
-from dbt_weir.checks.findings import Audit
-from dbt_weir.ports import Accuracy, Estimate
-from dbt_weir.project.model import Node, Project
-from dbt_weir.project.sizes import format_size
+from dbt_weir.project.model import Project
 from dbt_weir.reports.terminal import Paint, count, plain, safe, some, table
-from dbt_weir.reports.text import NO_BUDGET, format_decision, format_findings, name_of
+from dbt_weir.reports.text import name_of
 
 _GAPS_SHOWN = 10
-_SIGNS = {Accuracy.ESTIMATE: "~", Accuracy.UPPER_BOUND: "<= "}
 
 
 def format_lineage(project: Project, models: Sequence[Model], *, paint: Paint = plain) -> str:
@@ -82,41 +77,3 @@ def _pii_gaps(models: Sequence[Model], paint: Paint) -> Iterator[str]:
         yield safe(f"  {some(names)}: {reason}")
     if len(gaps) > _GAPS_SHOWN:
         yield f"  and {count(len(gaps) - _GAPS_SHOWN, 'other cause')}, which `--format json` lists"
-
-
-def format_cost(
-    project: Project, nodes: Sequence[Node], audit: Audit, *, show_all: bool = False, paint: Paint = plain
-) -> str:
-    known = [node for node in nodes if show_all or node.cost or budgets(node)]
-    header = ("model", "run", "budget", "full refresh", "budget", "measured")
-    notes = []
-    if not any(budgets(node) for node in project.nodes.values() if node.governed):
-        notes.append(NO_BUDGET)
-    if len(known) < len(nodes):
-        notes.append(f"Not listed: {count(len(nodes) - len(known), 'model')} with no budget and no saved dry run.")
-    parts = [
-        "\n".join(notes),
-        "\n".join(table([header, *map(_cost_row, known)])) if known else "",
-        format_findings(project, audit.findings, show_all=show_all, paint=paint),
-        format_decision(audit, paint),
-    ]
-    return "\n\n".join(filter(None, parts))
-
-
-def _limits(node: Node) -> tuple[int | None, int | None]:
-    return node.scan_budget, node.full_refresh_budget if node.incremental else None
-
-
-def _cost_row(node: Node) -> tuple[str, ...]:
-    cost = node.cost
-    ordinary, full_refresh = estimates(node)
-    budget, refresh_budget = ("-" if limit is None else format_size(limit) for limit in _limits(node))
-    refresh = _size(full_refresh) if node.incremental else "-"
-    measured = f"{cost.measured_at:%Y-%m-%d %H:%M} on {cost.target}" if cost else "-"
-    return node.name, _size(ordinary), budget, refresh, refresh_budget, measured
-
-
-def _size(estimate: Estimate | None) -> str:
-    if estimate is None or estimate.bytes is None or estimate.accuracy is Accuracy.UNKNOWN:
-        return "unknown"
-    return _SIGNS.get(estimate.accuracy, "") + format_size(estimate.bytes)

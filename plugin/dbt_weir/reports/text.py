@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from dbt_weir.checks.cost import budgets
+from dbt_weir.checks.cost import is_budgeted
 from dbt_weir.checks.findings import Audit, CheckStatus, Decision, Finding, Status
 from dbt_weir.checks.names import CHECKS
 from dbt_weir.project.model import Kind, Project
@@ -116,7 +116,7 @@ def _undeclared(project: Project, audit: Audit) -> Iterator[str]:
         yield "No model is published, so none needs a contract. Publish one with `access: public` or an exposure."
     if "pii" in audit.requested and not any(column.pii for node in project.nodes.values() for column in node.columns):
         yield "No column is tagged as personal data, so none is traced. Set `pii: CLASS` in a source column's meta."
-    if "cost" in audit.requested and not any(budgets(node) for node in governed):
+    if "cost" in audit.requested and not any(map(is_budgeted, governed)):
         yield NO_BUDGET
 
 

@@ -59,7 +59,8 @@ def analyse(
         reason = "its SQL nests too deeply to follow"
         return Query(opaque(reason), reason)
     gathered = tuple(sorted(context.gathered))
-    return Query(shape, None, tuple(context.strays), context.reads_itself, guard, gathered)
+    shuffles = tuple(context.products), tuple(sorted(context.filtered, key=lambda edge: (edge.node, edge.column)))
+    return Query(shape, None, tuple(context.strays), context.reads_itself, guard, gathered, *shuffles)
 
 
 def _guard(query: exp.Expr, context: Context) -> Guard:

@@ -11,7 +11,7 @@ from sqlglot.dialects.dialect import Dialect as SqlglotDialect
 from dbt_weir.sql import values
 from dbt_weir.sql.dialect import Dialect
 from dbt_weir.sql.relations import Key, Relations
-from dbt_weir.sql.shapes import Rest, Scan, Shape, Stray, Table
+from dbt_weir.sql.shapes import Rest, Scan, Shape, Side, Stray, Table
 from dbt_weir.sql.values import CONSTANT, Edge, Flow, Value
 
 Ctes = Mapping[str, Shape]
@@ -47,6 +47,8 @@ class Context:
     reads_itself: bool = False
     resolves: int = 0
     gathered: set[str] = field(default_factory=set)
+    products: dict[tuple[Side, ...], None] = field(default_factory=dict)
+    filtered: dict[Edge, None] = field(default_factory=dict)
 
 
 class Source:

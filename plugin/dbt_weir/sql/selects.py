@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 from sqlglot import exp
 
-from dbt_weir.sql import scans, values
+from dbt_weir.sql import scans, shuffles, values
 from dbt_weir.sql.bounds import operands, sliced
 from dbt_weir.sql.expressions import evaluate
 from dbt_weir.sql.joins import Filter, Joined, read_from
@@ -36,6 +36,7 @@ def resolve_select(select: exp.Expr, scope: Scope) -> Shape:
     still_open = scans.through_select(select, scope, joined, outputs, recent)
     if _reads_a_watermark(select, whole, scope):
         still_open = [scan for scan in still_open if scan.table != scope.context.this]
+    shuffles.note(select, scope, joined)
 
     names = [output.name for output in outputs]
     columns = [output.value for output in outputs]

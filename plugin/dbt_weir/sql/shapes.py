@@ -129,6 +129,16 @@ class Guard(IntEnum):
     NONE = 3
 
 
+class Side(Struct, frozen=True, array_like=True):
+    """A table in a join with no condition. Those that conditions tie together have the same group."""
+
+    group: int
+    alias: str
+    name: str
+    # The nodes that its columns come from.
+    nodes: tuple[str, ...]
+
+
 class Query(Struct, frozen=True, array_like=True):
     shape: Shape = Shape()
     # Why the SQL could not be read at all.
@@ -138,6 +148,9 @@ class Query(Struct, frozen=True, array_like=True):
     guard: Guard = Guard.NONE
     # The nodes whose rows it takes whole or by a pattern, and so with any columns that a stale catalog lacks.
     gathered: tuple[str, ...] = ()
+    products: tuple[tuple[Side, ...], ...] = ()
+    # The columns that a WHERE compares with a constant.
+    filtered: tuple[Edge, ...] = ()
 
 
 def opaque(reason: str) -> Shape:

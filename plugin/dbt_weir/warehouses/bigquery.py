@@ -1,5 +1,6 @@
 """BigQuery, from its documentation. Not run against the real service."""
 
+from dbt_weir.ports import Connection, Estimate, Merge
 from dbt_weir.sql.dialect import Dialect, Types
 from dbt_weir.sql.pruning import ORDERED_STEPS, Pruning, Route, Step
 from dbt_weir.warehouses.warehouse import Warehouse
@@ -14,6 +15,13 @@ _PRUNING = Pruning(
     # Wildcard tables are documented only for a constant bound on the bare _TABLE_SUFFIX.
     by_value=Pruning(unsure=frozenset({*ORDERED_STEPS, Step.OTHER, Route.CONSTANT_ROW})),
 )
+
+
+def _dry_run(connection: Connection, sql: str, merge: Merge | None) -> Estimate:
+    from dbt_weir.warehouses.bigquery_dry_run import estimate
+
+    return estimate(connection, sql, merge)
+
 
 BIGQUERY = Warehouse(
     title="BigQuery",
@@ -48,4 +56,5 @@ BIGQUERY = Warehouse(
         pruning=_PRUNING,
     ),
     partition_config=("partition_by",),
+    dry_run=_dry_run,
 )

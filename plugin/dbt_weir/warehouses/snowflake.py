@@ -3,9 +3,17 @@
 It has no partitions to configure: `meta.partition_by` names the column by which micro-partitions are ordered.
 """
 
+from dbt_weir.ports import Connection, Estimate, Merge
 from dbt_weir.sql.dialect import Dialect, Fold, Types
 from dbt_weir.sql.pruning import Pruning, Quirk, Route, Step
 from dbt_weir.warehouses.warehouse import Warehouse
+
+
+def _dry_run(connection: Connection, sql: str, merge: Merge | None) -> Estimate:
+    from dbt_weir.warehouses.snowflake_dry_run import estimate
+
+    return estimate(connection, sql, merge)
+
 
 SNOWFLAKE = Warehouse(
     title="Snowflake",
@@ -27,4 +35,5 @@ SNOWFLAKE = Warehouse(
         # It promises nothing for functions or joins.
         pruning=Pruning(unsure=frozenset({*Step, *Route, Quirk.SHARED_CTE} - {Route.SUBQUERY, Route.LIST})),
     ),
+    dry_run=_dry_run,
 )

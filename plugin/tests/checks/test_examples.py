@@ -16,7 +16,7 @@ from dbt_weir.analysis.facts import Facts
 from dbt_weir.checks.audit import all_rules, run_audit
 from dbt_weir.checks.examples import load_examples
 from dbt_weir.project.load import project_from
-from dbt_weir.project.model import Observed
+from dbt_weir.project.model import Observed, Run
 from dbt_weir.project.policy_file import parse_policy
 from dbt_weir.project.sizes import parse_size
 from dbt_weir.reports.rules import describe, rules_markdown
@@ -79,6 +79,10 @@ def findings_of(manifest, rule, side):
     for name, size in example.scans.items():
         key = f"model.shop.{renamed(name, rule, side)}"
         nodes[key] = replace(nodes[key], cost=scans(parse_size(size)))
+    for name, size in example.usual_scans.items():
+        key, usual = f"model.shop.{renamed(name, rule, side)}", scans(parse_size(size))
+        history = (Run(usual.measured_at, usual.target, False, parse_size(size), None),) * 5
+        nodes[key] = replace(nodes[key], history=history, cost=usual if side == "good" else nodes[key].cost)
     for name, columns in example.warehouse.items():
         key = f"source.shop.{renamed(name, rule, side)}"
         nodes[key] = replace(nodes[key], observed=Observed(tuple(columns.items()), live=True))

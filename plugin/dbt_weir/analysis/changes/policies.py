@@ -28,7 +28,7 @@ def policy_changes(sides: Sides, pair: Pair, removed: set[str]) -> Iterator[Chan
 
 def _budgets(pair: Pair) -> Iterator[Change]:
     old, new = pair
-    for key in ("scan_budget", "full_refresh_budget"):
+    for key in ("scan_budget", "daily_budget", "full_refresh_budget"):
         before, after = getattr(old, key), getattr(new, key)
         if before != after:
             raised = after is None or (before is not None and after > before)

@@ -3,16 +3,16 @@
 import re
 from functools import cache
 
-from dbt_weir.ports import Accuracy, Connection, Estimate, Merge, QueryError
+from dbt_weir.ports import Accuracy, Connection, Estimate, Merge, QueryError, Scanned
 from dbt_weir.sql.watermarks import Value, mark_watermarks
 from dbt_weir.warehouses.duckdb_dry_run.files import file_reads
 from dbt_weir.warehouses.duckdb_dry_run.plan import UnsizedError, explain, only_finds_extremes, planned_sql
 from dbt_weir.warehouses.duckdb_dry_run.scans import Scan, doubted, find_scans, subquery_joins
 from dbt_weir.warehouses.duckdb_dry_run.tables import table_reads
+from dbt_weir.warehouses.estimates import destination_query
 
 METHOD = "duckdb plan and storage statistics"
 
-_SOURCE = re.compile(r"\bDBT_INTERNAL_SOURCE\b", re.IGNORECASE)
 # DuckDB's messages can quote data, so only these parts of one, which name objects, reach a note.
 _CAUSES = (
     (r"Table with name (.{1,200}?) does not exist", "{} is not built; build it first"),
@@ -38,15 +38,15 @@ def estimate(connection: Connection, sql: str, merge: Merge | None = None) -> Es
 def _estimate(connection: Connection, sql: str, merge: Merge | None) -> Estimate:
     queries = [(sql, _scans(connection, sql))]
     if merge and merge.key:
-        search = _destination_query(merge)
+        search = destination_query(merge)
         queries.append((search, doubted(_scans(connection, search), "the merge may skip rows by their keys")))
     tables = [scan for _, scans in queries for scan in scans if scan.table]
     reads = [table_reads(connection, tables), *(file_reads(connection, query, scans) for query, scans in queries)]
     size = sum(read.bytes for read in reads)
     doubts = dict.fromkeys(doubt for read in reads for doubt in read.doubts)
-    if doubts:
-        return Estimate(size, Accuracy.UPPER_BOUND, METHOD, "; ".join(doubts))
-    return Estimate(size, Accuracy.ESTIMATE, METHOD)
+    parts = [Scanned(*part) for read in reads for part in read.parts if part[1]]
+    largest = max(parts, key=lambda part: part.bytes, default=None)
+    return Estimate(size, Accuracy.UPPER_BOUND if doubts else Accuracy.ESTIMATE, METHOD, "; ".join(doubts), largest)
 
 
 def _scans(connection: Connection, sql: str) -> list[Scan]:
@@ -75,15 +75,6 @@ def _watermark(connection: Connection, bound: str) -> Value | None:
         # A correlated subquery does not bind on its own. The plan without its value is still an upper bound.
         return None
     return None if text is None else Value(type_name, text)
-
-
-def _destination_query(merge: Merge) -> str:
-    """Return a SELECT that reads what the MERGE reads to find its matches."""
-    filters = [f"({predicate}\n)" for predicate in merge.predicates if not _SOURCE.search(predicate)]
-    # A predicate that compares with the batch prunes nothing in the plan, but its columns are read.
-    compared = [_SOURCE.sub("DBT_INTERNAL_DEST", text) for text in merge.predicates if _SOURCE.search(text)]
-    columns = ", ".join(f"({column}\n)" for column in (*merge.key, *compared))
-    return f"select {columns} from {merge.relation} as DBT_INTERNAL_DEST where {' and '.join(filters) or 'true'}"
 
 
 def _cause(message: str) -> str:

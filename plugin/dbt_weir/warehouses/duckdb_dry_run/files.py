@@ -45,7 +45,10 @@ def file_reads(connection: Connection, sql: str, all_scans: list[Scan]) -> Read:
     calls = _calls(connection, sql, scans)
     files = {call: _files(connection, call) for call in dict.fromkeys(calls)}
     reads = [_read(scan, files[call]) for scan, call in zip(scans, calls, strict=True)]
-    return Read(sum(read.bytes for read in reads), tuple(doubt for read in reads for doubt in read.doubts))
+    doubts = tuple(doubt for read in reads for doubt in read.doubts)
+    # A file's address can hold credentials, so it is not named.
+    parts = tuple((f"the files of {scan.function}()", read.bytes) for scan, read in zip(scans, reads, strict=True))
+    return Read(sum(read.bytes for read in reads), doubts, parts)
 
 
 def _calls(connection: Connection, sql: str, scans: list[Scan]) -> list[Call]:

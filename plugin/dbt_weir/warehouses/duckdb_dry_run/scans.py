@@ -56,6 +56,8 @@ class Scan:
 class Read:
     bytes: int
     doubts: tuple[str, ...] = ()
+    # The bytes of each table, or of each scan of files.
+    parts: tuple[tuple[str, int], ...] = ()
 
 
 def find_scans(plan: Node, marked: Node | None = None) -> list[Scan]:

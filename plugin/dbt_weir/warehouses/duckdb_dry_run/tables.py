@@ -74,16 +74,18 @@ def table_reads(connection: Connection, scans: Sequence[Scan]) -> Read:
             if not all(is_decided(each.condition) for each in filters):
                 doubts.append(UNREAD_FILTER)
 
-    blocks: dict[tuple[str, int], int] = {}
-    unwritten = 0
+    blocks: defaultdict[str, dict[tuple[str, int], int]] = defaultdict(dict)
+    unwritten: Counter[str] = Counter()
     for (name, number), parts in read.items():
         table = tables[name]
         group = table.row_groups[number]
-        blocks |= {(table.database, block): table.block_size for part in parts for block in group.blocks[part]}
-        unwritten += _unwritten_blocks(group, parts, table.block_size) * table.block_size
-    if unwritten:
+        blocks[name] |= {(table.database, block): table.block_size for part in parts for block in group.blocks[part]}
+        unwritten[name] += _unwritten_blocks(group, parts, table.block_size) * table.block_size
+    if unwritten.total():
         doubts.append("rows that are not yet checkpointed are counted uncompressed")
-    return Read(sum(blocks.values()) + unwritten, tuple(doubts))
+    distinct = {block: size for held in blocks.values() for block, size in held.items()}
+    by_table = tuple((name, sum(held.values()) + unwritten[name]) for name, held in blocks.items())
+    return Read(sum(distinct.values()) + unwritten.total(), tuple(doubts), by_table)
 
 
 def _parts(connection: Connection, name: str, table: _Table, projection: str) -> Collection[_Part]:

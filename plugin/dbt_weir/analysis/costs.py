@@ -1,0 +1,86 @@
+"""What each run of a model reads: a saved dry run, or else a bound from the catalog's table sizes."""
+
+from collections import Counter
+from weakref import WeakKeyDictionary
+
+from dbt_weir.analysis.facts import Facts, Model
+from dbt_weir.ports import Accuracy, Estimate, Scanned
+from dbt_weir.project.model import Node
+
+METHOD = "catalog table sizes"
+
+_NOTE = "every table that it reads is counted whole, at its size when the catalog was written"
+_COUNTED: WeakKeyDictionary[Facts, dict[tuple[str, str], Counter[str] | None]] = WeakKeyDictionary()
+
+
+def estimate_of(model: Model, *, rebuild: bool = False) -> Estimate | None:
+    """A dry run that gave no figure stands: it has seen the warehouse, and the catalog may be stale."""
+    cost = model.node.cost
+    saved = cost and (cost.full_refresh if rebuild else cost.ordinary)
+    return saved or _catalog_bound(model, rebuild)
+
+
+def known_bytes(estimate: Estimate | None) -> int | None:
+    return None if estimate is None or estimate.accuracy is Accuracy.UNKNOWN else estimate.bytes
+
+
+def _catalog_bound(model: Model, rebuild: bool) -> Estimate | None:
+    node, facts = model.node, model.facts
+    if not facts.has_sizes or (rebuild and not node.incremental):
+        return None
+    scans = _stored_scans(facts, node, node.code.full_refresh if rebuild else node.code.ordinary)
+    if scans is None:
+        return None
+    if not rebuild and (node.snapshot or (node.incremental and node.incremental.strategy != "append")):
+        # A snapshot's staging query reads its table for inserts, updates and deletes, and then the MERGE does.
+        scans[node.id] += 4 if node.snapshot else 1
+    # Each batch may scan all that one query can, and their number is not known here.
+    if node.incremental and node.incremental.strategy == "microbatch":
+        return None
+    tables = [(facts.model(node_id).node, times) for node_id, times in scans.items()]
+    if missing := [table.name for table, _ in tables if table.stored_bytes is None]:
+        return Estimate(
+            None, Accuracy.UNKNOWN, METHOD, f"no dry run is saved, and the catalog has no size for {missing[0]}"
+        )
+    parts = [Scanned(table.relations[0], (table.stored_bytes or 0) * times) for table, times in tables]
+    largest = max(parts, key=lambda part: part.bytes, default=None)
+    return Estimate(sum(part.bytes for part in parts), Accuracy.UPPER_BOUND, METHOD, _NOTE, largest)
+
+
+def _stored_scans(facts: Facts, node: Node, sql: str | None) -> Counter[str] | None:
+    """Through views, children first, so that a view that is reached by many routes is opened once."""
+    scans = _scans(facts, node, sql)
+    if scans is None:
+        return None
+    scans = scans.copy()
+    while views := [key for key in scans if facts.model(key).node.is_inlined]:
+        view = facts.model(max(views, key=facts.order.__getitem__)).node
+        times, inner = scans.pop(view.id), _scans(facts, view, view.code.ordinary)
+        if inner is None or view.id in inner:
+            return None
+        scans.update({key: count * times for key, count in inner.items()})
+    return scans
+
+
+def _scans(facts: Facts, node: Node, sql: str | None) -> Counter[str] | None:
+    from dbt_weir.sql.table_counts import count_scans
+
+    if sql is None or node.python:
+        return None
+    counted = _COUNTED.setdefault(facts, {})
+    if (node.id, sql) not in counted:
+        spellings = [(each.id, name) for each in (node, *_readable(facts, node)) for name in each.relations]
+        counted[node.id, sql] = count_scans(sql, facts.warehouse.dialect.name, spellings)
+    return counted[node.id, sql]
+
+
+def _readable(facts: Facts, node: Node) -> list[Node]:
+    """dbt writes an ephemeral parent's SQL into the query, so its parents are named there too."""
+    found: dict[str, Node] = {}
+    pending = list(node.parents)
+    while pending:
+        parent = facts.model(pending.pop()).node
+        if parent.id not in found and parent.materialized == "ephemeral":
+            pending += parent.parents
+        found[parent.id] = parent
+    return list(found.values())

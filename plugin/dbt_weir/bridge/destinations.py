@@ -1,0 +1,52 @@
+"""What an ordinary run of an incremental model reads of its own table, by the adapter's strategy."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from dbt_weir.bridge.branches import Batch
+from dbt_weir.ports import Merge
+from dbt_weir.project.model import Node
+
+_MATCHING_STRATEGIES = ("merge", "delete+insert")
+
+
+def merge_of(node: Node) -> Merge | None:
+    how = node.incremental
+    if how and how.strategy in _MATCHING_STRATEGIES and how.unique_key:
+        return Merge(node.relations[0], how.unique_key, how.predicates)
+    return None
+
+
+def destination_of(node: Node, adapter: Any, config: Any, batch: Batch | None = None) -> Merge | None:
+    """`config` is dbt's own, for the model."""
+    if adapter.type() == "bigquery":
+        return _on_bigquery(node, adapter.parse_partition_by(config.get("partition_by")), config, batch)
+    if adapter.type() == "snowflake" and batch:
+        window = _between(str(node.event_time), "to_timestamp_tz", batch)
+        return Merge(node.relations[0], (), (window,), overwrites=True)
+    return merge_of(node)
+
+
+def _on_bigquery(node: Node, partitioning: Any, config: Any, batch: Batch | None) -> Merge | None:
+    if partitioning is None or node.incremental is None:
+        return merge_of(node)
+    column = partitioning.time_partitioning_field() if partitioning.time_ingestion_partitioning else partitioning.field
+    merge = merge_of(node) or Merge(node.relations[0], ())
+    merge = replace(merge, partition=(column, partitioning.data_type_for_partition()))
+    # Copying partitions is a job of another kind, which reads no bytes.
+    if node.incremental.strategy not in ("insert_overwrite", "microbatch") or partitioning.copy_partitions:
+        return merge
+    predicates: tuple[str, ...] = ()
+    if listed := config.get("partitions"):
+        predicates = (f"{partitioning.render_wrapped(alias='DBT_INTERNAL_DEST')} in ({', '.join(map(str, listed))})",)
+    elif batch:
+        predicates = (_between(column, merge.partition[1] if merge.partition else "", batch),)
+    return replace(merge, predicates=predicates, overwrites=True)
+
+
+def _between(column: str, function: str, batch: Batch) -> str:
+    spelling = "%Y-%m-%d" if function == "date" else "%Y-%m-%d %H:%M:%S"
+    start, end = (f"{function}('{moment:{spelling}}')" for moment in batch)
+    # The last batch ends now, which as a date is its start.
+    return f"{column} >= {start} and {column} {'<=' if start == end else '<'} {end}"

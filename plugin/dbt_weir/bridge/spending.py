@@ -1,0 +1,111 @@
+"""A command's account of cost: the running totals of a build, each model's history, and tables that nothing owns."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from datetime import datetime, timezone
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from dbt_weir.analysis.costs import known_bytes
+from dbt_weir.errors import InputError
+from dbt_weir.ports import Estimate
+from dbt_weir.project.artifacts import read_catalog
+from dbt_weir.project.costs import stored_bytes
+from dbt_weir.project.evidence import Entry, Evidence, with_entry, with_history
+from dbt_weir.project.model import Node, Project, Run
+
+_RUNS_KEPT = 30
+
+
+def with_past(project: Project, evidence: Evidence, folder: Path) -> Project:
+    """The project with the history and the table sizes that an audit of the same folder would have."""
+    project = with_history(project, evidence)
+    with suppress(InputError):
+        catalog = read_catalog(folder / "catalog.json")
+        tables = {**catalog.nodes, **(catalog.sources or {})}
+        nodes = {key: replace(node, stored_bytes=stored_bytes(tables.get(key))) for key, node in project.nodes.items()}
+        return replace(project, nodes=nodes)
+    return project
+
+
+class Spending:
+    """`beside` needs the survey's lock. The rest only sets or removes one key."""
+
+    def __init__(self, target: str) -> None:
+        self._target = target
+        # The models of this build that share a budget and were not stopped, and the saved sight of those outside it.
+        self.running: dict[str, Node] = {}
+        self.outside: dict[str, Node] = {}
+        self._runs: dict[str, Run] = {}
+        self.orphans: tuple[str, ...] | None = None
+
+    def recall(self, project: Project, saved: Mapping[str, Entry], selected: Collection[str]) -> None:
+        for node_id, entry in saved.items():
+            cost = entry.cost
+            if project.nodes[node_id].totals and node_id not in selected and cost and cost.target == self._target:
+                self.outside[node_id] = with_entry(project.nodes[node_id], entry)
+
+    def beside(self, node: Node) -> tuple[list[Node], list[Node]]:
+        """Count the model in the running totals. Return the other models of this build, and those outside it."""
+        if not node.totals:
+            return [], []
+        self.running.pop(node.id, None)
+        together = list(self.running.values())
+        self.running[node.id] = node
+        return together, list(self.outside.values())
+
+    def ran(self, node: Node, estimate: Estimate | None, response: Mapping[str, Any], *, rebuild: bool) -> None:
+        """`response` is the adapter's. Only BigQuery's holds the bytes that were read."""
+        actual = response.get("bytes_processed")
+        sizes = known_bytes(estimate), actual if isinstance(actual, int) else None
+        if sizes != (None, None) and not node.is_inlined:
+            self._runs[node.id] = Run(datetime.now(timezone.utc), self._target, rebuild, *sizes)
+
+    def added_to(self, evidence: Evidence, known: Collection[str]) -> Evidence:
+        history = {key: runs for key, runs in evidence.history.items() if key in known}
+        for node_id, run in self._runs.items():
+            earlier = history.get(node_id, ())
+            same = [each for each in earlier if each.target == run.target]
+            history[node_id] = (*(each for each in earlier if each.target != run.target), *[*same, run][-_RUNS_KEPT:])
+        return replace(evidence, history=history, orphans=evidence.orphans if self.orphans is None else self.orphans)
+
+
+def data_tests(manifest: Any) -> Mapping[str, list[str]]:
+    """By model. A test of several counts for the one that it is written on, or else for the last that it names."""
+    found = defaultdict(list)
+    for test_id, test in manifest.nodes.items():
+        if test.resource_type == "test" and test.depends_on.nodes:
+            found[getattr(test, "attached_node", None) or test.depends_on.nodes[-1]].append(test_id)
+    return found
+
+
+def find_orphans(adapter: Any, manifest: Any) -> tuple[str, ...]:
+    """The tables and views that lie in the schemas of the project's models, and that no node of the project names."""
+    disabled = [node for nodes in manifest.disabled.values() for node in nodes if hasattr(node, "relation_name")]
+    owned = {
+        name for node in (*manifest.nodes.values(), *manifest.sources.values(), *disabled) for name in _names(node)
+    }
+    stored = [node for node in manifest.nodes.values() if node.is_refable and not node.is_ephemeral_model]
+    schemas = {(node.database, node.schema) for node in stored if not getattr(node, "is_external_node", False)}
+    found = {
+        ".".join(filter(None, (database, schema, relation.identifier)))
+        for database, schema in schemas
+        for relation in adapter.list_relations(database, schema)
+        if _folded(database, schema, relation.identifier) not in owned
+    }
+    return tuple(sorted(found))
+
+
+def _names(node: Any) -> Iterator[tuple[str, ...]]:
+    if not getattr(node, "is_ephemeral_model", False):
+        yield _folded(node.database, node.schema, node.identifier)
+    if getattr(node, "is_latest_version", False):
+        # The view that points at a model's latest version.
+        yield _folded(node.database, node.schema, node.name)
+
+
+def _folded(*parts: str | None) -> tuple[str, ...]:
+    return tuple((part or "").strip('"`').lower() for part in parts)

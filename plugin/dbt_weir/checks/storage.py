@@ -1,0 +1,105 @@
+"""Costs other than scans: tables that grow for ever, data that leaves its region, and joins that multiply rows."""
+
+import re
+from collections.abc import Iterator
+
+from dbt_weir.analysis.facts import Facts, Model
+from dbt_weir.checks.cost import priced
+from dbt_weir.checks.rule import WARN, Problem, rule
+from dbt_weir.project.graph import reach
+from dbt_weir.project.model import Kind, Node
+from dbt_weir.project.sizes import format_size
+from dbt_weir.sql.shapes import Side
+
+# Each rule here applies only where it finds something, so that with no budget the cost check is still not-run.
+
+_LARGE_TABLE = 100 * 10**9
+_FEW_BYTES = 10**6
+_CALENDAR = re.compile(r"calendar|spine|(^|_)(dates?|days|weeks|months|years|hours|periods|numbers)(_dim)?$", re.I)
+
+
+def grows_for_ever(node: Node) -> bool:
+    return bool(node.incremental or node.snapshot) and node.retention is None
+
+
+def _needs_retention(model: Model) -> bool:
+    is_asked = "cost/no-retention" in model.policy.severities
+    return grows_for_ever(model.node) and (is_asked or (model.node.stored_bytes or 0) >= _LARGE_TABLE)
+
+
+@rule("cost/no-retention", default=WARN, applies=_needs_retention)
+def growing_table_has_retention(model: Model) -> Iterator[Problem]:
+    """A table that keeps every run's rows should say how long it keeps them.
+
+    An incremental model or a snapshot only grows. BigQuery's `partition_expiration_days` and `hours_to_expiration`
+    count, and so does `retention` in `meta`, which records a decision and deletes nothing. The rule is for tables of
+    100 GB or more in the catalog, and for all of them once weir.yml names it under `rules`.
+    """
+    size = model.node.stored_bytes
+    yield Problem(
+        f"{f'holds {format_size(size)}, ' if size else ''}grows with every run and has no retention",
+        "expire its old rows and say so with `retention: 400 days` in its meta, or write `retention: forever`",
+        in_yaml=True,
+    )
+
+
+@rule("cost/egress", default=WARN, applies=lambda model: bool(model.node.exports))
+def data_stays_in_its_region(model: Model) -> Iterator[Problem]:
+    """Data should not leave the warehouse's region unnoticed.
+
+    Clouds charge for each byte that does. weir.yml's `cost.region` says where the warehouse is, and `export_region` in
+    the `meta` of an exposure, or of a model that writes elsewhere, says where the data goes.
+    """
+    node, policy = model.node, model.policy
+    if node.stored_bytes is None:
+        cost = "the catalog has no size for it, so the cost is unknown"
+    else:
+        cost = f"a full copy is {priced(node.stored_bytes, policy.egress_price)}"
+        if node.runs_per_day is not None:
+            cost += (
+                f", and one for each run is {priced(node.stored_bytes * node.runs_per_day, policy.egress_price)} a day"
+            )
+    for reader, region in node.exports:
+        cure = f"read it in {policy.region}, export fewer rows or columns, or accept the cost with a waiver"
+        yield Problem(f"leaves {policy.region} for {region}, to {reader}: {cost}", cure, subject=reader, in_yaml=True)
+
+
+def _products(model: Model) -> Iterator[tuple[Side, Side]]:
+    for query in model.reading.branches if model.node.has_query else ():
+        for sides in query.products:
+            large = list({side.group: side for side in reversed(sides) if _may_be_large(model.facts, side)}.values())
+            if len(large) > 1:
+                yield large[-1], large[-2]
+
+
+def _may_be_large(facts: Facts, side: Side) -> bool:
+    if _CALENDAR.search(side.alias) or _CALENDAR.search(side.name):
+        return False
+
+    def is_small(node_id: str) -> bool:
+        model = facts.model(node_id)
+        node = model.node
+        is_tiny = node.stored_bytes is not None and node.stored_bytes < _FEW_BYTES
+        return is_tiny or bool(_CALENDAR.search(node.name) or facts.twin(node)) or model.reading.shape.single
+
+    # Rows that are generated, or typed into a seed, do not grow with the business.
+    behind = reach(side.nodes, lambda key: () if is_small(key) else facts.model(key).node.parents)
+    return any(facts.model(key).node.kind is Kind.SOURCE and not is_small(key) for key in behind)
+
+
+@rule("cost/cross-join", default=WARN, applies=lambda model: any(_products(model)))
+def joins_have_conditions(model: Model) -> Iterator[Problem]:
+    """A join of two tables that both grow should have a condition.
+
+    Without one each row meets every row of the other table, so the work grows with the product of their sizes, which
+    no count of scanned bytes shows. A single row, a limited or literal list, a calendar, an unnest, a seed and a table
+    under 1 MB in the catalog may be joined freely.
+    """
+    for left, right in _products(model):
+        first, second = (side.name or side.alias or "a subquery" for side in (left, right))
+        yield Problem(
+            f"joins every row of {first} to every row of {second}",
+            "give the join a condition, reduce one side to a single row, or accept the product with a waiver",
+            subject=f"{first} {second}",
+            near=("cross join", second),
+        )

@@ -1,0 +1,84 @@
+"""What a project declares about cost, and what the catalog says of sizes."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from dbt_weir.errors import InputError
+from dbt_weir.project import values
+from dbt_weir.project.artifacts import CatalogTable, RawNode
+from dbt_weir.project.model import Exposure, Kind, Mistake, Node
+from dbt_weir.project.money import Money, in_bytes
+from dbt_weir.project.policy import Policy
+from dbt_weir.project.policy_file import PolicyFile
+
+# The statistic that holds a table's size, and its unit: on BigQuery, on Snowflake, Spark and Databricks, on Redshift.
+_SIZES = {"num_bytes": 1, "bytes": 1, "size": 2**20}
+_NUMBER = re.compile(r"([0-9]{1,19})(?:\.[0-9]*)?(?: bytes)?")
+_EXPIRIES = ("partition_expiration_days", "hours_to_expiration")
+_SEE_THE_PRICE = "write a size, or set `cost.scan_price` in weir.yml in this currency"
+
+
+def stored_bytes(table: CatalogTable | None) -> int | None:
+    """None also for 0, which is what a catalog says of a view or an external table."""
+    for name, unit in _SIZES.items() if table and table.stats else ():
+        statistic = table.stats.get(name) if table and table.stats else None
+        if statistic and (number := _NUMBER.fullmatch(str(statistic.value))):
+            return int(number[1]) * unit or None
+    return None
+
+
+def check_owners(policy: Policy, nodes: Iterable[Node]) -> None:
+    """Refuse a budget for an owner that owns nothing: it would look like policy and do nothing."""
+    known = {name for node in nodes for name in _names(node.owner)} if policy.totals else set()
+    for total in policy.totals:
+        if total.owner is not None and total.owner.lower() not in known:
+            meant = values.closest(total.owner.lower(), known)
+            cure = f"did you mean `{meant}`?" if meant else "set `owner` in its models' meta, or remove it"
+            raise InputError(
+                policy.path or "weir.yml", f"`cost.owners` names {values.show(total.owner)}, which owns nothing", cure
+            )
+
+
+def _names(owner: str | None) -> set[str]:
+    """A model may have several owners."""
+    return {name.strip().lower() for name in (owner, *owner.split(","))} if owner else set()
+
+
+class CostDeclarations:
+    def __init__(self, policy_file: PolicyFile, exposures: Sequence[Exposure], adapter: str) -> None:
+        self._file = policy_file
+        self._policy = policy_file.policy
+        self._expiries = _EXPIRIES if adapter == "bigquery" else ()
+        self._regions: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        for exposure in exposures:
+            for parent in exposure.parents if exposure.region else ():
+                self._regions[parent].append((f"the exposure {exposure.name}", exposure.region or ""))
+
+    def fields(
+        self, node: Node, raw: RawNode, found: Mapping[str, Any], governed: bool, owner: str | None
+    ) -> tuple[dict[str, Any], tuple[Mistake, ...]]:
+        """The node's fields about cost, from what its `meta` was `found` to say and from weir.yml's defaults."""
+        stores = governed and node.has_query and not node.is_inlined
+        defaults = self._file.budgets if stores and node.kind is Kind.MODEL else {}
+        fields: dict[str, Any] = {}
+        mistakes = []
+        for key in ("scan_budget", "full_refresh_budget", "daily_budget"):
+            budget: int | Money | None = found.get(key)
+            if budget is None:
+                fields[key] = defaults.get(key) if node.incremental or key != "full_refresh_budget" else None
+                continue
+            try:
+                fields[key] = in_bytes(budget, self._policy.scan_price)
+            except ValueError as error:
+                mistakes.append(Mistake(f"sets `{key}` to {budget}, which {error}", _SEE_THE_PRICE))
+        if stores and self._policy.totals:
+            owners = _names(owner)
+            fields["totals"] = tuple(t for t in self._policy.totals if t.owner is None or t.owner.lower() in owners)
+        fields["runs_per_day"] = found.get("runs_per_day", self._file.runs_per_day)
+        fields["retention"] = found.get("retention") or next(filter(raw.setting, self._expiries), None)
+        if home := self._policy.region:
+            places = [*self._regions.get(node.id, ()), ("its own location", found.get("export_region") or home)]
+            fields["exports"] = tuple(place for place in places if values.fold(place[1]) != values.fold(home))
+        return fields, tuple(mistakes)

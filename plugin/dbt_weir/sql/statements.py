@@ -1,0 +1,57 @@
+"""What a dry run must know of a statement's text before it is sent."""
+
+from collections.abc import Iterator
+
+from sqlglot import exp
+from sqlglot.dialects.dialect import Dialect
+from sqlglot.errors import SqlglotError
+from sqlglot.tokenizer_core import Token, TokenType
+
+from dbt_weir.sql.parse import UnreadableError, parse_statements
+
+
+def is_one_statement(sql: str, dialect: str) -> bool:
+    if ";" not in sql:
+        return True
+    tokens = _tokens(sql, dialect)
+    return bool(tokens) and all(token.token_type is not TokenType.SEMICOLON for token in tokens[:-1])
+
+
+def with_variable(sql: str, dialect: str, name: str, value: str) -> str:
+    """`sql` with `value` in place of a script variable. Comments and strings stay as they are."""
+    for token in reversed(_tokens(sql, dialect)):
+        if token.token_type is TokenType.VAR and token.text.lower() == name:
+            sql = f"{sql[: token.start]}{value}{sql[token.end + 1 :]}"
+    return sql
+
+
+def lower_bounds(sql: str, dialect: str, column: str, variable: str) -> list[str]:
+    """The constants from which a WHERE takes rows: those that bound `column`, and those made from `variable`."""
+    try:
+        statements = parse_statements(sql, dialect)
+    except UnreadableError:
+        return []
+    found = []
+    for subject, bound in (pair for statement in statements for pair in _bounded_below(statement)):
+        used = {each.name.lower() for each in bound.find_all(exp.Column)}
+        on_column = column.lower() in {each.name.lower() for each in subject.find_all(exp.Column)}
+        if not bound.find(exp.Query) and (used == {variable} or (on_column and not used)):
+            found.append(bound.sql(dialect=dialect, comments=False))
+    return list(dict.fromkeys(found))
+
+
+def _bounded_below(statement: exp.Expr) -> Iterator[tuple[exp.Expr, exp.Expr]]:
+    for node in statement.find_all(exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between):
+        if not isinstance(node.find_ancestor(exp.Where, exp.Or, exp.Not, exp.Case, exp.If, exp.Select), exp.Where):
+            continue
+        if isinstance(node, exp.Between):
+            yield node.this, node.args["low"]
+        else:
+            yield (node.this, node.expression) if isinstance(node, exp.GT | exp.GTE) else (node.expression, node.this)
+
+
+def _tokens(sql: str, dialect: str) -> list[Token]:
+    try:
+        return Dialect.get_or_raise(dialect).tokenize(sql)
+    except SqlglotError:
+        return []

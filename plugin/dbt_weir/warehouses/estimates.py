@@ -1,0 +1,28 @@
+"""What the dry runs share: the query that stands for a MERGE's destination, and the sum of several figures."""
+
+import re
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from dbt_weir.ports import Accuracy, Estimate, Merge
+
+_SOURCE = re.compile(r"\bDBT_INTERNAL_SOURCE\b", re.IGNORECASE)
+
+
+def destination_query(merge: Merge, *, whole_rows: bool = False) -> str:
+    """Return a SELECT that reads what the MERGE reads to find its matches."""
+    filters = [f"({predicate}\n)" for predicate in merge.predicates if not _SOURCE.search(predicate)]
+    # A predicate that compares with the batch prunes nothing in the plan, but its columns are read.
+    compared = [_SOURCE.sub("DBT_INTERNAL_DEST", text) for text in merge.predicates if _SOURCE.search(text)]
+    columns = "*" if whole_rows else ", ".join(f"({column}\n)" for column in (*merge.key, *compared))
+    return f"select {columns} from {merge.relation} as DBT_INTERNAL_DEST where {' and '.join(filters) or 'true'}"
+
+
+def total(estimates: Sequence[Estimate]) -> Estimate:
+    """As accurate as the least accurate part, whose note it takes."""
+    weakest = max(estimates, key=lambda estimate: list(Accuracy).index(estimate.accuracy))
+    if any(estimate.bytes is None for estimate in estimates):
+        return replace(weakest, bytes=None, largest=None)
+    largest = max(filter(None, (each.largest for each in estimates)), key=lambda scan: scan.bytes, default=None)
+    return replace(weakest, bytes=sum(estimate.bytes or 0 for estimate in estimates), largest=largest)
