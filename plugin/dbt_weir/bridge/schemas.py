@@ -39,7 +39,10 @@ class Schemas:
         seed = self._seeds.get(_table(node)) if _is_table(node) else None
         if seed is None:
             return built or (self._describe_relation(node) if self._online else None)
-        if built and [name.lower() for name, _ in built] == self._header(seed):
+        header = self._header(seed) if built else []
+        # Where the file and the source's YAML agree, it is the table that has drifted, and that is what models read.
+        is_documented = node is not seed and set(header) == {name.lower() for name in node.columns}
+        if built and (is_documented or [name.lower() for name, _ in built] == header):
             return built
         return self._read_seed(seed) or built
 

@@ -195,3 +195,20 @@ def test_an_unusable_file_is_refused_by_a_reader_and_replaced_by_a_writer(tmp_pa
         read_evidence(tmp_path)
     update_evidence(tmp_path, lambda saved: saved)
     assert read_evidence(tmp_path).nodes == {}
+
+
+PINNED_SEED = """\
+sources:
+  - name: raw
+    schema: main
+    config: {meta: {pin_schema: true}}
+    tables: [{name: codes, columns: [{name: code}, {name: label}]}]
+"""
+
+
+def test_a_seeds_file_does_not_vouch_for_a_table_that_has_drifted(tiny):
+    files = {"models/sources.yml": PINNED_SEED, "seeds/codes.csv": FILES["seeds/codes.csv"]}
+    files["models/m.sql"] = "select code from {{ source('raw', 'codes') }}"
+    checked = tiny(files, setup="create table codes as select 1 as code").check()
+    assert not checked.success
+    assert "raw.codes.label is pinned but is missing from the table" in checked.log
