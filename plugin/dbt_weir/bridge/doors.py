@@ -2,22 +2,27 @@
 
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from dbt.adapters.factory import get_adapter
 from dbt.contracts.state import PreviousState
 from dbt_common.context import get_invocation_context
+from msgspec.structs import replace
 
 from dbt_weir.bridge.gate import Gate
 from dbt_weir.bridge.messages import WeirError, describe_crash, say
 from dbt_weir.bridge.overrides import VARIABLE
 from dbt_weir.bridge.policy import cannot_check, project_policy
+from dbt_weir.bridge.publication.publisher import Publisher
+from dbt_weir.bridge.spending import data_tests, find_orphans
 from dbt_weir.bridge.survey import Survey
 from dbt_weir.bridge.trial import budgeted_runs
 from dbt_weir.checks.audit import requested_checks, run_audit, validate_policy
 from dbt_weir.checks.findings import Decision
 from dbt_weir.errors import InputError
+from dbt_weir.operations.publish.tries import Tried
 from dbt_weir.project.model import Node
 from dbt_weir.project.selectors import select
 from dbt_weir.project.shipped import stale_files
@@ -28,18 +33,34 @@ from dbt_weir.reports.text import format_audit
 class Build:
     """`dbt build`, `run` or `snapshot`. Where weir cannot start, `gate` is None and the summary says why."""
 
-    def __init__(self, config: Any, manifest: Any, selected: Collection[str]) -> None:
+    def __init__(self, config: Any, manifest: Any, selected: Collection[str], tries: list[Tried] | None) -> None:
         self.gate: Gate | None = None
         self._complete = False
         self._trouble = ""
         try:
             self._survey = _survey(config, manifest)
             self._survey.limit_to(selected)
-            self.gate = Gate(self._survey, selected)
+            gate = Gate(self._survey, selected)
+            self.publisher = Publisher(self._survey, gate, selected, tries)
+            self.gate = gate
         except InputError as error:
             self._trouble = cannot_check(config, str(error), always_stop=True)
         except Exception as error:
             self._trouble = cannot_check(config, describe_crash(error))
+        # With no gate to stop them, the models would be published.
+        if tries is not None and self.gate is None:
+            raise WeirError(self._trouble)
+
+    def run(self, runner: Any, model: Any, execute: Callable[[], Any]) -> Any:
+        """Take a model, a seed, a snapshot or one batch through the checks, and then through the publication gate."""
+        if self.gate is None:
+            return execute()
+        if hasattr(runner, "batch_idx"):
+            checked = partial(self.gate.run_batch, model)
+        else:
+            batches = list(runner.get_batches(model).values()) if hasattr(runner, "get_batches") else ()
+            checked = partial(self.gate.run_model, model, batches=batches)
+        return self.publisher.run(runner, model, execute, checked)
 
     def finish(self, *, interrupted: bool) -> None:
         if self.gate is None:
@@ -53,7 +74,10 @@ class Build:
 
     def summary(self) -> str:
         with _harmless("the summary could not be written"):
-            return self.gate.summary(complete=self._complete) if self.gate else self._trouble
+            if self.gate is None:
+                return self._trouble
+            checks = self.gate.summary(complete=self._complete, rejected=self.publisher.rejected_any)
+            return "\n".join([checks, *self.publisher.summary()])
         return "not-verified"
 
 
@@ -95,8 +119,12 @@ def _check(config: Any, manifest: Any, checks: list[str], selectors: list[str]) 
 
     node_ids = list(project.nodes) if selected is None else selected
     _gather(survey, node_ids, runs, lambda node: None)
+    if "cost" in wanted:
+        _survey_costs(survey, [node_id for node_id in node_ids if project.nodes[node_id].has_query])
     with _harmless("weir.json could not be saved"):
         survey.save(live=True)
+    for node in survey.spending.outside.values():
+        survey.facts.revise(replace(survey.facts.model(node.id).node, cost=node.cost))
     audit = run_audit(survey.facts, selected, wanted)
     return format_audit(project, audit), audit.decision
 
@@ -109,6 +137,14 @@ def _gather(
     survey.each(models, lambda node: survey.inspect(node, runs(node), exact(node)))
     survey.each(node_ids[:1], lambda node: survey.prepare(node_ids))
     survey.each([key for key in models if survey.project.nodes[key].contract_enforced], survey.settle_contract)
+
+
+def _survey_costs(survey: Survey, models: list[str]) -> None:
+    """What `weir cost` shows and no budget depends on."""
+    tests = data_tests(survey.manifest)
+    survey.each(models, lambda node: survey.size_tests(node, tests.get(node.id, ())))
+    with _harmless("the tables that no model owns could not be listed"):
+        survey.spending.orphans = find_orphans(survey.adapter, survey.manifest)
 
 
 def _words(name: str, value: object) -> list[str]:

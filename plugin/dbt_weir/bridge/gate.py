@@ -61,6 +61,8 @@ class Gate:
             self._ledger.checked.add(node.id)
         self._admit(node, [*self._attempt(node, partial(self._inherited, node), queries=False), *own])
         result = execute()
+        if result.status == "success":
+            trial.ran(result.adapter_response or {})
         if trial.unfinished and result.status == "success":
             findings = self._attempt(node, trial.after)
             self._ledger.record(node.id, findings, add=True)
@@ -81,6 +83,16 @@ class Gate:
                 say(error.msg, error=True)
             raise
         return execute()
+
+    def enforces(self, node: Node) -> bool:
+        return node.id in self._enforced
+
+    def overrides(self, node: Node, rule: str) -> str | None:
+        """The reason why WEIR_OVERRIDE lets the model past a rule that is no finding of a check, if it does."""
+        request = self._request_for(node, rule, node.id)
+        if request:
+            self._override(node, rule, request)
+        return request.reason if request else None
 
     def _attempt(self, node: Node, check: Callable[[], list[Finding]], *, queries: bool = True) -> list[Finding]:
         try:
@@ -110,34 +122,35 @@ class Gate:
             and (finding.status is Status.FAIL or stop_unverified)
             and (node.id in self._enforced or self._is_enforced_table(finding.node))
         ]
-        requests = [(finding, self._request_for(node, finding)) for finding in barring]
+        requests = [(finding, self._request_for(node, finding.rule, finding.node)) for finding in barring]
         if stopping := [finding for finding, request in requests if request is None]:
             self._ledger.stopped.add(node.id)
+            self._survey.spending.running.pop(node.id, None)
             raise WeirError(
                 f"{safe(node.name)} was stopped before it ran.\n\n{format_findings(self._project, stopping)}"
             )
         self._ledger.log(findings)
         for finding, request in requests:
             if request:
-                self._override(node, finding, request)
+                self._override(node, finding.rule, request)
 
     def _is_enforced_table(self, node_id: str) -> bool:
         return node_id in self._enforced and not self._project.nodes[node_id].has_query
 
-    def _request_for(self, node: Node, finding: Finding) -> Request | None:
-        names = (node.name, node.id, name_of(self._project, finding.node), finding.node)
-        return next((request for request in self._requests if request.covers(finding, names)), None)
+    def _request_for(self, node: Node, rule: str, found_on: str) -> Request | None:
+        names = (node.name, node.id, name_of(self._project, found_on), found_on)
+        return next((request for request in self._requests if request.covers(rule, names)), None)
 
-    def _override(self, node: Node, finding: Finding, request: Request) -> None:
+    def _override(self, node: Node, rule: str, request: Request) -> None:
         config = self._survey.config
         with self._lock:
-            if (request, node.id, finding.rule) in self._used:
+            if (request, node.id, rule) in self._used:
                 return
-            self._used.add((request, node.id, finding.rule))
+            self._used.add((request, node.id, rule))
         self._ledger.overridden.add(node.id)
-        say(safe(f"{VARIABLE} lets {node.name} run despite {finding.rule}: {request.reason}"))
+        say(safe(f"{VARIABLE} lets {node.name} run despite {rule}: {request.reason}"))
         now = datetime.now(timezone.utc)
-        record = Override(node.id, finding.rule, request.reason, config.target_name, now, get_invocation_id())
+        record = Override(node.id, rule, request.reason, config.target_name, now, get_invocation_id())
         try:
             # Before the model runs, so that a run that is killed has left its record too.
             update_evidence(target_folder(config), lambda saved: replace(saved, overrides=(*saved.overrides, record)))
@@ -154,12 +167,12 @@ class Gate:
                 self._ledger.log(self._check_once(node.id) if node.id not in self._shared else ())
                 self._ledger.checked.add(node.id)
 
-    def summary(self, *, complete: bool) -> str:
+    def summary(self, *, complete: bool, rejected: bool) -> str:
         models = [node.id for node in self._selected if node.has_query and node.governed]
         if not models and not self._shared:
             return "no model of this project ran, so nothing was checked"
         used = {request for request, _, _ in self._used}
-        lines = [self._ledger.summary(models, complete=complete, enforced=bool(self._enforced))]
+        lines = [self._ledger.summary(models, complete=complete, enforced=bool(self._enforced), rejected=rejected)]
         lines += [
             safe(f"  {VARIABLE} for {request.model}:{request.rule} let no model through")
             for request in self._requests

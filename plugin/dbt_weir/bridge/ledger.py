@@ -43,12 +43,12 @@ class Ledger:
             subject = name_of(self._project, finding.node, finding.column)
             say(safe(f"{finding.status.value} {finding.rule}: {subject} {finding.message}"))
 
-    def summary(self, selected: Sequence[str], *, complete: bool, enforced: bool) -> str:
+    def summary(self, selected: Sequence[str], *, complete: bool, enforced: bool, rejected: bool) -> str:
         with self._lock:
             findings = [finding for known in self._findings.values() for finding in known.values()]
         unchecked = [node_id for node_id in selected if node_id not in self.checked]
-        decision = decide(findings)
-        if decision is Decision.APPROVED and (unchecked or not complete):
+        decision = Decision.BLOCKED if rejected else decide(findings)
+        if decision is Decision.APPROVED and (unchecked or self.overridden or not complete):
             decision = Decision.NOT_VERIFIED
         lines = [f"{decision.value}: {count(len(selected) - len(unchecked), 'model')} checked"]
         groups = {"stopped": self.stopped, "let through by WEIR_OVERRIDE": self.overridden}

@@ -4,8 +4,6 @@ from collections.abc import Collection
 
 from msgspec import Struct
 
-from dbt_weir.checks.findings import Finding
-
 VARIABLE = "WEIR_OVERRIDE"
 
 
@@ -15,8 +13,8 @@ class Request(Struct, frozen=True):
     rule: str
     reason: str
 
-    def covers(self, finding: Finding, names: Collection[str]) -> bool:
-        return self.model in names and self.rule in (finding.rule, finding.check)
+    def covers(self, rule: str, names: Collection[str]) -> bool:
+        return self.model in names and self.rule in (rule.lower(), rule.partition("/")[0])
 
 
 def parse_requests(text: str) -> tuple[list[Request], list[str]]:

@@ -15,9 +15,12 @@ from dbt.plugins.manager import dbt_hook, dbtPlugin
 from dbt.version import __version__ as dbt_version
 
 from dbt_weir.bridge.messages import WeirError, describe_crash, say
+from dbt_weir.errors import InputError
 
 if TYPE_CHECKING:
     from dbt_weir.bridge.doors import Build
+    from dbt_weir.bridge.publication.publisher import Publisher
+    from dbt_weir.operations.publish.tries import Tried
 
 SUPPORTED = ((1, 10), (1, 11), (1, 12))
 _GATED_COMMANDS = ("build", "run", "snapshot")
@@ -34,7 +37,7 @@ class WeirPlugin(dbtPlugin):
         """Called whenever a command has parsed the project and written its manifest."""
         try:
             config = get_adapter_by_type(manifest.metadata.adapter_type).config  # type: ignore[no-untyped-call]
-            if _has_opted_in(config) and not _install():
+            if has_opted_in(config) and not _install():
                 from dbt_weir.bridge.artifacts import stamp
 
                 stamp(config, manifest)
@@ -65,10 +68,43 @@ class _Command:
 
         check(self._task.config, self._task.manifest, checks, select)
 
+    def window(self, node_id: str, start: object, end: object) -> None:
+        """The dates that weir_window chose, for the release's record."""
+        if self._publisher:
+            self._publisher.note_window(node_id, str(start), str(end))
+
+    def attempt(self, release_id: str) -> object:
+        """For the two hooks that the gate gives a model."""
+        return self._publisher and self._publisher.attempt(release_id)
+
+    def replacement(self) -> object:
+        """For the two hooks that a backfill gives a model."""
+        from dbt_weir.bridge.backfill.replacement import current
+
+        return current()
+
+    @property
+    def _publisher(self) -> "Publisher | None":
+        return self._build.publisher if self._build and self._build.gate else None
+
 
 # dbt runs one command at a time in a process.
 _command: _Command | None = None
 _suspended = False
+_tries: "list[Tried] | None" = None
+
+
+@contextmanager
+def trying() -> Iterator["list[Tried]"]:
+    """Meanwhile a build stops each model once its tests have run, opted in or not, and lists here what it found."""
+    global _tries
+    if unsupported := _install():
+        raise InputError("dbt-core", *unsupported.split("\n  = help: "))
+    _tries = []
+    try:
+        yield _tries
+    finally:
+        _tries = None
 
 
 @contextmanager
@@ -98,13 +134,13 @@ def screened(manager_class: Any, screen: Callable[[str, str], None]) -> Iterator
         manager_class.add_query = original
 
 
-def _has_opted_in(config: Any) -> bool:
+def has_opted_in(config: Any) -> bool:
     return not _suspended and any(_GUARD.search(_JINJA_COMMENT.sub("", hook)) for hook in config.on_run_start)
 
 
 def _run_task(original: Callable[..., Any], task: Any) -> Any:
     global _command
-    if not _has_opted_in(task.config):
+    if _tries is None and not has_opted_in(task.config):
         return original(task)
     _command = command = _Command(task)
     try:
@@ -131,6 +167,8 @@ def _execute_nodes(original: Callable[..., Any], task: Any) -> Any:
     except ImportError as error:
         from dbt_weir.bridge.policy import cannot_check
 
+        if _tries is not None:
+            raise
         cause = describe_crash(error)
         say(f"weir.json was not updated: {cause}" if compiling else cannot_check(task.config, cause))
         return original(task)
@@ -139,7 +177,7 @@ def _execute_nodes(original: Callable[..., Any], task: Any) -> Any:
         results = original(task)
         record_compile(task.config, task.manifest, selected)
         return results
-    _command._build = build = Build(task.config, task.manifest, selected)
+    _command._build = build = Build(task.config, task.manifest, selected, _tries)
     interrupted = True
     try:
         results = original(task)
@@ -150,15 +188,14 @@ def _execute_nodes(original: Callable[..., Any], task: Any) -> Any:
 
 
 def _execute_model(original: Callable[..., Any], runner: Any, model: Any, manifest: Any) -> Any:
-    gate = _command and _command._build and _command._build.gate
     execute = partial(original, runner, model, manifest)
-    if not gate:
-        return execute()
-    if hasattr(runner, "batch_idx"):
-        return gate.run_batch(model, execute)
-    if hasattr(runner, "get_batches"):
-        return gate.run_model(model, execute, list(runner.get_batches(model).values()))
-    return gate.run_model(model, execute)
+    return _command._build.run(runner, model, execute) if _command and _command._build else execute()
+
+
+def _execute_test(original: Callable[..., Any], runner: Any, test: Any, manifest: Any) -> Any:
+    publisher = _command and _command._publisher
+    passed = publisher.passed(test) if publisher and test.resource_type == "test" else None
+    return runner.build_test_run_result(test, passed) if passed else original(runner, test, manifest)
 
 
 # These let macros reach weir, also to say that this dbt is not supported.
@@ -172,6 +209,7 @@ _GATE: dict[str, Callable[..., Any]] = {
     # Seeds, snapshots and single batches inherit this one.
     "dbt.task.run:ModelRunner.execute": _execute_model,
     "dbt.task.run:MicrobatchModelRunner.execute": _execute_model,
+    "dbt.task.test:TestRunner.execute": _execute_test,
 }
 
 

@@ -112,6 +112,10 @@ def suspicious_columns_say_something(model: Model) -> Iterator[Problem]:
             yield Problem("looks personal by its name, and has no tag", cure, name, in_yaml=not model.node.has_query)
 
 
+def is_unanswered_suspect(model: Model, name: str) -> bool:
+    return looks_personal(name, None, model) and not _is_answered(model, name)
+
+
 def looks_personal(name: str, kind: str | None, model: Model) -> bool:
     if not model.policy.pii_names and not _HINTS.search(name.lower()):
         return False

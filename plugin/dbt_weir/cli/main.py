@@ -4,6 +4,7 @@ import gc
 import sys
 from collections.abc import Iterable, Sequence
 from importlib import import_module
+from keyword import iskeyword
 from pathlib import Path
 
 import click
@@ -18,9 +19,9 @@ EXIT_CODES = {"approved": 0, "blocked": 1, "not-verified": 3}
 BAD_INPUT, CRASHED, INTERRUPTED, PIPE_CLOSED = 2, 3, 130, 141
 
 # Commands that live in a module of their own name.
-_LAZY = ("init", "diff", "impact", "replay", "history", "status", "rollback", "backfill")
+_LAZY = ("init", "diff", "impact", "replay", "try", "rejected", "history", "status", "rollback", "backfill")
 # These read only what is declared, so no SQL is analysed for them.
-_DECLARED_ONLY = {"cost", "policy"}
+_DECLARED_ONLY = {"policy"}
 
 _show_all = click.option("--all", "show_all", is_flag=True, help="Show every finding in full, with none folded.")
 
@@ -31,7 +32,8 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in _LAZY:
-            command: click.Command = getattr(import_module(f"dbt_weir.cli.{cmd_name}"), cmd_name)
+            name = f"{cmd_name}_" if iskeyword(cmd_name) else cmd_name
+            command: click.Command = getattr(import_module(f"dbt_weir.cli.{name}"), name)
             return command
         return super().get_command(ctx, cmd_name)
 
@@ -140,9 +142,9 @@ def pii(inputs: Inputs, form: str, output: Path | None) -> None:
 @_show_all
 @output_options()
 def cost(inputs: Inputs, show_all: bool, form: str, output: Path | None) -> int:
-    """Compare the bytes that each model scans with its budget.
+    """Rank models by the bytes that they scan, and compare those with their budgets.
 
-    The figures are those of the dry runs that the last dbt command saved.
+    The figures are those of the dry runs that the last dbt command saved, or else bounds from the catalog.
 
     \b
     Examples:
@@ -150,18 +152,18 @@ def cost(inputs: Inputs, show_all: bool, form: str, output: Path | None) -> int:
       weir cost --select tag:hourly --format json
     """
     from dbt_weir.checks.audit import run_audit, validate_policy
-    from dbt_weir.reports.json import cost_json
-    from dbt_weir.reports.listings import format_cost
+    from dbt_weir.reports.cost import cost_json, format_cost
 
     project, selected = inputs.load()
     validate_policy(project)
-    result = run_audit(analyse(project, []), selected, _DECLARED_ONLY)
-    nodes = [project.nodes[node_id] for node_id in _or_all(selected, project.nodes)]
-    stored = [node for node in nodes if node.has_query and not node.is_inlined]
+    node_ids = _or_all(selected, project.nodes)
+    # The readers of a selected table may lie outside the selection.
+    facts = analyse(project, list(project.nodes))
+    result = run_audit(facts, selected, ("cost", "policy"))
     if form == "json":
-        emit(cost_json(stored, result), output)
+        emit(cost_json(facts, node_ids, result), output)
     else:
-        emit(format_cost(project, stored, result, show_all=show_all, paint=painter(output)), output)
+        emit(format_cost(facts, node_ids, result, show_all=show_all, paint=painter(output)), output)
     return EXIT_CODES[result.decision.value]
 
 

@@ -29,6 +29,13 @@ def read_history(connection: Connection, store: Store, model: str) -> list[Relea
     return _attempts(rows, store)
 
 
+def latest(connection: Connection, store: Store, model: str) -> Release | None:
+    """The model's last attempt, in a store that exists."""
+    rows = f"from {store.relation(HISTORY)} where model_id = {store.text(model)}"
+    last = f"select format_version, record {rows} and release_number = (select max(release_number) {rows})"
+    return next(reversed(_attempts(connection.query(last), store)), None)
+
+
 def last_numbers(connection: Connection, store: Store) -> dict[str, int]:
     """The number of each model's latest attempt, in a store that exists."""
     rows = connection.query(f"select model_id, max(release_number) from {store.relation(HISTORY)} group by model_id")

@@ -1,4 +1,4 @@
-"""Samples of the rows that failed a test at the gate. Personal columns are masked before they are ever fetched."""
+"""Samples of the rows that failed a test at the gate. Personal columns are masked before they are stored."""
 
 from collections.abc import Mapping, Sequence
 

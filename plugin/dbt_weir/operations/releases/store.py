@@ -14,6 +14,7 @@ from dbt_weir.project.model import Node
 from dbt_weir.sql.quoting import text_literal, text_type
 from dbt_weir.warehouses.registry import warehouse_for
 
+SUFFIX = "_weir"
 HISTORY = "release_history"
 REJECTED = "rejected_rows"
 # Of the rows in both tables. Fields may be added to their JSON without a new format.
@@ -50,7 +51,7 @@ def store_of(node: Node, adapter: str) -> Store:
     """`node` has a relation: it is not ephemeral."""
     *database, schema, _ = _PART.findall(node.relations[0])
     quote = schema[-1] if schema[-1] in '"`' else ""
-    named = f"{schema.removesuffix(quote)}_weir{quote}"
+    named = f"{schema.removesuffix(quote)}{SUFFIX}{quote}"
     return Store(warehouse_for(adapter).dialect.name, ".".join(database) or None, named)
 
 
@@ -73,6 +74,12 @@ def create_store(connection: Writer, store: Store) -> None:
     for table in sorted(missing):
         columns = _COLUMNS[table].format(text_type(store.dialect))
         connection.execute(f"create table if not exists {store.relation(table)} ({columns})")
+
+
+def check_writable(connection: Writer, store: Store) -> None:
+    """Raise QueryError now, and not inside a model's transaction, if the store is another role's."""
+    for table in map(store.relation, _COLUMNS):
+        connection.execute(f"insert into {table} select * from {table} where 1 = 0")
 
 
 def create_schema(connection: Writer, store: Store) -> None:

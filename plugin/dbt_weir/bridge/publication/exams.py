@@ -1,0 +1,127 @@
+"""A model's own tests, compiled and run by dbt itself on rows that readers cannot see yet."""
+
+import copy
+from collections import ChainMap
+from collections.abc import Sequence
+from typing import Any
+
+from dbt.compilation import Compiler
+from dbt.task.test import TestRunner
+from msgspec import Struct
+
+from dbt_weir.bridge.branches import uncompiled
+from dbt_weir.bridge.connection import without_data
+from dbt_weir.bridge.publication.connections import ThreadConnection
+from dbt_weir.bridge.survey import Survey
+from dbt_weir.operations.publish.masking import harmless_columns, masked
+from dbt_weir.operations.releases.records import TestResult, Verdict
+from dbt_weir.operations.releases.rejected import MOST_ROWS, RejectedRow
+from dbt_weir.project.graph import reach
+
+
+def own_tests(manifest: Any) -> dict[str, list[Any]]:
+    """The tests of severity error, by model. A singular test is that of every model that it reads."""
+    by_model: dict[str, list[Any]] = {}
+    for _, test in sorted(manifest.nodes.items()):
+        if test.resource_type == "test" and test.config.severity.lower() == "error":
+            for owner in dict.fromkeys(test.depends_on.nodes) if is_singular(test) else [test.attached_node]:
+                by_model.setdefault(owner, []).append(test)
+    return by_model
+
+
+def is_singular(test: Any) -> bool:
+    return not hasattr(test, "test_metadata")
+
+
+class _Sample(Struct, frozen=True):
+    """Not masked yet, so never stored or logged."""
+
+    test: Any
+    sql: str
+    names: Sequence[str]
+    rows: Sequence[Sequence[object]]
+
+
+class _NoFiles(Compiler):
+    def _write_node(self, node: Any, split_suffix: str | None = None) -> Any:
+        return node
+
+
+class Exam:
+    """Runs tests on the calling thread's connection, with `subject` in the place of the model."""
+
+    def __init__(self, survey: Survey, model: Any, subject: Any) -> None:
+        self._survey, self._model = survey, model
+        self._subject = copy.copy(subject)
+        # Under --defer, dbt would test production's table in place of one that it has not seen built.
+        self._subject.defer_relation = None
+        self._samples: list[_Sample] = []
+        self.results: list[TestResult] = []
+        # dbt's own result of each test that did not fail.
+        self.passes: dict[str, Any] = {}
+
+    def run(self, tests: Sequence[Any]) -> None:
+        for test in tests:
+            self.results.append(self._result(test))
+            # The error has ended the transaction, and with it the rows to test.
+            if self.results[-1].verdict is Verdict.ERROR:
+                return
+        for test, result in zip(tests, self.results, strict=True):
+            if result.verdict is Verdict.FAIL and not self._sample(test):
+                return
+
+    def _result(self, test: Any) -> TestResult:
+        try:
+            # Storing its failures would commit.
+            compiled, manifest = self._compile(test, store_failures=False)
+            runner: Any = TestRunner(self._survey.config, self._survey.adapter, compiled, 0, 0)
+            data = runner.execute_data_test(compiled, manifest)
+        except Exception as error:
+            return TestResult(test.unique_id, test.name, Verdict.ERROR, note=without_data(str(error)))
+        if data.should_error:
+            return TestResult(
+                test.unique_id, test.name, Verdict.FAIL, data.failures, f"fails if {test.config.error_if}"
+            )
+        self.passes[test.unique_id] = data
+        return TestResult(test.unique_id, test.name, Verdict.WARN if data.should_warn else Verdict.PASS, data.failures)
+
+    def _sample(self, test: Any) -> bool:
+        try:
+            # A test that is told so selects whole rows, where it would otherwise select one column.
+            sql = self._compile(test, store_failures=True)[0].compiled_code
+            query = f"select * from (\n{sql}\n) rejected limit {MOST_ROWS}"
+            self._samples.append(_Sample(test, sql, *ThreadConnection(self._survey.adapter).fetch(query)))
+        except Exception:
+            # The rejection stands without its rows, and its transaction is to be rolled back anyway.
+            return False
+        return True
+
+    def rejected_rows(self) -> list[RejectedRow]:
+        project = self._survey.as_seen() if self._samples else self._survey.project
+        found: list[RejectedRow] = []
+        for sample in self._samples:
+            test = sample.test
+            sql = sample.sql.replace(self._name(self._subject), self._name(self._model))
+            parents = [key for key in dict.fromkeys(test.depends_on.nodes) if key in project.nodes]
+            harmless = harmless_columns(project, test.unique_id, sql, parents)
+            found += masked(test.unique_id, sample.names, sample.rows, harmless)
+        return found
+
+    def _name(self, model: Any) -> str:
+        return str(self._survey.adapter.Relation.create_from(self._survey.config, model))
+
+    def _compile(self, original: Any, *, store_failures: bool) -> tuple[Any, Any]:
+        real = self._survey.manifest
+
+        def ephemeral_parents(node_id: str) -> list[str]:
+            parents = real.nodes[node_id].depends_on_nodes
+            return [key for key in parents if key in real.nodes and real.nodes[key].is_ephemeral_model]
+
+        # dbt compiles a test and its ephemeral parents in place.
+        own = {key: uncompiled(real.nodes[key]) for key in reach([original.unique_id], ephemeral_parents)}
+        test = own[original.unique_id]
+        test.config.store_failures = store_failures
+        manifest = object.__new__(type(real))
+        vars(manifest).update(vars(real))
+        manifest.nodes = ChainMap({**own, self._model.unique_id: self._subject}, real.nodes)
+        return _NoFiles(self._survey.config).compile_node(test, manifest, write=False), manifest

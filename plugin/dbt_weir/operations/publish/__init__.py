@@ -1,0 +1,1 @@
+"""The parts of the publication gate that need no dbt."""
