@@ -45,10 +45,21 @@ def tables_are_refs_or_sources(model: Model) -> Iterator[Problem]:
     """
     strays = dict.fromkeys(stray for query in model.reading.branches for stray in query.strays)
     for stray in strays:
+        if _is_made_by_a_hook(stray, model):
+            message = f"reads {stray.text}, which its pre-hook or header makes, and lineage cannot follow"
+            cure = "make it a CTE or a model of its own"
+            yield Problem(message, cure, severity=WARN, subject=stray.name, near=(stray.name,))
+            continue
         by_hand = _is_written_by_hand(stray, model.node.raw_code)
         message = f"reads {stray.text}, " + ("a name written by hand" if by_hand else "which is no ref or source")
         severity = None if by_hand else WARN
         yield Problem(message, _how_to_declare(stray, model), severity=severity, subject=stray.name, near=(stray.name,))
+
+
+def _is_made_by_a_hook(stray: Stray, model: Model) -> bool:
+    creates = rf"""\bcreate\s+(?:\w+\s+){{1,7}}(?:[^\s;]*\.)?["`]?{re.escape(stray.name)}["`]?\s*(?:\(|as\b)"""
+    scripts = (model.node.sql_header or "", *model.node.pre_hooks)
+    return not stray.node and any(re.search(creates, script, re.IGNORECASE) for script in scripts)
 
 
 def _is_written_by_hand(stray: Stray, raw_code: str) -> bool:
@@ -102,6 +113,8 @@ def _is_reported_as_a_stray(gap: Gap, model: Model) -> bool:
 def _how_to_resolve(cause: Model, gap: Gap) -> str:
     if cause.node.python:
         return "lineage cannot see into Python; tag its personal columns, and waive the rule"
+    if "values come from the data" in gap.reason:
+        return "list the pivot's values, or waive the rule"
     if "has a column" in gap.reason or "has no column" in gap.reason:
         return "check that a parent's compiled SQL has the column; if the parent is a source, run `dbt docs generate`"
     if "not known" in gap.reason or "catalog" in gap.reason:

@@ -1,9 +1,8 @@
 import pytest
 
 from builders import column, model, source
-from ruled import findings, verdicts
-
 from dbt_weir.project.model import Code
+from ruled import findings, verdicts
 
 PEOPLE = source("people", {"id": "integer", "email": column("varchar", pii="email")})
 
@@ -89,3 +88,21 @@ def test_a_python_model_is_one_gap_that_personal_data_may_cross():
 def test_a_python_models_column_can_say_what_it_holds(meta, expected):
     nodes = PEOPLE, python(columns={"handle": column(**meta)}), model("m", "select handle from $py", folder="marts")
     assert verdicts("pii/untagged", *nodes, catalog={"model.shop.py": {"handle": "varchar"}}) == expected
+
+
+@pytest.mark.parametrize(
+    ("hook", "expected"),
+    [
+        ("create or replace temp table scratch as select 1 as id", "warn m"),
+        ("create table other as from scratch", "fail m"),
+    ],
+)
+def test_a_table_that_the_models_own_hook_makes_cannot_be_a_ref(hook, expected):
+    reader = model("m", "select id from scratch", **{"pre-hook": [{"sql": hook}]})
+    assert verdicts("lineage/hardcoded-relation", reader) == [expected]
+
+
+def test_the_cure_for_a_pivot_is_to_list_its_values():
+    pivot = model("m", "select * from (pivot $s on kind using sum(n))")
+    (found,) = findings("lineage/coverage", source("s", {"kind": "varchar", "n": "integer"}), pivot)
+    assert found.help.startswith("list the pivot's values")
