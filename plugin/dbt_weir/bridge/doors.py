@@ -119,6 +119,7 @@ def _check(config: Any, manifest: Any, checks: list[str], selectors: list[str]) 
 
     node_ids = list(project.nodes) if selected is None else selected
     _gather(survey, node_ids, runs, lambda node: None)
+    survey.each(selected or (), lambda node: survey.prepare_named(node.id))
     if "cost" in wanted:
         _survey_costs(survey, [node_id for node_id in node_ids if project.nodes[node_id].has_query])
     with _harmless("weir.json could not be saved"):

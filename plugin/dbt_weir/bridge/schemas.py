@@ -22,13 +22,19 @@ class Schemas:
 
     def __init__(self, config: Any, manifest: Any, adapter: Any, node_ids: Collection[str], *, online: bool) -> None:
         self._config, self._manifest, self._adapter, self._online = config, manifest, adapter, online
-        self._nodes = {node_id: manifest.sources.get(node_id) or manifest.nodes[node_id] for node_id in node_ids}
+        self._nodes: dict[str, Any] = {}
         self._seeds = {_table(node): node for node in manifest.nodes.values() if node.resource_type == "seed"}
         self._readers_of: dict[Table, list[str]] = defaultdict(list)
-        for node_id, node in self._nodes.items():
-            self._readers_of[_table(node)].append(node_id)
-        self._unasked = {node_id for node_id, node in self._nodes.items() if online and _is_table(node)}
+        self._unasked: set[str] = set()
         self._catalog: dict[str, Columns] = {}
+        self.include(node_ids)
+
+    def include(self, node_ids: Collection[str]) -> None:
+        for node_id in set(node_ids).difference(self._nodes):
+            node = self._nodes[node_id] = self._manifest.sources.get(node_id) or self._manifest.nodes[node_id]
+            self._readers_of[_table(node)].append(node_id)
+            if self._online and _is_table(node):
+                self._unasked.add(node_id)
 
     def columns(self, node_id: str) -> Columns | None:
         node = self._nodes[node_id]

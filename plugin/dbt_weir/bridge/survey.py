@@ -90,6 +90,17 @@ class Survey:
                     self.note(node_id, code=code, described=saved.described if saved else None)
                 self._ready.add(node_id)
 
+    def prepare_named(self, node_id: str) -> None:
+        """Prepare the nodes that a model names by hand. dbt's graph does not lead to them, but an audit has them."""
+        nodes = self.project.nodes
+        with self._facts_lock:
+            branches = self.facts.model(node_id).reading.branches
+        if named := {stray.node for query in branches for stray in query.strays if stray.node}:
+            needed = reach(named, lambda key: nodes[key].parents)
+            with self._ancestors_lock:
+                self._schemas.include([key for key in needed if not nodes[key].has_query])
+            self.prepare(named)
+
     def _lacks_schema(self, node_id: str) -> bool:
         return not self.project.nodes[node_id].has_query and self._entries[node_id].observed is None
 

@@ -56,6 +56,7 @@ class Trial:
             self._sizes[self._rebuild] = survey.estimate(node, rebuild=self._rebuild, sql=self._exact, batches=batches)
         described = survey.described(node, self._exact or code.full_refresh or code.ordinary)
         self._node = self._note(code=code, described=described)
+        survey.prepare_named(node.id)
         return self._judge_this_run()
 
     def before_batch(self, exact: str) -> list[Finding]:

@@ -223,3 +223,15 @@ def test_the_guard_stops_a_run_that_weir_cannot_see(tiny, prelude, message):
     assert done.returncode == 2
     assert message in done.stdout
     assert "plain" not in space.relations()
+
+
+def test_a_model_that_is_named_by_hand_is_followed_as_an_audit_follows_it(tiny):
+    files = {
+        "seeds/people.csv": "email\nnobody@example.com\n",
+        "seeds/people.yml": "seeds: [{name: people, columns: [{name: email, config: {meta: {pii: email}}}]}]",
+        "models/stg.sql": "select * from {{ ref('people') }}",
+        "models/marts/leak.sql": "select * from main.stg",
+    }
+    space = tiny(files, policy="enforce: everywhere\nrules: {lineage/hardcoded-relation: off}\n")
+    assert "fail pii/untagged: leak.email" in space.dbt("run", "--select", "leak").log
+    assert "fail pii/untagged: leak.email" in space.check(select="leak").log
