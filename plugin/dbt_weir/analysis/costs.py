@@ -32,8 +32,9 @@ def _catalog_bound(model: Model, rebuild: bool) -> Estimate | None:
     if scans is None:
         return None
     if not rebuild and (node.snapshot or (node.incremental and node.incremental.strategy != "append")):
-        # A snapshot's staging query reads its table for inserts, updates and deletes, and then the MERGE does.
-        scans[node.id] += 4 if node.snapshot else 1
+        # A snapshot compares its query with its table for inserts, updates and deletes, and then it merges.
+        times = 3 if node.snapshot else 0
+        scans = Counter({key: count * (times or 1) for key, count in scans.items()}) + Counter({node.id: times + 1})
     # Each batch may scan all that one query can, and their number is not known here.
     if node.incremental and node.incremental.strategy == "microbatch":
         return None

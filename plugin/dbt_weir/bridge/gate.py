@@ -60,9 +60,7 @@ class Gate:
         if not trial.unfinished:
             self._ledger.checked.add(node.id)
         self._admit(node, [*self._attempt(node, partial(self._inherited, node), queries=False), *own])
-        result = execute()
-        if result.status == "success":
-            trial.ran(result.adapter_response or {})
+        result = trial.run(execute)
         if trial.unfinished and result.status == "success":
             findings = self._attempt(node, trial.after)
             self._ledger.record(node.id, findings, add=True)

@@ -57,10 +57,8 @@ class Spending:
         self.running[node.id] = node
         return together, list(self.outside.values())
 
-    def ran(self, node: Node, estimate: Estimate | None, response: Mapping[str, Any], *, rebuild: bool) -> None:
-        """`response` is the adapter's. Only BigQuery's holds the bytes that were read."""
-        actual = response.get("bytes_processed")
-        sizes = known_bytes(estimate), actual if isinstance(actual, int) else None
+    def ran(self, node: Node, estimate: Estimate | None, actual: int | None, *, rebuild: bool) -> None:
+        sizes = known_bytes(estimate), actual
         if sizes != (None, None) and not node.is_inlined:
             self._runs[node.id] = Run(datetime.now(timezone.utc), self._target, rebuild, *sizes)
 

@@ -13,6 +13,7 @@ from dbt_weir.analysis.facts import Facts
 from dbt_weir.bridge.artifacts import hash_inputs, manifest_dict, stamped, target_folder
 from dbt_weir.bridge.branches import Batch, BranchError, Branches
 from dbt_weir.bridge.dry_runs import DryRuns
+from dbt_weir.bridge.meter import Meter
 from dbt_weir.bridge.schemas import Columns, Schemas, describe
 from dbt_weir.bridge.spending import Spending, with_past
 from dbt_weir.checks.audit import check_node
@@ -45,7 +46,7 @@ class Survey:
         self.project = project_from(plain, policy_file=policy_file, root=root, target_path=target_folder(config))
         evidence = read_or_start(target_folder(config))
         self.project = with_past(self.project, evidence, target_folder(config))
-        self.spending = Spending(config.target_name)
+        self.spending, self.meter = Spending(config.target_name), Meter(adapter)
         self.facts = Facts(self.project)
         self.branches = Branches(config, manifest, adapter)
         # Under --empty or --sample the SQL that dbt runs reads few rows or none, so it proves nothing about scans.

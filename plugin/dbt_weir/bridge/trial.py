@@ -1,6 +1,7 @@
 """The checks of one model in a build: those that can stop this run of it, and the rest afterwards."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -76,9 +77,17 @@ class Trial:
         node = self._note(code=code)
         return survey.check(node.id, replace(node, code=self._running(code, self._exact)))
 
-    def ran(self, response: Mapping[str, object]) -> None:
-        if not self._survey.limited:
-            self._survey.spending.ran(self._node, self._sizes.get(self._rebuild), response, rebuild=self._rebuild)
+    def run(self, execute: Callable[[], Any]) -> Any:
+        """Run the model, and keep what it was to read and what it did."""
+        survey, estimate = self._survey, self._sizes.get(self._rebuild)
+        # Batches run on other threads, and their result holds the bytes of none of them.
+        if survey.branches.is_batched(self._node.id):
+            result, actual = execute(), None
+        else:
+            result, actual = survey.meter.run(execute, may_query=estimate is not None)
+        if result.status == "success" and not survey.limited:
+            survey.spending.ran(self._node, estimate, actual, rebuild=self._rebuild)
+        return result
 
     def _note(self, **seen: object) -> Node:
         cost = self._survey.cost(self._sizes.get(False), self._sizes.get(True))

@@ -51,6 +51,9 @@ def data_stays_in_its_region(model: Model) -> Iterator[Problem]:
     the `meta` of an exposure, or of a model that writes elsewhere, says where the data goes.
     """
     node, policy = model.node, model.policy
+    if policy.region is None:
+        yield Problem("is exported, and weir.yml has no `cost.region`", "name the warehouse's region", unverified=True)
+        return
     if node.stored_bytes is None:
         cost = "the catalog has no size for it, so the cost is unknown"
     else:

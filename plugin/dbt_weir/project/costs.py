@@ -78,7 +78,10 @@ class CostDeclarations:
             fields["totals"] = tuple(t for t in self._policy.totals if t.owner is None or t.owner.lower() in owners)
         fields["runs_per_day"] = found.get("runs_per_day", self._file.runs_per_day)
         fields["retention"] = found.get("retention") or next(filter(raw.setting, self._expiries), None)
-        if home := self._policy.region:
-            places = [*self._regions.get(node.id, ()), ("its own location", found.get("export_region") or home)]
-            fields["exports"] = tuple(place for place in places if values.fold(place[1]) != values.fold(home))
+        places = self._regions.get(node.id, [])
+        if "export_region" in found:
+            places = [*places, ("its own location", found["export_region"])]
+        if places:
+            home = values.fold(self._policy.region or "")
+            fields["exports"] = tuple(place for place in places if values.fold(place[1]) != home)
         return fields, tuple(mistakes)
