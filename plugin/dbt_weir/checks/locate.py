@@ -151,7 +151,7 @@ def _is_selected(code: str, start: int, end: int) -> bool:
     depth = 0
     for mark in reversed(_OPENS_A_LIST.findall(code, max(start - _LIST_LENGTH, 0), start)):
         if depth == 0 and mark != ")":
-            return mark == "select"
+            return bool(mark == "select")
         depth += (mark == ")") - (mark == "(")
     return True
 
