@@ -9,6 +9,7 @@ from dbt_weir.checks.rule import FAIL, WARN, Applies, Problem, rule
 from dbt_weir.project.model import Node
 from dbt_weir.sql.shapes import Guard
 
+_NEED_NO_KEY = (None, "append", "delete+insert", "insert_overwrite", "microbatch", "replace_where")
 # By convention these record when a row was written.
 _AUDIT_NAME = re.compile(
     r"(^|_)(dbt|etl|elt|dw|dwh|audit|batch|run|load(ed)?|insert(ed)?|updated?|modified|created?|processed|refresh(ed)?"
@@ -43,13 +44,18 @@ def _unquoted(part: str) -> str:
     return part[1:-1] if re.fullmatch(r"""["`][^"`]*["`]""", part) else part
 
 
-@rule("rerun/no-key", default=FAIL, applies=_uses("merge"))
+@rule("rerun/no-key", default=FAIL, applies=lambda model: _strategy(model.node) not in _NEED_NO_KEY)
 def merge_has_a_key(model: Model) -> Iterator[Problem]:
     """A merge needs a `unique_key`.
 
     Without one no row ever matches, so every retry doubles the rows that it touches.
     """
-    if not _key(model.node):
+    if (strategy := _strategy(model.node)) != "merge":
+        message = f"has the custom strategy {strategy}, so what a re-run does is not known"
+        yield Problem(
+            message, "prove it with `weir replay`", unverified=True, severity=WARN, near=("incremental_strategy",)
+        )
+    elif not _key(model.node):
         yield Problem("merges without a key", "set unique_key to the model's grain", near=("incremental_strategy",))
 
 

@@ -131,7 +131,7 @@ class Declarations:
 
     def _published(self, node: Node, folders: Sequence[str]) -> str | None:
         # Nobody can query an ephemeral model, and dbt gives it no contract.
-        if node.kind is not Kind.MODEL or node.materialized == "ephemeral":
+        if not node.has_query or node.materialized == "ephemeral":
             return None
         if self._listed is not None:
             return "is published by weir.yml" if node.id in self._listed else None

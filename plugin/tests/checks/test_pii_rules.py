@@ -1,6 +1,6 @@
 import pytest
 
-from builders import column, model, seed, source
+from builders import column, exposure, model, seed, snapshot, source
 from ruled import verdicts
 
 PEOPLE = source("people", {"id": "integer", "email": column("varchar", pii="email")})
@@ -100,3 +100,8 @@ def test_a_table_that_is_named_in_a_string_may_be_a_tagged_one(adapter, table):
 
 def test_a_parent_that_is_named_in_a_string_is_no_stray():
     assert verdicts("lineage/hardcoded-relation", PEOPLE, model("m", "select * from query_table(' $people')")) == []
+
+
+def test_a_snapshot_that_feeds_an_exposure_is_published():
+    nodes = PEOPLE, snapshot("kept", "select * from $people", unique_key="id"), exposure("board", "kept")
+    assert verdicts("pii/untagged", *nodes) == ["fail kept.email"]

@@ -18,7 +18,13 @@ def branch(text):
 
 @pytest.mark.parametrize(
     ("strategy", "key", "expected"),
-    [("merge", None, ["fail m"]), ("merge", "id", []), ("insert_overwrite", None, []), ("microbatch", None, [])],
+    [
+        ("merge", None, ["fail m"]),
+        ("merge", "id", []),
+        ("insert_overwrite", None, []),
+        ("microbatch", None, []),
+        ("my_own", "id", ["undecided m"]),
+    ],
 )
 def test_only_a_merge_needs_a_key(strategy, key, expected):
     assert verdicts("rerun", *KEYED, incremental("select * from $orders", strategy, unique_key=key)) == expected
