@@ -7,12 +7,16 @@ TOO_OLD := The reference warehouse needs DuckDB 2, and so Python 3.11 or newer. 
 export PATH := $(BIN):$(PATH)
 export DO_NOT_TRACK := 1
 
-.PHONY: build test lint bench clean
+.PHONY: build replay test lint bench clean
 
 # Build the reference warehouse, then audit it.
 build: $(INSTALLED)
 	.venv/bin/dbt build
 	.venv/bin/weir audit
+
+# Check that the reference warehouse's incremental models equal their full refreshes, however the rows arrive.
+replay: $(INSTALLED)
+	.venv/bin/weir replay --duplicates --shuffle --lateness '7 days' --seed 1
 
 test: $(INSTALLED)
 	.venv/bin/pytest -n auto

@@ -21,7 +21,8 @@ def redirected(runner: Runner, scratch: Scratch) -> Any:
     manifest.unit_tests, manifest.saved_queries, manifest.exposures = {}, {}, {}
     for source in manifest.sources.values():
         _forget(source, _ELSEWHERE)
-        move(runner, source, scratch, scratch.schema(Area.DELIVERED, source.database, source.schema))
+        # Two sources may give one name to different files, or different arrival times to one table.
+        move(runner, source, scratch, scratch.schema(Area.DELIVERED, None, source.unique_id))
     for number, node in enumerate(manifest.nodes.values()):
         _disarm(node)
         if node.config.materialized == "external":

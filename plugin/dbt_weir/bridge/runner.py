@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from dbt.adapters.factory import get_adapter_by_type
+from dbt.cli.exceptions import DbtUsageException
 from dbt.cli.main import dbtRunner
 from dbt_common.exceptions import DbtBaseException
 
@@ -34,13 +35,20 @@ class Runner:
     The current folder must be the project's. `flags` are given to every command: --target, --profiles-dir, --vars.
     """
 
-    def __init__(self, folder: Path, flags: Sequence[str] = ()) -> None:
-        self.folder = folder
-        self._flags = [*flags, *_QUIET, "--project-dir", str(Path.cwd()), "--target-path", str(folder / "target")]
+    def __init__(self, folder: Path, flags: Sequence[str] = (), project: Path | None = None) -> None:
+        self.folder, self._given = folder, flags
+        project = project or Path.cwd()
+        self._flags = [*flags, *_QUIET, "--project-dir", str(project), "--target-path", str(folder / "target")]
         self.manifest = self._call(["parse", *self._flags], None)
         adapter: Any = get_adapter_by_type(self.manifest.metadata.adapter_type)  # type: ignore[no-untyped-call]
         self.config = adapter.config
         self.connection = OwnConnection(adapter)
+
+    def beside(self, project: Path) -> "Runner":
+        """Another project, on this one's profile and target."""
+        config = self.config
+        profile = ["--profiles-dir", config.args.PROFILES_DIR, "--profile", config.profile_name]
+        return Runner(self.folder / "beside", [*self._given, *profile, "--target", config.target_name], project)
 
     @cached_property
     def project(self) -> Project:
@@ -91,6 +99,8 @@ class Runner:
             return outcome.result
         if not isinstance(error, Exception):
             raise error
+        if isinstance(error, DbtUsageException):
+            raise InputError("dbt", f"refuses a flag: {error}", "give --vars and the other flags as dbt takes them")
         if manifest is None:
             raise InputError("dbt", f"cannot read the project:\n{str(error).strip()}", "make `dbt parse` succeed")
         if isinstance(error, DbtBaseException):

@@ -66,8 +66,8 @@ def _refuse_python(project: Project, node_ids: Collection[str]) -> None:
 def _as_replayed(node: Node, rehearsal: Rehearsal, rounds: Rounds, scratch: Scratch) -> Node:
     """With the SQL and the names that it had in the scratch area, so that lineage can be traced."""
     if node.has_query:
-        areas = (Area.BUILT, Area.REBUILT) if node.relations else ()
-        relations = tuple(rehearsal.relation(node.id, area) for area in areas)
+        moved = tuple(rehearsal.relation(node.id, area) for area in (Area.BUILT, Area.REBUILT))
+        relations = node.relations if node.materialized == "ephemeral" else moved
         return replace(node, code=rehearsal.code(node.id), relations=relations)
     if feed := rounds.feeds.get(node.id):
         relation, columns = rehearsal.relation(node.id, Area.DELIVERED), feed.columns
