@@ -35,14 +35,17 @@ def cold_audit(folder: Path) -> Command:
     return Command(words, folder, lambda: (folder / "weir-cache.bin").unlink(missing_ok=True), (0, 1, 3))
 
 
+def most_read_staging_model(manifest: dict) -> dict:
+    models = [key for key, node in manifest["nodes"].items() if node["name"].startswith("stg_")]
+    readers = {key: sum(child.startswith("model.") for child in manifest["child_map"][key]) for key in models}
+    return manifest["nodes"][max(models, key=readers.get)]
+
+
 def audit_after_one_change(original: Path) -> Command:
     """Each round adds a new column to the staging model that the most models read."""
     folder = Path(shutil.copytree(original, original.with_name(f"{original.name}-changed")))
     manifest = json.loads((folder / "manifest.json").read_text())
-    models = [key for key, node in manifest["nodes"].items() if node["name"].startswith("stg_")]
-    node = manifest["nodes"][
-        max(models, key=lambda key: sum(c.startswith("model.") for c in manifest["child_map"][key]))
-    ]
+    node = most_read_staging_model(manifest)
     sql, serial = node["compiled_code"], itertools.count()
     cold = cold_audit(folder)
     median_seconds({"fill the cache": cold}, 1)
@@ -54,6 +57,19 @@ def audit_after_one_change(original: Path) -> Command:
     return Command(cold.words, folder, change, cold.exits)
 
 
+def diff_of_one_change(original: Path) -> Command:
+    """A column of the staging model with the most readers is computed differently. No cache is kept."""
+    folder = Path(shutil.copytree(original, original.with_name(f"{original.name}-diffed")))
+    manifest = json.loads((folder / "manifest.json").read_text())
+    node = most_read_staging_model(manifest)
+    catalog = json.loads((folder / "catalog.json").read_text())["nodes"].get(node["unique_id"], node)
+    name = next(iter(catalog["columns"]))
+    node["compiled_code"] = f"select * replace (nullif({name}, {name}) as {name}) from ({node['compiled_code']}\n)"
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+    cold = cold_audit(folder)
+    return Command([WEIR, "diff", "--base", original, *cold.words[2:]], folder, cold.before, cold.exits)
+
+
 def compare(title: str, folder: Path, rounds: int) -> None:
     flags = "--manifest manifest.json --catalog catalog.json --output-dir out --disable-telemetry"
     commands = {
@@ -61,6 +77,7 @@ def compare(title: str, folder: Path, rounds: int) -> None:
         "weir, cold": cold_audit(folder),
         "dbt-bouncer": Command([peer("dbt-bouncer"), "run", "--config-file", "dbt-bouncer.yml"], folder, exits=(0, 1)),
         "weir, one model changed": audit_after_one_change(folder),
+        "weir diff, cold": diff_of_one_change(folder),
     }
     seconds = median_seconds(commands, rounds)
     print(f"\n{title}")
@@ -70,7 +87,8 @@ def compare(title: str, folder: Path, rounds: int) -> None:
     print(
         f"  warm, it is {seconds['dbt-bouncer'] / seconds['weir, one model changed']:.2f} times as fast as dbt-bouncer"
     )
-    print(f"  its peak memory is {peak_megabytes(commands['weir, cold']):.0f} MB")
+    print(f"  a diff of one model takes {seconds['weir diff, cold'] / seconds['weir, cold']:.2f} times a cold audit")
+    print(f"  the peak memory of an audit is {peak_megabytes(commands['weir, cold']):.0f} MB")
 
 
 def tenfold(original: Path) -> Path:

@@ -5,9 +5,27 @@ models:
       its values.
     config:
       materialized: view
-      meta:
-        grain: [loaded_on, source_table, record_id, reason]
-        scan_budget: 50 MB
+    latest_version: 2
+    versions:
+      # It keeps the name that its readers know until they have moved.
+      - v: 1
+        defined_in: quarantine
+        deprecation_date: 2099-01-01
+        config:
+          alias: quarantine
+          meta:
+            grain: [loaded_on, source_table, record_id, reason]
+            scan_budget: 50 MB
+        columns:
+          - {include: all, exclude: [rejection_reason]}
+      # Calls the reason what staging calls it.
+      - v: 2
+        config:
+          meta:
+            grain: [loaded_on, source_table, record_id, rejection_reason]
+            scan_budget: 50 MB
+        columns:
+          - {include: all, exclude: [reason]}
     columns:
       - name: loaded_on
         data_type: date
@@ -17,6 +35,9 @@ models:
         description: The row's id, or 'unreadable'. A malformed id is not shown, as it could hold anything.
         data_type: varchar
       - name: reason
+        description: The first rule that the row broke.
+        data_type: varchar
+      - name: rejection_reason
         description: The first rule that the row broke.
         data_type: varchar
       - name: row_count

@@ -186,8 +186,10 @@ def _steps(sides: Sides, change: Change, published: bool) -> Iterator[tuple[Step
         and (change.step is not Step.MIGRATION or change.follows)
     ):
         yield Step.MIGRATION, change.follows or change.node
-    if change.what in _ALTER_VALUES and change.effect.spreads and not change.inherited:
-        nodes = sides.head.project.nodes
+    nodes = sides.head.project.nodes
+    # Another window leaves the stored rows as they are.
+    only_window = change.what is What.ROWS and not change.step and nodes[change.node].incremental
+    if change.what in _ALTER_VALUES and change.effect.spreads and not change.inherited and not only_window:
         step = Step.FULL_REFRESH if change.what is What.COLUMN_RETYPED else Step.BACKFILL
         yield from ((step, key) for key in change.affected if key in sides.pairs and nodes[key].incremental)
 

@@ -12,11 +12,8 @@ BREAKS = {
     "lineage/hardcoded-relation": (
         "quarantine",
         [
-            (
-                "quarantine.sql",
-                "where outcome",
-                "where record_id not in (select broker_id from main.dim_brokers) and outcome",
-            )
+            (name, "where outcome", "where record_id not in (select broker_id from main.dim_brokers) and outcome")
+            for name in ("quarantine.sql", "quarantine_v2.sql")
         ],
     ),
     "partition/missing-filter": (

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
-from dbt_weir.analysis.changes.change import CONDITIONAL, Change, Gap, What, of_columns
+from dbt_weir.analysis.changes.change import CONDITIONAL, Change, Gap, What
 from dbt_weir.analysis.changes.sides import Sides
 from dbt_weir.analysis.personal import Personal
 from dbt_weir.project.model import Exposure, Node
@@ -26,13 +26,14 @@ def newly_exposed(sides: Sides, touched: Collection[str]) -> Iterator[Change | G
         held = _held(sides, old, node) if old and model.personal else {}
         for personal in model.personal:
             name = held.get(personal.column.lower())
-            places = [] if not node.published or (name and old and old.published) else ["its readers"]
+            to_all = bool(node.published and not (name and old and old.published))
+            gaining = []
             for exposure in exposures:
                 former = old_exposures.get(exposure.id)
                 if _reads(exposure, node, personal.column) and not (name and old and _reads(former, old, name)):
-                    places.append(f"the exposure {exposure.name}")
-            if places:
-                yield _exposed(node, personal, places)
+                    gaining.append(exposure)
+            if to_all or gaining:
+                yield _exposed(node, personal, to_all, gaining)
 
 
 def _held(sides: Sides, old: Node, new: Node) -> dict[str, str]:
@@ -49,7 +50,8 @@ def _reads(exposure: Exposure | None, node: Node, column: str) -> bool:
     return node.id not in exposure.reads or column.lower().partition(".")[0] in roots
 
 
-def _exposed(node: Node, personal: Personal, places: list[str]) -> Change:
+def _exposed(node: Node, personal: Personal, to_all: bool, exposures: list[Exposure]) -> Change:
+    places = ["its readers"] * to_all + [f"the exposure {exposure.name}" for exposure in exposures]
     message = f"newly exposes personal data ({personal.pii_class}) to {' and '.join(places)}"
-    effect = of_columns(personal.column.partition(".")[0], spreads=False)
-    return Change(node.id, What.PII_EXPOSED, CONDITIONAL, message, personal.column, effect)
+    affected = tuple(exposure.id for exposure in exposures)
+    return Change(node.id, What.PII_EXPOSED, CONDITIONAL, message, personal.column, affected=affected)
