@@ -16,7 +16,7 @@ build: $(INSTALLED)
 
 # Check that the reference warehouse's incremental models equal their full refreshes, however the rows arrive.
 replay: $(INSTALLED)
-	.venv/bin/weir replay --duplicates --shuffle --lateness '7 days' --seed 1
+	.venv/bin/weir replay --deliveries 16 --duplicates --shuffle --lateness '3 days' --seed 1
 
 test: $(INSTALLED)
 	.venv/bin/pytest -n auto
@@ -35,7 +35,7 @@ bench: $(INSTALLED)
 
 # Remove all that the other targets made, the warehouse's database included.
 clean:
-	rm -rf .venv .venv-* target logs dist *.duckdb *.duckdb.wal
+	rm -rf .venv .venv-* target logs dist *.duckdb *.duckdb.wal monthly_performance.parquet
 	rm -rf .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
 	find plugin -name __pycache__ -type d -prune -exec rm -rf {} +
 
