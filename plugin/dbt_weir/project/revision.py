@@ -133,8 +133,9 @@ class Revision:
         return (self._raw[key].checksum or {}).get("checksum")
 
     def deprecated_on(self, key: str) -> date | None:
+        text = self._raw[key].deprecation_date
         try:
-            return values.day(self._raw[key].deprecation_date)
+            return values.day(text) if text else None
         except ValueError:
             return None
 

@@ -26,7 +26,7 @@ def changed_tests(sides: Sides, pair: Pair | None, added: set[str], removed: set
     old_id, node = (pair.old.id, pair.new.id) if pair else ("", "")
     renames = sides.renames[node]
     before, after = list(sides.base.tests.get(old_id, ())), list(sides.head.tests.get(node, ()))
-    if before == after and sides.base.macros == sides.head.macros and not any(t.is_singular for t in after):
+    if before == after and sides.same_macros and not any(t.is_singular for t in after):
         return
 
     def subject(test: Test, is_old: bool) -> tuple[str, str]:

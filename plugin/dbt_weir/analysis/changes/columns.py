@@ -96,7 +96,7 @@ def column_changes(sides: Sides, pair: Pair, old: Interface, new: Interface) -> 
     node, renames = pair.new, sides.renames[pair.new.id]
     # The promise that was made to readers is the base's.
     mode = pair.old.compatibility
-    step = _schema_step(node)
+    step = rebuild_step(node)
     for key, field in old.fields.items():
         now = new.fields.get(renames.get(key, key))
         lost = of_columns(key, in_base=True)
@@ -118,7 +118,7 @@ def column_changes(sides: Sides, pair: Pair, old: Interface, new: Interface) -> 
         yield Change(node.id, What.ORDER, COMPATIBLE, "lists its columns in another order")
 
 
-def _schema_step(node: Node) -> Step | None:
+def rebuild_step(node: Node) -> Step | None:
     return Step.FULL_REFRESH if node.incremental else Step.MIGRATION if node.snapshot else None
 
 
@@ -146,7 +146,7 @@ def _retyped(node: Node, old: Field, new: Field, dialect: Dialect) -> Iterator[C
     message = f"went from {before} to {after}, which {how.value}"
     effect = of_columns(new.name)
     yield Change(
-        node.id, What.COLUMN_RETYPED, _GRADES.get(how, BREAKING), message, new.name, effect, step=_schema_step(node)
+        node.id, What.COLUMN_RETYPED, _GRADES.get(how, BREAKING), message, new.name, effect, step=rebuild_step(node)
     )
 
 

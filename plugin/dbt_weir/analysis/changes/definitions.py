@@ -86,11 +86,8 @@ class Definitions:
         before, after = self._sides.old.tables.of(pair.old.id), self._sides.new.tables.of(key)
         lost = [change.column.lower() for change in found if change.what in _LOST and change.column]
         if lost:
-            self.dangling[key] = {
-                name: []
-                for name in lost
-                if name not in columns.interface_of(self._sides.new, pair.new).fields or not pair.new.has_query
-            }
+            kept = columns.interface_of(self._sides.new, pair.new).fields if pair.new.has_query else {}
+            self.dangling[key] = {name: [] for name in lost if name not in kept}
         if lost or before.names != after.names:
             self._reshaped.add(key)
         if key in self._reshaped or before.types != after.types:

@@ -14,6 +14,7 @@ from dbt_weir.analysis.changes.change import (
     What,
     of_columns,
 )
+from dbt_weir.analysis.changes.columns import rebuild_step
 from dbt_weir.analysis.changes.sides import Pair, Sides
 from dbt_weir.project.model import Compatibility, Kind, Node
 from dbt_weir.project.revision import Revision
@@ -49,10 +50,6 @@ def setting_changes(sides: Sides, pair: Pair) -> Iterator[Change]:
     yield from _other_config(sides, pair)
 
 
-def _rebuild(node: Node) -> Step | None:
-    return Step.FULL_REFRESH if node.incremental else Step.MIGRATION if node.snapshot else None
-
-
 def _key(node: Node) -> tuple[str, ...]:
     stored = node.incremental or node.snapshot
     return stored.unique_key if stored else ()
@@ -72,7 +69,7 @@ def grain_changes(sides: Sides, pair: Pair) -> Iterator[Change]:
         elif label == "grain" and not after:
             yield Change(new.id, What.GRAIN, CONDITIONAL, f"no longer states its grain, which was {', '.join(before)}")
         else:
-            yield Change(new.id, What.GRAIN, BREAKING, message, None, EVERY_ROW, step=_rebuild(new))
+            yield Change(new.id, What.GRAIN, BREAKING, message, None, EVERY_ROW, step=rebuild_step(new))
 
 
 def _storage(sides: Sides, pair: Pair) -> Iterator[Change]:
@@ -82,7 +79,7 @@ def _storage(sides: Sides, pair: Pair) -> Iterator[Change]:
         message = f"is materialized as {new.materialized}, not {old.materialized}"
         effect = EVERY_ROW if old.incremental or new.incremental else DIRECT_READERS
         grade = BREAKING if vanishes else CONDITIONAL
-        yield Change(new.id, What.MATERIALIZATION, grade, message, None, effect, step=_rebuild(new))
+        yield Change(new.id, What.MATERIALIZATION, grade, message, None, effect, step=rebuild_step(new))
     elif old.incremental and new.incremental and old.incremental.strategy != new.incremental.strategy:
         message = f"has the strategy {new.incremental.strategy} in place of {old.incremental.strategy}"
         yield Change(new.id, What.MATERIALIZATION, CONDITIONAL, message, None, EVERY_ROW)
@@ -90,7 +87,7 @@ def _storage(sides: Sides, pair: Pair) -> Iterator[Change]:
     # A source's partitioning may come from a catalog that only one state has.
     if before != after and (new.has_query or bool(old.observed) == bool(new.observed)):
         message = f"is partitioned by {after or 'nothing'}, not by {before or 'nothing'}"
-        yield Change(new.id, What.PARTITIONING, CONDITIONAL, message, None, DIRECT_READERS, step=_rebuild(new))
+        yield Change(new.id, What.PARTITIONING, CONDITIONAL, message, None, DIRECT_READERS, step=rebuild_step(new))
 
 
 def _partitioning(sides: Sides, node: Node, renamed_in: str | None) -> str:
@@ -189,7 +186,7 @@ def _constraints(sides: Sides, pair: Pair) -> Iterator[Change]:
         else:
             grade = CONDITIONAL if old.compatibility is Compatibility.BACKWARD else BREAKING
             message = f"has a new {kind} constraint{on}, which its rows must now meet"
-            yield Change(new.id, What.CONTRACT, grade, message, column, step=_rebuild(new))
+            yield Change(new.id, What.CONTRACT, grade, message, column, step=rebuild_step(new))
 
 
 def _is_set_differently(sides: Sides, pair: Pair, key: str) -> bool:

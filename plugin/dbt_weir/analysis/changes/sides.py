@@ -21,6 +21,7 @@ class Sides:
         self.new = Facts(_completed(head, base), cache)
         self.old = self.new.beside(_completed(base, head))
         self.dialect = self.new.warehouse.dialect
+        self.same_macros = base.macros == head.macros
         old, new = base.project.nodes, head.project.nodes
         # By the base's id. A model that gets its first versions lives on as one of them.
         self.in_head = {key: key for key in old if key in new} | self._first_versions()
