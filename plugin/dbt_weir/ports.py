@@ -37,6 +37,8 @@ class NodeResult(Struct, frozen=True):
     # Why it failed. It quotes no data.
     error: str = ""
     sql: str | None = None
+    # For a test that ran, how many rows failed it.
+    failures: int | None = None
 
     @property
     def succeeded(self) -> bool:
@@ -98,3 +100,5 @@ class Merge(Struct, frozen=True):
     overwrites: bool = False
     # On BigQuery, the partition column and its type.
     partition: tuple[str, str] | None = None
+    # On Trino, the columns of the key whose range in the new rows is sure to bound the search.
+    bounded: tuple[str, ...] = ()

@@ -20,7 +20,10 @@ _ABOUT_THE_QUERY = re.compile(
 _SNOWFLAKE_NAME = re.compile(
     r"SQL compilation error:.*\n\s*((?:Object|Table|Schema|Database) '.+' does not exist|invalid identifier '.+')"
 )
+_TRINO_ERROR = re.compile(r'Trino\w+Error\(type=\w+, name=(\w+), message="(?:line \d+:\d+: )?(.*?)(?:", query_id=|$)')
+_TRINO_NAMING = re.compile(r"(?:CATALOG|SCHEMA|TABLE|COLUMN|FUNCTION)_NOT_FOUND|PERMISSION_DENIED")
 _ERROR_KIND = re.compile(r"(?:[A-Z][A-Za-z]* ){1,2}Error(?=:)")
+_LEFT_OUT = "its text may quote data, so it is left out"
 _DBT_HEADING = re.compile(r"(?:Runtime|Database|Compilation) Error(?: in .*)?")
 
 
@@ -79,5 +82,7 @@ def without_data(message: str) -> str:
         return first[:200]
     if named := _SNOWFLAKE_NAME.search(message):
         return named[1][:200]
+    if trino := _TRINO_ERROR.match(first):
+        return trino[2][:200] if _TRINO_NAMING.fullmatch(trino[1]) else f"{trino[1]} ({_LEFT_OUT})"
     kind = _ERROR_KIND.match(first)
-    return f"{kind[0] if kind else 'an error'} (its text may quote data, so it is left out)"
+    return f"{kind[0] if kind else 'an error'} ({_LEFT_OUT})"

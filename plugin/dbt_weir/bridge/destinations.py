@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from dbt_weir.bridge.branches import Batch
 from dbt_weir.ports import Merge
 from dbt_weir.project.model import Node
+from dbt_weir.project.values import unquote
 
 _MATCHING_STRATEGIES = ("merge", "delete+insert")
 
@@ -18,6 +19,13 @@ def merge_of(node: Node) -> Merge | None:
     return None
 
 
+def partitions_in_key(node: Node) -> list[str]:
+    """The partition columns by which a merge matches, unless their values are personal and so must not be logged."""
+    how = node.incremental
+    usable = {key.column.lower() for key in node.partition_by} - {c.name.lower() for c in node.columns if c.pii}
+    return [key for key in how.unique_key if unquote(key).lower() in usable] if how and how.strategy == "merge" else []
+
+
 def destination_of(node: Node, adapter: Any, config: Any, batch: Batch | None = None) -> Merge | None:
     """`config` is dbt's own, for the model."""
     if adapter.type() == "bigquery":
@@ -25,6 +33,9 @@ def destination_of(node: Node, adapter: Any, config: Any, batch: Batch | None = 
     if adapter.type() == "snowflake" and batch:
         window = _between(str(node.event_time), "to_timestamp_tz", batch)
         return Merge(node.relations[0], (), (window,), overwrites=True)
+    if adapter.type() == "trino" and (merge := merge_of(node)):
+        # dbt-trino merges from a view, so a filter of the query reaches the table. From a stage, the gate bounds it.
+        return replace(merge, bounded=tuple(partitions_in_key(node)) if config.get("views_enabled", True) else ())
     return merge_of(node)
 
 

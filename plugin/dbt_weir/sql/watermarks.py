@@ -1,11 +1,13 @@
 """Finds filters such as `day >= (select max(day) from t)`, and marks them so that a plan shows where they land."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
 import sqlglot
 from sqlglot import exp
 from sqlglot.errors import ErrorLevel, SqlglotError
+
+from dbt_weir.sql.parse import UnreadableError, parse_statements
 
 MARK = "weir_watermark"
 
@@ -43,15 +45,48 @@ def mark_watermarks(sql: str, evaluate: Callable[[str], Value | None]) -> str:
         return sql
 
 
-def _mark(query: exp.Query, evaluate: Callable[[str], Value | None]) -> bool:
+def bound_by_watermarks(
+    sql: str, dialect: str, columns: Collection[str], evaluate: Callable[[str], Value | None]
+) -> tuple[str, set[str]]:
+    """Repeat each comparison of one of `columns` with a watermark, with the value in its place. For EXPLAIN only.
+
+    Return the SQL, and the columns that were bounded so.
+    """
+    bounded: set[str] = set()
+    if "max" not in sql.lower() and "min" not in sql.lower():
+        return sql, bounded
+    try:
+        query = parse_statements(sql, dialect)[0]
+        for where, column, operator, bound in _watermarks(query):
+            name = column.unnest().name.lower()
+            if name in columns and (value := evaluate(_text(bound, dialect))):
+                constant = f"cast({_text(exp.Literal.string(value.text), dialect)} as {value.type})"
+                again = f"{_text(column, dialect)} {operator} {constant}"
+                where.set("this", exp.and_(where.this, again, dialect=dialect, copy=False))
+                bounded.add(name)
+        return _text(query, dialect) if bounded else sql, bounded
+    except (SqlglotError, UnreadableError, RecursionError):
+        return sql, set()
+
+
+def _watermarks(query: exp.Expr) -> list[tuple[exp.Where, exp.Expr, str, exp.Expr]]:
+    """Each (where, column, operator, watermark)."""
     ctes = {cte.alias.lower() for cte in query.find_all(exp.CTE)}
+    return [
+        (where, column, operator, bound)
+        for where in query.find_all(exp.Where)
+        for column, operator, bound in _comparisons(where.this)
+        if _is_watermark(bound, ctes)
+    ]
+
+
+def _mark(query: exp.Query, evaluate: Callable[[str], Value | None]) -> bool:
     marked = False
-    for where in list(query.find_all(exp.Where)):
-        for column, operator, bound in list(_comparisons(where.this)):
-            if _is_watermark(bound, ctes) and (value := evaluate(_text(bound))):
-                mark = _mark_text(_text(column), operator, value)
-                where.set("this", exp.and_(where.this, mark, dialect="duckdb", copy=False))
-                marked = True
+    for where, column, operator, bound in _watermarks(query):
+        if value := evaluate(_text(bound)):
+            mark = _mark_text(_text(column), operator, value)
+            where.set("this", exp.and_(where.this, mark, dialect="duckdb", copy=False))
+            marked = True
     return marked
 
 
@@ -105,5 +140,5 @@ def _is_extreme_of_one_table(select: exp.Select, ctes: set[str]) -> bool:
     )
 
 
-def _text(node: exp.Expr) -> str:
-    return node.sql(dialect="duckdb", comments=False, unsupported_level=ErrorLevel.RAISE)
+def _text(node: exp.Expr, dialect: str = "duckdb") -> str:
+    return node.sql(dialect=dialect, comments=False, unsupported_level=ErrorLevel.RAISE)

@@ -1,5 +1,6 @@
 """Trino, on Iceberg or Hive tables."""
 
+from dbt_weir.ports import Connection, Estimate, Merge
 from dbt_weir.sql.dialect import Dialect, Fold, Types
 from dbt_weir.sql.pruning import ORDERED_STEPS, Form, Pruning, Quirk, Route, Step
 from dbt_weir.warehouses.warehouse import Warehouse
@@ -16,6 +17,13 @@ _PRUNING = Pruning(
     # Any function of an identity partition is worked out for each partition.
     by_value=Pruning(prunes=_DYNAMIC | ORDERED_STEPS, unsure=_UNSURE),
 )
+
+
+def _dry_run(connection: Connection, sql: str, merge: Merge | None) -> Estimate:
+    from dbt_weir.warehouses.trino_dry_run import estimate
+
+    return estimate(connection, sql, merge)
+
 
 TRINO = Warehouse(
     title="Trino",
@@ -38,4 +46,5 @@ TRINO = Warehouse(
     ),
     partition_config=("properties.partitioning", "properties.partitioned_by"),
     keyed_strategy="append",
+    dry_run=_dry_run,
 )

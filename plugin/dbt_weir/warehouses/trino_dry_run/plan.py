@@ -1,0 +1,112 @@
+"""The scans of a query, from two of Trino's plans: one names each scan's columns, the other its ranges of values."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from dbt_weir.ports import Connection
+
+# As in `day_4 := 2:day:date`: the plan's symbol, then Iceberg's field id, the name and the type.
+_COLUMN = re.compile(r"(?:(?P<symbol>.+?) := )?(?P<id>-?\d+):(?P<name>.+?):[a-z].*")
+_BARE_FILTER = re.compile(r'"?([^"]+?)"? (?:[<>]=?|=) #df_\d+')
+# What tells two scans of the same rows apart: the numbers of their symbols and dynamic filters.
+_NUMBERING = re.compile(r"_\d+\b")
+
+
+class UnsizedError(Exception):
+    """The query cannot be sized. The message says why, and quotes no data."""
+
+
+class _Node(Struct, frozen=True):
+    name: str
+    descriptor: Mapping[str, str] = {}
+    details: Sequence[str] = ()
+    children: Sequence["_Node"] = ()
+
+
+class Marker(Struct, frozen=True):
+    # EXACTLY, or ABOVE or BELOW where the value itself is left out.
+    bound: str
+    value: str | None = None
+
+
+class Range(Struct, frozen=True):
+    low: Marker
+    high: Marker
+
+
+class Domain(Struct, frozen=True, rename="camel"):
+    nulls_allowed: bool
+    ranges: Sequence[Range]
+
+
+class Constraint(Struct, frozen=True, rename="camel"):
+    column_name: str
+    type: str
+    domain: Domain
+
+
+class Scan(Struct, frozen=True):
+    # As the plan spells it: catalog:schema.table$data@snapshot
+    handle: str
+    # Iceberg's field ids by name, of the columns that are read or filtered on.
+    fields: Mapping[str, int]
+    read: frozenset[int]
+    # The columns that a join or a subquery filters at run time. An expression counts as "".
+    late: frozenset[str]
+    signature: str
+
+
+class Input(Struct, frozen=True):
+    """A table, and the values that a scan takes from it. Trino lists equal ones once."""
+
+    table: tuple[str, str, str]
+    constraints: Sequence[Constraint]
+
+
+def scans_of(connection: Connection, sql: str) -> list[Scan]:
+    return [_scan(node) for node in _nodes(connection, sql) if "table" in node.descriptor]
+
+
+def operators_of(connection: Connection, sql: str) -> set[str]:
+    return {node.name for node in _nodes(connection, sql)}
+
+
+def inputs_of(connection: Connection, sql: str) -> list[Input]:
+    inputs = []
+    for entry in _explain(connection, "type io", sql)["inputTableColumnInfos"]:
+        catalog, names = entry["table"]["catalog"], entry["table"]["schemaTable"]
+        constraints = msgspec.convert(entry["constraint"]["columnConstraints"], list[Constraint])
+        inputs.append(Input((catalog, names["schema"], names["table"]), constraints))
+    return inputs
+
+
+def _explain(connection: Connection, kind: str, sql: str) -> Any:
+    return msgspec.json.decode(connection.query(f"explain ({kind}, format json) select * from (\n{sql}\n)")[0][0])
+
+
+def _nodes(connection: Connection, sql: str) -> Iterator[_Node]:
+    """Depth first and across fragments, which is the order of `inputs_of` too."""
+    fragments = msgspec.convert(_explain(connection, "type distributed", sql), dict[str, _Node])
+    waiting = [fragments["0"]]
+    while waiting:
+        yield (node := waiting.pop())
+        remote = [fragments[number] for number in re.findall(r"\d+", node.descriptor.get("sourceFragmentIds", ""))]
+        waiting += reversed([*node.children, *remote])
+
+
+def _scan(node: _Node) -> Scan:
+    columns = [match for line in node.details if (match := _COLUMN.fullmatch(line))]
+    names = {column["symbol"]: column["name"] for column in columns}
+    filters = filter(None, node.descriptor.get("dynamicFilters", "").strip("{}").split(", "))
+    ranges = [line for line in node.details if line.lstrip().startswith("::")]
+    return Scan(
+        handle=node.descriptor["table"],
+        fields={column["name"]: int(column["id"]) for column in columns},
+        read=frozenset(int(column["id"]) for column in columns if column["symbol"]),
+        late=frozenset(names.get(bare[1], "") if (bare := _BARE_FILTER.fullmatch(text)) else "" for text in filters),
+        signature=_NUMBERING.sub("", repr([node.descriptor, sorted(ranges), sorted(c["id"] for c in columns)])),
+    )
