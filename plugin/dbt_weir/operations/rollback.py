@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from dbt_weir.errors import InputError
 from dbt_weir.operations.history import BACKFILL, RESTORES, bounds, numbered, origin, stored_inputs
 from dbt_weir.operations.releases.history import append, read_history
 from dbt_weir.operations.releases.kept import kept_releases
-from dbt_weir.operations.releases.records import Outcome, Release, Way, current
+from dbt_weir.operations.releases.records import CHANGE_THE_TABLE, Outcome, Release, Way, current
 from dbt_weir.operations.releases.store import store_of
 from dbt_weir.ports import Session
 from dbt_weir.project.model import Node, Project
@@ -46,8 +47,10 @@ def roll_back(connection: Session, project: Project, node: Node, number: int | N
         )
     if wanted not in kept or wanted.kept is None:
         raise _not_kept(node, wanted, kept)
-    undone = [release for release in history[history.index(wanted) + 1 :] if release.outcome is Outcome.PUBLISHED]
-    _require_no_gap(node, _ancestry(history, wanted), undone, next_run)
+    restored = _ancestry(history, wanted.id)
+    staying = {release.id for release in restored}
+    undone = [release for release in _ancestry(history, "") if release.id not in staying]
+    _require_no_gap(node, restored, undone, next_run)
 
     table, copy = node.relations[0], store.relation(wanted.kept)
     record = _record(wanted, history[-1].number + 1, next_run.target)
@@ -58,14 +61,24 @@ def roll_back(connection: Session, project: Project, node: Node, number: int | N
             cause = f"had other columns in release {wanted.number}, so its next run could not add to that table"
             raise InputError(node.name, cause, "check out the code that built that release, then roll back")
         _require_intact(connection, node, wanted, copy)
-        names = ", ".join(quoted_name(name, store.dialect) for name, _ in columns)
-        for statement in rewrites.reshape if reshaped else rewrites.refill:
-            connection.execute(statement.format(table=table, copy=copy, columns=names))
+        if rewrites.exchange:
+            # No transaction joins the change to its record.
+            append(connection, store, replace(record, outcome=Outcome.UNSETTLED))
+        names = [quoted_name(name, store.dialect) for name, _ in columns]
+        for statement in _statements(rewrites, table, copy, names, reshaped=reshaped):
+            connection.execute(statement)
         append(connection, store, record)
     notes = tuple(_notes(project, node, wanted, undone, next_run, reshaped=reshaped))
     return Rollback(
         node=node.id, changed=True, restored=wanted.number, release=record.number, rows=record.rows, notes=notes
     )
+
+
+def _statements(rewrites: Rewrites, table: str, copy: str, columns: Sequence[str], *, reshaped: bool) -> list[str]:
+    if rewrites.exchange and not reshaped:
+        return [rewrites.exchange(table, copy, columns, "true")]
+    templates = rewrites.reshape if reshaped else rewrites.refill
+    return [template.format(table=table, copy=copy, columns=", ".join(columns)) for template in templates]
 
 
 def _require_a_table_in_service(node: Node) -> None:
@@ -80,8 +93,10 @@ def _require_a_table_in_service(node: Node) -> None:
 
 def _previous(node: Node, history: Sequence[Release]) -> Release:
     held = current(history)
-    if held and RESTORES in held.detail:
-        return held
+    # Also a rollback that was cut short, and so left the table in doubt.
+    last = next((release for release in reversed(history) if release.outcome in CHANGE_THE_TABLE), None)
+    if last and RESTORES in last.detail:
+        return last
     published = (release for release in reversed(history) if release.outcome is Outcome.PUBLISHED)
     earlier = next((release for release in published if not held or _run_of(release) != _run_of(held)), None)
     if earlier is None:
@@ -104,9 +119,9 @@ def _not_kept(node: Node, wanted: Release, kept: Sequence[Release]) -> InputErro
     return InputError(node.name, cause, "set `keep_releases: 3` in its meta, and later releases will be kept")
 
 
-def _ancestry(history: Sequence[Release], wanted: Release) -> list[Release]:
-    """The releases whose rows make up this one, newest first."""
-    found, skip_to = [], wanted.id
+def _ancestry(history: Sequence[Release], release_id: str) -> list[Release]:
+    """The releases whose rows make up this one, or with no id the last one, newest first."""
+    found, skip_to = [], release_id
     for release in reversed(history):
         if release.outcome is not Outcome.PUBLISHED or skip_to not in ("", release.id):
             continue
@@ -168,7 +183,7 @@ def _notes(
     if wanted.definition != next_run.definition:
         yield "the project now has another definition of it, which the next build applies; revert that if it is wrong"
     if reshaped:
-        yield "its columns differed, so the table was made anew, with no constraint or index until it is next rebuilt"
+        yield "its columns differed, so it was made anew, with no constraint, index or partitions until it is rebuilt"
     if any(BACKFILL in release.detail for release in undone):
         yield "this undid backfilled partitions, which an ordinary run does not redo"
     if next_run.first_batch:

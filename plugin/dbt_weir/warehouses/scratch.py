@@ -13,8 +13,10 @@ class ScratchEngine(Struct, frozen=True, kw_only=True):
     # Given a private folder and a unique name, yields the database in which schemas that start with that name may be
     # made. Afterwards they are gone.
     area: Callable[[Session, Path, str], AbstractContextManager[str]]
-    # A whole number from 0 to below {limit}, which the text {salt} and the values of the row aliased {row} decide.
+    # A whole number from 0 to below {limit}, which the text {salt} and the values of the {row} decide.
     draw: str
+    # What stands for {row} there, given the row's alias and its columns' types.
+    row: Callable[[str, Mapping[str, str]], str] = lambda alias, columns: alias
     # The timestamp {moment}, {seconds} later.
     later: str
     # By the type's name as `describe` spells it, in lower case: how far apart two values may be, as a share.
@@ -23,8 +25,9 @@ class ScratchEngine(Struct, frozen=True, kw_only=True):
 
 def scratch_engine(adapter: str) -> ScratchEngine | None:
     from dbt_weir.warehouses.duckdb_scratch import DUCKDB_SCRATCH
+    from dbt_weir.warehouses.trino_scratch import TRINO_SCRATCH
 
-    return {"duckdb": DUCKDB_SCRATCH}.get(adapter)
+    return {"duckdb": DUCKDB_SCRATCH, "trino": TRINO_SCRATCH}.get(adapter)
 
 
 def quoted(*parts: str) -> str:

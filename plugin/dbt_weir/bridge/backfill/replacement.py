@@ -1,4 +1,4 @@
-"""Turns one run of an incremental model into the replacement of a partition, inside the gate's transaction."""
+"""Turns one run of an incremental model into the replacement of a partition, inside the gate's transaction or stage."""
 
 import copy
 from collections.abc import Callable, Iterator, Mapping
@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from dbt_weir.bridge.messages import WeirError
 from dbt_weir.bridge.publication.connections import ThreadConnection
+from dbt_weir.operations.backfill import staged
 from dbt_weir.operations.backfill.partitions import spelled
 from dbt_weir.operations.backfill.swap import Swap, SwapError
 from dbt_weir.operations.history import BACKFILL
@@ -35,6 +36,11 @@ class Replacement:
     _query: str | None = None
     _header: str = ""
     _protected: int = 0
+    _stage: str = ""
+
+    @property
+    def is_staged(self) -> bool:
+        return self.swap.rewrites.exchange is not None
 
     def hook_into(self, model: Any) -> None:
         """In the manifest, so that a run that the gate does not see stops at the first hook."""
@@ -56,7 +62,9 @@ class Replacement:
     def refusal(self, release: Release, *, limited: bool) -> str:
         if limited or release.rebuilt:
             self.error = "this run would not add to the table: unset DBT_FULL_REFRESH, DBT_EMPTY and DBT_SAMPLE"
-        elif release.way is not Way.TRANSACTION:
+        elif self.is_staged and release.way is not Way.STAGE:
+            self.error = f"a backfill needs a stage here, but {release.note}"
+        elif not self.is_staged and release.way is not Way.TRANSACTION:
             self.error = "a backfill needs the model, its hooks and the gate to run in one transaction, and they do not"
         return self.error
 
@@ -66,6 +74,10 @@ class Replacement:
         self._query, self._header = model.compiled_code, model.config.get("sql_header") or ""
         model.config, model.compiled_code = copy.deepcopy(model.config), self.swap.held_rows
         model.config["sql_header"] = None
+        if self.is_staged:
+            # The gate has pointed dbt at the stage. It is to write no row, since `confirm` writes them all at once.
+            model.compiled_code = f"{self._query} where false"
+            model.config.incremental_strategy, model.config.unique_key = "append", None
         try:
             return execute()
         finally:
@@ -75,13 +87,25 @@ class Replacement:
         with self._connection() as connection:
             if self._query is None:
                 raise SwapError("the gate did not start, so the partition was left alone. `dbt build` says why")
+            if self.is_staged:
+                return
             if self._header.strip():
                 connection.execute(self._header)
             self._protected = self.swap.clear(connection, self._query)
 
+    def take(self, stage: str, key: Any) -> str:
+        """Check the rows that the gate has staged. Return the condition that a row lies in the partition."""
+        with self._connection() as connection:
+            staged.vet(connection, self.swap, stage, key)
+        self._stage = stage
+        return self.swap.within(self.swap.partition)
+
     def confirm(self) -> None:
         with self._connection() as connection:
-            self.swap.confirm(connection, self._protected)
+            if self.is_staged:
+                staged.publish(connection, self.swap, self._stage, self.adapter)
+            else:
+                self.swap.confirm(connection, self._protected)
 
     @contextmanager
     def _connection(self) -> Iterator[ThreadConnection]:

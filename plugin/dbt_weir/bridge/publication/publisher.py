@@ -54,7 +54,7 @@ class Publisher:
         wanted = {node.id for node in enforced if node.gated or node.keep_releases}
         self._backfill = replacement.current()
         wanted.update([self._backfill.node_id] if self._backfill else ())
-        self._supported = survey.adapter.type() in ways.TRANSACTIONAL or project.policy.always_stage
+        self._supported = survey.adapter.type() in ways.PROVEN or project.policy.always_stage
         self._recorded = wanted if self._supported else set()
         self._unsupported = set() if self._supported else wanted.intersection(selected)
         self._retired = {node.id for node in enforced if node.retired}
@@ -203,7 +203,7 @@ class Publisher:
             else:
                 gating.append(test)
         # A stage is not worth its cost where there is nothing to test.
-        if way is Way.STAGE and not gating and self._tries is None:
+        if way is Way.STAGE and not gating and self._tries is None and not self._backfill:
             way = Way.NONE
         is_last = not run.batches or run.runner.batch_idx == len(run.runner.batches) - 1
         return Plan(

@@ -3,9 +3,11 @@
 import copy
 from typing import Any
 
+from dbt_weir.bridge.backfill import replacement
+from dbt_weir.bridge.destinations import partitions_in_key
 from dbt_weir.bridge.publication.connections import ThreadConnection
 from dbt_weir.bridge.survey import Survey
-from dbt_weir.operations.publish.candidate import Column, Delivery, merged
+from dbt_weir.operations.publish.candidate import Column, Delivery, key_ranges, merged
 from dbt_weir.operations.releases.store import SUFFIX, table_prefix
 from dbt_weir.project.model import Node
 from dbt_weir.project.values import unquote
@@ -23,6 +25,7 @@ class Stage:
         self._model = copy.copy(model)
         schema = model.schema + SUFFIX if in_store else model.schema
         self._rows, self._view = (self._named(schema, table_prefix("stage", node.id) + end) for end in ("new", "all"))
+        self._bounds: list[str] | None = None
 
     def _named(self, schema: str, alias: str) -> Any:
         twin = copy.copy(self._model)
@@ -38,6 +41,11 @@ class Stage:
         if self._node.materialized != "view":
             model.compiled_code, model.language = f"select * from {self.relation(self._rows)}", "sql"
             model.config["sql_header"] = None
+        # Trino would read the whole table to merge a stage into it, unless a dynamic filter came in time.
+        if self._adapter.type() == "trino" and (how := self._node.incremental) and partitions_in_key(self._node):
+            # dbt takes this list before the stage is built, and reads it afterwards.
+            self._bounds = model.config["incremental_predicates"] = list(how.predicates)
+            model.config["predicates"] = None
 
     def build(self, context: Any, *, rebuilt: bool) -> Any:
         """Return a node that stands for the table as it would be."""
@@ -52,10 +60,15 @@ class Stage:
         else:
             header = self._model.config.get("sql_header") or ""
             create = f"create {'view' if is_view else 'table'} {self.relation(made)}"
-            self._adapter.execute(f"{header}\n{create} as (\n{code}\n)")
+            # Trino refuses a view whose WITH is in brackets.
+            query = code if is_view else f"(\n{code}\n)"
+            self._adapter.execute(f"{header}\n{create} as\n{query}")
         if rebuilt:
             return made
-        connection.execute(f"create view {self.relation(self._view)} as {merged(self._delivery())}")
+        delivery = self._delivery()
+        if self._bounds is not None:
+            self._bounds += key_ranges(connection, delivery.stage, partitions_in_key(self._node))
+        connection.execute(f"create view {self.relation(self._view)} as {merged(delivery)}")
         return self._view
 
     def drop_view(self, connection: ThreadConnection) -> None:
@@ -69,8 +82,13 @@ class Stage:
         assert self._node.incremental
         config, batch = self._model.config, self._model.batch
         strategy, in_batch = self._node.incremental.strategy, ""
+        predicates = self._node.incremental.predicates
+        if backfill := replacement.current():
+            # A partition is replaced as a batch is.
+            strategy, predicates = "microbatch", ()
+            in_batch = backfill.take(str(self.relation(self._rows)), config.unique_key)
         # dbt-postgres runs a microbatch as a merge on its key.
-        if strategy == "microbatch" and self._adapter.type() == "postgres":
+        elif strategy == "microbatch" and self._adapter.type() == "postgres":
             strategy = "merge"
         elif strategy == "microbatch":
             start, end = (self._time(moment) for moment in (batch.event_time_start, batch.event_time_end))
@@ -81,7 +99,7 @@ class Stage:
             columns=self._columns(),
             strategy=strategy,
             key=config.unique_key,
-            predicates=self._node.incremental.predicates,
+            predicates=predicates,
             in_batch=in_batch,
         )
 

@@ -11,8 +11,10 @@ from dbt_weir.operations.publish.candidate import STRATEGIES
 from dbt_weir.operations.releases.records import Way
 from dbt_weir.project.model import Node
 
-# Where dbt's own materializations are one transaction, DDL included, and the gate was run. Elsewhere it is opt-in.
+# Where dbt's own materializations are one transaction, DDL included, and the gate was run.
 TRANSACTIONAL = ("duckdb", "postgres")
+# Where the gate was run at all. Elsewhere it is opt-in.
+PROVEN = (*TRANSACTIONAL, "trino")
 _KNOWN = ("table", "view", "incremental", "snapshot", "external")
 _COMMITS = re.compile(r"\b(?:commit|rollback)\b|(?:^|;)\s*(?:end|abort)\b\s*(?:;|$|transaction|work)", re.IGNORECASE)
 # dbt-duckdb's settings that make a merge do something else than update the matches and insert the rest.

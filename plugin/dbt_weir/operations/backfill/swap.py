@@ -36,18 +36,21 @@ class Swap(Struct, frozen=True):
     def clear(self, connection: Writer, query: str) -> int:
         """Return the number of rows that must be left alone."""
         connection.execute(self.rewrites.hold.format(name=HELD, query=query))
-        missing = sorted(self._columns(connection, self.table) - self._columns(connection, HELD))
+        self.require_fit(connection, HELD)
+        connection.execute(f"delete from {self.table} where {self.within(self.partition)}")
+        return self._count_outside(connection, self.table, self.unsettled)
+
+    def require_fit(self, connection: Writer, rows: str) -> None:
+        missing = sorted(self._columns(connection, self.table) - self._columns(connection, rows))
         if missing:
             raise SwapError(f"its query lacks columns that its table has: {some(missing)}. That needs a full refresh")
         # dbt itself drops what a microbatch returns outside its batch.
-        strays = 0 if self.layout.batched else self._count_outside(connection, HELD, self.partition)
+        strays = 0 if self.layout.batched else self._count_outside(connection, rows, self.partition)
         if strays:
             raise SwapError(
                 f"its query returned {count(strays, 'row')} with a {self.layout.column} outside the partition."
                 " Filter that column by both window.start and window.end"
             )
-        connection.execute(f"delete from {self.table} where {self.within(self.partition)}")
-        return self._count_outside(connection, self.table, self.unsettled)
 
     def confirm(self, connection: Writer, protected: int) -> None:
         """Every new row lies in the partition, so a row outside it that was matched has left its place."""

@@ -4,6 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 
 from msgspec import Struct
 
+from dbt_weir.ports import Connection
+from dbt_weir.warehouses.scratch import literal
+
 STRATEGIES = ("append", "delete+insert", "merge", "microbatch")
 _SOURCE, _DEST = "DBT_INTERNAL_SOURCE", "DBT_INTERNAL_DEST"
 
@@ -35,6 +38,17 @@ class Delivery(Struct, frozen=True, kw_only=True):
 def merged(delivery: Delivery) -> str:
     strategy = delivery.strategy if delivery.key or delivery.strategy == "microbatch" else "append"
     return "\nunion all\n".join(_PARTS[strategy](delivery))
+
+
+def key_ranges(connection: Connection, stage: str, keys: Sequence[str]) -> list[str]:
+    """Predicates that a merge on these columns implies, in Trino's SQL."""
+    ends = (f"typeof(min({key})), cast(min({key}) as varchar), cast(max({key}) as varchar)" for key in keys)
+    [row] = connection.query(f"select {', '.join(ends)} from {stage}")
+    return [
+        f"{_DEST}.{key} between cast({literal(low)} as {kind}) and cast({literal(high)} as {kind})"
+        for key, kind, low, high in zip(keys, row[::3], row[1::3], row[2::3], strict=True)
+        if low is not None and kind.startswith(("date", "timestamp", "integer", "bigint", "varchar"))
+    ]
 
 
 def _append(delivery: Delivery) -> list[str]:

@@ -70,10 +70,10 @@ def _stamp_column(name: str, arrival: str, columns: dict[str, str]) -> str:
 
 def _disordered(scratch: Scratch, table: str, columns: dict[str, str], stamp: str, disorder: Disorder) -> str:
     """A row that comes later is stamped later, as its loader would have done."""
-    seconds = int(disorder.lateness.total_seconds())
+    seconds, row = int(disorder.lateness.total_seconds()), scratch.engine.row(_ROW, columns)
 
     def draw(purpose: str, limit: int) -> str:
-        return scratch.engine.draw.format(salt=literal(f"{disorder.seed} {purpose}"), row=_ROW, limit=limit)
+        return scratch.engine.draw.format(salt=literal(f"{disorder.seed} {purpose}"), row=row, limit=limit)
 
     def delayed(delay: str) -> str:
         moment = scratch.engine.later.format(moment=quoted(stamp), seconds=delay)
