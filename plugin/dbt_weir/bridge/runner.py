@@ -135,4 +135,4 @@ def _result(result: Any) -> NodeResult:
         error = message.strip() if message.lstrip().startswith("Weir Error") else without_data(message)
     else:
         error = message if status == "fail" else ""
-    return NodeResult(status, error, getattr(result.node, "compiled_code", None))
+    return NodeResult(status, error, getattr(result.node, "compiled_code", None), result.failures)

@@ -19,7 +19,7 @@ EXIT_CODES = {"approved": 0, "blocked": 1, "not-verified": 3}
 BAD_INPUT, CRASHED, INTERRUPTED, PIPE_CLOSED = 2, 3, 130, 141
 
 # Commands that live in a module of their own name.
-_LAZY = ("init", "diff", "impact", "replay", "try", "rejected", "history", "status", "rollback", "backfill")
+_LAZY = ("init", "diff", "impact", "replay", "try", "rejected", "history", "status", "rollback", "backfill", "compare")
 # These read only what is declared, so no SQL is analysed for them.
 _DECLARED_ONLY = {"policy"}
 

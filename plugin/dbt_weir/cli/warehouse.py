@@ -73,6 +73,11 @@ class Warehouse:
 
 def warehouse_options(command: Command) -> Command:
     """Add dbt's flags, and hand them to the command as one value."""
+    return click.option("--target", "-t", metavar="NAME", help="The profile's target.")(project_options(command))
+
+
+def project_options(command: Command) -> Command:
+    """The same without --target, for a command that names its targets itself."""
 
     @click.option(
         "--project-dir",
@@ -81,11 +86,10 @@ def warehouse_options(command: Command) -> Command:
         help="The folder that holds dbt_project.yml.  [default: the current folder]",
     )
     @click.option("--profiles-dir", type=_FOLDER, envvar="DBT_PROFILES_DIR", help="The folder that holds profiles.yml.")
-    @click.option("--target", "-t", metavar="NAME", help="The profile's target.")
     @click.option("--vars", "variables", metavar="YAML", help="Variables for the project, as dbt takes them.")
     @wraps(command)
     def with_warehouse(**flags: Any) -> Any:
-        warehouse = Warehouse(**{name: flags.pop(name) for name in Warehouse.__dataclass_fields__})
+        warehouse = Warehouse(**{name: flags.pop(name, None) for name in Warehouse.__dataclass_fields__})
         return command(warehouse, **flags)
 
     return with_warehouse

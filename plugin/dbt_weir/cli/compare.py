@@ -1,0 +1,107 @@
+"""`weir compare`."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from dbt_weir.cli.console import emit
+from dbt_weir.cli.options import ListCommand, output_options
+from dbt_weir.cli.warehouse import Warehouse, project_options
+from dbt_weir.errors import InputError
+
+if TYPE_CHECKING:
+    from dbt_weir.operations.compare.survey import Holdings
+    from dbt_weir.project.model import Project
+
+
+@click.command(cls=ListCommand)
+@click.argument("targets", nargs=2, metavar="TARGET_A TARGET_B")
+@project_options
+@click.option("--select", "-s", multiple=True, metavar="SELECTOR...", help="Only these nodes, and their tests.")
+@click.option("--exclude", multiple=True, metavar="SELECTOR...", help="Not these nodes.")
+@output_options()
+def compare(
+    warehouse: Warehouse,
+    targets: tuple[str, str],
+    select: tuple[str, ...],
+    exclude: tuple[str, ...],
+    form: str,
+    output: Path | None,
+) -> int:
+    """Check that two targets have the same contracts, rows and test results.
+
+    Build both first. Your data is only read, and no value of a row is shown.
+
+    \b
+    Examples:
+      weir compare duckdb trino
+      weir compare duckdb trino --select fct_premiums+
+    """
+    # Imported here because `weir --help` loads this module.
+    from dbt_weir.cli.main import EXIT_CODES
+    from dbt_weir.operations.compare import verdicts
+    from dbt_weir.reports.comparison import comparison_json, format_comparison
+
+    if targets[0] == targets[1]:
+        raise click.UsageError("Name two different targets.")
+    if not all(expression.strip() for expression in (*select, *exclude)):
+        raise InputError("a selector", "is empty", "name a model, or leave the flag out")
+    selection = _Selection(select, exclude)
+    first, second = (_survey(replace(warehouse, target=target), selection) for target in targets)
+    selection.require_matches()
+    if not first.tables and not second.tables:
+        raise InputError("the selection", "holds no model, snapshot or seed to compare", "select one")
+    result = verdicts.compare(first, second)
+    emit(comparison_json(result) if form == "json" else format_comparison(result), output)
+    return EXIT_CODES[result.decision]
+
+
+class _Selection:
+    """A selector may name a model that only one of the targets enables."""
+
+    def __init__(self, selected: Sequence[str], excluded: Sequence[str]) -> None:
+        self._selected, self._excluded = (
+            [term for expression in given for term in expression.split()] for given in (selected, excluded)
+        )
+        self._errors: dict[str, list[InputError]] = {}
+
+    def of(self, project: "Project") -> set[str]:
+        chosen = self._matches(project, self._selected) if self._selected else set(project.nodes)
+        return chosen - self._matches(project, self._excluded)
+
+    def require_matches(self) -> None:
+        for errors in self._errors.values():
+            if len(errors) > 1:
+                raise errors[0]
+
+    def _matches(self, project: "Project", terms: Sequence[str]) -> set[str]:
+        from dbt_weir.project.selectors import select
+
+        found: set[str] = set()
+        for term in set(terms):
+            try:
+                found.update(select(project, [term]))
+            except InputError as error:
+                self._errors.setdefault(term, []).append(error)
+        return found
+
+
+def _survey(warehouse: Warehouse, selection: _Selection) -> "Holdings":
+    from dbt_weir.operations.compare.survey import Holdings, read_table
+    from dbt_weir.project.model import Kind
+    from dbt_weir.warehouses.fingerprints import spelling_for
+
+    target = str(warehouse.target)
+    print(f"Reading {target}", file=sys.stderr, flush=True)
+    with warehouse.open() as dbt:
+        from dbt_weir.bridge.data_tests import run_data_tests
+
+        project = dbt.project
+        spelling, chosen = spelling_for(project.adapter, target), selection.of(project)
+        nodes = (node for node in project.nodes.values() if node.id in chosen and node.kind is not Kind.SOURCE)
+        tables = {node.id: read_table(dbt.connection, spelling, node) for node in nodes if node.relations}
+        return Holdings(target, tables, run_data_tests(dbt, chosen))

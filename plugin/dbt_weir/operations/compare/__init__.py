@@ -1,0 +1,1 @@
+"""`weir compare`: whether two targets hold the same warehouse."""
