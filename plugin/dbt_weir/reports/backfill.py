@@ -91,7 +91,7 @@ def format_outcome(nodes: Mapping[str, Node], backfill: Backfill) -> str:
     tally = ", ".join(f"{fates.count(fate):,} {fate.value.replace('-', ' ')}" for fate in Fate if fate in fates)
     lines.append(f"{'incomplete' if backfill.failed else 'complete'}: {count(len(fates), 'partition')}: {tally}")
     if backfill.failed:
-        lines.append("  = help: those not published keep their old rows. The same command again redoes only them")
+        lines.append("  = help: once that is corrected, the same command redoes only what was not published")
     return "\n".join(lines)
 
 

@@ -67,7 +67,7 @@ def _rebuild(connection: Session, project: Project, definition: Definition, plan
     if attempt.outcome is Outcome.PUBLISHED:
         return replace(step, status=Fate.PUBLISHED, release=attempt.number, rows=attempt.rows, message=error)
     if attempt.outcome is Outcome.REJECTED:
-        error = rejection(node.name, attempt, recorded=True)
+        error = rejection(node, attempt, recorded=True)
     return replace(step, status=Fate.FAILED, release=attempt.number, message=error or attempt.note)
 
 

@@ -1,0 +1,128 @@
+"""`weir rollback` and `weir history`, with real dbt."""
+
+import pytest
+
+from releasing import FIRST, amounts, attempts, build, killed, weir
+
+pytestmark = pytest.mark.xdist_group("releases")
+
+SECOND = {**FIRST, 5: 55, 6: 60, 9: 90}
+
+
+@pytest.fixture(scope="module")
+def twice_built(built_shop, tmp_path_factory):
+    space = built_shop.copy(tmp_path_factory.mktemp("twice") / "shop")
+    space.query("insert into raw.sales values (6, '2026-01-06', 60), (9, '2026-01-09', 90)")
+    space.query("update raw.sales set amount = 55 where id = 5")
+    build(space)
+    assert amounts(space) == SECOND
+    return space
+
+
+@pytest.fixture
+def space(twice_built, tmp_path):
+    return twice_built.copy(tmp_path / "shop")
+
+
+def test_the_next_run_carries_on_from_the_restored_release(space):
+    space.query("create unique index by_id on sales (id)")
+    done = weir(space, "rollback", "sales")
+    assert (done.code, done.out) == (0, "sales is back at release 1 (5 rows), recorded as release 3.\n")
+    assert (amounts(space), space.query("select index_name from duckdb_indexes()")) == (FIRST, [("by_id",)])
+
+    # Days 5 and 6 lie before the window that the newer table would have had.
+    space.edit("models/stg_sales.sql", "amount from", "amount + 0 as amount from")
+    build(space)
+    assert amounts(space) == SECOND
+    history = weir(space, "history", "sales", "--format", "json").json["attempts"]
+    assert [(one["change"], one["restored"], one["rows"], one["current"]) for one in history] == [
+        ("first", None, 5, False),
+        ("data", None, 7, False),
+        ("rollback", 1, 5, False),
+        ("definition", None, 7, True),
+    ]
+    assert history[-1]["window"] == {"start": "2026-01-04", "end": None}
+    assert history[-1]["tests"][0]["name"] == "has_amount"
+
+
+KILLS = {
+    "after the delete": (["delete from"], True),
+    "before the commit": (["delete from", "insert into .*release_history"], True),
+    "after the commit": (["delete from", r"\bcommit\b"], False),
+}
+
+
+@pytest.mark.parametrize(("patterns", "undone"), KILLS.values(), ids=KILLS)
+def test_a_killed_rollback_leaves_one_release_and_can_be_run_again(space, patterns, undone):
+    killed(space, ("rollback", "sales"), patterns)
+    assert amounts(space) == (SECOND if undone else FIRST)
+    done = weir(space, "rollback", "sales", "--format", "json").json
+    assert (done["changed"], done["restored"], done["release"]) == (undone, 1, 3)
+    assert (amounts(space), len(attempts(space))) == (FIRST, 3)
+
+
+def test_a_backfill_is_undone_whole_and_can_be_brought_back(windowed):
+    windowed.query("update raw.sales set amount = 1")
+    weir(windowed, "backfill", "-s", "sales", "--start", "2026-01-01", "--end", "2026-01-05", "--restate")
+    assert "undid backfilled partitions" in weir(windowed, "rollback", "sales").out
+    assert amounts(windowed) == FIRST
+    assert "give --to one of those kept: 1, 5, 6" in weir(windowed, "rollback", "sales", "--to", "3").err
+    assert weir(windowed, "rollback", "sales", "--to", "5").code == 0
+    assert amounts(windowed) == {1: 1, 2: 1, 3: 1, 4: 1, 5: 50}
+
+
+def test_other_columns_come_back_only_with_their_definition(windowed):
+    windowed.edit("models/sales.sql", "select id,", "select 0 as extra, id,")
+    build(windowed, "--full-refresh")
+    done = weir(windowed, "rollback", "sales")
+    assert (done.code, "check out the code that built that release" in done.err) == (2, True)
+    windowed.edit("models/sales.sql", "select 0 as extra, id,", "select id,")
+    assert "made anew" in weir(windowed, "rollback", "sales").out
+    assert [row[0] for row in windowed.query("describe sales")] == ["id", "sold_on", "amount"]
+
+
+def test_a_microbatch_model_is_not_left_with_a_gap(batched):
+    batched.query("insert into raw.sales values (6, '2026-01-06', 60)")
+    build(batched, "--event-time-start", "2026-01-06", "--event-time-end", "2026-01-07")
+    done = weir(batched, "rollback", "sales")
+    assert "would never redo the batches from 2026-01-06" in done.err
+    assert (done.code, amounts(batched)) == (2, {**FIRST, 6: 60})
+    batched.edit("models/sales.sql", "begin=", "lookback=20000, begin=")
+    assert weir(batched, "rollback", "sales").code == 0
+    assert amounts(batched) == FIRST
+
+
+def _empty_the_copy(space):
+    space.query(f"delete from main_weir.{attempts(space)[0].kept}")
+
+
+def _retire(space):
+    space.edit("models/shop.yml", "keep_releases: 3", "retired: true")
+
+
+@pytest.mark.parametrize(
+    ("prepare", "args", "said"),
+    [
+        (_empty_the_copy, ["sales"], "its copy now has 0"),
+        (_retire, ["sales"], "is retired"),
+        (None, ["stg_sales"], "is a view"),
+        (None, ["+sales"], "must name one model"),
+        (None, ["sales", "--to", "9"], "has no attempt number 9"),
+    ],
+)
+def test_refusals(space, prepare, args, said):
+    if prepare:
+        prepare(space)
+    done = weir(space, "rollback", *args)
+    assert said in done.err
+    assert (done.code, amounts(space)) == (2, SECOND)
+
+
+def test_a_rejection_is_in_the_history_with_its_rows(space):
+    space.query("update raw.sales set amount = null where id = 9")
+    assert not space.dbt("build").success
+    *_, current, rejected = weir(space, "history", "sales").out.splitlines()
+    assert current.endswith("current, kept")
+    assert rejected.split()[3:6] == ["build", "rejected", "data"]
+    assert rejected.endswith("failed has_amount")
+    assert weir(space, "history", "sales", "--release", "3").out.split()[-3:] == ["9", "2026-01-09", "NULL"]
