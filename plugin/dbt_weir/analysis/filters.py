@@ -1,7 +1,7 @@
 """Partitioned tables whose readers mostly filter on another column."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
@@ -17,14 +17,21 @@ class Mismatch(Struct, frozen=True):
     of: int
 
 
-def mismatches(facts: Facts) -> Iterator[Mismatch]:
+def mismatches(facts: Facts, node_ids: Iterable[str]) -> Iterator[Mismatch]:
+    """Among these tables, by all their readers."""
     nodes = facts.project.nodes
+    tables = {key for key in node_ids if nodes[key].partition_by and not nodes[key].is_inlined}
+    leading = set(tables)
     # By table and by reader, the columns that are filtered.
     filtered: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
     for node in nodes.values():
-        query = facts.model(node.id).reading.ordinary if node.has_query else None
+        if leading.isdisjoint(node.parents):
+            continue
+        if node.is_inlined:
+            leading.add(node.id)
+        query = facts.model(node.id).reading.ordinary
         for edge in _stored(facts, query.filtered if query else ()):
-            if edge.node != node.id and nodes[edge.node].partition_by:
+            if edge.node != node.id and edge.node in tables:
                 filtered[edge.node][node.id].add(edge.column.lower())
     for node_id, readers in filtered.items():
         keys = {key.column.lower() for key in nodes[node_id].partition_by}

@@ -37,11 +37,16 @@ class AdapterConnection:
         connections = self._adapter.connections
         try:
             # adapter.execute() would pass the rows through agate, which is slow and changes their types.
-            if hasattr(connections, "add_select_query"):
+            if has_cursors(connections):
                 return list(connections.add_select_query(sql)[1].fetchall())
             return [tuple(row) for row in self._adapter.execute(sql, fetch=True)[1]]
         except Exception as error:
             raise QueryError(recover(self._adapter, error)) from None
+
+
+def has_cursors(connections: Any) -> bool:
+    """Every connection manager has add_select_query, but in one with no add_query, such as BigQuery's, it raises."""
+    return hasattr(connections, "add_query")
 
 
 def undisturbed(adapter: Any, work: Callable[[], T]) -> T:

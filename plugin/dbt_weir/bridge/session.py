@@ -7,7 +7,7 @@ from typing import Any
 
 from dbt.mp_context import get_mp_context
 
-from dbt_weir.bridge.connection import without_data
+from dbt_weir.bridge.connection import has_cursors, without_data
 from dbt_weir.errors import InputError
 from dbt_weir.ports import QueryError
 
@@ -33,7 +33,7 @@ class OwnConnection:
     def query(self, sql: str) -> Sequence[Sequence[Any]]:
         with self._committed(), self._errors():
             # adapter.execute() would pass the rows through agate, which is slow and changes their types.
-            if hasattr(self._connections, "add_select_query"):
+            if has_cursors(self._connections):
                 return list(self._connections.add_select_query(sql)[1].fetchall())
             return [tuple(row) for row in self.adapter.execute(sql, fetch=True)[1]]
 

@@ -157,8 +157,7 @@ def cost(inputs: Inputs, show_all: bool, form: str, output: Path | None) -> int:
     project, selected = inputs.load()
     validate_policy(project)
     node_ids = _or_all(selected, project.nodes)
-    # The readers of a selected table may lie outside the selection.
-    facts = analyse(project, list(project.nodes))
+    facts = analyse(project, [node_id for node_id in node_ids if project.nodes[node_id].governed])
     result = run_audit(facts, selected, ("cost", "policy"))
     if form == "json":
         emit(cost_json(facts, node_ids, result), output)

@@ -168,12 +168,12 @@ def _total_lines(facts: Facts, node_ids: Sequence[str]) -> Iterator[str]:
 
 def _storage_lines(facts: Facts, node_ids: Sequence[str], show_all: bool) -> Iterator[str]:
     listed = ", ".join if show_all else some
-    project, chosen = facts.project, set(node_ids)
+    project = facts.project
     if growing := [project.nodes[key].name for key in _growing(facts, node_ids)]:
         yield f"Growing, with no retention: {listed(growing)}"
     if project.orphans:
         yield f"Owned by no model at the last weir_check (weir drops nothing): {listed(project.orphans)}"
-    for found in (found for found in mismatches(facts) if found.node in chosen):
+    for found in mismatches(facts, node_ids):
         node = project.nodes[found.node]
         keys = ", ".join(key.column for key in node.partition_by)
         readers = f"{found.readers} of the {found.of} models that filter it"
@@ -186,15 +186,14 @@ def _growing(facts: Facts, node_ids: Sequence[str]) -> list[str]:
 
 
 def cost_json(facts: Facts, node_ids: Sequence[str], audit: Audit) -> bytes:
-    price, chosen = facts.project.policy.scan_price, set(node_ids)
+    price = facts.project.policy.scan_price
     totals = [
         {"owner": each.owner, "key": each.key, "budget_bytes": each.limit, "bytes": size, "models_unknown": unknown}
         for each, size, _, unknown in _totals(facts, node_ids)
     ]
     filters = [
         {"node": found.node, "column": found.column, "readers": found.readers, "filtering_readers": found.of}
-        for found in mismatches(facts)
-        if found.node in chosen
+        for found in mismatches(facts, node_ids)
     ]
     return encode(
         {

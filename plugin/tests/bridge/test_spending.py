@@ -118,6 +118,8 @@ class Connections:
             raise self.history
         return None, SimpleNamespace(fetchall=lambda: [self.history])
 
+    add_query = add_select_query
+
 
 @pytest.mark.parametrize(
     ("kind", "statistics", "response", "history", "actual"),

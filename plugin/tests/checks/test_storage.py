@@ -121,4 +121,6 @@ def test_readers_that_mostly_filter_on_another_column_are_told_of(filters, found
     view = model("stg", "select day, sold_at as sold from $events", materialized="view")
     readers = [model(f"r{index}", f"select * from $stg where {text}") for index, text in enumerate(filters)]
     expected = [Mismatch("source.shop.raw.events", "sold_at", *found)] if found else []
-    assert list(mismatches(facts_of(events, view, *readers))) == expected
+    facts = facts_of(events, view, *readers)
+    assert list(mismatches(facts, facts.project.nodes)) == expected
+    assert list(mismatches(facts, [view["unique_id"]])) == []

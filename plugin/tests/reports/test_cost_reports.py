@@ -1,7 +1,10 @@
 import json
 
 from audited import audit, node, project, scans
+from builders import model, source
+from costed import facts_of
 from dbt_weir.analysis.facts import Facts
+from dbt_weir.checks.audit import run_audit
 from dbt_weir.ports import Accuracy
 from dbt_weir.project.model import Incremental
 from dbt_weir.reports.cost import cost_json, format_cost
@@ -44,3 +47,16 @@ def test_json_tells_zero_from_unknown():
         [0, 5 * GB, GB, "plan", "exact"],
         [None, None, None, None, "unknown"],
     ]
+
+
+def test_the_dearest_day_comes_first_with_its_price_and_the_scan_to_fix():
+    events = source("events", {"day": "date", "sold": "date"}, meta={"partition_by": "day"})
+    hourly = model("hourly", "select * from $events where sold = current_date", meta={"runs_per_day": 24})
+    twice = model("twice", "select * from $events where sold = current_date union all select * from $events")
+    policy = "cost: {scan_price: 5 USD per TB, runs_per_day: 1, invocation: {daily_budget: 20 USD}}"
+    facts = facts_of(events, twice, hourly, adapter="bigquery", policy=policy, stored={"events": 100 * GB})
+    lines = format_cost(facts, list(facts.project.nodes), run_audit(facts, None, ["cost"])).splitlines()
+    assert lines[1] == "hourly  <= 100 GB (0.50 USD)  <= 2.4 TB (12.00 USD)  from the catalog"
+    assert "  hourly reads up to 100 GB of raw.events: bound day from below" in lines
+    assert "  the invocation's daily_budget: 2.6 TB (13.00 USD) of 4 TB (20.00 USD), from 2 models" in lines
+    assert "  raw.events is partitioned by day, but 2 of the 2 models that filter it use sold instead" in lines

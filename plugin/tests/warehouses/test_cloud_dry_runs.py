@@ -25,11 +25,11 @@ class Adapter:
     def __init__(self, kind, replies, tables=None):
         self.kind, self.replies, self.tables = kind, replies, tables or {}
         self.dry, self.run = [], []
-        self.connections = SimpleNamespace(get_if_exists=lambda: None)
+        self.connections = SimpleNamespace(get_if_exists=lambda: None, add_select_query=self.add_select_query)
         if kind == "bigquery":
             vars(self.connections).update(raw_execute=self.raw_execute, get_bq_table=self.get_bq_table)
         else:
-            self.connections.add_select_query = self.add_select_query
+            self.connections.add_query = self.add_select_query
 
     def type(self):
         return self.kind
@@ -56,6 +56,8 @@ class Adapter:
         return SimpleNamespace(to_api_repr=lambda: table)
 
     def add_select_query(self, sql):
+        if self.kind == "bigquery":
+            raise NotImplementedError("`add_select_query` is not implemented for this adapter!")
         self.dry.append(sql)
         rows = [(self.reply(sql),)]
         return None, SimpleNamespace(fetchall=lambda: rows)

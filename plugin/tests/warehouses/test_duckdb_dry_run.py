@@ -273,7 +273,8 @@ def test_an_answer_from_statistics_leaves_the_other_scans_counted():
 
 def test_an_attached_database_is_sized_with_its_own_blocks(scratch):
     scratch.execute("""attach 'w.duckdb' as "far ""away"".db" (read_only)""")
-    assert estimate(Recorder(scratch), 'from "far ""away"".db".main.events') == dry_run("from events")
+    far, near = estimate(Recorder(scratch), 'from "far ""away"".db".main.events'), dry_run("from events")
+    assert (far.bytes, far.accuracy) == (near.bytes, near.accuracy)
 
 
 @pytest.mark.parametrize("rows", [10, 60000])

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from dbt_weir.bridge.connection import undisturbed, without_data
+from dbt_weir.bridge.connection import has_cursors, undisturbed, without_data
 from dbt_weir.bridge.publication.ways import has_transactions
 from dbt_weir.ports import QueryError
 
@@ -23,7 +23,7 @@ class ThreadConnection:
         """The names of the columns, and the rows."""
         connections = self._adapter.connections
         try:
-            if hasattr(connections, "add_select_query"):
+            if has_cursors(connections):
                 cursor = connections.add_select_query(sql)[1]
                 rows = cursor.fetchall()
                 return [column[0] for column in cursor.description], rows
