@@ -7,7 +7,7 @@ TOO_OLD := The reference warehouse needs DuckDB 2, and so Python 3.11 or newer. 
 export PATH := $(BIN):$(PATH)
 export DO_NOT_TRACK := 1
 
-.PHONY: build replay test lint bench clean
+.PHONY: trino trino-stop test-trino bench-scans build replay test lint bench clean
 
 # Build the reference warehouse, then audit it.
 build: $(INSTALLED)
@@ -21,6 +21,17 @@ replay: $(INSTALLED)
 test: $(INSTALLED)
 	.venv/bin/pytest -n auto
 
+# A Trino coordinator and a worker on loopback, for `dbt build --target trino`.
+trino:
+	@scripts/trino start
+
+trino-stop:
+	@scripts/trino stop
+
+# It stops the cluster again, unless that was running before.
+test-trino: $(INSTALLED)
+	scripts/trino run .venv/bin/pytest -m trino plugin/tests/on_trino
+
 lint: $(INSTALLED)
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
@@ -33,9 +44,14 @@ bench: $(INSTALLED)
 	.venv/bin/python benchmarks/audit.py $(DATA)
 	.venv/bin/python benchmarks/build.py $(DATA)
 
+# The bytes that 10 million premiums cost on each engine, and the dry runs' estimates. Needs Linux and 10 GB of memory.
+bench-scans: $(INSTALLED)
+	.venv/bin/python benchmarks/scans.py duckdb
+	TRINO_HEAP=7G scripts/trino run .venv/bin/python benchmarks/scans.py trino
+
 # Remove all that the other targets made, the warehouse's database included.
-clean:
-	rm -rf .venv .venv-* target logs dist *.duckdb *.duckdb.wal monthly_performance.parquet
+clean: trino-stop
+	rm -rf .trino .venv .venv-* target logs dist *.duckdb *.duckdb.wal monthly_performance.parquet
 	rm -rf .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
 	find plugin -name __pycache__ -type d -prune -exec rm -rf {} +
 

@@ -6,12 +6,14 @@ models:
       # Whole months are replaced. A merge would leave a stale row for a broker whose only policy was corrected away.
       incremental_strategy: delete+insert
       unique_key: month_start
+      properties: {partitioning: "ARRAY['year(month_start)']"}
       meta:
         owner: finance-analytics
         grain: [month_start, broker_id]
         partition_by: month_start
         scan_budget: 50 MB
         full_refresh_budget: 500 MB
+        keep_releases: 3
     data_tests:
       - weir_unique_grain:
           arguments: {columns: [month_start, broker_id]}

@@ -76,3 +76,12 @@ def test_an_empty_build_is_no_release_and_a_file_never_written_is_behind(windowe
     assert status(windowed) == (1, "behind", {"sales": ("published", 1), "to_bank": ("behind", None)})
     build(windowed, "--select", "sales", "--empty")
     assert status(windowed) == (3, "unknown", {"sales": ("unknown", None), "to_bank": ("unknown", None)})
+
+
+def test_the_reference_warehouse_delivers_monthly_performance_as_a_file(reference):
+    tables = ("monthly_performance", f"'{reference.root}/monthly_performance.parquet'")
+    table, file = (reference.query(f"select * from {name} order by all") for name in tables)
+    assert file == table != []
+    (model,) = weir(reference, "status", "--select", "monthly_performance", "--format", "json").json["models"]
+    places = [(one["kind"], one["state"], one["release"]) for one in model["destinations"]]
+    assert places == [("table", "published", 1), ("file", "published", 1)]
