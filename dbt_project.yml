@@ -6,6 +6,8 @@ require-dbt-version: ">=1.10.5"
 flags:
   send_anonymous_usage_stats: false
   require_generic_test_arguments_property: true
+  # Otherwise dbt-trino trusts any certificate that a cluster shows.
+  require_certificate_validation: true
 
 clean-targets: [target, logs]
 

@@ -40,6 +40,7 @@ seeds:
   - name: premiums
     description: Synthetic deliveries for the source raw.premiums.
     config:
+      properties: {partitioning: "ARRAY['month(loaded_at)']"}
       column_types:
         premium_id: varchar
         policy_id: varchar
@@ -51,6 +52,7 @@ seeds:
   - name: claims
     description: Synthetic deliveries for the source raw.claims.
     config:
+      properties: {partitioning: "ARRAY['month(loaded_at)']"}
       column_types:
         claim_id: varchar
         policy_id: varchar

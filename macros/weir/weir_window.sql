@@ -63,8 +63,22 @@
 
 {# The newest date in the model's table, or none if it is empty. #}
 {% macro weir__window_watermark(column) %}
-    {%- set newest = run_query('select cast(max(' ~ column ~ ') as date) as newest from ' ~ this).rows[0][0] -%}
+    {%- set query = 'select cast(max(' ~ column ~ ') as date) as newest from ' ~ this -%}
+    {%- set hint = weir__window_trino_hint(column) if adapter.type() == 'trino' else none -%}
+    {%- set hinted = run_query(query ~ ' where ' ~ column ~ " >= date '" ~ hint ~ "'").rows[0][0] if hint else none -%}
+    {%- set newest = hinted or run_query(query).rows[0][0] -%}
     {%- do return(none if newest is none else modules.datetime.date.fromisoformat((newest | string)[:10])) -%}
+{% endmacro %}
+
+
+{#
+    Trino reads every file for a max(). Its statistics say where to look, though they may lag behind the table or count
+    deleted rows: if any row is that recent, the newest one is.
+#}
+{% macro weir__window_trino_hint(column) %}
+    {%- set high = run_query('show stats for (select ' ~ column ~ ' from ' ~ this ~ ')').rows[0]['high_value'] -%}
+    {%- set day = modules.re.match('[0-9]{4}-[0-9]{2}-[0-9]{2}', high | string) -%}
+    {%- do return(day[0] if day else none) -%}
 {% endmacro %}
 
 

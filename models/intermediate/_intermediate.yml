@@ -19,9 +19,11 @@ models:
       materialized: incremental
       incremental_strategy: merge
       unique_key: &log_grain [loaded_on, source_table, outcome, record_id]
+      properties: {partitioning: "ARRAY['month(loaded_on)']"}
       meta:
         grain: *log_grain
         partition_by: loaded_on
+        scan_budget: 100 MB
     data_tests:
       - weir_unique_grain:
           arguments: {columns: *log_grain}

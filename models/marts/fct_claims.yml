@@ -8,6 +8,7 @@ models:
       incremental_strategy: merge
       # With the partition column in the key, the merge reads only the days that it writes.
       unique_key: [claim_id, booked_on]
+      properties: {partitioning: "ARRAY['month(booked_on)']"}
       meta:
         owner: claims-analytics
         grain: [claim_id, booked_on]

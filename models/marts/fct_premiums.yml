@@ -8,6 +8,7 @@ models:
       incremental_strategy: merge
       # With the partition column in the key, the merge reads only the days that it writes.
       unique_key: [premium_id, booked_on]
+      properties: {partitioning: "ARRAY['month(booked_on)']"}
       meta:
         owner: finance-analytics
         grain: [premium_id, booked_on]
