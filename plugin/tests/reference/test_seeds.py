@@ -79,7 +79,8 @@ def test_building_again_changes_nothing(built):
 
 def test_freshness_is_measured_from_the_injected_now(built):
     results, _ = dbt(built, "source", "freshness")
-    assert {name: (str(result.status), result.age) for name, result in results.items()} == dict.fromkeys(
+    sources = {name: result for name, result in results.items() if result.node.resource_type == "source"}
+    assert {name: (str(result.status), result.age) for name, result in sources.items()} == dict.fromkeys(
         seed_rows(), ("pass", 4 * 3600)
     )
 
