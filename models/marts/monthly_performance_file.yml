@@ -1,8 +1,8 @@
 models:
   - name: monthly_performance_file
     description: >
-      One row per month and broker: monthly_performance, delivered as a Parquet file. `weir status` says which release
-      the file holds.
+      One row per month and broker: the last ten years of monthly_performance, delivered as a Parquet file.
+      `weir status` says which release the file holds.
     config:
       # Only dbt-duckdb writes files.
       enabled: "{{ (target.type == 'duckdb') | as_bool }}"

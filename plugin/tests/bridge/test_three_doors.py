@@ -46,8 +46,7 @@ def test_after_a_compile_with_no_data_only_budgets_are_unverified(tmp_path):
     space = Workspace.reference(tmp_path)
     assert space.dbt("compile").success
     findings = space.report("audit")["findings"]
-    # The delivered file reads a whole table, which its budget excuses once that is verified.
-    assert {finding["rule"] for finding in findings} == {"cost/over-budget", "partition/missing-filter"}
+    assert {finding["rule"] for finding in findings} == {"cost/over-budget"}
     assert all(finding["status"] == "unverified" and "budget" in finding["message"] for finding in findings)
 
 
