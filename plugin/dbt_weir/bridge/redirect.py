@@ -59,7 +59,8 @@ def _disarm(node: Any) -> None:
     _forget(node, (*_ELSEWHERE, "indexes"))
     # On Trino these name the real table's folder, which a scratch table would write to, and empty when it is dropped.
     if isinstance(properties := config.extra.get("properties"), dict):
-        config.extra["properties"] = {key: value for key, value in properties.items() if "location" not in key.lower()}
+        others = {key: value for key, value in properties.items() if "location" not in key.lower()}
+        config.extra["properties"] = others or None
     _forget(node, ("catalog_name", "catalog"))
     # A foreign key may name any table, and DuckDB has none between schemas.
     for holder in (node, *node.columns.values()):

@@ -67,26 +67,28 @@ class _Selection:
         self._selected, self._excluded = (
             [term for expression in given for term in expression.split()] for given in (selected, excluded)
         )
-        self._errors: dict[str, list[InputError]] = {}
+        self._errors: dict[str, InputError] = {}
+        self._matched: set[str] = set()
 
     def of(self, project: "Project") -> set[str]:
         chosen = self._matches(project, self._selected) if self._selected else set(project.nodes)
         return chosen - self._matches(project, self._excluded)
 
     def require_matches(self) -> None:
-        for errors in self._errors.values():
-            if len(errors) > 1:
-                raise errors[0]
+        for term, error in self._errors.items():
+            if term not in self._matched:
+                raise error
 
     def _matches(self, project: "Project", terms: Sequence[str]) -> set[str]:
         from dbt_weir.project.selectors import select
 
         found: set[str] = set()
-        for term in set(terms):
+        for term in terms:
             try:
                 found.update(select(project, [term]))
+                self._matched.add(term)
             except InputError as error:
-                self._errors.setdefault(term, []).append(error)
+                self._errors[term] = error
         return found
 
 

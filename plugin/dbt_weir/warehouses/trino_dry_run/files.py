@@ -38,7 +38,7 @@ def sizes(connection: Connection, reads: Sequence[Read]) -> list[Size]:
     if not reads:
         return []
     rows = connection.query("\nunion all\n".join(_size_query(number, read) for number, read in enumerate(reads)))
-    return [Size(size, bool(may_skip)) for _, size, may_skip in sorted(rows)]
+    return [Size(size, bool(may_skip)) for _, size, may_skip in sorted(rows, key=lambda row: int(row[0]))]
 
 
 def _size_query(number: int, read: Read) -> str:
