@@ -155,6 +155,8 @@ def _judgement(sides: Sides, change: Change, published: bool) -> Ruling:
         why = "it changes the rules by which the project is judged"
     elif change.what is What.PII_EXPOSED:
         why = "personal data reaches new readers"
+    elif change.what is What.METRIC:
+        why = "those who query the semantic layer may get other figures"
     elif published or is_new:
         why = "it changes a published model"
     elif _reaches_readers(sides, change):

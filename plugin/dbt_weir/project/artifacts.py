@@ -45,6 +45,9 @@ class Constraint(Struct, gc=False):
     type: str | None = None
     columns: tuple[str, ...] | None = None
     expression: str | None = None
+    # A foreign key's other end.
+    to: str | None = None
+    to_columns: tuple[str, ...] | None = None
 
 
 class ColumnConfig(Struct, gc=False):
@@ -147,6 +150,7 @@ class Resource(Struct, gc=False):
     measures: list[Json] | None = None
     defaults: Any = None
     # Of a metric, and of a saved query.
+    type: Any = None
     type_params: Any = None
     filter: Any = None
     query_params: Any = None

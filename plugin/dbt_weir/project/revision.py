@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from dbt_weir.errors import InputError
 from dbt_weir.project import template_text, values
-from dbt_weir.project.artifacts import RawNode, read_manifest
+from dbt_weir.project.artifacts import ColumnConfig, Constraint, RawNode, read_manifest
 from dbt_weir.project.branches import Templates
 from dbt_weir.project.consumers import Consumer, is_test, read_consumers, tested_node
 from dbt_weir.project.definitions import Definitions, digest, query_text
@@ -27,6 +27,7 @@ _NAMING_MACROS = ("generate_alias_name", "generate_schema_name", "generate_datab
 _FOLLOWS_THE_TARGET = re.compile(r"\btarget\b|\benv_var\b")
 _READS_CONFIG = re.compile(r"\b(?:config|graph)\s*[.\[]|\bmodel\.(?:meta|columns)")
 _WATERMARK = (".weir_window", ".weir__window_watermark")
+_QUOTED = re.compile(r"""["'](\w+)["']""")
 _CONFIG = re.compile(r"\bconfig\s*\(.*?\}\}", re.DOTALL)
 
 
@@ -144,18 +145,39 @@ class Revision:
 
     def constraints(self, key: str) -> set[tuple[str, tuple[str, ...]]]:
         """Each as its description and its columns. A foreign key's other end is left out: it names a schema."""
-        raw = self._raw[key]
-        found = [(each, each.columns or ()) for each in raw.constraints or ()]
-        found += [(each, (name,)) for name, column in (raw.columns or {}).items() for each in column.constraints or ()]
         return {
             (
                 f"{each.type} ({' '.join(each.expression.split())})"
-                if each.type == "check" and each.expression
+                if each.type in ("check", "custom") and each.expression
                 else str(each.type),
-                tuple(values.unquote(name).lower() for name in names),
+                names,
             )
-            for each, names in found
+            for each, names in self._constraints(key)
         }
+
+    def foreign_keys(self, key: str) -> dict[tuple[str, ...], tuple[str, ...]]:
+        """By their own columns: the node that each points at, and then that node's columns."""
+        ends = [(each, names) for each, names in self._constraints(key) if each.to]
+        # Compiling a model replaces each `ref` here with its relation, so both spellings are brought to the node.
+        parents = [(other, self._raw[other]) for other in self._raw[key].needs if ends and other in self._raw]
+        return {
+            names: (other, *map(str.lower, each.to_columns or ()))
+            for each, names in ends
+            for other, raw in parents
+            if each.to == raw.relation_name or raw.name in _QUOTED.findall(each.to or "")[-1:]
+        }
+
+    def _constraints(self, key: str) -> list[tuple[Constraint, tuple[str, ...]]]:
+        raw = self._raw[key]
+        found = [(each, each.columns or ()) for each in raw.constraints or ()]
+        found += [(each, (name,)) for name, column in (raw.columns or {}).items() for each in column.constraints or ()]
+        return [(each, tuple(values.unquote(name).lower() for name in names)) for each, names in found]
+
+    def column_tags(self, key: str) -> dict[str, frozenset[str]]:
+        """Of each column that has any: dbt's tags, and the warehouse's, by which it masks or withholds values."""
+        columns = (self._raw[key].columns or {}).items()
+        tags = ((name, _tags(column) | _tags(column.config)) for name, column in columns)
+        return {values.unquote(name): found for name, found in tags if found}
 
     @cached_property
     def naming(self) -> str:
@@ -193,6 +215,15 @@ class Revision:
             for node_id in unit.needs[:1]:
                 found[node_id].append(test)
         return dict(found)
+
+
+def _tags(said: ColumnConfig | None) -> frozenset[str]:
+    if said is None or not (said.tags or said.policy_tags or said.databricks_tags or said.meta):
+        return frozenset()
+    labels = said.databricks_tags if isinstance(said.databricks_tags, dict) else {}
+    masks = values.strings((said.meta or {}).get("masking_policy"))
+    named = (*values.strings(said.tags), *values.strings(said.policy_tags), *masks)
+    return frozenset((*named, *(f"{name}={value}" for name, value in labels.items())))
 
 
 def _test(key: str, raw: RawNode) -> Test:

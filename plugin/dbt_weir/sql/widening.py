@@ -9,6 +9,7 @@ from dbt_weir.sql import types
 _INTEGERS = {"tinyint": 3, "smallint": 5, "int": 10, "bigint": 19, "int128": 39}
 _FLOATS = ("float", "double")
 _TIMES = ("date", "timestamp", "timestamptz", "timestampltz")
+TIMES_OF_DAY = ("time", "timetz", *_TIMES[1:])
 # A double holds every integer of this many digits.
 _DOUBLE_DIGITS = 15
 _SIZED = re.compile(r"(\w+)\((\d+)(?:,(\d+))?\)")
@@ -23,7 +24,7 @@ class Retyping(Enum):
 
 
 def retyping(old: str, new: str) -> Retyping:
-    """Both are canonical and differ. Text may have a length, as in `text(10)`."""
+    """Both are canonical and differ. Text may have a length, as in `text(10)`, and a time a precision."""
     if (before := types.element_of(old)) and (after := types.element_of(new)):
         return retyping(before, after)
     if (old_fields := types.fields_of(old)) and (new_fields := types.fields_of(new)):
@@ -34,7 +35,13 @@ def retyping(old: str, new: str) -> Retyping:
         if _is_number(old):
             return _of_numbers(old, new)
         return Retyping.TEXT_TO_NUMBER if old.startswith("text") else Retyping.UNRELATED
-    if old in _TIMES and new in _TIMES:
+    was, now = old.partition("(")[0], new.partition("(")[0]
+    if was == now and was in TIMES_OF_DAY:
+        # The precision that goes without saying differs between warehouses.
+        if was in (old, new):
+            return Retyping.ALTERED
+        return Retyping.WIDER if _length(new) >= _length(old) else Retyping.NARROWER
+    if was in _TIMES and now in _TIMES:
         return Retyping.NARROWER if new == "date" else Retyping.ALTERED
     return Retyping.UNRELATED
 

@@ -1,5 +1,6 @@
 """Changes to the tests by which a node's data is accepted."""
 
+import re
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -98,7 +99,7 @@ def _edited(sides: Sides, pair: Pair | None, old: Test, new: Test) -> Iterator[C
             found.append(change(f"whose {name} went from {was} to {now}".replace("None", "none")))
         else:
             found.append(change(f"with another `{name}`", was))
-    if not found and not renames and (edit := _query_edit(sides, old, new)):
+    if not found and (edit := _query_edit(sides, old, new)):
         found.append(change(f"whose query changed, through {edit[0]}", edit[1]))
     yield from found
 
@@ -109,19 +110,30 @@ def _renamed(argument: object, renames: dict[str, str]) -> object:
     return renames.get(argument.lower(), argument) if isinstance(argument, str) else argument
 
 
+def _words(sql: str, renames: dict[str, str]) -> list[str]:
+    """Its tokens, with each name in lower case and as it is called now. Whatever holds a string stays as it is."""
+    return [
+        token
+        if "'" in token or " " in token
+        else re.sub(r"\w+", lambda word: renames.get(word[0], word[0]), token.lower())
+        for token in tokens(sql)
+    ]
+
+
 def _query_edit(sides: Sides, old: Test, new: Test) -> tuple[str, object] | None:
     """Where a difference in the test's own SQL comes from, and what stands for it."""
     if new.id.startswith("unit_test.") or (old.sql and old.sql == new.sql):
         return None
     before, after = sides.base.template(old.id), sides.head.template(new.id)
-    origin = origin_of(before, after) if new.is_singular else origin_of(before, replace(after, text=before.text))
+    # To follow a renamed column is no edit of the test.
+    renames = {was: now for key in new.parents for was, now in sides.renames.get(key, {}).items()}
+    is_same_text = not new.is_singular or _words(before.text, renames) == _words(after.text, renames)
+    origin = origin_of(before, replace(after, text=before.text) if is_same_text else after)
     if not (old.sql and new.sql) or old.arguments != new.arguments or any(map(sides.inlines, new.parents)):
         return (origin, [tokens(after.text), after.macros]) if origin else None
     heirs = [(key, sides.heir_among(key, new.parents)) for key in old.parents]
     sql = without_noise(sides, respelled(old.sql, spellings(sides, heirs)), new.sql, before, after, True)
-    if [token.lower() if token[0] != "'" else token for token in tokens(sql)] == [
-        token.lower() if token[0] != "'" else token for token in tokens(new.sql)
-    ]:
+    if _words(sql, renames) == _words(new.sql, renames):
         return None
     neutral = {
         name: key

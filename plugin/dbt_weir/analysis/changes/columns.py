@@ -13,7 +13,7 @@ from dbt_weir.project.model import Compatibility, ExtraColumns, Node
 from dbt_weir.sql import types
 from dbt_weir.sql.dialect import Dialect, Fold
 from dbt_weir.sql.meaning.prints import Term
-from dbt_weir.sql.widening import Retyping, retyping
+from dbt_weir.sql.widening import TIMES_OF_DAY, Retyping, retyping
 
 _GRADES = {Retyping.WIDER: COMPATIBLE, Retyping.ALTERED: CONDITIONAL}
 _LENGTH = re.compile(r"\((\d+)\)")
@@ -26,6 +26,8 @@ class Field(NamedTuple):
     type: str | None
     promised: str | None
     required: bool
+    # With its length, as the warehouse gives it for a source or a seed.
+    stored: str | None
 
 
 class Interface(NamedTuple):
@@ -46,11 +48,15 @@ def interface_of(facts: Facts, node: Node) -> Interface:
     if node.pin_schema:
         # A pin is changed before or after its table is, and either way it is what the project expects.
         found = {key: (found.get(key) or (dialect.spell(column.name), None)) for key, column in declared.items()}
+    # Lineage keeps no lengths. A source has no SQL to show one changing, so its table must.
+    stored = {} if node.has_query or not node.observed else {n.lower(): t for n, t in node.observed.columns}
     fields = {}
     for key, (name, kind) in found.items():
         column = declared.get(key)
         promised = _sized(column.data_type, dialect) if column and is_promised else None
-        fields[key] = Field(name, kind if types.is_decided(kind) else None, promised, bool(column and column.not_null))
+        decided = kind if types.is_decided(kind) else None
+        required = bool(column and column.not_null)
+        fields[key] = Field(name, decided, promised, required, _sized(stored.get(key), dialect))
     return Interface(fields, node.pin_schema or model.reading.shape.unlisted is None)
 
 
@@ -58,7 +64,8 @@ def _sized(declared: str | None, dialect: Dialect) -> str | None:
     kind = type_of(declared, dialect)
     length = _LENGTH.search(declared or "")
     # DuckDB accepts a length, and ignores it.
-    return f"text({length[1]})" if kind == "text" and length and dialect.name != "duckdb" else kind
+    has_size = kind in TIMES_OF_DAY or (kind == "text" and dialect.name != "duckdb")
+    return f"{kind}({length[1]})" if length and has_size else kind
 
 
 def renames_by_meaning(old: Interface, new: Interface, compared: Sequence[Compared]) -> dict[str, str]:
@@ -136,7 +143,7 @@ def _added(sides: Sides, node: Node, field: Field, mode: Compatibility) -> Chang
 
 
 def _retyped(node: Node, old: Field, new: Field, dialect: Dialect) -> Iterator[Change]:
-    candidates = [(old.type, new.type), (old.promised, new.promised)]
+    candidates = [(old.type, new.type), (old.promised, new.promised), (old.stored, new.stored)]
     found = [(retyping(was, now), was, now) for was, now in candidates if was and now and was != now]
     # The table takes the contract's type, whatever the query gives.
     if not found or (old.promised and old.promised == new.promised and new.type == new.promised):

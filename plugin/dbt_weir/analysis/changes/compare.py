@@ -2,16 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from dbt_weir.analysis.changes import acceptance, lifecycle, policies, privacy, settings
+from dbt_weir.analysis.changes import acceptance, lifecycle, logic, metrics, policies, privacy, settings
 from dbt_weir.analysis.changes.change import COMPATIBLE, Change, Gap, What
 from dbt_weir.analysis.changes.definitions import Definitions
 from dbt_weir.analysis.changes.impact import Impact
 from dbt_weir.analysis.changes.sides import Sides
-from dbt_weir.project.consumers import Consumer
+from dbt_weir.project.consumers import Consumer, words
+from dbt_weir.project.revision import Test
 
 _LOST = (What.COLUMN_REMOVED, What.COLUMN_RENAMED)
 # These can bring personal data to where it was not.
@@ -36,7 +38,7 @@ def compare(sides: Sides) -> Comparison:
     found = list(definitions.changes())
     found += [*_declared(sides, found), *lifecycle.arrivals(sides), *lifecycle.departures(sides)]
     found += [*lifecycle.destination_changes(sides), *lifecycle.new_readers_of_retired(sides)]
-    found += policies.file_changes(sides)
+    found += [*metrics.metric_changes(sides), *policies.file_changes(sides)]
     gaps = list(definitions.gaps)
     if not found:
         return Comparison(sides, (), tuple(gaps), {})
@@ -88,6 +90,9 @@ class _Tracer:
     def traced(self, change: Change) -> Change:
         if change.what in _LOST:
             return self._lost(change)
+        if change.what is What.METRIC:
+            reach = self._old if change.effect.in_base else self._new
+            return replace(change, affected=self._in_head(reach.built_on([change.node, *change.affected])[1:]))
         if change.effect.in_base:
             return replace(change, affected=self._in_head(self._old.affected(change.node, change.effect)))
         key = (change.node, change.effect)
@@ -98,7 +103,7 @@ class _Tracer:
     def _lost(self, change: Change) -> Change:
         sides, name = self._sides, (change.column or "").lower()
         readers = self._dangling.get(change.node, {}).get(name)
-        broken = () if readers is None else (*readers, *self._new.needing(change.node, name))
+        broken = () if readers is None else tuple(dict.fromkeys((*readers, *self._needing(change.node, name))))
         if change.follows:
             # The old version's readers keep it. Only those that move to this one can be hurt.
             return replace(change, affected=broken, broken=broken)
@@ -111,6 +116,24 @@ class _Tracer:
             return replace(change, grade=COMPATIBLE, absorbed_by=models, affected=direct)
         affected = self._in_head(self._old.affected(old.id, change.effect))
         return replace(change, affected=tuple(dict.fromkeys((*affected, *broken))), broken=broken)
+
+    def _needing(self, node_id: str, column: str) -> Iterator[str]:
+        yield from self._new.needing(node_id, column)
+        for key in self._new.readers_by_hand(node_id):
+            if column in logic.missing_names(self._sides, self._sides.new.project.nodes[key]):
+                yield key
+        for test in self._tests_reading.get(node_id, ()):
+            tables = (self._sides.new.tables.of(key) for key in test.parents if key in self._sides.new.project.nodes)
+            if column in words(test.sql) and column in logic.missing_in(self._sides, [test.sql], tables):
+                yield test.id
+
+    @cached_property
+    def _tests_reading(self) -> Mapping[str, list[Test]]:
+        found = defaultdict(list)
+        for test in (test for tests in self._sides.head.tests.values() for test in tests if test.sql):
+            for key in test.parents:
+                found[key].append(test)
+        return found
 
     def _in_head(self, ids: Sequence[str]) -> tuple[str, ...]:
         """What has gone needs no second look. An exposure is kept, as what it stands for may still be running."""

@@ -1,6 +1,7 @@
 """What reads a column or a node, at any remove: models by column lineage, and then tests, metrics and exposures."""
 
 import heapq
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -13,6 +14,8 @@ from dbt_weir.sql.values import Edge
 
 # Of one node, the columns that may change, in lower case. None stands for its rows, and so for all of them.
 Touched = frozenset[str] | None
+# The last part of what may be a table's name, in a template.
+_TABLE = re.compile(r"""(?:\b(?:from|join)\s+|\}\}(?=["`]?\.)|,\s*(?=[\w"`-]+\.[\w"`-]+\.))([\w."`-]+)""")
 
 
 class Impact:
@@ -33,6 +36,23 @@ class Impact:
                 readers[key].append(consumer)
         return readers
 
+    @cached_property
+    def _suspects(self) -> Mapping[str, list[Node]]:
+        """By a table's name, the models that may have written it by hand. It spares analysing all the others."""
+        found = defaultdict(list)
+        for node in self._nodes.values():
+            code = node.raw_code.lower()
+            for written in {*_TABLE.findall(code)}:
+                name = _last_part(written)
+                if "." in written or f"{name} as (" not in code:
+                    found[name].append(node)
+        return found
+
+    def readers_by_hand(self, node_id: str) -> list[str]:
+        names = {_last_part(relation.lower()) for relation in self._nodes[node_id].relations}
+        suspects = (node for name in names for node in self._suspects.get(name, ()) if node_id not in node.parents)
+        return [node.id for node in suspects if node_id in self._facts.readings.of(node.id).inputs(node)]
+
     def affected(self, node_id: str, effect: Effect) -> tuple[str, ...]:
         """Models come first, parents before children. The node itself is left out, and its tests are not."""
         touched = self.spread(node_id, effect)
@@ -44,26 +64,36 @@ class Impact:
         if not (effect.rows or effect.columns):
             return {}
         touched: dict[str, Touched] = {node_id: None if effect.rows else effect.columns}
-        pending = sorted((self._order[key], key) for key in self._children[node_id])
-        queued = {key for _, key in pending}
+        pending: list[tuple[int, str]] = []
+        queued: set[str] = set()
+
+        def visit_readers(parent: str) -> None:
+            # A model that names its table by hand may come before it, so a node can be visited again.
+            for child in {*self._children[parent], *self.readers_by_hand(parent)} - queued - {node_id}:
+                queued.add(child)
+                heapq.heappush(pending, (self._order[child], child))
+
+        visit_readers(node_id)
         while pending:
             _, key = heapq.heappop(pending)
+            queued.remove(key)
             found = self._touched(self._nodes[key], touched)
-            if found is None or found:
+            if found != touched.get(key, frozenset()):
                 touched[key] = found
-                for child in self._children[key] if effect.spreads else ():
-                    if child not in queued:
-                        queued.add(child)
-                        heapq.heappush(pending, (self._order[child], child))
+                if effect.spreads:
+                    visit_readers(key)
         return touched
 
     def _touched(self, node: Node, touched: Mapping[str, Touched]) -> Touched:
-        parents = {key: columns for key in node.parents if (columns := touched.get(key, frozenset())) != frozenset()}
+        # A change of rows needs no analysis to be followed.
+        if any(key in touched and touched[key] is None for key in node.parents):
+            return None
+        reading = self._facts.readings.of(node.id)
+        parents = {key: touched[key] for key in reading.inputs(node) if key in touched}
         known = {key: columns for key, columns in parents.items() if columns}
         if len(known) < len(parents):
             return None
         names = frozenset().union(*known.values())
-        reading = self._facts.readings.of(node.id)
         shape = reading.shape
 
         def reaches(edges: Iterable[Edge]) -> bool:
@@ -87,12 +117,17 @@ class Impact:
             for consumer in self._readers.get(key, ())
             if columns is None or (read := consumer.reads[key]) is None or not read.isdisjoint(columns)
         }
+        return sorted(self.built_on(found))
+
+    def built_on(self, consumers: Iterable[str]) -> list[str]:
+        """These consumers, and then those that read through them."""
+        found = dict.fromkeys(consumers)
         pending = list(found)
         for key in pending:
             more = [consumer.id for consumer in self._readers.get(key, ()) if consumer.id not in found]
             found |= dict.fromkeys(more)
             pending += more
-        return sorted(found)
+        return pending
 
     def needing(self, node_id: str, column: str) -> list[str]:
         """The consumers that name this column, and fail without it."""
@@ -101,3 +136,7 @@ class Impact:
             for consumer in self._readers.get(node_id, ())
             if column in {name.lower().partition(".")[0] for name in consumer.needs.get(node_id, ())}
         ]
+
+
+def _last_part(relation: str) -> str:
+    return relation.rpartition(".")[2].strip('"`')

@@ -1,6 +1,6 @@
 """Changes to what a query computes: a column's expression, or the set of rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -125,10 +125,16 @@ def _identity(edit: Edit, prints: object) -> object:
 
 
 def missing_names(sides: Sides, node: Node) -> set[str]:
-    """The columns that a new model reads, and that none of its parents has."""
-    inputs = [Input(table, table.node) for table in _tables(sides.new, node)]
+    """The columns that a model reads, and that none of its tables has."""
+    strays = (stray for query in sides.new.readings.of(node.id).branches for stray in query.strays)
+    spelled = {stray.node: stray.text for stray in strays if stray.node and stray.node not in node.parents}
+    by_hand = [replace(sides.new.tables.of(key), relations=(text,)) for key, text in spelled.items()]
+    return missing_in(sides, (node.code.ordinary, node.code.full_refresh), [*_tables(sides.new, node), *by_hand])
+
+
+def missing_in(sides: Sides, queries: Iterable[str | None], tables: Iterable[Table]) -> set[str]:
+    inputs = [Input(table, table.node) for table in tables]
     try:
-        branches = filter(None, (node.code.ordinary, node.code.full_refresh))
-        return {name for sql in branches for name in meaning_of(sql, sides.dialect, inputs).missing}
+        return {name for sql in queries if sql for name in meaning_of(sql, sides.dialect, inputs).missing}
     except UnreadableError:
         return set()

@@ -17,8 +17,12 @@ def policy_changes(sides: Sides, pair: Pair, removed: set[str]) -> Iterator[Chan
     old, new = pair
     yield from _budgets(pair)
     yield from waiver_changes(old.waivers, new)
-    if old.columns != new.columns:
-        yield from _tags(sides, pair, removed)
+    personal = list(_tags(sides, pair, removed)) if old.columns != new.columns else []
+    yield from personal
+    yield from _other_tags(sides, pair, removed | {(change.column or "").lower() for change in personal})
+    if old.retention != new.retention:
+        message = f"has a retention that went from {old.retention or 'none'} to {new.retention or 'none'}"
+        yield Change(new.id, What.CONFIG, CONDITIONAL, message)
     if {*map(str.lower, new.audit_columns)} - {*map(str.lower, old.audit_columns)}:
         message = f"exempts more columns from the checks of re-runs: {', '.join(new.audit_columns)}"
         yield Change(new.id, What.WAIVER, CONDITIONAL, message)
@@ -69,6 +73,20 @@ def _tags(sides: Sides, pair: Pair, removed: set[str]) -> Iterator[Change]:
             yield Change(pair.new.id, What.PII_TAG, COMPATIBLE, "now counts as personal data", name, effect)
         elif after.not_pii and not before.not_pii:
             yield Change(pair.new.id, What.PII_TAG, CONDITIONAL, "is now said not to be personal", name, NOTHING)
+
+
+def _other_tags(sides: Sides, pair: Pair, reported: set[str]) -> Iterator[Change]:
+    renames = sides.renames[pair.new.id]
+    old, new = sides.base.column_tags(pair.old.id), sides.head.column_tags(pair.new.id)
+    before = {renames.get(name.lower(), name.lower()): tags for name, tags in old.items()}
+    after = {name.lower(): tags for name, tags in new.items()}
+    spelled = {name.lower(): name for name in (*old, *new)}
+    for key in sorted((before.keys() | after.keys()) - reported):
+        was, now = before.get(key, frozenset()), after.get(key, frozenset())
+        sets = (("lost", was - now), ("gained", now - was))
+        if parts := [f"{verb} the tag {', '.join(sorted(tags))}" for verb, tags in sets if tags]:
+            grade = CONDITIONAL if was - now else COMPATIBLE
+            yield Change(pair.new.id, What.COLUMN_TAG, grade, " and ".join(parts), spelled.get(key, key))
 
 
 def _source_terms(sides: Sides, pair: Pair) -> Iterator[Change]:

@@ -1,5 +1,7 @@
 """Changes to what a node is: its grain, storage, place, access and contract."""
 
+import json
+import re
 from collections.abc import Iterator
 
 from dbt_weir.analysis.changes.change import (
@@ -20,6 +22,7 @@ from dbt_weir.project.model import Compatibility, Kind, Node
 from dbt_weir.project.revision import Revision
 from dbt_weir.project.values import strings
 
+_NUMBER = re.compile(r"-?\b\d+\b")
 _ACCESS = ("private", "protected", "public")
 # Compared under another name, or of no effect on the data.
 _ELSEWHERE = frozenset(
@@ -83,17 +86,21 @@ def _storage(sides: Sides, pair: Pair) -> Iterator[Change]:
     elif old.incremental and new.incremental and old.incremental.strategy != new.incremental.strategy:
         message = f"has the strategy {new.incremental.strategy} in place of {old.incremental.strategy}"
         yield Change(new.id, What.MATERIALIZATION, CONDITIONAL, message, None, EVERY_ROW)
-    before, after = (_partitioning(sides, node, new.id if node is old else None) for node in pair)
+    before, after = _partitioning(sides.base, old, sides.renames[new.id]), _partitioning(sides.head, new, {})
     # A source's partitioning may come from a catalog that only one state has.
     if before != after and (new.has_query or bool(old.observed) == bool(new.observed)):
         message = f"is partitioned by {after or 'nothing'}, not by {before or 'nothing'}"
         yield Change(new.id, What.PARTITIONING, CONDITIONAL, message, None, DIRECT_READERS, step=rebuild_step(new))
 
 
-def _partitioning(sides: Sides, node: Node, renamed_in: str | None) -> str:
-    renames = sides.renames[renamed_in] if renamed_in else {}
+def _partitioning(side: Revision, node: Node, renames: dict[str, str]) -> str:
     names = ((key.transform, renames.get(key.column.lower(), key.column.lower())) for key in node.partition_by)
-    return ", ".join(f"{transform}({name})" if transform else name for transform, name in names)
+    keys = ", ".join(f"{transform}({name})" if transform else name for transform, name in names)
+    # A range's ends and step, or a count of buckets.
+    config = side.config(node.id)
+    written = json.dumps([config.get("partition_by"), config.get("partitioned_by")], sort_keys=True)
+    numbers = _NUMBER.findall(written)
+    return f"{keys} [{', '.join(numbers)}]" if keys and numbers else keys
 
 
 def _location(sides: Sides, pair: Pair) -> Iterator[Change]:
@@ -164,6 +171,7 @@ def _contract(sides: Sides, pair: Pair) -> Iterator[Change]:
         yield Change(new.id, What.CONTRACT, grade, f"{verb} enforces a contract")
     elif new.contract_enforced:
         yield from _constraints(sides, pair)
+        yield from _foreign_keys(sides, pair)
     if old.compatibility is not new.compatibility:
         grade = COMPATIBLE if new.compatibility is Compatibility.FULL else CONDITIONAL
         message = f"has {new.compatibility.value} compatibility in place of {old.compatibility.value}"
@@ -187,6 +195,18 @@ def _constraints(sides: Sides, pair: Pair) -> Iterator[Change]:
             grade = CONDITIONAL if old.compatibility is Compatibility.BACKWARD else BREAKING
             message = f"has a new {kind} constraint{on}, which its rows must now meet"
             yield Change(new.id, What.CONTRACT, grade, message, column, step=rebuild_step(new))
+
+
+def _foreign_keys(sides: Sides, pair: Pair) -> Iterator[Change]:
+    before = sides.base.foreign_keys(pair.old.id)
+    for names, (parent, *columns) in sides.head.foreign_keys(pair.new.id).items():
+        if names in before:
+            was, *old_columns = before[names]
+            old_columns = [sides.renames[parent].get(name, name) for name in old_columns]
+            if (sides.heir_among(was, (parent,)), old_columns) != (parent, columns):
+                message = f"has a foreign key on [{', '.join(names)}] that points elsewhere"
+                identity = [names, parent, columns]
+                yield Change(pair.new.id, What.CONTRACT, BREAKING, message, None, of_columns(*names), identity)
 
 
 def _is_set_differently(sides: Sides, pair: Pair, key: str) -> bool:

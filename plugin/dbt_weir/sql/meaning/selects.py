@@ -76,7 +76,16 @@ def _values(prints: Prints) -> object:
 
 def _filtered(rows: str, select: exp.Expr, scope: Scope) -> str:
     where = select.args.get("where")
-    return digest(rows, sorted({print_of(part, scope) for part in operands(where.this, exp.And)})) if where else rows
+    parts = operands(where.this, exp.And) if where else ()
+    conditions = sorted({print_of(part, scope) for part in parts if not _always_holds(part)})
+    return digest(rows, conditions) if conditions else rows
+
+
+def _always_holds(condition: exp.Expr) -> bool:
+    """`where true` and `where 1 = 1` only let each real condition start with AND."""
+    if isinstance(condition, exp.EQ):
+        return bool(condition.this.is_int and condition.this == condition.expression)
+    return condition == exp.true()
 
 
 def _grouping(select: exp.Expr, prints: Prints, outputs: _Outputs, scope: Scope) -> object:

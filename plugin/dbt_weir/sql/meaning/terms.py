@@ -116,9 +116,21 @@ def _special(node: exp.Expr, scope: Scope) -> object:
         return [node.name if node.quoted else node.name.lower()]
     if isinstance(node, exp.Table):
         return [scope.walk.table(node).rows, arguments(node, scope, "this", "db", "catalog")]
-    if isinstance(node, exp.Window) and (named := scope.windows.get(node.text("alias").lower())):
-        return [arguments(node, scope, "alias"), arguments(named, scope, "this")]
+    if isinstance(node, exp.Window) and node.text("alias").lower() in scope.windows:
+        return [arguments(node, scope, "alias"), *(arguments(w, scope, "this", "alias") for w in _bases(node, scope))]
+    if isinstance(node, exp.EQ | exp.NEQ):
+        return sorted(print_of(side, scope) for side in node.iter_expressions())
+    if isinstance(node, exp.In) and node.expressions:
+        return [sorted(print_of(item, scope) for item in node.expressions), arguments(node, scope, "expressions")]
     return None
+
+
+def _bases(window: exp.Expr, scope: Scope) -> Iterator[exp.Expr]:
+    """The named window that this one builds on, the one that that builds on, and so on."""
+    unused = dict(scope.windows)
+    while base := unused.pop(window.text("alias").lower(), None):
+        yield base
+        window = base
 
 
 def _context(node: exp.Expr, scope: Scope) -> object:
