@@ -84,6 +84,12 @@ def test_the_step_of_a_partition_range():
     assert changes(between(1, 10, ranged, adapter="bigquery")) == ["conditional partitioning m"]
 
 
+@pytest.mark.parametrize(("written", "expected"), [({"full_refresh": False}, ["conditional config m"]), ({}, [])])
+def test_false_differs_from_unset_where_the_project_wrote_it(written, expected):
+    guarded = mart("m", SQL, full_refresh=False, fields={"unrendered_config": written})
+    assert changes(reviewed([ORDERS, guarded], [ORDERS, mart("m", SQL, full_refresh=None)])) == expected
+
+
 def test_a_retention():
     result = between("30 days", "forever", lambda kept: [mart("m", SQL, meta={"retention": kept})])
     assert changes(result) == ["conditional config m"]

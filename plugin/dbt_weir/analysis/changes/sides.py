@@ -90,7 +90,10 @@ class Sides:
     def differs(self, pair: Pair, setting: str) -> bool:
         """Whether a setting differs, other than by the same Jinja's giving another value on another target."""
         before, after = self.base.config(pair.old.id).get(setting), self.head.config(pair.new.id).get(setting)
-        return (before or None) != (after or None) and not self.follows_target(pair, setting)
+        # An unset flag may mean true, as `transient` does, or neither, as `full_refresh` does.
+        is_written = setting in self.base.written(pair.old.id) or setting in self.head.written(pair.new.id)
+        is_switched = is_written and (before is False) != (after is False)
+        return (is_switched or (before or None) != (after or None)) and not self.follows_target(pair, setting)
 
     def follows_target(self, pair: Pair, setting: str) -> bool:
         jinja = self.base.by_target(pair.old.id, setting)
