@@ -52,6 +52,13 @@ def test_nothing_changes_and_nothing_is_written_where_weir_does_not_enforce(spac
     assert outcomes(space, "totals") == [Outcome.PUBLISHED]
 
 
+def test_on_a_warehouse_where_the_gate_is_opt_in_the_summary_says_so(space, monkeypatch):
+    monkeypatch.setattr("dbt_weir.bridge.publication.ways.PROVEN", ())
+    run = space.dbt("run", "--select", "totals")
+    assert "not gated or recorded: totals; on duckdb that needs `gate: {stage: always}`" in run.summary
+    assert outcomes(space, "totals") == [Outcome.PUBLISHED]
+
+
 def test_a_deferred_first_build_is_tested_and_not_its_production_twin(space):
     shutil.copytree(space.root / "target", space.root / "state")
     space.edit("weir.yml", "dev", "prod")

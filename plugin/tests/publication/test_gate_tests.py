@@ -5,7 +5,7 @@ import json
 import pytest
 
 from dbt_weir.operations.releases.records import Outcome, Verdict, Way
-from gated import GATE_ALL, NOT_NEGATIVE, READ, SALES, SOURCES, contents, histories, model, rejected
+from gated import BATCHED, GATE_ALL, NOT_NEGATIVE, READ, SALES, SOURCES, contents, histories, model, rejected
 from workspace import Workspace
 
 TABLE = "materialized='table'"
@@ -36,6 +36,12 @@ FILES = {
     "models/sly_before.sql": model(TABLE + ", pre_hook=\"{{ 'com' ~ 'mit' }}\""),
     "models/errs.sql": model(TABLE, "select cast(contact as int) as id from {{ source('raw', 'sales') }}"),
     "models/errs_later.sql": model(TABLE + ", post_hook=after_commit('select nothing')"),
+    "models/by_hand.sql": model(TABLE, "select id from raw.sales"),
+    # Its second and third batches hold the same key.
+    "models/racing.sql": model(
+        BATCHED + ", concurrent_batches=true",
+        "select least(id, 2) as id, sold_at from {{ source('raw', 'sales') }} where id < 4",
+    ),
     "models/limit_of.sql": model("materialized='ephemeral'", "select 0 as least"),
     "models/people.sql": model(TABLE, PEOPLE),
     "models/opaque.py": (
@@ -50,6 +56,7 @@ FILES = {
     )
     + """\
   - {name: hooked_later, columns: [{name: id, data_tests: [not_null]}]}
+  - {name: racing, columns: [{name: id, data_tests: [unique]}]}
   - {name: people, columns: [{name: missing, data_tests: [not_null]}, {name: reach, data_tests: [unique]}]}
 """,
     "macros/mine.sql": NOT_NEGATIVE,
@@ -76,7 +83,8 @@ def space(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def run(space):
-    return space.dbt("build", env={"WEIR_OVERRIDE": "let_through:gate/not_negative_let_through_:agreed with finance"})
+    override = {"WEIR_OVERRIDE": "let_through:gate/not_negative_let_through_:agreed with finance"}
+    return space.dbt("build", "--event-time-start", "2026-01-01", "--event-time-end", "2026-01-05", env=override)
 
 
 @pytest.fixture(scope="module")
@@ -145,6 +153,16 @@ def test_an_error_is_recorded_by_what_readers_have(run, last, visible):
     assert run.statuses["errs"] == run.statuses["errs_later"] == "error"
     assert (last["errs"].outcome, "errs" in visible) == (Outcome.FAILED, False)
     assert (last["errs_later"].outcome, "errs_later" in visible) == (Outcome.PUBLISHED, True)
+
+
+def test_a_model_that_a_check_stopped_is_recorded_as_refused(last):
+    assert last["by_hand"].outcome is Outcome.REFUSED
+    assert last["by_hand"].note == "it was stopped by lineage/hardcoded-relation"
+
+
+def test_each_batch_is_tested_with_the_rows_of_those_before_it(space, run):
+    assert run.statuses["racing"] == "partial success"
+    assert space.query("select id from racing order by id") == [(1,), (2,)]
 
 
 def test_an_override_lets_rows_through_and_is_recorded(run, last, visible):
