@@ -14,6 +14,7 @@ from dbt.adapters.factory import get_adapter_by_type
 from dbt.plugins.manager import dbt_hook, dbtPlugin
 from dbt.version import __version__ as dbt_version
 
+from dbt_weir.bridge import held
 from dbt_weir.bridge.messages import WeirError, describe_crash, say
 from dbt_weir.errors import InputError
 
@@ -210,6 +211,8 @@ _GATE: dict[str, Callable[..., Any]] = {
     "dbt.task.run:ModelRunner.execute": _execute_model,
     "dbt.task.run:MicrobatchModelRunner.execute": _execute_model,
     "dbt.task.test:TestRunner.execute": _execute_test,
+    "dbt.adapters.sql.connections:SQLConnectionManager.commit": held.commit,
+    "dbt.adapters.sql.connections:SQLConnectionManager.add_query": held.add_query,
 }
 
 

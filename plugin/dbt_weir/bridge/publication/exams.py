@@ -8,9 +8,11 @@ from typing import Any
 from dbt.compilation import Compiler
 from dbt.task.test import TestRunner
 from msgspec import Struct
+from msgspec.structs import replace
 
 from dbt_weir.bridge.branches import uncompiled
 from dbt_weir.bridge.connection import without_data
+from dbt_weir.bridge.held import held_open
 from dbt_weir.bridge.publication.connections import ThreadConnection
 from dbt_weir.bridge.survey import Survey
 from dbt_weir.operations.publish.masking import harmless_columns, masked
@@ -18,13 +20,22 @@ from dbt_weir.operations.releases.records import TestResult, Verdict
 from dbt_weir.operations.releases.rejected import MOST_ROWS, RejectedRow
 from dbt_weir.project.graph import reach
 
+_COMMITS = "sends a COMMIT or a ROLLBACK of its own"
+
 
 def own_tests(manifest: Any) -> dict[str, list[Any]]:
     """The tests of severity error, by model. A singular test is that of every model that it reads."""
+
+    def ephemeral(node_id: str) -> bool:
+        return node_id in manifest.nodes and manifest.nodes[node_id].is_ephemeral_model
+
+    def read_by(test: Any) -> set[str]:
+        return reach(test.depends_on.nodes, lambda key: manifest.nodes[key].depends_on.nodes if ephemeral(key) else ())
+
     by_model: dict[str, list[Any]] = {}
     for _, test in sorted(manifest.nodes.items()):
         if test.resource_type == "test" and test.config.severity.lower() == "error":
-            for owner in dict.fromkeys(test.depends_on.nodes) if is_singular(test) else [test.attached_node]:
+            for owner in read_by(test) if is_singular(test) else [test.attached_node]:
                 by_model.setdefault(owner, []).append(test)
     return by_model
 
@@ -62,13 +73,16 @@ class Exam:
 
     def run(self, tests: Sequence[Any]) -> None:
         for test in tests:
-            self.results.append(self._result(test))
+            with held_open() as refused:
+                result = self._result(test)
+            self.results.append(replace(result, verdict=Verdict.NOT_GATING, note=_COMMITS) if refused else result)
             # The error has ended the transaction, and with it the rows to test.
             if self.results[-1].verdict is Verdict.ERROR:
                 return
-        for test, result in zip(tests, self.results, strict=True):
-            if result.verdict is Verdict.FAIL and not self._sample(test):
-                return
+        with held_open():
+            for test, result in zip(tests, self.results, strict=True):
+                if result.verdict is Verdict.FAIL and not self._sample(test):
+                    return
 
     def _result(self, test: Any) -> TestResult:
         try:

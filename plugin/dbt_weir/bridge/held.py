@@ -1,0 +1,35 @@
+"""Keeps a test from ending the transaction that hides its model's new rows."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+_COMMENT_OR_QUOTED = re.compile(r"""--[^\n]*|/\*.*?\*/|"[^"]*"|'[^']*'|\$\$.*?\$\$""", re.DOTALL)
+_ENDS = re.compile(r"(?:^|;)\s*(?:commit|end|rollback|abort)\b", re.IGNORECASE)
+_refused: ContextVar[list[str] | None] = ContextVar("weir_refused", default=None)
+
+
+@contextmanager
+def held_open() -> Iterator[list[str]]:
+    """Meanwhile this thread commits nothing. The list gets the statements that would have, which are not sent."""
+    refused: list[str] = []
+    token = _refused.set(refused)
+    try:
+        yield refused
+    finally:
+        _refused.reset(token)
+
+
+def commit(original: Callable[..., Any], manager: Any) -> Any:
+    """A test that commits a table of its own can read it just as well uncommitted."""
+    return original(manager) if _refused.get() is None else None
+
+
+def add_query(original: Callable[..., Any], manager: Any, sql: str, *args: Any, **kwargs: Any) -> Any:
+    refused = _refused.get()
+    if refused is not None and _ENDS.search(_COMMENT_OR_QUOTED.sub(" ", sql)):
+        refused.append(sql)
+        raise RuntimeError("a test may not end the gate's transaction")
+    return original(manager, sql, *args, **kwargs)

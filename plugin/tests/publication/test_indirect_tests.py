@@ -1,0 +1,54 @@
+"""Tests that commit, and tests that reach their model through an ephemeral one."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from gated import GATE_ALL, SALES, SOURCES, contents, model
+from releasing import weir
+from workspace import Workspace
+
+TESTS = {
+    "saved": """{% if execute %}
+        {% do run_query("create or replace temp table bad as from " ~ ref('saved') ~ " where amount < 0") %}
+        {% do adapter.commit() %}
+    {% endif %}
+    -- depends_on: {{ ref('saved') }}
+    select * from bad""",
+    "ended": "{% do run_query('select 1; /* now */ COMMIT; begin') %} from {{ ref('ended') }} where amount < 0",
+    "worded": "select '; commit', case when true then 1\nend from {{ ref('worded') }} where amount < 0 -- ; end\n",
+    "hidden": "select * from {{ ref('between') }} where amount < 0",
+}
+GOOD = [(1, 10), (2, 20)]
+
+
+@pytest.fixture(scope="module")
+def story(tmp_path_factory):
+    files = {
+        **{f"models/{name}.sql": model("materialized='table'") for name in TESTS},
+        **{f"tests/{name}_is_sound.sql": sql for name, sql in TESTS.items()},
+        "models/between.sql": model("materialized='ephemeral'", "select * from {{ ref('hidden') }}"),
+        "models/schema.yml": SOURCES,
+    }
+    space = Workspace.tiny(tmp_path_factory.mktemp("indirect") / "tiny", files, GATE_ALL, SALES)
+    assert space.dbt("run").success
+    space.query("update raw.sales set amount = -10 where id = 1")
+    tried = weir(space, "try", "--select", *TESTS, "--format", "json").json
+    return SimpleNamespace(tried=tried, after_try=contents(space), run=space.dbt("run"), after_run=contents(space))
+
+
+def test_a_try_publishes_nothing_whatever_a_test_commits(story):
+    assert story.after_try == dict.fromkeys(TESTS, GOOD)
+    statuses = {delivery["name"]: delivery["status"] for delivery in story.tried["deliveries"]}
+    assert statuses == {"saved": "fail", "ended": "unverified", "worded": "fail", "hidden": "fail"}
+
+
+@pytest.mark.parametrize("name", ["saved", "worded", "hidden"])
+def test_it_gates(story, name):
+    assert f"fail {name}_is_sound: 1 result" in story.run.messages[name]
+    assert story.after_run[name] == GOOD
+
+
+def test_one_that_sends_its_own_commit_is_listed_as_not_gating(story):
+    assert "not gating ended: ended_is_sound sends a COMMIT" in story.run.summary
+    assert story.after_run["ended"] == [(1, -10), (2, 20)]
