@@ -11,6 +11,7 @@ from dbt.artifacts.schemas.batch_results import BatchResults
 from dbt.materializations.incremental.microbatch import MicrobatchBuilder
 from dbt_common.exceptions import DbtRuntimeError
 
+from dbt_weir.bridge.hooks import changes_own_rows, with_macros
 from dbt_weir.bridge.patches import screened, suspended
 from dbt_weir.bridge.redirect import move, redirected, relation_of, settings_of
 from dbt_weir.bridge.runner import Runner, fresh_copy
@@ -18,7 +19,6 @@ from dbt_weir.errors import InputError
 from dbt_weir.operations.replay.rehearsal import Hook, Period, Round, Source
 from dbt_weir.operations.replay.scratch import Area, Scratch
 from dbt_weir.ports import NodeResult
-from dbt_weir.project.graph import reach
 from dbt_weir.project.model import Code
 from dbt_weir.warehouses.scratch import quoted
 
@@ -26,8 +26,6 @@ _REBUILT = "__weir_rebuilt"
 # Each is said outright, since the environment or the project's flags may say otherwise.
 _FLAGS = ("--no-defer", "--no-fail-fast", "--no-empty", "--cache-selected-only")
 _GUARD = re.compile(r"\s*\{\{\s*weir_guard\(\)\s*\}\}\s*")
-_THIS = re.compile(r"\bthis\b")
-_CHANGES_ROWS = re.compile(r"\b(?:delete|truncate|update|merge)\s|\binto\s+\{\{\s*this\b", re.IGNORECASE)
 
 
 class DbtRehearsal:
@@ -63,11 +61,7 @@ class DbtRehearsal:
                 yield from (Hook(node.unique_id, kind, hook.sql, self._changes_rows(hook.sql)) for hook in hooks)
 
     def _changes_rows(self, hook: str) -> bool:
-        macros = self._original.macros
-        called = set(re.findall(r"(\w+)\s*\(", hook))
-        used = reach((key for key in macros if macros[key].name in called), lambda key: macros[key].depends_on.macros)
-        text = " ".join([hook, *(macros[key].macro_sql for key in used)])
-        return bool(_THIS.search(text) and _CHANGES_ROWS.search(text))
+        return changes_own_rows(with_macros(self._original, hook))
 
     def relation(self, node_id: str, area: Area) -> str:
         if area is Area.DELIVERED:

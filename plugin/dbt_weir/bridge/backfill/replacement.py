@@ -35,6 +35,7 @@ class Replacement:
     error: str = ""
     _query: str | None = None
     _header: str = ""
+    _others: int = 0
     _protected: int = 0
     _stage: str = ""
 
@@ -44,6 +45,7 @@ class Replacement:
 
     def hook_into(self, model: Any) -> None:
         """In the manifest, so that a run that the gate does not see stops at the first hook."""
+        model.config.pre_hook.insert(0, Hook("{% do modules.weir.replacement().begin() %}"))
         model.config.pre_hook.append(Hook("{% do modules.weir.replacement().clear() %}"))
         # Before the user's, which may have their reasons to change other rows.
         model.config.post_hook.insert(0, Hook("{% do modules.weir.replacement().confirm() %}"))
@@ -83,12 +85,18 @@ class Replacement:
         finally:
             model.config, model.compiled_code = before
 
-    def clear(self) -> None:
+    def begin(self) -> None:
         with self._connection() as connection:
             if self._query is None:
                 raise SwapError("the gate did not start, so the partition was left alone. `dbt build` says why")
-            if self.is_staged:
-                return
+            if not self.is_staged:
+                self._others = self.swap.count_others(connection)
+
+    def clear(self) -> None:
+        if self.is_staged:
+            return
+        with self._connection() as connection:
+            self.swap.require_others(connection, self._others)
             if self._header.strip():
                 connection.execute(self._header)
             self._protected = self.swap.clear(connection, self._query)

@@ -7,12 +7,14 @@ from typing import Any
 from dbt_weir.bridge.backfill.replacement import Replacement, replacing
 from dbt_weir.bridge.branches import BranchError
 from dbt_weir.bridge.destinations import merge_of
+from dbt_weir.bridge.hooks import changes_own_rows, with_macros
 from dbt_weir.bridge.parsed import Parsed, window_vars
 from dbt_weir.bridge.patches import has_opted_in
+from dbt_weir.bridge.publication.ways import has_transactions
 from dbt_weir.bridge.runner import Runner, fresh_copy
 from dbt_weir.errors import InputError
 from dbt_weir.operations.backfill.partitions import Layout, Partition
-from dbt_weir.operations.backfill.swap import Swap
+from dbt_weir.operations.backfill.swap import SKIP_THE_HOOK, Swap
 from dbt_weir.ports import Accuracy, Estimate, QueryError
 from dbt_weir.reports.terminal import some
 from dbt_weir.warehouses.registry import warehouse_for
@@ -42,8 +44,19 @@ class Restatement:
             raise InputError(node.name, "sets `full_refresh: true`, so each run replaces its table", "build it instead")
         if self._today.is_rebuild(node_id):
             raise InputError(node.name, "has no table on this target", f"run `dbt build --select +{node.name}` first")
+        self._require_harmless_hooks(node_id)
         self._layouts[node_id] = layouts[0]
         return layouts[0]
+
+    def _require_harmless_hooks(self, node_id: str) -> None:
+        """What a pre-hook does inside the transaction is counted, and undone. Outside it, it would be too late."""
+        manifest = self._dbt.manifest
+        undone = has_transactions(self._dbt.connection.adapter)
+        for hook in manifest.nodes[node_id].config.pre_hook:
+            text = with_macros(manifest, hook.sql)
+            if not (undone and hook.transaction) and changes_own_rows(text) and "weir_start" not in text:
+                cause = "has a pre-hook that changes its rows with no transaction, perhaps outside the partition"
+                raise InputError(self._dbt.project.nodes[node_id].name, cause, SKIP_THE_HOOK)
 
     def hashes(self, node_id: str) -> tuple[str, str]:
         return self._today.hashes(node_id)
@@ -76,7 +89,7 @@ class Restatement:
         replacement.hook_into(manifest.nodes[node_id])
         start, end = (f"{moment:%Y-%m-%dT%H:%M:%S}" for moment in (swap.partition.start, swap.partition.end))
         flags = ["--event-time-start", start, "--event-time-end", end] if swap.layout.batched else []
-        variables = None if swap.layout.batched else window_vars(swap.partition)
+        variables = window_vars(swap.partition)
         with replacing(replacement):
             results = self._dbt.invoke_on(manifest, "run", [node_id], flags=flags, variables=variables)
         # A microbatch model's own result says only that a batch failed. A hook of the project's may have failed too.

@@ -11,6 +11,7 @@ from dbt_weir.reports.terminal import count, some
 from dbt_weir.warehouses.rewrites import Rewrites
 
 HELD = "weir_backfill_partition"
+SKIP_THE_HOOK = "let that hook do nothing when the var weir_start is set"
 
 
 class SwapError(Exception):
@@ -32,6 +33,14 @@ class Swap(Struct, frozen=True):
     def held_rows(self) -> str:
         """What dbt is to write, in place of the model's query."""
         return f"select * from {HELD} where {self.within(self.partition)}"
+
+    def count_others(self, connection: Writer) -> int:
+        return self._count_outside(connection, self.table, self.partition)
+
+    def require_others(self, connection: Writer, before_hooks: int) -> None:
+        """A pre-hook often deletes the days that an ordinary run writes again. A backfill would not write them."""
+        if changed := abs(before_hooks - self.count_others(connection)):
+            raise SwapError(f"its pre-hook would change {count(changed, 'row')} outside the partition: {SKIP_THE_HOOK}")
 
     def clear(self, connection: Writer, query: str) -> int:
         """Return the number of rows that must be left alone."""

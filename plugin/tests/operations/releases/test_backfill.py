@@ -7,6 +7,7 @@ from releasing import FIRST, SALES, amounts, attempts, build, commit, killed, we
 pytestmark = pytest.mark.xdist_group("releases")
 
 RAISE_ALL = "update raw.sales set amount = amount + 1;"
+TRIM = "delete from {{ this }} where id > 3"
 DAILY = """\
 {{ config(materialized='incremental', incremental_strategy='append') }}
 {% set window = weir_window('sold_on', lookback_days=1) %}
@@ -73,6 +74,8 @@ def test_a_row_is_moved_only_among_the_dates_asked_for(windowed):
         ("select id, sold_on, amount", "select id, sold_on", 1, "lacks columns that its table has: amount"),
         ("unique_key='id'", "unique_key='id', post_hook='commit'", 1, "in one transaction"),
         ("unique_key='id'", "unique_key='id', meta={'scan_budget': '1 B'}", 1, "cost/over-budget"),
+        ("unique_key='id'", f"unique_key='id', pre_hook='{TRIM}'", 1, "pre-hook would change 2 rows outside"),
+        ("unique_key='id'", f"unique_key='id', pre_hook=before_begin('{TRIM}')", 2, "has a pre-hook that changes"),
         ("where", "where id > (select max(id) from {{ this }}) and", 2, "reads its own table"),
         ("unique_key='id'", "unique_key='id', full_refresh=true", 2, "each run replaces its table"),
         ("unique_key='id'", "unique_key='id', alias='unbuilt'", 2, "has no table on this target"),
@@ -85,6 +88,14 @@ def test_what_would_do_harm_changes_nothing(windowed, old, new, code, said):
     done = weir(windowed, *days(2, 3), "--restate")
     assert said in done.out + done.err
     assert (done.code, amounts(windowed)) == (code, FIRST)
+
+
+def test_a_pre_hook_can_stand_aside_for_a_backfill(batched):
+    hook = '{% if not var("weir_start", none) %}' + TRIM + "{% endif %}"
+    batched.edit("models/sales.sql", "batch_size='day'", f"batch_size='day', pre_hook=before_begin('{hook}')")
+    batched.query(RAISE_ALL)
+    assert weir(batched, *days(2, 3), "--restate").code == 0
+    assert amounts(batched) == {**FIRST, 2: 21}
 
 
 def test_a_full_refresh_in_the_environment_does_not_replace_the_table(batched, monkeypatch):
