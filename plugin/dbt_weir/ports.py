@@ -100,5 +100,5 @@ class Merge(Struct, frozen=True):
     overwrites: bool = False
     # On BigQuery, the partition column and its type.
     partition: tuple[str, str] | None = None
-    # On Trino, the columns of the key whose range in the new rows is sure to bound the search.
+    # On DuckDB and Trino, the columns of the key whose range in the new rows is sure to bound the search.
     bounded: tuple[str, ...] = ()

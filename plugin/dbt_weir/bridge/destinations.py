@@ -33,6 +33,8 @@ def destination_of(node: Node, adapter: Any, config: Any, batch: Batch | None = 
     if adapter.type() == "snowflake" and batch:
         window = _between(str(node.event_time), "to_timestamp_tz", batch)
         return Merge(node.relations[0], (), (window,), overwrites=True)
+    if adapter.type() == "duckdb" and (merge := merge_of(node)):
+        return replace(merge, bounded=tuple(partitions_in_key(node)))
     if adapter.type() == "trino" and (merge := merge_of(node)):
         # dbt-trino merges from a view, so a filter of the query reaches the table. From a stage, the gate bounds it.
         return replace(merge, bounded=tuple(partitions_in_key(node)) if config.get("views_enabled", True) else ())

@@ -229,6 +229,23 @@ def test_a_merge_adds_the_search_of_its_destination(predicates, tmp_path):
     assert result.bytes > 5 * dry_run("from batch").bytes
 
 
+@needs_io_counters
+@pytest.mark.parametrize("more", ["", "union all select key, day, amount from keyed where amount % 1000 = 0"])
+def test_a_merge_on_a_partition_column_is_bounded_only_if_every_new_row_is(more, tmp_path):
+    sql = f"select key, day, amount from batch where day >= date '2024-04-26' {more}"
+    merge = Merge("w.main.keyed", ("key", "day"))
+    bounded, unbounded = dry_run(sql, Merge(merge.relation, merge.key, bounded=("day",))), dry_run(sql, merge)
+    if more:
+        assert bounded == unbounded
+        return
+    with duckdb.connect(shutil.copy("w.duckdb", tmp_path)) as database:
+        database.begin()
+        actual = bytes_read(database, f"merge into keyed using ({sql}) using (key, day) when not matched then insert")
+    # At this size the few blocks that a merge reads besides its search, which are not counted, would exceed 25%.
+    assert bounded.bytes == pytest.approx(actual, abs=4 * BLOCK)
+    assert bounded.bytes < unbounded.bytes / 5
+
+
 def test_a_merge_predicate_on_the_batch_prunes_nothing_and_no_key_searches_nothing():
     compared = Merge("keyed", ("key",), ("DBT_INTERNAL_DEST.amount > DBT_INTERNAL_SOURCE.amount",))
     assert dry_run("select 1", compared).bytes == dry_run("select key, amount from keyed").bytes

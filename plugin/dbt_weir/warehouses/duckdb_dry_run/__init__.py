@@ -1,9 +1,14 @@
 """How many bytes a query would read on DuckDB, from its plan and the storage statistics. The query is not run."""
 
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 
+from msgspec.structs import replace
+
 from dbt_weir.ports import Accuracy, Connection, Estimate, Merge, QueryError, Scanned
+from dbt_weir.sql.statements import lower_bounds
 from dbt_weir.sql.watermarks import Value, mark_watermarks
 from dbt_weir.warehouses.duckdb_dry_run.files import file_reads
 from dbt_weir.warehouses.duckdb_dry_run.plan import UnsizedError, explain, only_finds_extremes, planned_sql
@@ -13,6 +18,7 @@ from dbt_weir.warehouses.estimates import destination_query
 
 METHOD = "duckdb plan and storage statistics"
 
+_MAKE_NO_ROWS = ("EMPTY_RESULT", "FILTER", "ORDER_BY", "PROJECTION", "WINDOW")
 # DuckDB's messages can quote data, so only these parts of one, which name objects, reach a note.
 _CAUSES = (
     (r"Table with name (.{1,200}?) does not exist", "{} is not built; build it first"),
@@ -38,7 +44,7 @@ def estimate(connection: Connection, sql: str, merge: Merge | None = None) -> Es
 def _estimate(connection: Connection, sql: str, merge: Merge | None) -> Estimate:
     queries = [(sql, _scans(connection, sql))]
     if merge and merge.key:
-        search = destination_query(merge)
+        search = destination_query(replace(merge, predicates=(*merge.predicates, *_implied(connection, sql, merge))))
         queries.append((search, doubted(_scans(connection, search), "the merge may skip rows by their keys")))
     tables = [scan for _, scans in queries for scan in scans if scan.table]
     reads = [table_reads(connection, tables), *(file_reads(connection, query, scans) for query, scans in queries)]
@@ -47,6 +53,16 @@ def _estimate(connection: Connection, sql: str, merge: Merge | None) -> Estimate
     parts = [Scanned(*part) for read in reads for part in read.parts if part[1]]
     largest = max(parts, key=lambda part: part.bytes, default=None)
     return Estimate(size, Accuracy.UPPER_BOUND if doubts else Accuracy.ESTIMATE, METHOD, "; ".join(doubts), largest)
+
+
+def _implied(connection: Connection, sql: str, merge: Merge) -> Iterator[str]:
+    """A merge skips what lies below its least new key. A bound counts if the planner proves that no row is below it."""
+    for column in merge.bounded:
+        for bound in lower_bounds(sql, "duckdb", column.strip('"'), ""):
+            with suppress(QueryError, UnsizedError):
+                below = explain(connection, f"select * from (\n{sql}\n) where {column} < {bound}")
+                if all(node.name in _MAKE_NO_ROWS for node in below.walk()):
+                    yield f"{column} >= {bound}"
 
 
 def _scans(connection: Connection, sql: str) -> list[Scan]:
