@@ -31,3 +31,9 @@
         insert ({{ columns | join(', ') }})
         values ({% for column in columns %}weir_value_{{ loop.index }}{{ ', ' if not loop.last }}{% endfor %})
 {% endmacro %}
+
+
+{# Iceberg stores microseconds. With Trino's default of milliseconds, each merge would find its column's type changed. #}
+{% macro trino__type_timestamp() -%}
+    timestamp(6)
+{%- endmacro %}
