@@ -1,4 +1,4 @@
-"""Keeps a test from ending the transaction that hides its model's new rows."""
+"""Holds back what a user's Jinja may send at a moment when the gate could not undo it."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -9,6 +9,17 @@ from typing import Any
 _COMMENT_OR_QUOTED = re.compile(r"""--[^\n]*|/\*.*?\*/|"[^"]*"|'[^']*'|\$\$.*?\$\$""", re.DOTALL)
 _ENDS = re.compile(r"(?:^|;)\s*(?:commit|end|rollback|abort)\b", re.IGNORECASE)
 _refused: ContextVar[list[str] | None] = ContextVar("weir_refused", default=None)
+_screen: ContextVar[Callable[[str], None] | None] = ContextVar("weir_screen", default=None)
+
+
+@contextmanager
+def screening(screen: Callable[[str], None]) -> Iterator[None]:
+    """Meanwhile `screen` sees each of this thread's statements before it is sent, and may raise."""
+    token = _screen.set(screen)
+    try:
+        yield
+    finally:
+        _screen.reset(token)
 
 
 @contextmanager
@@ -28,6 +39,8 @@ def commit(original: Callable[..., Any], manager: Any) -> Any:
 
 
 def add_query(original: Callable[..., Any], manager: Any, sql: str, *args: Any, **kwargs: Any) -> Any:
+    if screen := _screen.get():
+        screen(sql)
     refused = _refused.get()
     if refused is not None and _ENDS.search(_COMMENT_OR_QUOTED.sub(" ", sql)):
         refused.append(sql)

@@ -5,7 +5,7 @@ dbt imports this file in every project, so the rest of weir is imported only onc
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache, partial, wraps
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -79,7 +79,7 @@ class _Command:
         return self._publisher and self._publisher.attempt(release_id)
 
     def replacement(self) -> object:
-        """For the two hooks that a backfill gives a model."""
+        """For the hooks that a backfill gives a model."""
         from dbt_weir.bridge.backfill.replacement import current
 
         return current()
@@ -193,6 +193,13 @@ def _execute_model(original: Callable[..., Any], runner: Any, model: Any, manife
     return _command._build.run(runner, model, execute) if _command and _command._build else execute()
 
 
+def _compile_node(original: Callable[..., Any], compiler: Any, node: Any, *args: Any, **kwargs: Any) -> Any:
+    publisher = _command and _command._publisher
+    screen = publisher.compile_screen(node) if publisher else None
+    with held.screening(screen) if screen else nullcontext():
+        return original(compiler, node, *args, **kwargs)
+
+
 def _execute_test(original: Callable[..., Any], runner: Any, test: Any, manifest: Any) -> Any:
     publisher = _command and _command._publisher
     passed = publisher.passed(test) if publisher and test.resource_type == "test" else None
@@ -211,6 +218,7 @@ _GATE: dict[str, Callable[..., Any]] = {
     "dbt.task.run:ModelRunner.execute": _execute_model,
     "dbt.task.run:MicrobatchModelRunner.execute": _execute_model,
     "dbt.task.test:TestRunner.execute": _execute_test,
+    "dbt.compilation:Compiler.compile_node": _compile_node,
     "dbt.adapters.sql.connections:SQLConnectionManager.commit": held.commit,
     "dbt.adapters.sql.connections:SQLConnectionManager.add_query": held.add_query,
 }

@@ -109,7 +109,7 @@ def _read_by(child: Release, parent_id: str, history: Histories) -> Release | No
 def _notes(project: Project, node: Node, history: Histories) -> Iterator[str]:
     if node.retired:
         yield "it is retired, and accepts no new release"
-    attempts = [release for release in history(node.id) if release.outcome is not Outcome.TRIED]
+    attempts = [release for release in history(node.id) if release.action != "try"]
     if attempts and attempts[-1].outcome in _SETBACKS:
         last = attempts[-1]
         yield f"its last attempt ended as {last.outcome.value}: see `weir history {node.name} --release {last.number}`"

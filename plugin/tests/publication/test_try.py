@@ -14,6 +14,7 @@ FILES = {
     "models/positive.sql": model("materialized='table'", READ + " where amount > 0"),
     "models/delivered.sql": model("materialized='external', location='delivered.parquet'", READ + " where amount > 0"),
     "models/batched.sql": model(BATCHED.replace("'day'", "'year'"), READ + " where amount > 0"),
+    "models/eager.sql": "{% do run_query('delete from raw.sales') %} select 1 as id, 1 as amount",
     "models/custom.sql": model("materialized='table_function'"),
     "models/schema.yml": SOURCES + "models:\n" + guarded(["totals", "positive", "delivered", "batched"]),
     "macros/mine.sql": NOT_NEGATIVE,
@@ -51,6 +52,7 @@ def test_a_bad_delivery_is_blocked_and_its_rows_can_be_seen_afterwards(space, we
     assert "3   -3      [masked]" in text
     assert "skipped 1 hook" in text
     assert histories(space, ["totals"])["totals"][-1].action == "try"
+    assert "last attempt" not in weir("status", "--select", "totals")[1]
     code, text = weir("rejected", "totals", "--format", "json")
     row = {"test": "not_negative_totals_", "values": {"id": "3", "amount": "-3", "contact": "[masked]"}}
     assert (code, json.loads(text)["rejected_rows"]) == (0, [row])
@@ -64,8 +66,9 @@ def test_a_good_delivery_is_approved_and_not_published(weir):
 
 
 def test_what_cannot_be_tried_is_not_verified_and_not_run(space, weir):
-    code, text = weir("try", "--select", "custom", "delivered", "--target", "prod")
+    code, text = weir("try", "--select", "custom", "delivered", "eager", "--target", "prod")
     assert code == 3
+    assert "its Jinja writes to the warehouse while it compiles" in text
     assert "unverified custom\n  weir does not know what the materialization `table_function` does" in text
     assert space.query("from duckdb_functions() where function_name = 'custom'") == []
 

@@ -95,6 +95,7 @@ class Replacement:
     def clear(self) -> None:
         if self.is_staged:
             return
+        assert self._query is not None
         with self._connection() as connection:
             self.swap.require_others(connection, self._others)
             if self._header.strip():

@@ -23,10 +23,12 @@ from dbt_weir.bridge.publication.exams import is_singular, own_tests
 from dbt_weir.bridge.survey import Survey
 from dbt_weir.operations.publish import wording
 from dbt_weir.operations.publish.readiness import Progress, obstacle, recorded_parents
-from dbt_weir.operations.publish.tries import Tried
+from dbt_weir.operations.publish.tries import WRITES_EARLY, Tried
 from dbt_weir.operations.releases.records import DETAIL_VAR, Outcome, Release, TestResult, Verdict, Way, Window
 from dbt_weir.project.model import Kind, Node
 from dbt_weir.reports.terminal import safe
+from dbt_weir.sql.writes import Effect, writes
+from dbt_weir.warehouses.registry import warehouse_for
 
 Execute = Callable[[], Any]
 
@@ -87,6 +89,21 @@ class Publisher:
         if not batch and result.status in (RunStatus.Success, RunStatus.NoOp):
             self._pending.discard(node.id)
         return result
+
+    def compile_screen(self, model: Any) -> Callable[[str], None] | None:
+        """A model's Jinja runs before its transaction, so what it writes would outlast a try or a failed partition."""
+        if model.resource_type == "test" or (self._tries is None and not self._backfill):
+            return None
+
+        def screen(sql: str) -> None:
+            found = writes(sql, warehouse_for(self._project.adapter).dialect.name)
+            lasting = [write for write in found if write.effect is not Effect.TEMPORARY]
+            if self._tries is not None and lasting:
+                raise WeirError(f"{WRITES_EARLY}, which a try could not undo. Move that statement to a pre-hook")
+            if any(write.target[-1:] == (model.alias.lower(),) for write in lasting):
+                raise WeirError(f"{WRITES_EARLY}, to its own table. Leave that out when the var weir_start is set")
+
+        return screen
 
     def note_window(self, node_id: str, start: str, end: str) -> None:
         self._windows[node_id] = Window(

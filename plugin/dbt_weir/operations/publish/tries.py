@@ -15,6 +15,8 @@ from dbt_weir.project.selectors import select
 from dbt_weir.reports.history import Rejected, Span, Tested
 from dbt_weir.reports.tries import Delivery
 
+WRITES_EARLY = "its Jinja writes to the warehouse while it compiles"
+
 
 class Tried(Struct, frozen=True):
     release: Release
@@ -39,7 +41,7 @@ def with_failures(tries: Sequence[Tried], results: Mapping[str, NodeResult]) -> 
     more = [
         Tried(
             Release(model=key, number=0, outcome=Outcome.FAILED, note=result.error or "dbt did not run all of it"),
-            untried=result.status in ("skipped", "success"),
+            untried=result.status in ("skipped", "success") or WRITES_EARLY in result.error,
         )
         for key, result in results.items()
         if key not in seen or not (result.succeeded or key in failed)

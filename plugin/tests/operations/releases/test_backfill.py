@@ -76,6 +76,7 @@ def test_a_row_is_moved_only_among_the_dates_asked_for(windowed):
         ("unique_key='id'", "unique_key='id', meta={'scan_budget': '1 B'}", 1, "cost/over-budget"),
         ("unique_key='id'", f"unique_key='id', pre_hook='{TRIM}'", 1, "pre-hook would change 2 rows outside"),
         ("unique_key='id'", f"unique_key='id', pre_hook=before_begin('{TRIM}')", 2, "has a pre-hook that changes"),
+        ("where", "{% do run_query('delete from ' ~ this) %} where", 1, "its Jinja writes to the warehouse"),
         ("where", "where id > (select max(id) from {{ this }}) and", 2, "reads its own table"),
         ("unique_key='id'", "unique_key='id', full_refresh=true", 2, "each run replaces its table"),
         ("unique_key='id'", "unique_key='id', alias='unbuilt'", 2, "has no table on this target"),
