@@ -1,15 +1,6 @@
 import pytest
-from dbt_common.tests import disable_test_caching, enable_test_caching
 
 from releasing import BATCHES, FIVE_DAYS, commit, shop
-
-
-@pytest.fixture(scope="module", autouse=True)
-def _macros_parsed_once():
-    """Each command parses the project anew, and most of that time goes to dbt's own macros."""
-    enable_test_caching()
-    yield
-    disable_test_caching()
 
 
 @pytest.fixture(scope="session")
