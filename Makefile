@@ -30,7 +30,7 @@ trino-stop:
 
 # It stops the cluster again, unless that was running before.
 test-trino: $(INSTALLED)
-	scripts/trino run .venv/bin/pytest -m trino plugin/tests/on_trino
+	scripts/trino run .venv/bin/pytest -m trino -n 2 --dist loadfile plugin/tests/on_trino
 
 lint: $(INSTALLED)
 	.venv/bin/ruff check .

@@ -157,7 +157,7 @@ def report(engine: str, results: list[Measured]) -> Iterator[str]:
         )
     reference = [each for each in results if each.name not in PROBES]
     daily, whole = sum(each.ordinary for each in reference), sum(each.full_refresh for each in reference)
-    yield f"\nThe reference warehouse's daily run read {daily / 1e6:.1f} of {whole / 1e6:.1f} MB: {daily / whole:.1%}."
+    yield f"\nThe reference warehouse's daily run read {daily / 1e6:.1f} of {whole / 1e6:.1f} MB: {daily / whole:.2%}."
 
 
 if __name__ == "__main__":
