@@ -210,7 +210,7 @@ def test_owners(owner, name):
         ([model("m"), model("n", "select * from $m"), exposure("board", "n")], None),
         ([model("marts", folder="smarts")], None),
         ([model("m", folder="marts", materialized="ephemeral")], None),
-        ([snapshot("m", "select 1"), exposure("board", "m")], None),
+        ([snapshot("m", "select 1"), exposure("board", "m")], "feeds the exposure board"),
     ],
 )
 def test_published(nodes, why):
