@@ -46,7 +46,7 @@ def really_read(trino, sql):
         "select id from events where early is not null",
         "select id from renamed where booked between date '2024-02-10' and date '2024-03-10' -- a comment",
         "select id from events union all select id from events",
-        "select id from events where day < date '2024-01-20' union all select early from events where id > 1000",
+        "select label from events where day < date '2024-01-20' union all select label from events where id > 1000",
         "select narrow from large",
         "select wide from large",
         "select count(*) from events",
@@ -76,6 +76,7 @@ def test_a_watermark_is_resolved_and_nothing_else_is_run(trino):
     "sql",
     [
         "select id from events join loaded using (day)",
+        "select id from events where id < 10 union all select id from events where id > 2000",
         "select id from events where day > (select max(day) from events join loaded using (day))",
     ],
 )

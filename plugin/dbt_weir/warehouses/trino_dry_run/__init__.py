@@ -102,7 +102,6 @@ def _paired(scans: Sequence[Scan], inputs: Sequence[Input]) -> Iterator[Read]:
             name = scan.handle.split(" ")[0]
             raise UnsizedError(f"{name} is not an Iceberg table, and Trino tells the stored size of no other")
         choices = [each.constraints for each in inputs if each.table == tables[prefix]]
-        kinds = list(dict.fromkeys(other.signature for other in scans if other.handle.startswith(prefix)))
-        if len(kinds) == len(choices):
-            choices = [choices[kinds.index(scan.signature)]]
+        # Trino lists them in no order. A scan's own constrains no column but those that the scan names.
+        choices = [each for each in choices if all(one.column_name in scan.fields for one in each)] or choices
         yield Read(tables[prefix], scan, choices[:1] if all(each == choices[0] for each in choices) else choices)

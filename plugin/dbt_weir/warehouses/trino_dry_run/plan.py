@@ -12,8 +12,6 @@ from dbt_weir.ports import Connection
 # As in `day_4 := 2:day:date`: the plan's symbol, then Iceberg's field id, the name and the type.
 _COLUMN = re.compile(r"(?:(?P<symbol>.+?) := )?(?P<id>-?\d+):(?P<name>.+?):[a-z].*")
 _BARE_FILTER = re.compile(r'"?([^"]+?)"? (?:[<>]=?|=) #df_\d+')
-# What tells two scans of the same rows apart: the numbers of their symbols and dynamic filters.
-_NUMBERING = re.compile(r"_\d+\b")
 
 
 class UnsizedError(Exception):
@@ -57,7 +55,6 @@ class Scan(Struct, frozen=True):
     read: frozenset[int]
     # The columns that a join or a subquery filters at run time. An expression counts as "".
     late: frozenset[str]
-    signature: str
 
 
 class Input(Struct, frozen=True):
@@ -89,24 +86,20 @@ def _explain(connection: Connection, kind: str, sql: str) -> Any:
 
 
 def _nodes(connection: Connection, sql: str) -> Iterator[_Node]:
-    """Depth first and across fragments, which is the order of `inputs_of` too."""
     fragments = msgspec.convert(_explain(connection, "type distributed", sql), dict[str, _Node])
-    waiting = [fragments["0"]]
+    waiting = list(fragments.values())
     while waiting:
         yield (node := waiting.pop())
-        remote = [fragments[number] for number in re.findall(r"\d+", node.descriptor.get("sourceFragmentIds", ""))]
-        waiting += reversed([*node.children, *remote])
+        waiting += node.children
 
 
 def _scan(node: _Node) -> Scan:
     columns = [match for line in node.details if (match := _COLUMN.fullmatch(line))]
     names = {column["symbol"]: column["name"] for column in columns}
     filters = filter(None, node.descriptor.get("dynamicFilters", "").strip("{}").split(", "))
-    ranges = [line for line in node.details if line.lstrip().startswith("::")]
     return Scan(
         handle=node.descriptor["table"],
         fields={column["name"]: int(column["id"]) for column in columns},
         read=frozenset(int(column["id"]) for column in columns if column["symbol"]),
         late=frozenset(names.get(bare[1], "") if (bare := _BARE_FILTER.fullmatch(text)) else "" for text in filters),
-        signature=_NUMBERING.sub("", repr([node.descriptor, sorted(ranges), sorted(c["id"] for c in columns)])),
     )
