@@ -26,7 +26,10 @@ def with_past(project: Project, evidence: Evidence, folder: Path) -> Project:
     with suppress(InputError):
         catalog = read_catalog(folder / "catalog.json")
         tables = {**catalog.nodes, **(catalog.sources or {})}
-        nodes = {key: replace(node, stored_bytes=stored_bytes(tables.get(key))) for key, node in project.nodes.items()}
+        nodes = {
+            key: replace(node, stored_bytes=stored_bytes(tables.get(key), node.relations))
+            for key, node in project.nodes.items()
+        }
         return replace(project, nodes=nodes)
     return project
 
@@ -43,10 +46,13 @@ class Spending:
         self.orphans: tuple[str, ...] | None = None
 
     def recall(self, project: Project, saved: Mapping[str, Entry], selected: Collection[str]) -> None:
-        for node_id, entry in saved.items():
-            cost = entry.cost
-            if project.nodes[node_id].totals and node_id not in selected and cost and cost.target == self._target:
-                self.outside[node_id] = with_entry(project.nodes[node_id], entry)
+        for node in project.nodes.values():
+            if node.totals and node.id not in selected:
+                entry = saved.get(node.id)
+                if entry and entry.cost and entry.cost.target == self._target:
+                    self.outside[node.id] = with_entry(node, entry)
+                else:
+                    self.outside[node.id] = replace(node, cost=None)
 
     def beside(self, node: Node) -> tuple[list[Node], list[Node]]:
         """Count the model in the running totals. Return the other models of this build, and those outside it."""

@@ -195,7 +195,7 @@ class _Run:
             check=rule.check,
             rule=rule.name,
             status=Status.WAIVED if covering else status,
-            blocking=severity is Severity.FAIL and not covering,
+            blocking=severity is Severity.FAIL and not covering and not problem.advisory,
             fingerprint=self._fingerprint(rule.name, node.id if node else "", problem),
             node=node.id if node else "",
             column=problem.column,

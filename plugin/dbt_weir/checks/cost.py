@@ -8,6 +8,7 @@ from dbt_weir.analysis.costs import METHOD as FROM_THE_CATALOG
 from dbt_weir.analysis.costs import estimate_of, known_bytes
 from dbt_weir.analysis.facts import Facts, Model
 from dbt_weir.checks.rule import FAIL, WARN, Outcome, Problem, audit_rule, rule
+from dbt_weir.checks.waivers import covering
 from dbt_weir.ports import Accuracy, Estimate
 from dbt_weir.project.model import Node
 from dbt_weir.project.money import Price
@@ -168,10 +169,16 @@ def totals_are_within_budget(outcome: Outcome) -> Iterator[tuple[Node | None, Pr
     checked = {node.id for node in outcome.checked}
     for total in dict.fromkeys(total for node in outcome.checked for total in node.totals):
         parts = shares(total, outcome.together, outcome.apart)
+        if outcome.running:
+            # A bound from the catalog must not stop a build on behalf of a model that has not run yet.
+            unseen = {model.node.id for model in outcome.apart if model.node.cost is None}
+            parts = [Share(part.node, None, False) if part.node.id in unseen else part for part in parts]
         size = sum(part.bytes or 0 for part in parts)
         dearest = max((part for part in parts if part.node.id in checked), key=lambda part: part.bytes or 0)
-        # A checked model that has no figure has a finding of its own.
-        unsized = [part.node for part in parts if part.bytes is None and part.node.id not in checked]
+        # A checked model that has no figure has a finding of its own, unless weir.yml weakens that rule.
+        severities = outcome.together[0].policy.severities
+        told = checked if (severities.get("cost/over-budget") or severities.get("cost") or FAIL) is FAIL else set()
+        unsized = [part.node for part in parts if part.bytes is None and part.node.id not in told]
         if size > total.limit and dearest.bytes:
             price = outcome.together[0].policy.scan_price
             spent, limit = _compared(size, total.limit, price)
@@ -179,14 +186,16 @@ def totals_are_within_budget(outcome: Outcome) -> Iterator[tuple[Node | None, Pr
             bound = "; the total is an upper bound" if any(part.is_bound for part in parts) else ""
             cure = "`weir cost` ranks the models to make cheaper; or raise that budget in weir.yml"
             yield dearest.node, Problem(message + bound, cure, subject=total.name)
-        elif not outcome.running and (unsized := [node for node in unsized if not _is_excused(node)]):
-            message = f"shares {total.name} with {unsized[0].name}, which has no figure for it"
+        elif unsized:
+            barring = [
+                node
+                for node in unsized
+                if (node.id in checked or not outcome.running)
+                and not covering(node, "cost/over-budget", None, outcome.today)
+            ]
+            message = f"leaves {total.name} not verified: {(barring or unsized)[0].name} has no figure for it"
             cure = "run `dbt run-operation weir_check` with no selection"
-            yield dearest.node, Problem(message, cure, unverified=True, subject=total.name)
-
-
-def _is_excused(node: Node) -> bool:
-    return any(waiver.rule in ("cost", "cost/over-budget") for waiver in node.waivers)
+            yield dearest.node, Problem(message, cure, unverified=True, subject=total.name, advisory=not barring)
 
 
 def _jumps(node: Node) -> Iterator[Problem]:

@@ -30,6 +30,8 @@ class Problem(Struct, frozen=True):
     near: tuple[str, ...] = ()
     # The cure lies in the YAML file, not in the SQL.
     in_yaml: bool = False
+    # Reported, but it bars nothing, whatever the severity.
+    advisory: bool = False
 
 
 Inspect = Callable[[Model], Iterator[Problem]]

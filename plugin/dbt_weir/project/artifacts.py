@@ -184,9 +184,16 @@ class Statistic(Struct, gc=False):
     value: Any = None
 
 
+class CatalogName(Struct, gc=False):
+    database: str | None = None
+    schema: str | None = None
+    name: str | None = None
+
+
 class CatalogTable(Struct, gc=False):
     columns: dict[str, CatalogColumn] | None = None
     stats: dict[str, Statistic] | None = None
+    metadata: CatalogName | None = None
 
 
 class Catalog(Artifact):

@@ -2,12 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
+
+from msgspec.structs import replace
 
 from dbt_weir.errors import InputError
 from dbt_weir.project import values
-from dbt_weir.project.artifacts import CatalogTable, RawNode
+from dbt_weir.project.artifacts import CatalogName, CatalogTable, RawNode
 from dbt_weir.project.model import Exposure, Kind, Mistake, Node
 from dbt_weir.project.money import Money, in_bytes
 from dbt_weir.project.policy import Policy
@@ -20,18 +22,28 @@ _EXPIRIES = ("partition_expiration_days", "hours_to_expiration")
 _SEE_THE_PRICE = "write a size, or set `cost.scan_price` in weir.yml in this currency"
 
 
-def stored_bytes(table: CatalogTable | None) -> int | None:
-    """None also for 0, which is what a catalog says of a view or an external table."""
+def stored_bytes(table: CatalogTable | None, relations: Sequence[str]) -> int | None:
+    """None also for 0, which is what a catalog says of a view or an external table, and for another target's table."""
     for name, unit in _SIZES.items() if table and table.stats else ():
         statistic = table.stats.get(name) if table and table.stats else None
         if statistic and (number := _NUMBER.fullmatch(str(statistic.value))):
-            return int(number[1]) * unit or None
+            is_ours = any(_is_named(relation, table.metadata if table else None) for relation in relations)
+            return (int(number[1]) * unit or None) if is_ours else None
     return None
 
 
-def check_owners(policy: Policy, nodes: Iterable[Node]) -> None:
+def _is_named(relation: str, entry: CatalogName | None) -> bool:
+    """From the right, since some adapters leave the database out of a relation's name."""
+    given = ".".join(part or "" for part in (entry.database, entry.schema, entry.name)) if entry else ""
+    theirs, ours = (re.sub('["`]', "", name).lower().split(".")[::-1] for name in (given, relation))
+    return all(part in ("", own) for part, own in zip(theirs, ours, strict=False))
+
+
+def check_owners(policy: Policy, nodes: Iterable[Node], disabled: Callable[[], Iterable[str | None]]) -> None:
     """Refuse a budget for an owner that owns nothing: it would look like policy and do nothing."""
     known = {name for node in nodes for name in _names(node.owner)} if policy.totals else set()
+    if any(total.owner is not None and total.owner.lower() not in known for total in policy.totals):
+        known.update(name for owner in disabled() for name in _names(owner))
     for total in policy.totals:
         if total.owner is not None and total.owner.lower() not in known:
             meant = values.closest(total.owner.lower(), known)
@@ -85,3 +97,17 @@ class CostDeclarations:
             home = values.fold(self._policy.region or "")
             fields["exports"] = tuple(place for place in places if values.fold(place[1]) != home)
         return fields, tuple(mistakes)
+
+    def weighed(self, mistakes: tuple[Mistake, ...], fields: Mapping[str, Any]) -> tuple[Mistake, ...]:
+        """Other tools use these keys too, so a value that is not ours only warns, unless a budget or price needs it."""
+        if not mistakes:
+            return mistakes
+        policy = self._policy
+        is_daily = fields.get("daily_budget") is not None or any(
+            total.key == "daily_budget" for total in fields.get("totals", ())
+        )
+        needed = {
+            "runs_per_day": is_daily or policy.scan_price or policy.egress_price,
+            "export_region": policy.egress_price,
+        }
+        return tuple(each if needed.get(each.key, True) else replace(each, near_miss=True) for each in mistakes)

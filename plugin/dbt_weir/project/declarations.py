@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -68,7 +69,7 @@ class Declarations:
         columns, remarks = read_columns(raw, not_null, by_column, self._file, pinned or node.contract_enforced)
         partition_by, mistakes = self._partitioning(node, raw, table, found.get("partition_by", ()))
         governed = self._file.govern_packages or not node.installed
-        owner = found.get("owner") or values.owner(meta.get("owners")) or self._group_owners.get(node.group or "")
+        owner = self._owner(node, meta, found)
         costs, cost_mistakes = self._costs.fields(node, raw, found, governed, owner)
         folders = _folders(node)
         published = self._published(node, folders)
@@ -96,12 +97,19 @@ class Declarations:
             owner=owner,
             grain=found.get("grain", ()),
             audit_columns=found.get("audit_columns", ()),
-            stored_bytes=stored_bytes(table),
+            stored_bytes=stored_bytes(table, node.relations),
             movable_tests=self._movable.get(node.id, ()),
             waivers=said.waivers + remarks.waivers,
-            mistakes=said.mistakes + remarks.mistakes + mistakes + cost_mistakes,
+            mistakes=self._costs.weighed(said.mistakes, costs) + remarks.mistakes + mistakes + cost_mistakes,
             **costs,
         )
+
+    def owner_of_disabled(self, node: Node, raw: RawNode) -> str | None:
+        meta = merge(raw.source_meta, raw.meta, raw.setting("meta"))
+        return self._owner(node, meta, read_meta(meta, _keys(node)).values)
+
+    def _owner(self, node: Node, meta: Mapping[str, Any], found: Mapping[str, Any]) -> str | None:
+        return found.get("owner") or values.owner(meta.get("owners")) or self._group_owners.get(node.group or "")
 
     def _is_gated(self, node: Node, *, by_default: bool) -> bool:
         chosen = by_default if self._gated is None else node.id in self._gated

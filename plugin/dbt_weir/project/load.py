@@ -1,7 +1,7 @@
 """Artifacts and weir.yml, read into a Project."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import date, datetime, timezone
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -156,14 +156,23 @@ def _assemble(
         table = tables.get(node_id)
         return read_node(node_id, raw, installed=installed, adapter=adapter, templates=templates, table=table)
 
+    def disabled() -> list[tuple[Node, RawNode]]:
+        listed = (*disabled_entries(manifest), *manifest.nodes.items())
+        return [(read(key, raw), raw) for key, raw in listed if is_node(key) and key not in entries]
+
+    def other_owners() -> Iterator[str | None]:
+        yield from (declarations.owner_of_disabled(node, raw) for node, raw in disabled())
+        # weir.yml may give an owner to models that this target disables.
+        yield from (declaration.table.values.get("owner") for declaration in policy_file.declarations)
+
     plain = {node_id: read(node_id, raw) for node_id, raw in entries.items()}
     order = parents_first({node.id: node.parents for node in plain.values()}, subject)
     exposures = read_exposures(manifest, plain)
     # A policy holds for every target, and some targets disable a model that it names.
-    selector = Selector(plain, exposures, lambda: [read(k, raw) for k, raw in disabled_entries(manifest) if is_node(k)])
+    selector = Selector(plain, exposures, lambda: [node for node, _ in disabled()])
     declarations = Declarations(manifest, plain, exposures, policy_file, selector)
     nodes = {key: declarations.apply(plain[key], entries[key], tables.get(key)) for key in order}
-    check_owners(policy_file.policy, nodes.values())
+    check_owners(policy_file.policy, nodes.values(), other_owners)
     return Project(
         name=name or "",
         adapter=adapter,

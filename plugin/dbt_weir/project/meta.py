@@ -87,7 +87,7 @@ def read_meta(meta: Mapping[str, Any], keys: Mapping[str, Key], column: str | No
                 try:
                     read = keys[name].read(item)
                 except ValueError as error:
-                    mistakes.append(Mistake(_unreadable(name, item, error), keys[name].help, column=column))
+                    mistakes.append(Mistake(_unreadable(name, item, error), keys[name].help, column=column, key=name))
                     continue
                 if name == "waive":
                     waivers.append(replace(read, column=column) if column else read)

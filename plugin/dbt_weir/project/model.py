@@ -112,9 +112,11 @@ class Mistake(Struct, frozen=True):
 
     message: str
     help: str
-    # The key is not ours but is close to one. Otherwise the key is ours and its value is unreadable.
+    # The key is close to one of ours, or may be another tool's. Otherwise it is ours and its value is unreadable.
     near_miss: bool = False
     column: str | None = None
+    # The key whose value is unreadable.
+    key: str = ""
 
 
 class Node(Struct, frozen=True, kw_only=True):

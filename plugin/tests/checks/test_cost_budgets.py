@@ -8,12 +8,14 @@ from audited import audit, node, scans
 from builders import model, project, snapshot, source
 from costed import GB, cost_audit, facts_of, said
 from dbt_weir.analysis.costs import estimate_of
-from dbt_weir.checks.audit import run_audit
+from dbt_weir.bridge.spending import Spending
+from dbt_weir.checks.audit import check_node, run_audit
 from dbt_weir.checks.findings import CheckStatus, Decision
 from dbt_weir.errors import InputError
-from dbt_weir.project.artifacts import CatalogTable, Statistic
+from dbt_weir.project.artifacts import CatalogName, CatalogTable, Statistic
 from dbt_weir.project.costs import stored_bytes
 from dbt_weir.project.model import Run
+from dbt_weir.sql.table_counts import count_scans
 
 PRICED = "cost: {scan_price: 5 USD per TB}"
 TEAM = (model("a", meta={"owner": "Finance"}), model("b", meta={"owner": ["growth", "finance"]}), model("c"))
@@ -112,7 +114,83 @@ def test_a_shared_budget_with_an_unknown_part_is_not_verified(select):
     ],
 )
 def test_each_adapter_s_size_is_read_from_the_catalog(name, value, size):
-    assert stored_bytes(CatalogTable(stats={name: Statistic(value)})) == size
+    assert stored_bytes(CatalogTable(stats={name: Statistic(value)}), ["db.raw.small"]) == size
+
+
+@pytest.mark.parametrize(
+    ("name", "size"),
+    [(("DB", "Raw", "SMALL"), 5), ((None, "raw", "small"), 5), (("dev", "raw", "small"), None), (("db", "dev"), None)],
+)
+def test_a_size_counts_only_for_the_table_that_the_catalog_names(name, size):
+    table = CatalogTable(stats={"bytes": Statistic(5)}, metadata=CatalogName(*name))
+    assert stored_bytes(table, ["`db`.`raw`.`small`"]) == size
+
+
+@pytest.mark.parametrize(
+    ("dialect", "rest", "is_bounded"),
+    [
+        ("snowflake", ", table(db.raw.all_events(s.id)) e", False),
+        ("snowflake", "join table('db.raw.huge') e on true", False),
+        ("databricks", ", lateral db.raw.all_events(s.id) e", False),
+        ("bigquery", "join events.events on true", False),
+        ("redshift", "where id in (select id from events.events)", False),
+        ("snowflake", ", lateral flatten(input => s.items), table(flatten(s.items))", True),
+        ("snowflake", ", table(generator(rowcount => 3)), lateral split_to_table(s.a, ','), (values (1)) v", True),
+        ("databricks", "lateral view explode(s.items) t as item", True),
+        ("bigquery", ", unnest(s.items) i, i.parts where exists (select 1 from s.items)", True),
+        ("redshift", ", s.items i, i.parts p", True),
+    ],
+)
+def test_only_what_is_known_to_read_no_table_counts_as_nothing(dialect, rest, is_bounded):
+    scanned = count_scans(f"select 1 from db.raw.small s {rest}", dialect, [("small", "db.raw.small")])
+    assert scanned == ({"small": 1} if is_bounded else None)
+
+
+SHARED = "cost: {owners: {finance: {scan_budget: 1 TB}}}\n"
+
+
+@pytest.mark.parametrize(
+    ("until", "rules", "select", "bars"),
+    [
+        ("2020-01-01", "", ["a"], True),
+        ("2999-01-01", "", ["a"], False),
+        ("2020-01-01", "cost/over-budget: off", None, True),
+    ],
+)
+def test_only_a_current_waiver_lifts_the_bar_of_a_member_with_no_figure(until, rules, select, bars):
+    waiver = {"rule": "cost/over-budget", "reason": "it is a Python model", "owner": "finance", "until": until}
+    unsized = model("b", meta={"owner": "finance", "waive": [waiver]})
+    result = cost_audit(TEAM[0], unsized, policy=f"{SHARED}rules: {{{rules}}}", scanned={"a": 1}, select=select)
+    assert [(f.rule, f.undecided, f.blocking) for f in result.findings] == [("cost/over-total", True, bars)]
+
+
+def test_a_build_reports_a_member_that_has_not_run_and_goes_on():
+    facts = facts_of(*TEAM, policy=SHARED + "rules: {cost: fail}", scanned={"a": 1})
+    spending = Spending("prod")
+    spending.recall(facts.project, {}, ["model.shop.a"])
+    _, apart = spending.beside(facts.model("model.shop.a").node)
+    found = check_node(facts, "model.shop.a", ["cost"], apart=apart)
+    assert [(f.rule, f.undecided, f.blocking) for f in found] == [("cost/over-total", True, False)]
+
+
+def test_an_owner_of_disabled_models_may_have_a_budget():
+    loaded = project(model("a"), model("b", meta={"owner": "finance"}, enabled=False), policy=SHARED)
+    assert [each.totals for each in loaded.nodes.values()] == [()]
+
+
+@pytest.mark.parametrize(
+    ("meta", "policy", "rule"),
+    [
+        ({"runs_per_day": "hourly"}, "", "near-miss"),
+        ({"export_region": ["eu", "us"]}, "", "near-miss"),
+        ({"runs_per_day": "hourly"}, "cost: {runs_per_day: 1, daily_budget: 1 GB}", "unreadable"),
+        ({"runs_per_day": "hourly"}, "cost: {runs_per_day: 1, invocation: {daily_budget: 1 GB}}", "unreadable"),
+        ({"export_region": ["eu", "us"]}, "cost: {egress_price: 1 USD per GB}", "unreadable"),
+    ],
+)
+def test_another_tool_s_value_only_warns_unless_a_budget_or_price_needs_it(meta, policy, rule):
+    result = run_audit(facts_of(model("a", meta=meta), policy=policy, scanned={"a": 1}))
+    assert [(f.rule, f.blocking) for f in result.findings] == [(f"policy/{rule}", rule == "unreadable")]
 
 
 GRAPH = (
