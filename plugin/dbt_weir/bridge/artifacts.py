@@ -86,7 +86,7 @@ def stamped(evidence: Evidence, config: Any, manifest: Any, inputs: Mapping[str,
     """Tie the evidence to the manifest that this command writes, and save the policy as it stands, valid or not."""
     path = Path(config.project_root, POLICY_NAME)
     policy = path.read_text(encoding="utf-8-sig", errors="replace") if path.is_file() else None
-    return with_invocation(evidence, manifest.metadata.invocation_id, inputs, policy)
+    return with_invocation(evidence, manifest.metadata.invocation_id, inputs, policy, config.target_name)
 
 
 def stamp(config: Any, manifest: Any) -> None:

@@ -36,6 +36,7 @@ class Build:
     def __init__(self, config: Any, manifest: Any, selected: Collection[str], tries: list[Tried] | None) -> None:
         self.gate: Gate | None = None
         self._complete = False
+        self._lasting = tries is None
         self._trouble = ""
         try:
             self._survey = _survey(config, manifest)
@@ -60,7 +61,10 @@ class Build:
         else:
             batches = list(runner.get_batches(model).values()) if hasattr(runner, "get_batches") else ()
             checked = partial(self.gate.run_model, model, batches=batches)
-        return self.publisher.run(runner, model, execute, checked)
+        result = self.publisher.run(runner, model, execute, checked)
+        if self._lasting and result.status == "success":
+            self._survey.views.built(model.unique_id)
+        return result
 
     def finish(self, *, interrupted: bool) -> None:
         if self.gate is None:
@@ -142,8 +146,9 @@ def _gather(
 
 def _survey_costs(survey: Survey, models: list[str]) -> None:
     """What `weir cost` shows and no budget depends on."""
-    tests = data_tests(survey.manifest)
-    survey.each(models, lambda node: survey.size_tests(node, tests.get(node.id, ())))
+    with _harmless("the data tests could not be sized"):
+        tests = data_tests(survey.manifest)
+        survey.each(models, lambda node: survey.size_tests(node, tests.get(node.id, ())))
     with _harmless("the tables that no model owns could not be listed"):
         survey.spending.orphans = find_orphans(survey.adapter, survey.manifest)
 

@@ -1,7 +1,9 @@
 """What one run of a model would read, with the window that it would really have."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
+
+from msgspec.structs import replace
 
 from dbt_weir.bridge.bigquery_jobs import BigQueryJobs
 from dbt_weir.bridge.branches import Batch, BranchError, Branches
@@ -14,13 +16,15 @@ from dbt_weir.warehouses.registry import warehouse_for
 
 # A first build can have thousands of batches. Past this many, a sample stands for them.
 _MOST_BATCHES = 32
+_KNOWN_STRATEGIES = ("append", "merge", "delete+insert", "insert_overwrite", "microbatch")
 
 
 class DryRuns:
-    def __init__(self, adapter: Any, branches: Branches) -> None:
+    def __init__(self, adapter: Any, branches: Branches, outdated_views: Callable[[Node], list[str]]) -> None:
         self._dry_run = warehouse_for(adapter.type()).dry_run
         self._adapter = adapter
         self._branches = branches
+        self._outdated_views = outdated_views
 
     def estimate(
         self, node: Node, *, rebuild: bool, sql: str | None = None, batches: Sequence[Batch] = ()
@@ -31,10 +35,16 @@ class DryRuns:
         incremental = node.incremental is not None and not rebuild
         if incremental and not self._branches.is_built(node.id):
             return _unknown("its ordinary run cannot be sized before its first build")
+        if incremental and node.incremental and node.incremental.strategy not in _KNOWN_STRATEGIES:
+            return _unknown(f"weir does not know what the strategy {node.incremental.strategy} reads of its table")
+        if not node.is_inlined and (views := self._outdated_views(node)):
+            return _unknown(f"it reads a view that has changed since it was built: build {', '.join(views)} first")
         try:
             if self._branches.is_batched(node.id):
                 return self._all_batches(node, incremental, batches)
             sql = sql or self._branches.compile(node.id, incremental=incremental, analysis=False)
+            if node.snapshot and self._branches.is_built(node.id):
+                return self._snapshot(node, sql)
             return self._size(node, sql, incremental)
         except (BranchError, QueryError) as error:
             return _unknown(f"its dry run failed: {error}")
@@ -49,6 +59,13 @@ class DryRuns:
         except (BranchError, QueryError) as error:
             return _unknown(f"the dry run of a test failed: {error}")
 
+    def _snapshot(self, node: Node, sql: str) -> Estimate:
+        queries = (sql, f"select * from {node.relations[0]}")
+        size = total([self._size(node, query, incremental=False) for query in queries])
+        if size.accuracy is not Accuracy.EXACT:
+            return size
+        return replace(size, accuracy=Accuracy.ESTIMATE, note="its query and its own table are counted once each")
+
     def _all_batches(self, node: Node, incremental: bool, batches: Sequence[Batch]) -> Estimate:
         batches = batches or self._branches.batches(node.id, incremental=incremental)
         if len(batches) <= _MOST_BATCHES:
@@ -61,6 +78,8 @@ class DryRuns:
             return total([sampled, span])
         size = max(sampled.bytes * len(batches) // len(sample), span.bytes)
         note = f"from {len(sample)} of its {len(batches):,} batches"
+        if bound := next((part for part in (sampled, span) if part.accuracy is Accuracy.UPPER_BOUND), None):
+            return Estimate(size, Accuracy.UPPER_BOUND, span.method, f"{bound.note}; {note}", span.largest)
         return Estimate(size, Accuracy.ESTIMATE, span.method, note, span.largest)
 
     def _batch(self, node: Node, incremental: bool, batch: Batch) -> Estimate:

@@ -16,6 +16,7 @@ from dbt_weir.bridge.dry_runs import DryRuns
 from dbt_weir.bridge.meter import Meter
 from dbt_weir.bridge.schemas import Columns, Schemas, describe
 from dbt_weir.bridge.spending import Spending, with_past
+from dbt_weir.bridge.views import Views, own_hashes
 from dbt_weir.checks.audit import check_node
 from dbt_weir.checks.findings import Finding, Status
 from dbt_weir.ports import Estimate
@@ -52,12 +53,14 @@ class Survey:
         # Under --empty or --sample the SQL that dbt runs reads few rows or none, so it proves nothing about scans.
         self.limited = bool(getattr(config.args, "EMPTY", False) or getattr(config.args, "SAMPLE", None))
         self.online = bool(getattr(config.args, "INTROSPECT", True))
-        self._dry_runs = DryRuns(adapter, self.branches)
         converted = convert_manifest(plain)
         self._templates = Templates(converted)
         self._definitions = Definitions(converted)
         self.inputs = hash_inputs(config, manifest, self._definitions)
         self._hashes = self._definitions.hashes(self.project.nodes.values(), self.inputs)
+        own = own_hashes(self.project, self._definitions, self.inputs)
+        self.views = Views(config, manifest, adapter, self.project, own, evidence)
+        self._dry_runs = DryRuns(adapter, self.branches, self.views.outdated)
         self._saved = matching(evidence, self._hashes)
         self._order = {node_id: index for index, node_id in enumerate(self.project.nodes)}
         self._entries: dict[str, Entry] = {}
@@ -233,7 +236,7 @@ class Survey:
 
         def change(evidence: Evidence) -> Evidence:
             nodes = merged(self.project, evidence.nodes, entries, live=live)
-            evidence = self.spending.added_to(evidence, self.project.nodes)
+            evidence = self.views.added_to(self.spending.added_to(evidence, self.project.nodes))
             return stamped(replace(evidence, nodes=nodes), self.config, self.manifest, self.inputs)
 
         if self.config.args.write_json:

@@ -54,6 +54,10 @@ class Evidence(Struct, frozen=True):
     # By node. Unlike an entry it outlasts a change of definition, whose effect it is there to show.
     history: Mapping[str, tuple[Run, ...]] = {}
     orphans: tuple[str, ...] | None = None
+    # The name of the target of each invocation in `inputs`.
+    targets: Mapping[str, str] = {}
+    # By target and relation: a hash of the definition that a build last made it from.
+    built: Mapping[str, Mapping[str, str]] = {}
 
 
 class _Header(Struct):
@@ -97,9 +101,13 @@ def update_evidence(folder: Path, change: Callable[[Evidence], Evidence]) -> Non
         draft.replace(folder / EVIDENCE_FILE)
 
 
-def with_invocation(evidence: Evidence, invocation_id: str, inputs: Mapping[str, str], policy: str | None) -> Evidence:
+def with_invocation(
+    evidence: Evidence, invocation_id: str, inputs: Mapping[str, str], policy: str | None, target: str
+) -> Evidence:
     others = [item for item in evidence.inputs.items() if item[0] != invocation_id]
-    return replace(evidence, policy=policy, inputs=dict([*others, (invocation_id, inputs)][-_INVOCATIONS_KEPT:]))
+    kept = dict([*others, (invocation_id, inputs)][-_INVOCATIONS_KEPT:])
+    targets = {key: name for key, name in {**evidence.targets, invocation_id: target}.items() if key in kept}
+    return replace(evidence, policy=policy, inputs=kept, targets=targets)
 
 
 def with_evidence(project: Project, manifest: Manifest, evidence: Evidence) -> Project:
@@ -109,8 +117,16 @@ def with_evidence(project: Project, manifest: Manifest, evidence: Evidence) -> P
     """
     inputs = evidence.inputs.get(manifest.metadata.invocation_id or "", {})
     entries = matching(evidence, Definitions(manifest).hashes(project.nodes.values(), inputs))
-    seen = {node_id: with_entry(project.nodes[node_id], entry) for node_id, entry in entries.items()}
+    target = evidence.targets.get(manifest.metadata.invocation_id or "")
+    seen = {
+        node_id: with_entry(project.nodes[node_id], _on_target(entry, target)) for node_id, entry in entries.items()
+    }
     return with_history(replace(project, nodes={**project.nodes, **seen}), evidence)
+
+
+def _on_target(entry: Entry, target: str | None) -> Entry:
+    """Two targets may give the same names to tables of different sizes."""
+    return replace(entry, cost=None) if target and entry.cost and entry.cost.target != target else entry
 
 
 def with_history(project: Project, evidence: Evidence) -> Project:

@@ -1,5 +1,6 @@
 """Finds filters such as `day >= (select max(day) from t)`, and marks them so that a plan shows where they land."""
 
+import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
@@ -16,6 +17,12 @@ _MIRRORED = {"=": "=", ">": "<", ">=": "<=", "<": ">", "<=": ">="}
 # A macro or a sequence can hide any work, or a write. These functions are harmless, but unknown to sqlglot.
 _HARMLESS = frozenset({"now", "today", "date_add", "to_hours", "to_minutes", "to_seconds", "to_weeks", "to_months"})
 _SIMPLE_CLAUSES = frozenset({"expressions", "from_", "where"})
+# The value is written into an EXPLAIN, which dbt logs, and text may be personal.
+_DATE_TIME_OR_NUMBER = re.compile(
+    r"(date|time(stamp)?(tz|_[mn]?s)?|u?(tiny|small|big|huge)int|u?integer|real|float|double|decimal)"
+    r"(\([\d, ]+\))?( with time zone)?",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -59,7 +66,7 @@ def bound_by_watermarks(
         query = parse_statements(sql, dialect)[0]
         for where, column, operator, bound in _watermarks(query):
             name = column.unnest().name.lower()
-            if name in columns and (value := evaluate(_text(bound, dialect))):
+            if name in columns and (value := _loggable(evaluate(_text(bound, dialect)))):
                 constant = f"cast({_text(exp.Literal.string(value.text), dialect)} as {value.type})"
                 again = f"{_text(column, dialect)} {operator} {constant}"
                 where.set("this", exp.and_(where.this, again, dialect=dialect, copy=False))
@@ -67,6 +74,10 @@ def bound_by_watermarks(
         return _text(query, dialect) if bounded else sql, bounded
     except (SqlglotError, UnreadableError, RecursionError):
         return sql, set()
+
+
+def _loggable(value: Value | None) -> Value | None:
+    return value if value and _DATE_TIME_OR_NUMBER.fullmatch(value.type) else None
 
 
 def _watermarks(query: exp.Expr) -> list[tuple[exp.Where, exp.Expr, str, exp.Expr]]:
@@ -83,7 +94,7 @@ def _watermarks(query: exp.Expr) -> list[tuple[exp.Where, exp.Expr, str, exp.Exp
 def _mark(query: exp.Query, evaluate: Callable[[str], Value | None]) -> bool:
     marked = False
     for where, column, operator, bound in _watermarks(query):
-        if value := evaluate(_text(bound)):
+        if value := _loggable(evaluate(_text(bound))):
             mark = _mark_text(_text(column), operator, value)
             where.set("this", exp.and_(where.this, mark, dialect="duckdb", copy=False))
             marked = True

@@ -81,7 +81,7 @@ def size(adapter, sql=f"select id from {EVENTS}", how=None, batches=(), fields=N
     )
     relation = FACTS if adapter.kind == "bigquery" else "db.s.facts"
     model = node("facts", relations=(relation,), incremental=how, **fields or {})
-    return DryRuns(adapter, branches).estimate(model, rebuild=False, sql=sql, batches=batches)
+    return DryRuns(adapter, branches, lambda _: []).estimate(model, rebuild=False, sql=sql, batches=batches)
 
 
 def job(size=GB, accuracy="PRECISE", tables=("events",), outer=None, **more):

@@ -1,0 +1,67 @@
+"""Whether the warehouse's views are still the project's. A dry run goes through the warehouse's."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from dbt import selected_resources
+from msgspec.structs import replace
+
+from dbt_weir.project.definitions import Definitions, digest
+from dbt_weir.project.evidence import Evidence
+from dbt_weir.project.graph import reach
+from dbt_weir.project.model import Node, Project
+
+
+def own_hashes(project: Project, definitions: Definitions, inputs: Mapping[str, str]) -> dict[str, str]:
+    """A hash of what makes each node's own SQL. Of a parent that is only the name, unless it is ephemeral."""
+    nodes = project.nodes
+    hashes = definitions.hashes((replace(node, parents=()) for node in nodes.values()), inputs)
+    for node in nodes.values():
+        parents = [nodes[key] for key in sorted(node.parents)]
+        read = [hashes[p.id] if p.materialized == "ephemeral" else p.relations[:1] for p in parents]
+        hashes[node.id] = digest(hashes[node.id], read)
+    return hashes
+
+
+class Views:
+    def __init__(
+        self, config: Any, manifest: Any, adapter: Any, project: Project, hashes: Mapping[str, str], saved: Evidence
+    ) -> None:
+        self._config, self._manifest, self._adapter = config, manifest, adapter
+        self._nodes, self._hashes = project.nodes, hashes
+        self._before = saved.built.get(config.target_name, {})
+        self._now: dict[str, str] = {}
+
+    def built(self, node_id: str) -> None:
+        """Note a table too, since an edit may make it a view."""
+        for relation in self._nodes[node_id].relations[:1]:
+            self._now[relation] = self._hashes[node_id]
+
+    def outdated(self, node: Node) -> list[str]:
+        """The names of the views that the model reads through, and that were last built from another definition."""
+
+        def step(node_id: str) -> list[str]:
+            parents = (self._nodes[key] for key in self._nodes[node_id].parents)
+            return [parent.id for parent in parents if parent.is_inlined and not self._is_deferred(parent)]
+
+        between = (self._nodes[key] for key in reach([node.id], step) - {node.id})
+        return sorted(view.name for view in between if view.materialized == "view" and self._differs(view))
+
+    def added_to(self, evidence: Evidence) -> Evidence:
+        if not self._now:
+            return evidence
+        target = self._config.target_name
+        return replace(evidence, built={**evidence.built, target: {**evidence.built.get(target, {}), **self._now}})
+
+    def _differs(self, view: Node) -> bool:
+        relation = view.relations[0]
+        return self._now.get(relation, self._before.get(relation)) not in (None, self._hashes[view.id])
+
+    def _is_deferred(self, view: Node) -> bool:
+        """As dbt's `ref` decides it."""
+        raw, args = self._manifest.nodes[view.id], self._config.args
+        if view.materialized != "view" or not (getattr(args, "defer", False) and raw.defer_relation):
+            return False
+        if getattr(args, "favor_state", False) and view.id not in selected_resources.SELECTED_RESOURCES:
+            return True
+        return self._adapter.get_relation(raw.database, raw.schema, raw.identifier) is None
