@@ -19,7 +19,7 @@ replay: $(INSTALLED)
 	.venv/bin/weir replay --deliveries 16 --duplicates --shuffle --lateness '3 days' --seed 1
 
 test: $(INSTALLED)
-	.venv/bin/pytest -n auto
+	.venv/bin/pytest -n auto --dist worksteal
 
 # A Trino coordinator and a worker on loopback, for `dbt build --target trino`.
 trino:
