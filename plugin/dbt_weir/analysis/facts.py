@@ -22,6 +22,7 @@ T = TypeVar("T")
 
 # Fewer queries than this are done sooner than they could be handed out.
 _WORTH_SPREADING = 32
+_SAMPLE_STEP = 15
 
 
 class _PerNode(Generic[T]):
@@ -78,7 +79,11 @@ class Facts:
         with ExitStack() as stack:
             spread = None
             for level in _levels(node for node in self._nodes.values() if node.id in needed):
-                missing = self._cache.missing(self._first_jobs(level)) if len(level) >= _WORTH_SPREADING else []
+                # A sample tells a cold level from a cached one, whose jobs need not be made twice.
+                is_cold = len(level) >= _WORTH_SPREADING and self._cache.missing(
+                    self._first_jobs(level[::_SAMPLE_STEP])
+                )
+                missing = self._cache.missing(self._first_jobs(level)) if is_cold else []
                 if len(missing) >= _WORTH_SPREADING and jobs.spare_cores():
                     # With no room for more processes, or after one is killed, this one does the work.
                     with suppress(OSError, BrokenExecutor):

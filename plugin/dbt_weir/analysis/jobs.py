@@ -39,9 +39,12 @@ def run(job: Job, dialect: Dialect, find_stray: FindStray) -> tuple[Query, bool]
         looked_up.append(name)
         return find_stray(name)
 
+    # The command turns the collector off, but a syntax tree is full of cycles. Sweep only what this job makes.
+    sweeps = not gc.isenabled()
+    if sweeps:
+        gc.freeze()
     query = analyse(job.sql, dialect, job.tables, this=job.this, header=job.header, find_source=watched)
-    if not gc.isenabled():
-        # The command turns the collector off, but a syntax tree is full of cycles. Young objects are quick to sweep.
+    if sweeps:
         gc.collect(0)
     return query, not looked_up
 

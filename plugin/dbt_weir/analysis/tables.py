@@ -84,6 +84,8 @@ def partition_columns(node: Node, table: Table | None = None) -> list[str]:
     keys = [key for key in node.partition_by if key.transform != "bucket"]
     if not keys and _is_wildcard(node):
         return ["_TABLE_SUFFIX"]
+    if not node.partition_by:
+        return []
     kinds = dict(zip(map(str.lower, table.names), table.types, strict=True)) if table else {}
 
     def is_time(key: PartitionKey) -> bool:

@@ -104,6 +104,8 @@ def suspicious_columns_say_something(model: Model) -> Iterator[Problem]:
     twin = model.facts.twin(model.node)
     # The source that reads a seed is asked in its place.
     asked = model.facts.model(twin.id).reading.index if twin and model.node.kind is Kind.SEED else {}
+    if not model.policy.pii_names and not _HINTS.search(" ".join(shape.names).lower()):
+        return
     for name, value in zip(shape.names, shape.values, strict=True):
         if not looks_personal(name, value.type, model) or name.lower() in asked:
             continue
