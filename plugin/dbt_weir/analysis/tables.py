@@ -35,7 +35,8 @@ def table_of(node: Node, reading: Reading, parents: Sequence[Table], dialect: Di
 
 def stored_table(node: Node, shape: Shape, dialect: Dialect) -> Table:
     """The node as a table that holds these columns."""
-    declared = {column.name.lower(): column for column in node.columns}
+    # Only these can add to what the SQL says.
+    declared = {column.name.lower(): column for column in node.columns if column.not_null or node.contract_enforced}
     described = {name.lower(): kind for name, kind in node.described or ()}
     kinds, never_null = [], []
     for index, (name, value) in enumerate(zip(shape.names, shape.values, strict=True)):

@@ -1,7 +1,7 @@
 """Runs the rules, turns their problems into findings, and decides."""
 
 import traceback
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from hashlib import sha256
 from importlib import import_module
 from pathlib import Path
@@ -157,20 +157,23 @@ class _Run:
     def inspect(self, model: Model) -> None:
         undecided = set()
         for rule in self._rules:
-            for problem in dict.fromkeys(self._problems(rule, model)):
+            for problem in self._problems(rule, model):
                 self._record(rule, model.node, problem)
                 if problem.unverified:
                     undecided.add(rule.check)
         if model.node.waivers:
             self.settled.update((model.node.id, rule.name) for rule in self._rules if rule.check not in undecided)
 
-    def _problems(self, rule: Rule, model: Model) -> Iterator[Problem]:
+    def _problems(self, rule: Rule, model: Model) -> Iterable[Problem]:
+        found: dict[Problem, None] = {}
         try:
             if rule.applies(model):
                 self.applied.add(rule.check)
-                yield from rule.inspect(model)
+                for problem in rule.inspect(model):
+                    found[problem] = None
         except Exception as error:
-            yield _crash(error)
+            found[_crash(error)] = None
+        return found
 
     def review(self, outcome: Outcome) -> None:
         for rule in filter(self._is_on, AUDIT_RULES.values()):
