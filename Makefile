@@ -7,7 +7,7 @@ TOO_OLD := The reference warehouse needs DuckDB 2, and so Python 3.11 or newer. 
 export PATH := $(BIN):$(PATH)
 export DO_NOT_TRACK := 1
 
-.PHONY: trino trino-stop test-trino bench-scans build replay test lint bench clean
+.PHONY: trino trino-stop test-trino bench-scans build replay test test-slow lint bench clean
 
 # Build the reference warehouse, then audit it.
 build: $(INSTALLED)
@@ -20,6 +20,10 @@ replay: $(INSTALLED)
 
 test: $(INSTALLED)
 	.venv/bin/pytest -n auto --dist worksteal
+
+# The tests that each take many seconds: killed processes, and long runs of dbt commands.
+test-slow: $(INSTALLED)
+	.venv/bin/pytest -n auto --dist worksteal -m 'slow and not trino'
 
 # A Trino coordinator and a worker on loopback, for `dbt build --target trino`.
 trino:

@@ -10,7 +10,7 @@ from dbt_weir.analysis.facts import Facts, Model
 from dbt_weir.checks import waivers
 from dbt_weir.checks.findings import Audit, CheckStatus, Decision, Finding, Status
 from dbt_weir.checks.locate import Place, locate
-from dbt_weir.checks.names import ALL_CHECKS, suggest
+from dbt_weir.checks.names import ALL_CHECKS, DECLARED_CHECKS, suggest
 from dbt_weir.checks.names import CHECKS as CHECKS
 from dbt_weir.checks.rule import AUDIT_RULES, AuditRule, Outcome, Problem, Rule, registered
 from dbt_weir.errors import InputError
@@ -122,7 +122,9 @@ def _check_statuses(
                 return CheckStatus(worst.value)
         return CheckStatus.PASS if check in applied else CheckStatus.NOT_RUN
 
-    return {check: status(check) for check in checks}
+    statuses = {check: status(check) for check in checks}
+    unused = {check for check in DECLARED_CHECKS if statuses.get(check) is CheckStatus.NOT_RUN}
+    return {check: found for check, found in statuses.items() if check not in unused}
 
 
 def requested_checks(checks: Collection[str] | None) -> tuple[str, ...]:

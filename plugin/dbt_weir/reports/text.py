@@ -126,6 +126,7 @@ def _summary(project: Project, audit: Audit, show_all: bool, paint: Paint) -> It
         yield f"Only what is new counts. Left out: {count(audit.known, 'finding')} that the base has too."
     tally = Counter((finding.check, finding.status) for finding in audit.findings)
     barring = {finding.check for finding in audit.findings if finding.blocking}
+    width = max(map(len, audit.checks))
     for check, status in audit.checks.items():
         detail = ", ".join(f"{tally[check, kind]:,} {kind.value}" for kind in _SHOWN if tally[check, kind])
         if status is CheckStatus.NOT_RUN:
@@ -133,7 +134,7 @@ def _summary(project: Project, audit: Audit, show_all: bool, paint: Paint) -> It
         elif status is CheckStatus.UNVERIFIED and check not in barring:
             detail += " (no bar to approval)"
         padding = " " * (len("unverified") - len(status.value))
-        yield f"  {check:<9}  {paint(status.value, status.value)}{padding}  {detail}".rstrip()
+        yield f"  {check:<{width}}  {paint(status.value, status.value)}{padding}  {detail}".rstrip()
     if not show_all and any(_is_folded(alike) for alike in _by_rule(audit.findings)):
         yield "`weir audit --all` shows every finding, and `weir explain RULE` explains one."
     yield ""

@@ -4,6 +4,7 @@ from audited import audit, node, only_rule, project, waiver
 from dbt_weir.analysis.facts import Facts
 from dbt_weir.checks.audit import CHECKS, all_rules, check_node, validate_policy
 from dbt_weir.checks.findings import CheckStatus, Decision, Status
+from dbt_weir.checks.names import DECLARED_CHECKS
 from dbt_weir.checks.rule import FAIL, WARN, Problem
 from dbt_weir.errors import InputError
 from dbt_weir.project.model import Kind
@@ -83,7 +84,7 @@ def test_a_crash_in_applies_is_unverified(finds):
 def test_every_check_is_listed_and_passes_only_if_it_ran(finds):
     finds()
     listed = {check: status.value for check, status in audit(node()).checks.items()}
-    assert listed == {**dict.fromkeys(CHECKS, "not-run"), "pii": "pass", "policy": "pass"}
+    assert listed == {**dict.fromkeys(set(CHECKS) - set(DECLARED_CHECKS), "not-run"), "pii": "pass", "policy": "pass"}
     assert audit(node(), severities={"pii": OFF}).checks["pii"] is CheckStatus.NOT_RUN
     assert set(audit(node(), checks=["cost"]).checks.values()) == {CheckStatus.NOT_RUN}
 

@@ -46,6 +46,8 @@ POINTS = {
     "after the file is written": ("delivered", ["copy ", "view"], True, False),
 }
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def space(tmp_path_factory):
