@@ -15,7 +15,7 @@ from pathlib import Path
 
 import msgspec
 
-from dbt_weir.analysis import jobs
+from dbt_weir.analysis import jobs, standby
 from dbt_weir.analysis.jobs import FindStray, Job, Spread
 from dbt_weir.sql.dialect import Dialect
 from dbt_weir.sql.shapes import Query
@@ -36,9 +36,10 @@ class QueryCache:
         self._used: dict[bytes, Query] = {}
 
     def analyse(self, job: Job, find_stray: FindStray) -> Query:
-        key = self._key(_encode(job))
-        if key not in self._used and key in self._stored:
-            self._used[key] = _decode_query(self._stored[key])
+        encoded = _encode(job)
+        key = self._key(encoded)
+        if key not in self._used and (found := self._stored.get(key) or standby.ask(jobs.work, self._dialect, encoded)):
+            self._used[key] = _decode_query(found)
         if key in self._used:
             return self._used[key]
         query, self_contained = jobs.run(job, self._dialect, find_stray)

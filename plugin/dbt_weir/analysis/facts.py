@@ -1,14 +1,13 @@
 """The one door to what is known about each node. Facts are worked out when first asked for, and kept."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from concurrent.futures import BrokenExecutor
 from contextlib import ExitStack, suppress
 from functools import cached_property, partial
 from typing import Generic, TypeVar
 
 from msgspec.structs import replace
 
-from dbt_weir.analysis import jobs, lineage, personal, readings, tables
+from dbt_weir.analysis import jobs, lineage, personal, readings, standby, tables
 from dbt_weir.analysis.cache import QueryCache
 from dbt_weir.analysis.jobs import Job
 from dbt_weir.analysis.lineage import ColumnLineage, Gap, Link
@@ -84,7 +83,9 @@ class Facts:
                     self._first_jobs(level[::_SAMPLE_STEP])
                 )
                 missing = self._cache.missing(self._first_jobs(level)) if is_cold else []
-                if len(missing) >= _WORTH_SPREADING and jobs.spare_cores():
+                if len(missing) >= _WORTH_SPREADING and standby.spare_cores():
+                    from concurrent.futures import BrokenExecutor
+
                     # With no room for more processes, or after one is killed, this one does the work.
                     with suppress(OSError, BrokenExecutor):
                         spread = spread or stack.enter_context(jobs.pool(self.warehouse.dialect))

@@ -1,9 +1,7 @@
 """One query to analyse, with all that its result depends on, and a pool that spreads many over the cores."""
 
 import gc
-import os
 import signal
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -11,6 +9,7 @@ from functools import partial
 import msgspec
 from msgspec import Struct
 
+from dbt_weir.analysis.standby import spare_cores
 from dbt_weir.sql.dialect import Dialect
 from dbt_weir.sql.shapes import Query, Table
 
@@ -18,7 +17,6 @@ FindStray = Callable[[tuple[str, ...]], Table | None]
 # Takes encoded jobs, and gives each one's encoded Query, or None where the caller must do the job itself.
 Spread = Callable[[Sequence[bytes]], Iterator[bytes | None]]
 
-_MAX_WORKERS = 8
 _CHUNK = 8
 
 
@@ -49,12 +47,6 @@ def run(job: Job, dialect: Dialect, find_stray: FindStray) -> tuple[Query, bool]
     return query, not looked_up
 
 
-def spare_cores() -> int:
-    """How many workers to fork. Elsewhere than on Linux a worker starts afresh, which costs more than it saves."""
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1
-    return min(cores, _MAX_WORKERS) if cores > 1 else 0
-
-
 @contextmanager
 def pool(dialect: Dialect) -> Iterator[Spread]:
     import multiprocessing
@@ -66,12 +58,13 @@ def pool(dialect: Dialect) -> Iterator[Spread]:
         spare_cores(), multiprocessing.get_context("fork"), signal.signal, (signal.SIGINT, signal.SIG_IGN)
     )
     try:
-        yield lambda jobs: workers.map(partial(_work, dialect), jobs, chunksize=_CHUNK)
+        yield lambda jobs: workers.map(partial(work, dialect), jobs, chunksize=_CHUNK)
     finally:
         workers.shutdown(cancel_futures=True)
 
 
-def _work(dialect: Dialect, job: bytes) -> bytes | None:
+def work(dialect: Dialect, job: bytes) -> bytes | None:
+    """A job as another process does it."""
     try:
         query, self_contained = run(msgspec.msgpack.decode(job, type=Job), dialect, lambda name: None)
     except Exception:

@@ -6,6 +6,7 @@ from enum import Enum
 from msgspec import Struct
 from msgspec.structs import replace
 
+from dbt_weir.analysis import standby
 from dbt_weir.project.model import Node
 from dbt_weir.sql import values
 from dbt_weir.sql.dialect import Dialect
@@ -100,14 +101,20 @@ def first_branch(node: Node) -> tuple[str, Shape] | None:
 def type_of(text: str | None, dialect: Dialect) -> str | None:
     key = (text, dialect.name)
     if text and key not in _TYPES:
-        from dbt_weir.sql.type_names import read_type
-
-        _TYPES[key] = read_type(text, dialect)
+        _TYPES[key] = standby.ask(_read_type, text, dialect) or _read_type(text, dialect)
     return _TYPES.get(key)
 
 
+def _read_type(text: str, dialect: Dialect) -> str | None:
+    from dbt_weir.sql.type_names import read_type
+
+    return read_type(text, dialect)
+
+
 def _reading(shape: Shape) -> Reading:
-    return Reading(shape, {name.lower(): index for index, name in reversed(list(enumerate(shape.names)))})
+    # Backwards, so that the first of two equal names wins.
+    names = shape.names[::-1]
+    return Reading(shape, dict(zip(map(str.lower, names), reversed(range(len(names))), strict=True)))
 
 
 def _known_names(node: Node) -> Sequence[str]:

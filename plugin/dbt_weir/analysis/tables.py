@@ -38,16 +38,17 @@ def stored_table(node: Node, shape: Shape, dialect: Dialect) -> Table:
     # Only these can add to what the SQL says.
     declared = {column.name.lower(): column for column in node.columns if column.not_null or node.contract_enforced}
     described = {name.lower(): kind for name, kind in node.described or ()}
-    kinds, never_null = [], []
-    for index, (name, value) in enumerate(zip(shape.names, shape.values, strict=True)):
-        column = declared.get(name.lower())
-        kind = value.type if value.type != types.NULL else None
-        if not types.is_decided(kind):
+    names = list(map(str.lower, shape.names))
+    kinds = [value.type for value in shape.values]
+    undecided = {kind for kind in set(kinds) if kind == types.NULL or not types.is_decided(kind)}
+    for index, kind in enumerate(kinds) if undecided else ():
+        if kind in undecided:
+            column = declared.get(names[index])
             promised = column.data_type if column and node.contract_enforced else None
-            kind = type_of(described.get(name.lower()) or promised, dialect) or kind
-        kinds.append(kind)
-        if value.never_null or (column and column.not_null):
-            never_null.append(index)
+            told = type_of(described.get(names[index]) or promised, dialect)
+            kinds[index] = told or (None if kind == types.NULL else kind)
+    required = {name for name, column in declared.items() if column.not_null}
+    never_null = [index for index, value in enumerate(shape.values) if value.never_null or names[index] in required]
     listed = shape.unlisted is None if shape.rests else None
     table = Table(node.id, node.name, node.relations, shape.names, tuple(kinds), tuple(never_null), listed=listed)
     return _partitioned(table, node, dialect)

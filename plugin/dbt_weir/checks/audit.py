@@ -1,6 +1,5 @@
 """Runs the rules, turns their problems into findings, and decides."""
 
-import traceback
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from hashlib import sha256
 from importlib import import_module
@@ -225,6 +224,8 @@ class _Run:
 
 def _crash(error: Exception) -> Problem:
     """What the rule would have found is unknown, so it bars approval unless weir.yml lets the rule only warn."""
+    import traceback
+
     frame = traceback.extract_tb(error.__traceback__)[-1]
     detail = str(error).partition("\n")[0][:200]
     return Problem(

@@ -113,7 +113,10 @@ def input_options(command: Command) -> Command:
     @click.option("--defer", is_flag=True, help="Accepted beside --state, which implies it.")
     @wraps(command)
     def with_inputs(**flags: Any) -> Any:
+        from dbt_weir.analysis.standby import standing_by
+
         inputs = Inputs(**{name: flags.pop(name) for name in Inputs.__dataclass_fields__})
-        return command(inputs, **flags)
+        with standing_by():
+            return command(inputs, **flags)
 
     return with_inputs

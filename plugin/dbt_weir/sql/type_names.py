@@ -1,7 +1,5 @@
 """A warehouse's name for a type, turned into canonical text."""
 
-from functools import cache
-
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
@@ -27,7 +25,6 @@ def canonical(node: exp.Expr | None, dialect: Dialect) -> str | None:
     return parsed and _canonical_text(parsed, dialect)
 
 
-@cache
 def _parse(text: str, dialect: str) -> str | None:
     if sum(map(text.count, "<(")) > _MAX_NESTING and _nesting(text) > _MAX_NESTING:
         return None

@@ -1,0 +1,45 @@
+"""The process that imports the parser changes how soon an audit ends, and nothing else."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from builders import column, model, source, write
+from dbt_weir.analysis.standby import spare_cores
+
+pytestmark = pytest.mark.skipif(not spare_cores(), reason="a process is forked only on Linux, with two cores")
+
+AUDIT = """
+import os, signal, sys
+from dbt_weir.analysis import standby
+from dbt_weir.cli.main import run
+
+fork = standby._fork
+
+def killed():
+    process = fork()
+    os.kill(process.pid, signal.SIGKILL)
+    return process
+
+def refused():
+    raise BlockingIOError
+
+standby._fork = {"alive": fork, "killed": killed, "refused": refused}[sys.argv[1]]
+run(["audit", "--manifest", sys.argv[2], "--format", "json"])
+try:
+    os.wait()
+except ChildProcessError:
+    print("sqlglot" in sys.modules, file=sys.stderr)
+"""
+
+
+@pytest.mark.parametrize(("fate", "parses_itself"), [("alive", False), ("killed", True), ("refused", True)])
+def test_the_findings_are_the_same_whatever_becomes_of_it_and_it_is_not_left_behind(tmp_path, fate, parses_itself):
+    people = source("people", {"id": "integer", "email": column("varchar", pii="email")})
+    manifest = write(tmp_path, people, model("contacts", "select md5(email) as handle from $people", folder="marts"))
+    done = subprocess.run([sys.executable, "-c", AUDIT, fate, manifest], capture_output=True, text=True, cwd=tmp_path)
+    failed = [(f["rule"], f["column"]) for f in json.loads(done.stdout)["findings"] if f["status"] == "fail"]
+    assert failed == [("pii/untagged", "handle")]
+    assert done.stderr == f"{parses_itself}\n"
