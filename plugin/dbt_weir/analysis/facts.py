@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, suppress
 from functools import cached_property, partial
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from msgspec.structs import replace
 
@@ -58,6 +58,8 @@ class Facts:
         self.gaps = _PerNode(self._nodes, self._gaps)
         self.origins = _PerNode(self._nodes, lambda node: lineage.find_origins(node, self.graph))
         self.marks = _PerNode(self._nodes, self._marks)
+        self._more: dict[object, _PerNode[Any]] = {}
+        self._once: dict[object, Any] = {}
         self.graph = lineage.Graph(self._nodes.__getitem__, self.readings.of, self.gaps.of, self.origins.of)
 
     def beside(self, project: Project) -> "Facts":
@@ -68,6 +70,33 @@ class Facts:
 
     def model(self, node_id: str) -> "Model":
         return Model(self._nodes[node_id], self)
+
+    def per_node(self, find: Callable[["Facts", Node], T]) -> Callable[[str], T]:
+        """A fact that only some projects need, kept like the others. `find` may ask for it of a node's parents."""
+        if find not in self._more:
+            self._more[find] = _PerNode(self._nodes, partial(find, self))
+        return self._more[find].of
+
+    def once(self, find: Callable[["Facts"], T]) -> T:
+        """A fact about the project's declarations, worked out once."""
+        if find not in self._once:
+            self._once[find] = find(self)
+        found: T = self._once[find]
+        return found
+
+    def reread(self, node: Node, rewrite: Callable[[Any], None]) -> Reading:
+        """Its reading if its syntax tree were first changed by `rewrite`, one of those in sql/lenses.py."""
+        from dbt_weir.sql.query import analyse
+
+        dialect, find_stray = self.warehouse.dialect, partial(self._find_stray, node)
+
+        def branch(sql: str, itself: Table) -> Query:
+            job = _job(node, sql, [*self.inputs(node), itself])
+            return analyse(
+                sql, dialect, job.tables, this=job.this, header=job.header, find_source=find_stray, rewrite=rewrite
+            )
+
+        return readings.read_query(node, dialect, partial(self._itself, node), branch)
 
     def prepare(self, node_ids: Iterable[str], progress: Callable[[int, int], None] | None = None) -> None:
         """Analyse these nodes and their ancestors now, and save the cache."""
@@ -107,6 +136,8 @@ class Facts:
                 stale += self._children.get(node_id, ())
             for fact in (self.readings, self.tables, self.gaps, self.origins, self.marks):
                 fact.known.pop(node_id, None)
+            for more in self._more.values():
+                more.known.pop(node_id, None)
 
     def analyse(self, node: Node, sql: str, inputs: list[Table]) -> Query:
         return self._cache.analyse(_job(node, sql, inputs), partial(self._find_stray, node))
@@ -129,6 +160,11 @@ class Facts:
     @cached_property
     def has_personal_data(self) -> bool:
         return any(column.pii for node in self._nodes.values() for column in node.columns)
+
+    @cached_property
+    def has_subjects(self) -> bool:
+        """Whether the project has begun to declare how people are erased."""
+        return any(node.erasure or any(column.subject for column in node.columns) for node in self._nodes.values())
 
     @cached_property
     def has_sizes(self) -> bool:

@@ -94,6 +94,8 @@ class Declarations:
             retired=found.get("retired"),
             pin_schema=pinned,
             extra_columns=found.get("extra_columns", ExtraColumns.WARN),
+            erasure=found.get("erasure"),
+            key_table=found.get("key_table"),
             owner=owner,
             grain=found.get("grain", ()),
             audit_columns=found.get("audit_columns", ()),

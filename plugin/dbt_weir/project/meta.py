@@ -27,6 +27,9 @@ _TABLE = {
     **_ANY,
     "partition_by": Key(partitions.parse, "name the column, such as `ordered_on` or `day(ordered_at)`"),
     "grain": _COLUMNS,
+    "retention": Key(values.retention, "write `400 days` or `forever`"),
+    "erasure": Key(values.erasure, "write `delete`, `pseudonymise` or `shred`"),
+    "key_table": Key(values.table_name, "name a model, or a source as `raw.customer_keys`"),
 }
 MODEL_KEYS = {
     **_TABLE,
@@ -34,7 +37,6 @@ MODEL_KEYS = {
     "full_refresh_budget": _SIZE,
     "daily_budget": _SIZE,
     "runs_per_day": Key(values.runs_per_day, "write a number, such as `24`, or `0.14` for a weekly run"),
-    "retention": Key(values.retention, "write `400 days` or `forever`"),
     "export_region": Key(values.region, "name a region, such as `us-east-1`"),
     "audit_columns": _COLUMNS,
     "compatibility": Key(values.compatibility, "write `backward`, `forward` or `full`"),
@@ -51,6 +53,7 @@ COLUMN_KEYS = {
     "pii": Key(values.pii_class, "write `true`, `false` or a class such as `email`"),
     "contains_pii": Key(values.pii_class, "write `true` or `false`"),
     "declassify": Key(values.reason, "say in a sentence why the column is no longer personal"),
+    "subject": Key(values.subject, "name the kind of person whose id it is, such as `customer`"),
 }
 # Keys that no other tool uses, so that in the wrong place they can only be a slip.
 _HOMES = {"scan_budget": "model", "full_refresh_budget": "model", "pin_schema": "source", "declassify": "column"}

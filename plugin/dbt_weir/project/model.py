@@ -32,6 +32,16 @@ class Compatibility(Enum):
     FULL = "full"
 
 
+class Erasure(Enum):
+    """How a person is erased from a table."""
+
+    DELETE = "delete"
+    # The personal columns are overwritten, and the row is kept.
+    PSEUDONYMISE = "pseudonymise"
+    # The person's key is destroyed in a key table, and the encrypted values stay.
+    SHRED = "shred"
+
+
 class Column(Struct, frozen=True, gc=False):
     """What the project declares about a column. The name of a struct's field is dotted: `contact.email`."""
 
@@ -44,6 +54,8 @@ class Column(Struct, frozen=True, gc=False):
     declassify: str | None = None
     # By a constraint, or by a not_null test of severity error with no `where`.
     not_null: bool = False
+    # The kind of person whose id it holds, such as "customer".
+    subject: str | None = None
 
 
 class Observed(Struct, frozen=True):
@@ -194,6 +206,9 @@ class Node(Struct, frozen=True, kw_only=True):
     # Its table's size in catalog.json.
     stored_bytes: int | None = None
     retention: str | None = None
+    # As declared on it. analysis/subjects.py has what it inherits.
+    erasure: Erasure | None = None
+    key_table: str | None = None
     # What takes its data out of the warehouse's region, and to which region.
     exports: tuple[tuple[str, str], ...] = ()
     waivers: tuple[Waiver, ...] = ()

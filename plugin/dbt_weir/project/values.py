@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from datetime import date, datetime
 
-from dbt_weir.project.model import Compatibility, ExtraColumns
+from dbt_weir.project.model import Compatibility, Erasure, ExtraColumns
 from dbt_weir.project.money import Money, Price, parse_budget, parse_price
 from dbt_weir.project.policy import Waiver
 
@@ -121,6 +121,26 @@ def compatibility(value: object) -> Compatibility:
         return Compatibility(_word(value))
     except ValueError:
         raise ValueError("is not backward, forward or full") from None
+
+
+def erasure(value: object) -> Erasure:
+    try:
+        return Erasure(_word(value).replace("ize", "ise"))
+    except ValueError:
+        raise ValueError("is not delete, pseudonymise or shred") from None
+
+
+def subject(value: object) -> str:
+    word = _word(value)
+    if not isinstance(value, str) or not re.fullmatch(r"\w{1,64}", word) or word in _YES | _NO:
+        raise ValueError("is not the name of a kind of person")
+    return word
+
+
+def table_name(value: object) -> str:
+    if not isinstance(value, str) or not value.strip():
+        raise ValueError("is not the name of a source or model")
+    return value.strip()
 
 
 def retirement(value: object) -> str | None:

@@ -33,6 +33,7 @@ def analyse(
     this: str = "",
     header: str = "",
     find_source: Callable[[Key], Table | None] = lambda key: None,
+    rewrite: Callable[[exp.Expr], None] | None = None,
 ) -> Query:
     """`tables` are the nodes that the query may read, `this` among them. `header` is SQL that runs before it."""
     lowered = sql.lower()
@@ -51,6 +52,9 @@ def analyse(
     )
     try:
         statements = parse_statements(sql, dialect.name)
+        if rewrite:
+            for statement in statements:
+                rewrite(statement)
         shape = _script(statements, context)
         guard = _guard(statements[-1], context)
     except UnreadableError as error:

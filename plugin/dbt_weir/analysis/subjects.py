@@ -1,0 +1,262 @@
+"""Whose data each table holds, which columns find that person's rows, and how the table is erased."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from dbt_weir.analysis.facts import Facts
+from dbt_weir.analysis.lineage import STAR, Gap
+from dbt_weir.analysis.readings import Reading
+from dbt_weir.project.model import Erasure, Kind, Node
+from dbt_weir.sql.values import Edge, Flow, Value
+
+
+class Content(Struct, frozen=True):
+    """What one column says about people."""
+
+    name: str
+    # The subject whose id it holds unchanged, so that `where column = id` finds that person's rows.
+    key_of: str | None = None
+    # The subjects whose ids it is computed from, or mixes with other values. No id finds it.
+    derived_from: frozenset[str] = frozenset()
+    # Whether it holds personal data, and whose. `about` is empty where no key says whose.
+    personal: bool = False
+    about: frozenset[str] = frozenset()
+    # The struct fields or JSON keys below it that are declared as keys, each with its subject.
+    inner_keys: tuple[tuple[tuple[str, ...], str], ...] = ()
+
+    @property
+    def subjects(self) -> frozenset[str]:
+        return self.about.union(self.derived_from, filter(None, [self.key_of]), (of for _, of in self.inner_keys))
+
+
+class Holding(Struct, frozen=True, kw_only=True):
+    # By lower-case name. Only the columns that hold personal data, or are or come from a key.
+    columns: Mapping[str, Content] = {}
+    # Whose data or ids it holds, or behind a gap may hold.
+    subjects: frozenset[str] = frozenset()
+    strategy: Erasure | None = None
+    # The nodes that declare the strategy: itself, or the ancestors that it inherits from.
+    declared_on: tuple[str, ...] = ()
+    # Why it is pseudonymised although it says nothing and not all of its parents are.
+    conflict: str | None = None
+    # For shred: the ids of the key tables. One that the project lacks is left out.
+    key_tables: tuple[str, ...] = ()
+    # The key tables that it is or reads, so that it may hold decrypted values.
+    sees_keys: frozenset[str] = frozenset()
+    # Where a key or personal data could reach it unseen, so that `columns` may lack some.
+    gap: Gap | None = None
+
+    def keys(self, subject: str) -> tuple[str, ...]:
+        """With several, such as a referrer and the one referred, a row concerns the person if any of them matches."""
+        return tuple(column.name for column in self.columns.values() if column.key_of == subject)
+
+    def personal(self, subject: str) -> tuple[str, ...]:
+        """The personal columns that are, or may be, about this subject."""
+        found = (column for column in self.columns.values() if column.personal)
+        return tuple(column.name for column in found if subject in column.about or not column.about)
+
+    @property
+    def has_personal_data(self) -> bool:
+        return any(column.personal for column in self.columns.values())
+
+
+def holding(facts: Facts, node_id: str) -> Holding:
+    return facts.per_node(_find)(node_id)
+
+
+def declared_subjects(facts: Facts) -> list[str]:
+    return sorted({c.subject for node in facts.project.nodes.values() for c in node.columns if c.subject})
+
+
+def find_table(facts: Facts, name: str) -> Node | None:
+    """The one node that `key_table` means: `customer_keys`, `raw.customer_keys` or a unique id."""
+    wanted, nodes = name.lower().removeprefix("source:"), facts.project.nodes.values()
+    found = [node for node in nodes if wanted in (node.name.lower(), node.id.lower())]
+    found = found or [node for node in nodes if node.kind is Kind.SOURCE and node.name.lower().endswith(f".{wanted}")]
+    return found[0] if len(found) == 1 else None
+
+
+def _find(facts: Facts, node: Node) -> Holding:
+    if twin := facts.twin(node):
+        # A source that reads a seed is the same table.
+        erasure, key_table = node.erasure or twin.erasure, node.key_table or twin.key_table
+        node = replace(node, columns=(*twin.columns, *node.columns), erasure=erasure, key_table=key_table)
+    reading = facts.readings.of(node.id)
+    parents = {parent: holding(facts, parent) for parent in reading.inputs(node) if parent != node.id}
+    columns, givers = _inherit(facts, node, reading, parents)
+    columns = _with_personal_data(facts, node, _with_declared_keys(node, reading, columns), givers, parents)
+    gap = _gap(facts, node, parents)
+    subjects = frozenset[str]().union(*(column.subjects for column in columns.values()))
+    if gap:
+        givers |= {parent for parent, held in parents.items() if held.subjects or held.columns or held.gap}
+        subjects = subjects.union(*(held.subjects for held in parents.values()))
+    found = Holding(columns=columns, subjects=subjects, gap=gap)
+    return _with_strategy(facts, node, found, {parent: parents[parent] for parent in sorted(givers)}, parents.values())
+
+
+def outputs(facts: Facts, reading: Reading, passing: Mapping[str, Iterable[str]]) -> Iterator[tuple[str, Value]]:
+    """A query's columns. A star that cannot be listed gives those that `passing` names for the table behind it."""
+    shape = reading.shape
+    yield from zip(shape.names, shape.values, strict=True)
+    for rest in shape.rests if shape.unlisted else ():
+        for name in passing.get(rest.node or "", ()):
+            key = name.lower()
+            listed = key in reading.index or key in facts.readings.of(rest.node or "").index
+            if not listed and key not in rest.excluded:
+                yield name, rest.column(name)
+
+
+def _inherit(
+    facts: Facts, node: Node, reading: Reading, parents: Mapping[str, Holding]
+) -> tuple[dict[str, Content], set[str]]:
+    """What its columns take from its parents', and the parents that give a key or something made of one."""
+    columns: dict[str, Content] = {}
+    givers: set[str] = set()
+    if not node.has_query or not any(held.columns for held in parents.values()):
+        return columns, givers
+    passing = {parent: [column.name for column in held.columns.values()] for parent, held in parents.items()}
+    copies: Reading | None = None
+    for position, (name, value) in enumerate(outputs(facts, reading, passing)):
+        inputs = list(_inputs(value, parents))
+        ids = {edge: found for edge, content in inputs if (found := _ids_in(edge, content))}
+        givers.update(edge.node for edge in ids)
+        if ids and position < len(reading.shape.names) and any(edge.flow > Flow.DIRECT for edge in ids):
+            copies = copies or _copies(facts, node)
+            is_same = len(copies.shape.names) == len(reading.shape.names)
+            value = copies.shape.values[position] if is_same else Value(gap="it is not known to be a copy")
+        key_of = _copied_key(value, parents) if ids else None
+        whole = [content for edge, content in inputs if edge.flow == Flow.DIRECT and not edge.path]
+        if inputs:
+            columns[name.lower()] = Content(
+                name,
+                key_of,
+                frozenset() if key_of else frozenset[str]().union(*ids.values()),
+                about=frozenset[str]().union(*(content.about for _, content in inputs)),
+                inner_keys=whole[0].inner_keys if len(whole) == len(value.edges) == 1 else (),
+            )
+    return columns, givers
+
+
+def _inputs(value: Value, parents: Mapping[str, Holding]) -> Iterator[tuple[Edge, Content]]:
+    for edge in value.edges:
+        held = parents.get(edge.node) if edge.flow <= Flow.DERIVED else None
+        if held and (content := held.columns.get(edge.column.lower()) or held.columns.get(STAR)):
+            yield edge, content
+
+
+def _ids_in(edge: Edge, content: Content) -> frozenset[str]:
+    if content.inner_keys:
+        return frozenset(subject for path, subject in content.inner_keys if path[: len(edge.path)] == edge.path)
+    return content.derived_from.union(filter(None, [content.key_of]))
+
+
+def _copies(facts: Facts, node: Node) -> Reading:
+    from dbt_weir.sql.lenses import copies_only
+
+    return facts.reread(node, copies_only)
+
+
+def _copied_key(value: Value, parents: Mapping[str, Holding]) -> str | None:
+    """Every way into it must be a key of one subject. Else id 7 could find another subject's 7, or order 7."""
+    subjects: set[str | None] = set()
+    for edge in value.edges:
+        if edge.flow < Flow.ROWS:
+            content = parents.get(edge.node, Holding()).columns.get(edge.column.lower())
+            if content is None or edge.flow > Flow.INTACT:
+                return None
+            subjects.add(dict(content.inner_keys).get(edge.path) if edge.path else content.key_of)
+    return subjects.pop() if len(subjects) == 1 and not (value.gap or value.fields or value.volatile) else None
+
+
+def _with_declared_keys(node: Node, reading: Reading, columns: dict[str, Content]) -> dict[str, Content]:
+    for column in node.columns:
+        if not (column.subject or column.declassify):
+            continue
+        key, *path = [column.name.lower()] if column.name.lower() in reading.index else column.name.lower().split(".")
+        if key not in reading.index and not reading.shape.unlisted:
+            continue
+        name = reading.shape.names[reading.index[key]] if key in reading.index else column.name.partition(".")[0]
+        content = columns.get(key, Content(name))
+        if column.subject and path:
+            columns[key] = replace(content, inner_keys=(*content.inner_keys, (tuple(path), column.subject)))
+        elif column.subject:
+            columns[key] = replace(content, key_of=column.subject, derived_from=frozenset())
+        elif key in columns and not path:
+            columns[key] = replace(content, derived_from=frozenset())
+    return columns
+
+
+def _with_personal_data(
+    facts: Facts, node: Node, columns: dict[str, Content], givers: set[str], parents: Mapping[str, Holding]
+) -> dict[str, Content]:
+    """Personal data that starts here is about the subjects that have a key here. Adds its parents to `givers`."""
+    reading, marks = facts.readings.of(node.id), facts.marks.of(node.id)
+    keyed = frozenset[str]().union(*(_own_ids(content) for content in columns.values()))
+    found = {key: replace(content, about=frozenset()) for key, content in columns.items()}
+    for key, marked in marks.items():
+        if key not in reading.index and not reading.shape.unlisted:
+            continue
+        content = columns.get(key) or Content(reading.shape.names[reading.index[key]] if key in reading.index else key)
+        about = frozenset([content.key_of]) if content.key_of else content.about or keyed
+        found[key] = replace(content, personal=True, about=about)
+        givers.update(mark.came_from.node for mark in marked if mark.came_from and mark.came_from.node in parents)
+        if node.has_query and key in reading.index:
+            inputs = _inputs(reading.shape.values[reading.index[key]], parents)
+            givers.update(edge.node for edge, source in inputs if source.personal)
+    kept = (item for item in found.items() if item[1].personal or item[1].subjects)
+    return dict(sorted(kept, key=lambda item: reading.index.get(item[0], len(reading.index))))
+
+
+def _own_ids(content: Content) -> list[str]:
+    return [content.key_of] if content.key_of else [subject for _, subject in content.inner_keys]
+
+
+def _gap(facts: Facts, node: Node, parents: Mapping[str, Holding]) -> Gap | None:
+    if not node.has_query:
+        return None
+    if gap := facts.model(node.id).risky_gap:
+        return gap
+    answered = {column.name.lower() for column in node.columns if column.subject or column.pii or column.declassify}
+    for key, gap in facts.gaps.of(node.id).items():
+        if key in answered:
+            continue
+        if gap.cause != node.id:
+            if gap.cause in facts.project.nodes and holding(facts, gap.cause).gap:
+                return gap
+        # SQL that could not be read may name any table by hand.
+        elif any(held.subjects for held in parents.values()) or (gap.unread and facts.has_subjects):
+            return gap
+    return None
+
+
+def _with_strategy(
+    facts: Facts, node: Node, found: Holding, givers: Mapping[str, Holding], parents: Iterable[Holding]
+) -> Holding:
+    """Where parents disagree the table is pseudonymised, which leaves no personal value and loses no row."""
+    is_key_table = node.id in facts.once(_key_tables)
+    sees_keys = frozenset([node.id] if is_key_table else ())
+    if own := node.erasure or (Erasure.DELETE if is_key_table else None):
+        table = find_table(facts, node.key_table) if node.key_table and own is Erasure.SHRED else None
+        found = replace(found, key_tables=(table.id,) if table else ())
+        return replace(found, strategy=own, declared_on=(node.id,), sees_keys=sees_keys)
+    found = replace(found, sees_keys=sees_keys.union(*(held.sees_keys for held in parents)))
+    deciders = {parent: held for parent, held in givers.items() if held.strategy}
+    if not deciders:
+        return found
+    strategies = {held.strategy for held in deciders.values()}
+    key_tables = tuple(sorted({table for held in deciders.values() for table in held.key_tables}))
+    found = replace(found, declared_on=tuple(sorted({n for held in deciders.values() for n in held.declared_on})))
+    if len(strategies) > 1:
+        said = (f"{facts.project.nodes[p].name} says {h.strategy.value}" for p, h in deciders.items() if h.strategy)
+        return replace(found, strategy=Erasure.PSEUDONYMISE, conflict=" and ".join(said))
+    if not found.sees_keys.isdisjoint(key_tables):
+        conflict = "it reads the key table, so it may hold decrypted values"
+        return replace(found, strategy=Erasure.PSEUDONYMISE, conflict=conflict)
+    return replace(found, strategy=strategies.pop(), key_tables=key_tables)
+
+
+def _key_tables(facts: Facts) -> frozenset[str]:
+    names = {node.key_table for node in facts.project.nodes.values() if node.key_table}
+    return frozenset(table.id for name in names if (table := find_table(facts, name)))
