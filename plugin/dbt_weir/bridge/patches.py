@@ -14,7 +14,7 @@ from dbt.adapters.factory import get_adapter_by_type
 from dbt.plugins.manager import dbt_hook, dbtPlugin
 from dbt.version import __version__ as dbt_version
 
-from dbt_weir.bridge import held
+from dbt_weir.bridge import heap, held
 from dbt_weir.bridge.messages import WeirError, describe_crash, say
 from dbt_weir.errors import InputError
 
@@ -178,13 +178,14 @@ def _execute_nodes(original: Callable[..., Any], task: Any) -> Any:
         results = original(task)
         record_compile(task.config, task.manifest, selected)
         return results
-    _command._build = build = Build(task.config, task.manifest, selected, _tries)
-    interrupted = True
-    try:
-        results = original(task)
-        interrupted = False
-    finally:
-        build.finish(interrupted=interrupted)
+    with heap.lasting(partial(Build, task.config, task.manifest, selected, _tries)) as build:
+        _command._build = build
+        interrupted = True
+        try:
+            results = original(task)
+            interrupted = False
+        finally:
+            build.finish(interrupted=interrupted)
     return results
 
 
