@@ -7,9 +7,9 @@ DAYS = 1826
 # The window of this day's run spans two months, which is the dearer case for tables partitioned by month.
 LAST_DAY = date(2026, 3, 10)
 FIRST_DAY = LAST_DAY - timedelta(days=DAYS - 1)
-PER_DAY = {"brokers": 1, "customers": 55, "policies": 93, "premiums": 5477, "claims": 274}
+PER_DAY = {"brokers": 1, "customers": 55, "policies": 93, "premiums": 5477, "claims": 274, "quote_events": 300}
 _BROKERS = 200
-_PARTITIONED = ("premiums", "claims")
+_PARTITIONED = ("premiums", "claims", "quote_events")
 
 
 def _text(value: str) -> str:
@@ -69,6 +69,20 @@ _COLUMNS = {
     },
     "premiums": _entry("premium", "PR"),
     "claims": _entry("claim", "CL"),
+    # Three events to a quote.
+    "quote_events": {
+        "event_id": f"'E' || {_text('id')}",
+        "event_name": "case id % 3 when 0 then 'quote_started' when 1 then 'price_shown' else 'policy_bought' end",
+        "event_version": "case id % 3 when 1 then '2' else '1' end",
+        "visitor_id": f"'V' || {_text('id - id % 3')}",
+        "quote_id": f"'Q' || {_text('id - id % 3')}",
+        "experiment": "'monthly_price'",
+        "variant": "case when id % 6 < 3 then 'control' else 'monthly' end",
+        "premium": _text("100 + " + _draw(1, 400)),
+        "occurred_at": f"{_text('sent_on')} || ' 12:0' || {_text('id % 3')} || ':00'",
+        "kafka_partition": "'0'",
+        "kafka_offset": _text("id"),
+    },
 }
 _TIME = " || ':' || ".join(_two_digits(_draw(salt, limit)) for salt, limit in ((7, 24), (8, 60), (9, 60)))
 _STAMPS = {

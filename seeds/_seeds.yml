@@ -60,3 +60,22 @@ seeds:
         amount: varchar
         updated_at: varchar
         loaded_at: timestamp
+
+  - name: quote_events
+    description: Synthetic deliveries for the source raw.quote_events.
+    config:
+      tags: [experiments]
+      properties: {partitioning: "ARRAY['month(loaded_at)']"}
+      column_types:
+        event_id: varchar
+        event_name: varchar
+        event_version: varchar
+        visitor_id: varchar
+        quote_id: varchar
+        experiment: varchar
+        variant: varchar
+        premium: varchar
+        occurred_at: varchar
+        kafka_partition: integer
+        kafka_offset: bigint
+        loaded_at: timestamp

@@ -5,6 +5,7 @@
     'policies': 'policy_id',
     'premiums': 'premium_id',
     'claims': 'claim_id',
+    'quote_events': 'event_id',
 } %}
 
 with delivered as (

@@ -77,3 +77,23 @@ sources:
           - {name: amount, data_type: varchar}
           - *updated_at
           - *loaded_at
+
+      - name: quote_events
+        description: What visitors did on the quote pages. An event is never corrected, but may be delivered twice.
+        config:
+          tags: [experiments]
+          meta:
+            partition_by: loaded_at
+        columns:
+          - {name: event_id, data_type: varchar}
+          - {name: event_name, data_type: varchar}
+          - {name: event_version, data_type: varchar}
+          - {name: visitor_id, data_type: varchar, description: A random id of one browser. It is linked to no customer.}
+          - {name: quote_id, data_type: varchar}
+          - {name: experiment, data_type: varchar}
+          - {name: variant, data_type: varchar}
+          - {name: premium, data_type: varchar, description: For a year.}
+          - {name: occurred_at, data_type: varchar, description: "Event time: when the visitor acted."}
+          - {name: kafka_partition, data_type: integer}
+          - {name: kafka_offset, data_type: bigint}
+          - *loaded_at

@@ -48,6 +48,9 @@ def test_each_bad_row_is_quarantined_with_its_reason(built):
         ("premiums", "PR020", "dated_in_future"),
         ("premiums", "PR021", "invalid_amount"),
         ("premiums", "unreadable", "invalid_premium_id"),
+        ("quote_events", "E098", "unknown_event"),
+        ("quote_events", "E099", "unknown_event_version"),
+        ("quote_events", "E100", "missing_premium"),
     ]
 
 
