@@ -45,3 +45,6 @@ models:
       +contract:
         enforced: true
       +on_schema_change: fail
+      +meta:
+        # So that freshness and null rates are measured on Trino too.
+        signal_scan: window

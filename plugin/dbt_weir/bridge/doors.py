@@ -1,6 +1,6 @@
 """What weir does in each dbt command of a project that has opted in."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -66,7 +66,8 @@ class Build:
             self._survey.views.built(model.unique_id)
         return result
 
-    def finish(self, *, interrupted: bool) -> None:
+    def finish(self, results: Sequence[Any], *, interrupted: bool) -> None:
+        """`results` are dbt's, for each node that it reached."""
         if self.gate is None:
             return
         with _harmless("the checks could not be finished"):
@@ -75,6 +76,9 @@ class Build:
                 self._complete = True
         with _harmless("weir.json could not be saved"):
             self._survey.save(live=True)
+        with _harmless("signals were not recorded"):
+            if not interrupted:
+                self.publisher.record_signals(results)
 
     def summary(self) -> str:
         with _harmless("the summary could not be written"):

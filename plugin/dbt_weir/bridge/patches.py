@@ -185,7 +185,7 @@ def _execute_nodes(original: Callable[..., Any], task: Any) -> Any:
             results = original(task)
             interrupted = False
         finally:
-            build.finish(interrupted=interrupted)
+            build.finish(task.node_results, interrupted=interrupted)
     return results
 
 

@@ -44,7 +44,7 @@ class Schemas:
         # A source may be a seed's table.
         seed = self._seeds.get(_table(node)) if _is_table(node) else None
         if seed is None:
-            return built or (self._describe_relation(node) if self._online else None)
+            return built or (describe_relation(self._adapter, self._config, node) if self._online else None)
         header = self._header(seed) if built else []
         # Where the file and the source's YAML agree, it is the table that has drifted, and that is what models read.
         is_documented = node is not seed and set(header) == {name.lower() for name in node.columns}
@@ -75,16 +75,6 @@ class Schemas:
         for node_id, node in nodes.items():
             self._catalog[node_id] = tuple(tables[_table(node)])
 
-    def _describe_relation(self, node: Any) -> Columns | None:
-        if self._adapter.type() == "duckdb":
-            return describe(self._adapter, f"select * from {node.relation_name}", {})
-        try:
-            columns = self._adapter.get_columns_in_relation(self._adapter.Relation.create_from(self._config, node))
-        except DbtRuntimeError as error:
-            recover(self._adapter, error)
-            return None
-        return tuple((column.name, column.data_type) for column in columns) or None
-
     def _header(self, seed: Any) -> list[str]:
         # dbt's parse cache keeps `root_path` when a project is moved.
         root = self._config.project_root if seed.package_name == self._config.project_name else seed.root_path
@@ -101,6 +91,17 @@ class Schemas:
             (name, declared.get(name) or self._adapter.convert_type(table, index))
             for index, name in enumerate(table.column_names)
         )
+
+
+def describe_relation(adapter: Any, config: Any, node: Any) -> Columns | None:
+    if adapter.type() == "duckdb":
+        return describe(adapter, f"select * from {node.relation_name}", {})
+    try:
+        columns = adapter.get_columns_in_relation(adapter.Relation.create_from(config, node))
+    except DbtRuntimeError as error:
+        recover(adapter, error)
+        return None
+    return tuple((column.name, column.data_type) for column in columns) or None
 
 
 def describe(adapter: Any, sql: str, contract: dict[str, str]) -> Columns | None:

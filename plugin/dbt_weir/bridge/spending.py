@@ -68,6 +68,9 @@ class Spending:
         if sizes != (None, None) and not node.is_inlined:
             self._runs[node.id] = Run(datetime.now(timezone.utc), self._target, rebuild, *sizes)
 
+    def last_run(self, node_id: str) -> Run | None:
+        return self._runs.get(node_id)
+
     def added_to(self, evidence: Evidence, known: Collection[str]) -> Evidence:
         history = {key: runs for key, runs in evidence.history.items() if key in known}
         for node_id, run in self._runs.items():

@@ -20,7 +20,7 @@ DAILY = "daily_budget"
 _HEDGES = {Accuracy.EXACT: "", Accuracy.ESTIMATE: "about ", Accuracy.UPPER_BOUND: "up to "}
 _SET_THE_RUNS = "set `runs_per_day` in its meta, or `cost.runs_per_day` in weir.yml"
 # A jump is this many times the median of the recent runs, and more by enough bytes to be worth a look.
-_JUMP_FACTOR, _JUMP_BYTES = 2, 100_000_000
+JUMP_FACTOR, JUMP_BYTES = 2, 100_000_000
 _FEWEST_RUNS, _RECENT_RUNS = 3, 10
 
 
@@ -212,7 +212,7 @@ def _jumps(node: Node) -> Iterator[Problem]:
     for verb, sizes in (("is estimated at", estimates if present is not None else []), ("last read", actuals)):
         earlier = sorted(sizes[-_RECENT_RUNS - 1 : -1])
         usual = earlier[len(earlier) // 2] if len(earlier) >= _FEWEST_RUNS else None
-        if usual is not None and sizes[-1] >= max(usual * _JUMP_FACTOR, usual + _JUMP_BYTES):
+        if usual is not None and sizes[-1] >= max(usual * JUMP_FACTOR, usual + JUMP_BYTES):
             message = f"{verb} {format_size(sizes[-1])}, and the {len(earlier)} runs before at a median of"
             cure = "look for a filter that was lost or a parent that grew; `weir cost` names the largest scan"
             yield Problem(f"{message} {format_size(usual)}", cure)

@@ -16,26 +16,29 @@ _EXIT_CODES = {"published": 0, "behind": 1, "unknown": 3}
 @warehouse_options
 @output_options()
 def status(warehouse: Warehouse, select: tuple[str, ...], form: str, output: Path | None) -> int:
-    """Show which release each model's table and each of its files holds.
+    """Show which release each model's table and each of its files holds, and its signals.
 
-    Exits 0 if all is published, 1 if a destination is behind, and 3 if what one holds is unknown.
+    Exits 0 if all is published, 1 if a destination is behind, a model has stalled or its volume or cost has jumped,
+    and 3 if what a destination holds is unknown.
 
     \b
     Examples:
       weir status
       weir status --select orders --format json
     """
+    from dbt_weir.operations.signals.summary import with_local_costs
     from dbt_weir.operations.status import statuses
     from dbt_weir.project import selectors
     from dbt_weir.reports.json import encode
     from dbt_weir.reports.status import format_status, worst
 
     with warehouse.open() as dbt:
-        project = dbt.project
+        project = with_local_costs(dbt.project)
         models = statuses(dbt.connection, project, selectors.select(project, select) if select else None)
     state = worst([model.state for model in models])
+    alerted = [model.node for model in models if model.signals.alerts]
     if form == "json":
-        emit(encode({"state": state, "models": models}), output)
+        emit(encode({"state": state, "alerted": alerted, "models": models}), output)
     else:
         emit(format_status(project.nodes, models, painter(output)), output)
-    return _EXIT_CODES[state.value]
+    return 1 if alerted else _EXIT_CODES[state.value]

@@ -1,12 +1,14 @@
 """Which release a model's table holds, and which each file that is delivered from it holds."""
 
 from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime, timezone
 from functools import cache
 
 from dbt_weir.operations.history import has_table, origin, stored_inputs
 from dbt_weir.operations.releases.history import read_history
 from dbt_weir.operations.releases.records import CHANGE_THE_TABLE, Outcome, Release, current
 from dbt_weir.operations.releases.store import store_of
+from dbt_weir.operations.signals.summary import signals_of
 from dbt_weir.ports import Connection, QueryError
 from dbt_weir.project.model import Node, Project
 from dbt_weir.reports.status import Destination, ModelStatus, State, worst
@@ -50,7 +52,8 @@ def _status(
     own = _own(connection, node, history(node.id))
     places = (own, *(_delivery(connection, file, node, history) for file in files))
     notes = tuple(_notes(project, node, history))
-    return ModelStatus(node.id, worst([place.state for place in places]), own.release, places, notes)
+    signals = signals_of(connection, project, node, history(node.id), datetime.now(timezone.utc))
+    return ModelStatus(node.id, worst([place.state for place in places]), own.release, places, notes, signals)
 
 
 def _own(connection: Connection, node: Node, history: Sequence[Release]) -> Destination:

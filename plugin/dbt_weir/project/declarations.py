@@ -89,6 +89,8 @@ class Declarations:
             published=published,
             gated=self._is_gated(node, by_default=governed and published is not None),
             keep_releases=found.get("keep_releases", 0),
+            stall_after=found.get("stall_after"),
+            signal_scan=found.get("signal_scan"),
             layer=next((layers.index(folder) for folder in reversed(folders) if folder in layers), None),
             compatibility=found.get("compatibility", Compatibility.BACKWARD),
             retired=found.get("retired"),

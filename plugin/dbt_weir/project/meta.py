@@ -19,6 +19,7 @@ class Key(Struct, frozen=True):
 
 _SIZE = Key(values.budget, "write a number and a unit, such as `10 GB`, `1.5 TiB` or `2 USD`")
 _COLUMNS = Key(values.column_names, "list the columns, such as `[order_id, line]`")
+_DURATION = Key(values.duration, "write a number and a unit, such as `15 minutes`, `26 hours` or `3 days`")
 _ANY = {
     "owner": Key(values.owner, "name a team"),
     "waive": Key(values.waiver, "give each waiver a rule, a reason, an owner and `until: YYYY-MM-DD`"),
@@ -41,6 +42,8 @@ MODEL_KEYS = {
     "audit_columns": _COLUMNS,
     "compatibility": Key(values.compatibility, "write `backward`, `forward` or `full`"),
     "keep_releases": Key(values.release_count, "write a whole number, such as `3`"),
+    "stall_after": _DURATION,
+    "signal_scan": Key(values.signal_scan, "write `none`, `window` or `table`"),
     "retired": Key(values.retirement, "write `true`, or the reason"),
 }
 SOURCE_KEYS = {

@@ -1,7 +1,7 @@
 """A dbt project as the checks see it: typed, immutable, and the same for every manifest version and adapter."""
 
 from collections.abc import Mapping
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from enum import Enum
 from pathlib import Path
 
@@ -40,6 +40,14 @@ class Erasure(Enum):
     PSEUDONYMISE = "pseudonymise"
     # The person's key is destroyed in a key table, and the encrypted values stay.
     SHRED = "shred"
+
+
+class SignalScan(Enum):
+    """How much of its table a model lets weir read after a run."""
+
+    NONE = "none"
+    WINDOW = "window"
+    TABLE = "table"
 
 
 class Column(Struct, frozen=True, gc=False):
@@ -187,6 +195,9 @@ class Node(Struct, frozen=True, kw_only=True):
     # Whether the publication gate is for it. It applies only where weir enforces.
     gated: bool = False
     keep_releases: int = 0
+    stall_after: timedelta | None = None
+    # None leaves it to the engine's default.
+    signal_scan: SignalScan | None = None
     # The index in the policy's layers, or None if it lies in none.
     layer: int | None = None
     pin_schema: bool = False

@@ -5,9 +5,10 @@ import re
 import reprlib
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
-from dbt_weir.project.model import Compatibility, Erasure, ExtraColumns
+from dbt_weir.project.durations import parse_duration
+from dbt_weir.project.model import Compatibility, Erasure, ExtraColumns, SignalScan
 from dbt_weir.project.money import Money, Price, parse_budget, parse_price
 from dbt_weir.project.policy import Waiver
 
@@ -141,6 +142,17 @@ def table_name(value: object) -> str:
     if not isinstance(value, str) or not value.strip():
         raise ValueError("is not the name of a source or model")
     return value.strip()
+
+
+def duration(value: object) -> timedelta:
+    return parse_duration(scalar(value))
+
+
+def signal_scan(value: object) -> SignalScan:
+    try:
+        return SignalScan("none" if _word(value) in _NO else _word(value))
+    except ValueError:
+        raise ValueError("is not none, window or table") from None
 
 
 def retirement(value: object) -> str | None:

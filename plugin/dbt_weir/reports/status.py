@@ -6,6 +6,7 @@ from enum import Enum
 from msgspec import Struct
 
 from dbt_weir.project.model import Node
+from dbt_weir.reports.signals import Signals, alert_lines, signal_lines
 from dbt_weir.reports.terminal import Paint, count, plain, safe, table
 
 
@@ -37,6 +38,7 @@ class ModelStatus(Struct, frozen=True):
     release: int | None
     destinations: tuple[Destination, ...]
     notes: tuple[str, ...]
+    signals: Signals
 
 
 def worst(states: Sequence[State]) -> State:
@@ -55,9 +57,11 @@ def format_status(nodes: Mapping[str, Node], models: Sequence[ModelStatus], pain
             for place in model.destinations
         ]
         lines += table(rows, "  ")
+        lines += signal_lines(model.signals)
         lines += [safe(f"  = note: {note}") for note in model.notes]
         lines += [safe(f"  = help: {cure}") for cure in dict.fromkeys(one.help for one in model.destinations) if cure]
     state = worst([model.state for model in models])
     share = sum(model.state is state for model in models)
     tally = count(len(models), "model") if share == len(models) else f"{share} of {count(len(models), 'model')}"
-    return "\n".join([*lines, "", f"{paint(state.value, _STYLES[state])}: {tally}"])
+    alerts = [line for model in models for line in alert_lines(nodes[model.node].name, model.signals, paint)]
+    return "\n".join([*lines, "", f"{paint(state.value, _STYLES[state])}: {tally}", *alerts])

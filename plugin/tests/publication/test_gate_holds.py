@@ -140,7 +140,7 @@ def test_a_model_is_staged_only_where_no_transaction_covers_it(story):
 def test_the_store_holds_the_last_release_and_no_stage(story):
     kept = current(story.history["rebuilt"]).kept
     tables = story.space.query("select table_name from information_schema.tables where table_schema = 'main_weir'")
-    assert {name for (name,) in tables} == {"release_history", "rejected_rows", kept}
+    assert {name for (name,) in tables} == {"release_history", "rejected_rows", "run_signals", kept}
     assert story.space.query(f"select count(*) from main_weir.{kept}") == [(4,)]
 
 

@@ -1,6 +1,6 @@
 """Takes each model of a build through the gate, where weir enforces. Elsewhere it does and writes nothing."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from functools import partial
@@ -20,6 +20,7 @@ from dbt_weir.bridge.publication import ways
 from dbt_weir.bridge.publication.archive import Archive
 from dbt_weir.bridge.publication.attempt import Attempt, Plan
 from dbt_weir.bridge.publication.exams import is_singular, own_tests
+from dbt_weir.bridge.publication.signals import record_signals
 from dbt_weir.bridge.survey import Survey
 from dbt_weir.operations.publish import wording
 from dbt_weir.operations.publish.readiness import Progress, obstacle, recorded_parents
@@ -118,6 +119,11 @@ class Publisher:
         stores = test.config.store_failures
         stored = getattr(self._survey.config.args, "STORE_FAILURES", False) if stores is None else stores
         return None if stored else self._passes.pop(test.unique_id, None)
+
+    def record_signals(self, results: Sequence[Any]) -> None:
+        """A try and a backfill's partitions are no runs of the pipeline."""
+        if self._tries is None and not self._backfill and not self._survey.limited:
+            record_signals(self._survey, self._archive, self._releases, results)
 
     def summary(self) -> list[str]:
         unsupported = wording.unsupported(self._project, self._unsupported)

@@ -17,9 +17,13 @@ _LONGEST_VALUE = 200
 def harmless_columns(project: Project, test_id: str, sql: str, parents: Sequence[str]) -> set[str]:
     """The columns, in lower case, that lineage proves free of personal data. A test may rename or compute them."""
     test = Node(id=test_id, kind=Kind.MODEL, name=test_id, materialized="view", parents=tuple(parents), code=Code(sql))
-    facts = Facts(replace(project, nodes={**project.nodes, test_id: test}))
-    marked = facts.marks.of(test_id)
-    columns = facts.model(test_id).lineage
+    return harmless_in(Facts(replace(project, nodes={**project.nodes, test_id: test})), test_id)
+
+
+def harmless_in(facts: Facts, node_id: str) -> set[str]:
+    """The same of a model's columns."""
+    marked = facts.marks.of(node_id)
+    columns = facts.model(node_id).lineage
     uses = Counter(column.name.lower() for column in columns)
 
     def is_suspect(origin: Origin) -> bool:

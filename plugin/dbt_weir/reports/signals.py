@@ -1,0 +1,107 @@
+"""What a model's last run measured, and how that compares with its history. Each value's fields are its JSON."""
+
+from collections.abc import Iterator, Mapping
+from datetime import datetime, time, timedelta
+from enum import Enum
+
+from msgspec import Struct
+
+from dbt_weir.project.durations import format_duration
+from dbt_weir.project.sizes import format_size
+from dbt_weir.reports.terminal import Paint, count, safe, some, table
+
+
+class Watch(Enum):
+    STALL = "stall"
+    VOLUME = "volume"
+    COST = "cost"
+
+
+class Reading(Enum):
+    USUAL = "usual"
+    ALERT = "alert"
+    NOT_JUDGED = "not-judged"
+
+
+class Judgement(Struct, frozen=True):
+    signal: Watch
+    state: Reading
+    # What is wrong, or why it could not be judged.
+    message: str = ""
+
+
+class Signals(Struct, frozen=True, kw_only=True):
+    """None stands for what was not measured."""
+
+    owner: str | None
+    # One for each Watch.
+    judgements: tuple[Judgement, ...]
+    # Of its last release.
+    released_at: datetime | None = None
+    rows: int | None = None
+    rows_added: int | None = None
+    bytes: int | None = None
+    time_column: str | None = None
+    newest: datetime | None = None
+    # From `newest` until now.
+    age_seconds: float | None = None
+    # By column, for those that have a NULL, among the rows from the day `measured_since` on or else all.
+    null_rates: Mapping[str, float] | None = None
+    measured_since: str | None = None
+    # Why freshness or the null rates are missing.
+    note: str = ""
+    # Of its last run, published or not.
+    tests_run: int | None = None
+    tests_passed: int | None = None
+    seconds: float | None = None
+
+    @property
+    def alerts(self) -> list[Judgement]:
+        return [judgement for judgement in self.judgements if judgement.state is Reading.ALERT]
+
+
+def signal_lines(signals: Signals) -> list[str]:
+    if signals.released_at is None and signals.tests_run is None:
+        return []
+    by_outcome: dict[str, list[str]] = {}
+    for one in signals.judgements:
+        said = {Reading.USUAL: "as usual", Reading.ALERT: "alert"}.get(one.state, f"not judged, {one.message}")
+        by_outcome.setdefault(said, []).append(one.signal.value)
+    verdicts = [safe(f"  = {', '.join(names)}: {said}") for said, names in by_outcome.items()]
+    return [*table(list(_measures(signals)), "  "), *verdicts]
+
+
+def _measures(signals: Signals) -> Iterator[tuple[str, str]]:
+    parts = []
+    if signals.rows is not None:
+        parts.append(count(signals.rows, "row") + ("" if signals.rows_added is None else f" ({signals.rows_added:+,})"))
+    if signals.tests_run is not None:
+        tests = f"{signals.tests_passed} of {count(signals.tests_run, 'test')} passed"
+        parts.append(tests if signals.tests_run else "no test ran")
+    parts += [] if signals.seconds is None else [f"{signals.seconds:,.1f} s"]
+    parts += [] if signals.bytes is None else [format_size(signals.bytes)]
+    yield "run", ", ".join(parts) or "not measured"
+    missing = f"not measured: {signals.note}"
+    if signals.null_rates is None:
+        yield "data", missing
+        return
+    yield "fresh", _freshness(signals) or (missing if signals.note else "no row has a time")
+    worst_first = sorted(signals.null_rates.items(), key=lambda item: -item[1])
+    rates = some([f"{name} {f'{rate:.1%}' if rate >= 0.001 else '<0.1%'}" for name, rate in worst_first]) or "none"
+    yield "nulls", rates + (f" in the rows since {signals.measured_since}" if signals.measured_since else "")
+
+
+def _freshness(signals: Signals) -> str:
+    if signals.newest is None or signals.age_seconds is None:
+        return ""
+    moment = f"{signals.newest:%Y-%m-%d}" if signals.newest.time() == time.min else f"{signals.newest:%Y-%m-%d %H:%M}"
+    age = format_duration(timedelta(seconds=round(abs(signals.age_seconds))))
+    return f"newest {signals.time_column} is {moment}, {age} {'ago' if signals.age_seconds >= 0 else 'from now'}"
+
+
+def alert_lines(name: str, signals: Signals, paint: Paint) -> list[str]:
+    owner = f"owner: {signals.owner}" if signals.owner else "no owner: set `owner` in its meta"
+    return [
+        f"{paint('alert', 'fail')} {safe(f'{name} ({owner}): {alert.signal.value}: {alert.message}')}"
+        for alert in signals.alerts
+    ]
