@@ -6,7 +6,7 @@ from typing import Any
 
 from dbt_weir.bridge.messages import WeirError
 from dbt_weir.errors import InputError
-from dbt_weir.project.load import find_policy
+from dbt_weir.project.load import find_policy, with_baseline
 from dbt_weir.project.policy import Policy
 from dbt_weir.project.policy_file import POLICY_NAME, PolicyFile, read_policy
 
@@ -14,6 +14,10 @@ _ENFORCE = re.compile(r"""^enforce\s*:\s*["']?(\w*)""", re.IGNORECASE | re.MULTI
 
 
 def project_policy(config: Any) -> PolicyFile:
+    return with_baseline(_weir_yml(config), [Path(config.project_root)])
+
+
+def _weir_yml(config: Any) -> PolicyFile:
     path = find_policy([Path(config.project_root)])
     return read_policy(path) if path else PolicyFile()
 
@@ -28,7 +32,7 @@ def cannot_check(config: Any, cause: str, *, always_stop: bool = False) -> str:
     A broken weir.yml stops it wherever it may enforce. Otherwise every model is merely unverified.
     """
     try:
-        policy = project_policy(config).policy
+        policy = _weir_yml(config).policy
         stop = enforces_target(policy, config.target_name) and (always_stop or policy.stop_unverified)
     except InputError:
         path = Path(config.project_root, POLICY_NAME)

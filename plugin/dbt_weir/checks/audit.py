@@ -7,18 +7,20 @@ from pathlib import Path
 
 from dbt_weir.analysis.facts import Facts, Model
 from dbt_weir.checks import waivers
+from dbt_weir.checks.acceptance import Acceptance, lacks_evidence
 from dbt_weir.checks.findings import Audit, CheckStatus, Decision, Finding, Status
 from dbt_weir.checks.locate import Place, locate
 from dbt_weir.checks.names import ALL_CHECKS, DECLARED_CHECKS, suggest
 from dbt_weir.checks.names import CHECKS as CHECKS
-from dbt_weir.checks.rule import AUDIT_RULES, AuditRule, Outcome, Problem, Rule, registered
+from dbt_weir.checks.rule import AUDIT_RULES, CRASH, RULES, AuditRule, Outcome, Problem, Rule, registered
 from dbt_weir.errors import InputError
 from dbt_weir.project.model import Node, Project
 from dbt_weir.project.policy import Policy, Severity, Waiver
 
 # Importing a check's module registers its rules.
 for _check in ALL_CHECKS:
-    import_module(f"dbt_weir.checks.{_check}")
+    if _check != "custom":
+        import_module(f"dbt_weir.checks.{_check}")
 import_module("dbt_weir.checks.consumers")
 import_module("dbt_weir.checks.storage")
 
@@ -33,10 +35,21 @@ def all_rules() -> dict[str, Rule | AuditRule]:
 
 def validate_policy(project: Project) -> None:
     """Refuse a severity that names no rule: it would look like policy and do nothing."""
+    _register_custom(project.policy.custom_rules)
     known = [*ALL_CHECKS, *all_rules()]
     for name in project.policy.severities:
         if name not in known:
             raise InputError(project.policy.path or "weir.yml", f"`{name}` is no rule or check", suggest(name, known))
+
+
+def _register_custom(files: Sequence[Path]) -> None:
+    """One process may check one project after another, so these replace those of the last."""
+    for name in [name for name, rule in RULES.items() if rule.check == "custom"]:
+        del RULES[name]
+    if files:
+        from dbt_weir.checks.custom import load_rules
+
+        RULES.update(load_rules(files))
 
 
 def configured_severity(policy: Policy, rule: Rule | AuditRule) -> Severity | None:
@@ -76,7 +89,11 @@ def run_audit(facts: Facts, node_ids: Sequence[str] | None = None, checks: Colle
     uses = waivers.uses(checked, project.nodes.values(), run.used, run.settled)
     together = {model.node.id: model for model in models if model.node.totals}
     apart = tuple(facts.model(node.id) for node in project.nodes.values() if node.totals and node.id not in together)
-    run.review(Outcome(project.today, checked, ungoverned, node_ids is not None, uses, tuple(together.values()), apart))
+    selective = node_ids is not None
+    stale = run.acceptance.stale(run.settled, None if selective else project.nodes)
+    run.review(
+        Outcome(project.today, checked, ungoverned, selective, uses, tuple(together.values()), apart, stale=stale)
+    )
     return Audit(
         decision=decide(run.findings),
         checks=_check_statuses(run.findings, run.applied & set(run.checks)),
@@ -84,6 +101,7 @@ def run_audit(facts: Facts, node_ids: Sequence[str] | None = None, checks: Colle
         checked=tuple(node.id for node in checked),
         ungoverned=tuple(node.id for node in ungoverned),
         requested=run.checks,
+        stale=stale,
     )
 
 
@@ -137,7 +155,9 @@ class _Run:
     """The findings so far, and what is needed to judge checks and waivers afterwards."""
 
     def __init__(self, facts: Facts, checks: Collection[str] | None) -> None:
-        self.project = facts.project
+        self.facts, self.project = facts, facts.project
+        self.acceptance = Acceptance(self.project.policy.baseline)
+        _register_custom(self.project.policy.custom_rules)
         self.checks = requested_checks(checks)
         self.findings: list[Finding] = []
         self.applied: set[str] = set()
@@ -162,7 +182,7 @@ class _Run:
                 self._record(rule, model.node, problem)
                 if problem.unverified:
                     undecided.add(rule.check)
-        if model.node.waivers:
+        if model.node.waivers or self.project.policy.baseline.entries:
             self.settled.update((model.node.id, rule.name) for rule in self._rules if rule.check not in undecided)
 
     def _problems(self, rule: Rule, model: Model) -> Iterable[Problem]:
@@ -212,8 +232,14 @@ class _Run:
             snippet=place.text,
             waiver=covering[0] if covering else None,
             undecided=problem.unverified,
+            acceptable=node is not None and not covering and self._is_acceptable(rule, node, problem),
         )
-        self.findings.append(finding)
+        self.findings.append(self.acceptance.applied_to(finding))
+
+    def _is_acceptable(self, rule: Rule | AuditRule, node: Node, problem: Problem) -> bool:
+        if not isinstance(rule, Rule) or rule.check not in CHECKS or rule.name in _ALWAYS or problem.subject == CRASH:
+            return False
+        return not (problem.unverified and lacks_evidence(self.facts, rule.check, node.id, problem.cause))
 
     def _fingerprint(self, rule: str, node_id: str, problem: Problem) -> str:
         """Leaves out the line and the message, which change while the problem stays."""
@@ -234,5 +260,5 @@ def _crash(error: Exception) -> Problem:
         "report it, and waive the rule here until it is fixed",
         unverified=True,
         severity=Severity.FAIL,
-        subject="crash",
+        subject=CRASH,
     )

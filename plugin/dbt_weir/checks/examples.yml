@@ -451,6 +451,19 @@ policy/movable-threshold:
                 - accepted_values:
                     arguments: {values: [1, 2]}
 
+policy/stale-baseline:
+  given:
+    models/regions.sql: |
+      select 1 as region_id
+  bad:
+    weir-baseline.jsonl: |
+      {"weir_baseline":1}
+
+      {"node":"model.shop.areas","rule":"contract/missing","column":"","status":"fail","fingerprint":"5c1d0a7be3f24986"}
+  good:
+    weir-baseline.jsonl: |
+      {"weir_baseline":1}
+
 policy/unreadable:
   scans: {totals: 12 GB}
   given:

@@ -5,6 +5,7 @@ from enum import Enum
 
 from msgspec import Struct
 
+from dbt_weir.project.baseline import Accepted
 from dbt_weir.project.policy import Waiver
 
 
@@ -52,6 +53,10 @@ class Finding(Struct, frozen=True, kw_only=True):
     waiver: Waiver | None = None
     # The rule could not decide. Unlike the status, this outlasts a waiver.
     undecided: bool = False
+    # A baseline may accept it. It may not where a rule crashed, or where only evidence is missing.
+    acceptable: bool = False
+    # The baseline does. Its status is then `waived`, though it has no waiver.
+    accepted: bool = False
 
 
 class Audit(Struct, frozen=True, kw_only=True):
@@ -65,3 +70,5 @@ class Audit(Struct, frozen=True, kw_only=True):
     requested: tuple[str, ...] = ()
     # How many findings were left out because the base has them too. None where there is no base.
     known: int | None = None
+    # The baseline's entries that no longer apply.
+    stale: tuple[Accepted, ...] = ()

@@ -107,6 +107,24 @@ def _on_carriers(use: WaiverUse, trouble: str, cure: str) -> Verdicts:
         yield node, Problem(message, cure, column=waiver.column, subject=waiver.rule, near=near, in_yaml=True)
 
 
+@audit_rule("policy/stale-baseline", default=WARN)
+def baseline_entries_are_needed(outcome: Outcome) -> Verdicts:
+    """An entry of the baseline that matches no finding should go.
+
+    Left in place, it would let the same fault back in. It is reported only if its rule reached a verdict on its node,
+    or the node is gone.
+    """
+    nodes = {node.id: node for node in outcome.checked} if outcome.stale else {}
+    cure = "run `weir baseline --prune`"
+    for entry in outcome.stale:
+        if node := nodes.get(entry.node):
+            message = f"no longer has the {entry.rule} that the baseline accepts"
+            yield node, Problem(message, cure, entry.column or None, subject=entry.fingerprint)
+        else:
+            message = f"the baseline accepts a {entry.rule} of {entry.node}, which is gone"
+            yield None, Problem(message, cure, subject=entry.fingerprint)
+
+
 @audit_rule("policy/nothing-checked", default=FAIL)
 def some_model_is_checked(outcome: Outcome) -> Verdicts:
     """An audit that checks no model proves nothing.

@@ -6,10 +6,13 @@ from datetime import date
 from msgspec import Struct
 
 from dbt_weir.analysis.facts import Model
+from dbt_weir.project.baseline import Accepted
 from dbt_weir.project.model import Node
 from dbt_weir.project.policy import Severity, Waiver
 
 FAIL, WARN = Severity.FAIL, Severity.WARN
+# The subject of the problem that stands for a rule's crash.
+CRASH = "crash"
 
 
 class Problem(Struct, frozen=True):
@@ -90,6 +93,8 @@ class Outcome(Struct, frozen=True):
     apart: tuple[Model, ...] = ()
     # One model of a build is being checked, so the totals are still running.
     running: bool = False
+    # The baseline's entries that no longer apply.
+    stale: tuple[Accepted, ...] = ()
 
 
 Review = Callable[[Outcome], Iterator[tuple[Node | None, Problem]]]

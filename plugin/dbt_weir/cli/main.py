@@ -19,7 +19,20 @@ EXIT_CODES = {"approved": 0, "blocked": 1, "not-verified": 3}
 BAD_INPUT, CRASHED, INTERRUPTED, PIPE_CLOSED = 2, 3, 130, 141
 
 # Commands that live in a module of their own name.
-_LAZY = ("init", "diff", "impact", "replay", "try", "rejected", "history", "status", "rollback", "backfill", "compare")
+_LAZY = (
+    "init",
+    "diff",
+    "impact",
+    "replay",
+    "try",
+    "rejected",
+    "history",
+    "status",
+    "rollback",
+    "backfill",
+    "compare",
+    "baseline",
+)
 # These read only what is declared, so no SQL is analysed for them.
 _DECLARED_ONLY = {"policy"}
 
@@ -87,7 +100,7 @@ def audit(
     facts = analyse(project, [] if set(wanted) <= _DECLARED_ONLY else governed)
     result = run_audit(facts, selected, wanted)
     if base:
-        from dbt_weir.checks.baseline import introduced
+        from dbt_weir.checks.since_base import introduced
 
         result = introduced(loaded, base, facts, result)
     if form == "json":

@@ -49,6 +49,8 @@ def explain(name: str, form: str, output: Path | None) -> None:
     rule = known.get(name.lower())
     if members := [other.name for other in known.values() if other.check == name.lower()]:
         raise InputError(name, "is a check, not a rule", f"name one of its rules: {', '.join(members)}")
+    if name.lower().startswith("custom"):
+        raise InputError(name, "would be a rule of your team's own", "read the files under `custom_rules` in weir.yml")
     if rule is None:
         raise InputError(name, "is no rule", suggest(name, known))
     example = load_examples()[rule.name]

@@ -241,6 +241,13 @@ def read_file(path: Path, limit: int, cure: str) -> bytes:
         raise InputError(path, f"cannot be read: {error.strerror}", "check its path and permissions") from None
 
 
+def read_text(path: Path, limit: int, cure: str) -> str:
+    try:
+        return read_file(path, limit, cure).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(path, "is not UTF-8 text", "save it as UTF-8") from None
+
+
 def _read(path: Path, shape: type[_A], kind: str) -> _A:
     cure = _CURES[kind]
     data = read_file(path, MAX_ARTIFACT_BYTES, cure).removeprefix(codecs.BOM_UTF8)

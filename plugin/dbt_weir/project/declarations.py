@@ -76,6 +76,7 @@ class Declarations:
         layers = self._file.policy.layers
         return replace(
             node,
+            meta=meta,
             governed=governed,
             enforced=node.id in self._enforced,
             columns=columns,

@@ -1,10 +1,12 @@
 """Artifacts and weir.yml, read into a Project."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date, datetime, timezone
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from dbt_weir.errors import InputError
 from dbt_weir.project.artifacts import (
@@ -17,6 +19,7 @@ from dbt_weir.project.artifacts import (
     read_catalog,
     read_manifest,
 )
+from dbt_weir.project.baseline import find_baseline
 from dbt_weir.project.branches import Templates
 from dbt_weir.project.costs import check_owners
 from dbt_weir.project.declarations import Declarations
@@ -54,9 +57,14 @@ def load_project(
 def load(manifest: Path, *, catalog: Path | None, policy: Path | None, state: Path | None) -> Loaded:
     decoded = read_manifest(manifest)
     root = find_root(manifest)
-    policy = policy or find_policy([Path(), root] if root else [Path()])
+    folders = [Path(), root] if root else [Path()]
+    policy = policy or find_policy(folders)
     evidence = read_evidence(manifest.parent)
     policy_file = read_policy(policy) if policy else saved_policy(evidence, manifest)
+    if policy_file.policy.custom_rules and not policy:
+        # An artifact may come from anywhere, so it never chooses the code that runs.
+        raise InputError(policy_file.policy.path, "names custom rules", "give the project's weir.yml with --policy")
+    policy_file = with_baseline(policy_file, [policy.parent] if policy else folders)
     project = from_files(decoded, manifest, catalog, policy_file, root, evidence)
     return Loaded(_with_state(project, decoded, state) if state else project, decoded, policy_file, evidence)
 
@@ -89,6 +97,10 @@ def from_files(
     tables = _catalog_tables(catalog, manifest) if catalog else {}
     project = _assemble(manifest, path, tables, policy_file, root, path.parent, None)
     return with_evidence(project, manifest, evidence) if evidence else project
+
+
+def with_baseline(policy_file: PolicyFile, folders: Sequence[Path]) -> PolicyFile:
+    return replace(policy_file, policy=replace(policy_file.policy, baseline=find_baseline(folders)))
 
 
 def saved_policy(evidence: Evidence | None, manifest: Path) -> PolicyFile:

@@ -157,6 +157,8 @@ class Node(Struct, frozen=True, kw_only=True):
     group: str | None = None
     fqn: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
+    # All of its `meta`, under keys in lower case.
+    meta: Mapping[str, object] = {}
     # The file that the user wrote, and the YAML file that describes it, from the project's folder.
     path: str = ""
     yaml_path: str | None = None

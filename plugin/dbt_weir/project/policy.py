@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 from datetime import date
 from enum import Enum
+from pathlib import Path
 
 from msgspec import Struct
 
+from dbt_weir.project.baseline import Baseline
 from dbt_weir.project.money import Price
 
 
@@ -74,3 +76,7 @@ class Policy(Struct, frozen=True, kw_only=True):
     region: str | None = None
     totals: tuple[Total, ...] = ()
     acknowledgements: tuple[Acknowledgement, ...] = ()
+    # Python files that hold the team's own rules.
+    custom_rules: tuple[Path, ...] = ()
+    # From its own file, beside weir.yml.
+    baseline: Baseline = Baseline()

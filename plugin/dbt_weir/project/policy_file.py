@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from dbt_weir.errors import InputError
 from dbt_weir.project import values
-from dbt_weir.project.artifacts import read_file
+from dbt_weir.project.artifacts import read_text
 from dbt_weir.project.meta import COLUMN_KEYS, MODEL_KEYS, SOURCE_KEYS, Declared, Key, read_meta
 from dbt_weir.project.money import Price, in_bytes
 from dbt_weir.project.policy import Acknowledgement, Enforcement, Policy, Severity, Total
@@ -64,15 +64,14 @@ class PolicyFile(Struct, frozen=True, kw_only=True):
 
 
 def read_policy(path: Path) -> PolicyFile:
-    data = read_file(path, MAX_POLICY_BYTES, f"name a {POLICY_NAME}, or run `weir init` to write one")
-    try:
-        return parse_policy(data.decode("utf-8-sig"), str(path))
-    except UnicodeDecodeError:
-        raise InputError(path, "is not UTF-8 text", "save it as UTF-8") from None
+    text = read_text(path, MAX_POLICY_BYTES, f"name a {POLICY_NAME}, or run `weir init` to write one")
+    return parse_policy(text, str(path))
 
 
 def parse_policy(text: str, path: str = POLICY_NAME) -> PolicyFile:
-    top = _Value(_load_yaml(text, path), path, "", 1).fields((*_SECTIONS, "gate", "declare", "acknowledge"))
+    top = _Value(_load_yaml(text, path), path, "", 1).fields(
+        (*_SECTIONS, "gate", "declare", "acknowledge", "custom_rules")
+    )
     if "version" in top and values.scalar(top["version"].value) not in ("1", "1.0"):
         top["version"].refuse("is not a version that this release reads", "write `version: 1`, or upgrade dbt-weir")
     lineage = _section(top, "lineage", ("min_coverage",))
@@ -97,6 +96,9 @@ def parse_policy(text: str, path: str = POLICY_NAME) -> PolicyFile:
         egress_price=costs.get("egress_price"),
         region=costs.get("region"),
         totals=_totals(cost, price),
+        custom_rules=tuple(Path(path).parent / name for name in top["custom_rules"].words())
+        if "custom_rules" in top
+        else (),
     )
     return PolicyFile(
         text=text,
@@ -299,6 +301,8 @@ def _acknowledgement(entry: _Value) -> Acknowledgement:
     change, reason, owner = (fields[key] for key in keys)
     if not re.fullmatch(r"c[0-9a-f]{11}", change_id := values.scalar(change.value).lower()):
         change.refuse("is not the id of a change", "copy it from `weir diff`")
+    if values.scalar(reason.value) == "WHY":
+        reason.refuse("is the placeholder that `weir diff` prints", "say in a sentence why the change is acceptable")
     said = reason.read(Key(values.reason, "say in a sentence why the change is acceptable"))
     return Acknowledgement(change_id, said, values.owner(owner.value) or owner.refuse("names nobody", "name a team"))
 

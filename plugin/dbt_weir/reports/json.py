@@ -50,6 +50,7 @@ def finding_json(finding: Finding) -> Json:
         "line": finding.line,
         "via": finding.via,
         "cause": finding.cause,
+        "in_baseline": finding.accepted,
         "waiver": waiver and {"reason": waiver.reason, "owner": waiver.owner, "until": waiver.until},
     }
 

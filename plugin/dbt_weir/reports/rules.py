@@ -13,7 +13,7 @@ from dbt_weir.reports.terminal import Paint, plain, table
 
 AnyRule = Rule | AuditRule
 
-_LANGUAGES = {".sql": "sql", ".yml": "yaml", ".py": "python"}
+_LANGUAGES = {".sql": "sql", ".yml": "yaml", ".py": "python", ".jsonl": "text"}
 _PREFACE = """\
 # Rules
 

@@ -36,10 +36,14 @@ def format_findings(
 def format_audit(project: Project, audit: Audit, *, show_all: bool = False, paint: Paint = plain) -> str:
     parts = [
         "\n".join(_undeclared(project, audit)),
-        format_findings(project, audit.findings, show_all=show_all, paint=paint),
+        format_findings(project, audit.findings if show_all else _news(audit), show_all=show_all, paint=paint),
         "\n".join(_summary(project, audit, show_all, paint)),
     ]
     return "\n\n".join(filter(None, parts))
+
+
+def _news(audit: Audit) -> list[Finding]:
+    return [finding for finding in audit.findings if not finding.accepted]
 
 
 def format_decision(audit: Audit, paint: Paint = plain) -> str:
@@ -100,7 +104,7 @@ def _block(project: Project, group: Sequence[Finding], paint: Paint) -> Iterator
     if waiver := first.waiver:
         notes.append(("waiver", f"{waiver.reason} ({waiver.owner}, until {waiver.until})"))
     else:
-        notes.append(("help", first.help))
+        notes += [("baseline", "accepted" if first.accepted else ""), ("help", first.help)]
     yield from (f"{margin} = {label}: {safe(note)}" for label, note in notes if note)
 
 
@@ -124,6 +128,8 @@ def _summary(project: Project, audit: Audit, show_all: bool, paint: Paint) -> It
     yield _scope(project, audit)
     if audit.known is not None:
         yield f"Only what is new counts. Left out: {count(audit.known, 'finding')} that the base has too."
+    if accepted := len(audit.findings) - len(_news(audit)):
+        yield f"The baseline accepts {count(accepted, 'finding')}, counted as waived."
     tally = Counter((finding.check, finding.status) for finding in audit.findings)
     barring = {finding.check for finding in audit.findings if finding.blocking}
     width = max(map(len, audit.checks))
@@ -135,7 +141,7 @@ def _summary(project: Project, audit: Audit, show_all: bool, paint: Paint) -> It
             detail += " (no bar to approval)"
         padding = " " * (len("unverified") - len(status.value))
         yield f"  {check:<{width}}  {paint(status.value, status.value)}{padding}  {detail}".rstrip()
-    if not show_all and any(_is_folded(alike) for alike in _by_rule(audit.findings)):
+    if not show_all and (accepted or any(map(_is_folded, _by_rule(audit.findings)))):
         yield "`weir audit --all` shows every finding, and `weir explain RULE` explains one."
     yield ""
     yield format_decision(audit, paint)

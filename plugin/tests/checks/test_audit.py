@@ -27,7 +27,7 @@ def statuses(result):
 
 
 def test_every_check_has_a_rule():
-    assert {rule.check for rule in all_rules().values()} == {*CHECKS, "replay"}
+    assert {rule.check for rule in all_rules().values()} == {*CHECKS, "replay"} - {"custom"}
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ from audited import TODAY, scans
 from dbt_weir.analysis.facts import Facts
 from dbt_weir.checks.audit import all_rules, run_audit
 from dbt_weir.checks.examples import load_examples
+from dbt_weir.project.baseline import BASELINE_NAME, parse_baseline
 from dbt_weir.project.load import project_from
 from dbt_weir.project.model import Observed, Run
 from dbt_weir.project.policy_file import parse_policy
@@ -52,7 +53,7 @@ def manifest(tmp_path_factory):
     for rule in EXAMPLES:
         for side in ("bad", "good"):
             for path, text in files_of(rule, side).items():
-                if path != "weir.yml":
+                if path not in ("weir.yml", BASELINE_NAME):
                     moved = renamed(path, rule, side).replace("models/", f"models/{folder_of(rule, side)}/")
                     files[moved] = renamed(text, rule, side)
     for path, text in files.items():
@@ -86,7 +87,8 @@ def findings_of(manifest, rule, side):
     for name, columns in example.warehouse.items():
         key = f"source.shop.{renamed(name, rule, side)}"
         nodes[key] = replace(nodes[key], observed=Observed(tuple(columns.items()), live=True))
-    return run_audit(Facts(replace(project, nodes=nodes))).findings
+    baseline = parse_baseline(files_of(rule, side).get(BASELINE_NAME, ""), Path(BASELINE_NAME))
+    return run_audit(Facts(replace(project, nodes=nodes, policy=replace(project.policy, baseline=baseline)))).findings
 
 
 # Those of `weir replay` need a warehouse, and are tested with it.

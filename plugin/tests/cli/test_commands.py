@@ -1,4 +1,3 @@
-import json
 import os
 import subprocess
 import sys
@@ -10,7 +9,6 @@ from builders import column, model, source, write
 from dbt_weir import __version__
 from dbt_weir.analysis.facts import Facts
 from dbt_weir.cli import console
-from dbt_weir.cli.main import run
 
 WEIR = str(Path(sys.executable).with_name("weir"))
 PEOPLE = source("people", {"id": "integer", "email": column("varchar", pii="email")})
@@ -27,27 +25,6 @@ NODES = (
 def _project(tmp_path, monkeypatch):
     write(tmp_path, *NODES)
     monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture
-def weir(capsys):
-    def call(*args):
-        code = run(args)
-        return code, *capsys.readouterr()
-
-    return call
-
-
-@pytest.fixture
-def weir_json(weir):
-    def call(*args):
-        code, out, err = weir(*args, "--format", "json")
-        assert err == ""
-        document = json.loads(out)
-        assert document["schema_version"] == 1
-        return code, document
-
-    return call
 
 
 @pytest.mark.parametrize(

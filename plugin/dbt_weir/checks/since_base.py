@@ -20,7 +20,9 @@ def introduced(loaded: Loaded, base_path: Path, facts: Facts, audit: Audit) -> A
     """`facts` are those that `audit` was made from."""
     head = Revision(loaded)
     sides = Sides(load_base(base_path, head), head)
-    old = facts.beside(sides.base.project)
+    # The base is judged by today's custom rules: its own files are never run.
+    policy = replace(sides.base.project.policy, custom_rules=head.project.policy.custom_rules)
+    old = facts.beside(replace(sides.base.project, policy=policy))
     # Only a node that has a finding now can have had the same one. A waiver is judged on all that carry it.
     found = {finding.node for finding in audit.findings}
     suspects = [key for key, node in old.project.nodes.items() if key in found or node.waivers]

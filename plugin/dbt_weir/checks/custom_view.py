@@ -1,0 +1,108 @@
+"""A node as a team's own rule sees it. Each fact that a gap leaves open is noted when the rule asks for it."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from types import MappingProxyType
+from typing import Any
+
+from dbt_weir.analysis import facts
+from dbt_weir.analysis.lineage import STAR, ColumnLineage
+from dbt_weir.sql import types
+
+# What was left open, and the node where that starts.
+Doubts = dict[str, str]
+
+
+class Model:
+    """A model, snapshot, seed or source."""
+
+    def __init__(self, model: facts.Model, doubts: Doubts) -> None:
+        self._model, self._doubts = model, doubts
+        node = model.node
+        self.id: str = node.id
+        self.name: str = node.name
+        self.kind: str = node.kind.value
+        self.path: str = node.path
+        self.materialized: str = node.materialized
+        self.tags: tuple[str, ...] = node.tags
+        self.meta: Mapping[str, Any] = MappingProxyType(node.meta)
+        self.owner: str | None = node.owner
+        self.published: bool = node.published is not None
+
+    @property
+    def parents(self) -> tuple["Model", ...]:
+        return tuple(Model(parent, self._doubts) for parent in self._model.parents)
+
+    @property
+    def sql(self) -> str:
+        """The compiled SQL of an ordinary run, or else of a full refresh. Empty for a seed or a source."""
+        node = self._model.node
+        sql = node.code.ordinary or node.code.full_refresh
+        if node.has_query and sql is None:
+            self._doubts[f"{self.name} has no compiled SQL"] = self.id
+        return sql or ""
+
+    @property
+    def columns(self) -> tuple["Column", ...]:
+        model = self._model
+        if model.reading.shape.unlisted:
+            gap = model.gaps.get(STAR)
+            self._doubts[f"the columns of {self.name} are not all known"] = gap.cause if gap else self.id
+        return tuple(Column(self, name) for name in model.reading.shape.names)
+
+    @cached_property
+    def _lineage(self) -> Mapping[str, ColumnLineage]:
+        return {column.name.lower(): column for column in self._model.lineage} if self._model.node.has_query else {}
+
+    def _column_of(self, node_id: str, name: str) -> "Column":
+        return Column(Model(self._model.facts.model(node_id), self._doubts), name)
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+class Column:
+    def __init__(self, model: Model, name: str) -> None:
+        self.model: Model = model
+        self.name: str = name
+
+    @property
+    def type(self) -> str | None:
+        """weir's name for it, such as `text` or `decimal(18,2)`. None where the SQL does not decide it."""
+        model = self.model._model
+        index = model.reading.index.get(self.name.lower())
+        kind = None if index is None else model.table.types[index]
+        if not types.is_decided(kind):
+            self.model._doubts[f"the type of {self} is not known"] = self.model.id
+            return None
+        return kind
+
+    @property
+    def pii(self) -> frozenset[str]:
+        """The classes of personal data in it, tagged or inherited. `personal` stands for a tag with no class."""
+        model, key = self.model._model, self.name.lower()
+        if (gap := model.gaps.get(key)) and gap.risky:
+            self.model._doubts[f"{self} may hold personal data: {gap.reason}"] = gap.cause
+        return frozenset(mark.pii_class for mark in model.facts.marks.of(model.node.id).get(key, ()))
+
+    @property
+    def parents(self) -> tuple["Column", ...]:
+        """The columns of the model's parents that its value is computed from."""
+        traced = self._traced()
+        return tuple(self.model._column_of(link.node, link.column) for link in (traced.parents if traced else ()))
+
+    @property
+    def origins(self) -> tuple["Column", ...]:
+        """The source and seed columns that its value is computed from."""
+        traced = self._traced()
+        return tuple(self.model._column_of(each.node, each.column) for each in (traced.origins if traced else ()))
+
+    def _traced(self) -> ColumnLineage | None:
+        lineage = self.model._lineage
+        traced = lineage.get(self.name.lower()) or lineage.get(STAR)
+        if gap := traced and self.model._model.gaps.get(traced.name.lower()):
+            self.model._doubts[f"{self} cannot be traced: {gap.reason}"] = gap.cause
+        return traced
+
+    def __repr__(self) -> str:
+        return f"{self.model.name}.{self.name}"

@@ -1,0 +1,42 @@
+"""What `weir baseline` did."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from dbt_weir.checks.findings import Finding
+from dbt_weir.project.model import Project
+from dbt_weir.reports.json import encode, finding_json
+from dbt_weir.reports.terminal import count, safe
+from dbt_weir.reports.text import format_findings
+
+
+class Update(Struct, frozen=True):
+    path: Path
+    written: tuple[Path, ...]
+    added: int
+    removed: int
+    total: int
+    # The findings that still bar approval.
+    left: tuple[Finding, ...]
+
+
+def format_baseline(project: Project, update: Update) -> str:
+    lines = [f"{update.path.name}: {update.added:,} accepted, {update.removed:,} removed, {update.total:,} in all."]
+    if update.written:
+        lines.append(safe(f"Commit {' and '.join(path.name for path in update.written)}."))
+    if update.left:
+        lines.append(f"Not accepted, so still barring approval: {count(len(update.left), 'finding')} above.")
+    return "\n\n".join(filter(None, [format_findings(project, update.left), "\n".join(lines)]))
+
+
+def baseline_json(update: Update) -> bytes:
+    return encode(
+        {
+            "path": str(update.path),
+            "added": update.added,
+            "removed": update.removed,
+            "total": update.total,
+            "findings": list(map(finding_json, update.left)),
+        }
+    )
