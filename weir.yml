@@ -12,3 +12,4 @@ lineage:
 rules:
   contract/missing: fail
   pii/suspected: fail
+  stream: fail

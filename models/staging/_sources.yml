@@ -84,6 +84,11 @@ sources:
           tags: [experiments]
           meta:
             partition_by: loaded_at
+            kafka_topic: quote-events
+            kafka_delivery: at-least-once
+            kafka_dead_letter: quote-events.dead
+            kafka_lag_alert: 15 minutes
+            kafka_properties: {replication.factor: 3, min.insync.replicas: 2, acks: all}
         columns:
           - {name: event_id, data_type: varchar}
           - {name: event_name, data_type: varchar}

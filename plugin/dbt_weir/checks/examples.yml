@@ -417,6 +417,116 @@ rerun/nondeterministic:
       select payment_id, paid_on - due_on as days_late
       from {{ source('raw', 'payments') }}
 
+stream/low-replication:
+  given: &reads_clicks
+    models/landed_clicks.sql: |
+      select click_id from {{ source('raw', 'clicks') }}
+  bad:
+    models/sources.yml: |
+      sources:
+        - name: raw
+          config:
+            freshness: {error_after: {count: 1, period: hour}}
+          tables:
+            - name: clicks
+              config:
+                meta:
+                  kafka_topic: clicks
+                  kafka_dead_letter: clicks.dead
+                  kafka_lag_alert: 15 minutes
+                  kafka_properties: {replication.factor: 1}
+  good:
+    models/sources.yml: &sound_topic |
+      sources:
+        - name: raw
+          config:
+            freshness: {error_after: {count: 1, period: hour}}
+          tables:
+            - name: clicks
+              config:
+                meta:
+                  kafka_topic: clicks
+                  kafka_dead_letter: clicks.dead
+                  kafka_lag_alert: 15 minutes
+                  kafka_properties: {replication.factor: 3}
+
+stream/no-dead-letter:
+  given: *reads_clicks
+  bad:
+    models/sources.yml: |
+      sources:
+        - name: raw
+          config:
+            freshness: {error_after: {count: 1, period: hour}}
+          tables:
+            - name: clicks
+              config:
+                meta:
+                  kafka_topic: clicks
+                  kafka_lag_alert: 15 minutes
+                  kafka_properties: {replication.factor: 3}
+  good:
+    models/sources.yml: *sound_topic
+
+stream/no-lag-alert:
+  given: *reads_clicks
+  bad:
+    models/sources.yml: |
+      sources:
+        - name: raw
+          config:
+            freshness: {error_after: {count: 1, period: hour}}
+          tables:
+            - name: clicks
+              config:
+                meta:
+                  kafka_topic: clicks
+                  kafka_dead_letter: clicks.dead
+                  kafka_properties: {replication.factor: 3}
+  good:
+    models/sources.yml: *sound_topic
+
+stream/not-exactly-once:
+  given: *reads_clicks
+  bad:
+    models/sources.yml: |
+      sources:
+        - name: raw
+          config:
+            freshness: {error_after: {count: 1, period: hour}}
+          tables:
+            - name: clicks
+              config:
+                meta:
+                  kafka_topic: clicks
+                  kafka_dead_letter: clicks.dead
+                  kafka_lag_alert: 15 minutes
+                  kafka_delivery: exactly-once
+                  kafka_properties: {replication.factor: 3, enable.idempotence: true}
+  good:
+    models/sources.yml: |
+      sources:
+        - name: raw
+          config:
+            freshness: {error_after: {count: 1, period: hour}}
+          tables:
+            - name: clicks
+              config:
+                meta:
+                  kafka_topic: clicks
+                  kafka_dead_letter: clicks.dead
+                  kafka_lag_alert: 15 minutes
+                  kafka_delivery: exactly-once
+                  kafka_writes: transactional
+                  kafka_properties:
+                    replication.factor: 3
+                    min.insync.replicas: 2
+                    enable.idempotence: true
+                    acks: all
+                    transactional.id: click-tracker
+                    isolation.level: read_committed
+                    enable.auto.commit: false
+
 policy/near-miss:
   scans: {totals: 12 GB}
   given:

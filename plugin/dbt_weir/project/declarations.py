@@ -16,6 +16,7 @@ from dbt_weir.project.model import Compatibility, Exposure, ExtraColumns, Kind, 
 from dbt_weir.project.policy_file import Declaration, PolicyFile, Selection
 from dbt_weir.project.selectors import Selector
 from dbt_weir.project.thresholds import movable_settings
+from dbt_weir.project.topics import read_topic
 from dbt_weir.warehouses.registry import warehouse_for
 
 # Elsewhere a primary key is only a hint to the planner.
@@ -96,6 +97,7 @@ class Declarations:
             compatibility=found.get("compatibility", Compatibility.BACKWARD),
             retired=found.get("retired"),
             pin_schema=pinned,
+            topic=read_topic(raw, found) if found.get("kafka_topic") else None,
             extra_columns=found.get("extra_columns", ExtraColumns.WARN),
             erasure=found.get("erasure"),
             key_table=found.get("key_table"),

@@ -24,6 +24,7 @@ _IGNORED_CONFIG = frozenset(
 _IGNORED_META = frozenset(
     {"compatibility", "full_refresh_budget", "keep_releases", "owner", "retired", "scan_budget", "waive"}
     | {"daily_budget", "export_region", "retention", "runs_per_day", "signal_scan", "stall_after"}
+    | {"kafka_dead_letter", "kafka_delivery", "kafka_lag_alert", "kafka_properties", "kafka_writes", "kafka_topic"}
 )
 # The manifest holds the outcome of a config() call, so its text, which may state a budget, is left out.
 _CONFIG_CALL = re.compile(

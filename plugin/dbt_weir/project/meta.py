@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from dbt_weir.project import partitions, values
+from dbt_weir.project import partitions, topics, values
 from dbt_weir.project.model import Mistake
 from dbt_weir.project.policy import Waiver
 
@@ -50,6 +50,12 @@ SOURCE_KEYS = {
     **_TABLE,
     "pin_schema": Key(values.boolean, "write `true` or `false`"),
     "extra_columns": Key(values.extra_columns, "write `allow`, `warn` or `fail`"),
+    "kafka_topic": Key(topics.name, "name the topic"),
+    "kafka_delivery": Key(topics.delivery, "write `at-most-once`, `at-least-once` or `exactly-once`"),
+    "kafka_writes": Key(topics.sink, "write `append`, `idempotent` or `transactional`"),
+    "kafka_dead_letter": Key(topics.name, "name a topic, a table or a queue"),
+    "kafka_lag_alert": _DURATION,
+    "kafka_properties": Key(topics.properties, "write them as Kafka does, such as `{acks: all}`"),
 }
 COLUMN_KEYS = {
     **_ANY,

@@ -127,6 +127,21 @@ class Run(Struct, frozen=True):
     actual: int | None
 
 
+class Topic(Struct, frozen=True, kw_only=True):
+    """The Kafka topic that feeds a source, as declared."""
+
+    name: str
+    exactly_once: bool
+    # How the loader writes: "append", "idempotent" or "transactional".
+    sink: str | None
+    dead_letter: str | None
+    lag_alert: timedelta | None
+    # The source's own freshness target.
+    freshness: timedelta | None
+    # By Kafka's names, with one spelling for each value.
+    properties: Mapping[str, str]
+
+
 class Mistake(Struct, frozen=True):
     """A declaration in `meta` that weir cannot use."""
 
@@ -203,6 +218,7 @@ class Node(Struct, frozen=True, kw_only=True):
     # The index in the policy's layers, or None if it lies in none.
     layer: int | None = None
     pin_schema: bool = False
+    topic: Topic | None = None
     extra_columns: ExtraColumns = ExtraColumns.WARN
     owner: str | None = None
     grain: tuple[str, ...] = ()

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dbt_weir.checks.cost import is_budgeted
 from dbt_weir.checks.findings import Audit, CheckStatus, Decision, Finding, Status
 from dbt_weir.checks.names import CHECKS
+from dbt_weir.checks.stream import ONLY_DECLARED
 from dbt_weir.project.model import Kind, Project
 from dbt_weir.reports.terminal import Paint, count, plain, safe, some
 
@@ -139,6 +140,8 @@ def _summary(project: Project, audit: Audit, show_all: bool, paint: Paint) -> It
             detail = "nothing to check" if check in audit.requested else "not asked for"
         elif status is CheckStatus.UNVERIFIED and check not in barring:
             detail += " (no bar to approval)"
+        elif check == "stream" and not detail:
+            detail = ONLY_DECLARED
         padding = " " * (len("unverified") - len(status.value))
         yield f"  {check:<{width}}  {paint(status.value, status.value)}{padding}  {detail}".rstrip()
     if not show_all and (accepted or any(map(_is_folded, _by_rule(audit.findings)))):

@@ -1,0 +1,129 @@
+"""What a source declares about the Kafka topic that feeds it. A reader raises ValueError, as those in `values` do."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from datetime import timedelta
+from typing import Any
+
+from dbt_weir.project import values
+from dbt_weir.project.artifacts import RawNode
+from dbt_weir.project.model import Topic
+
+# Kafka Connect and Kafka Streams put these before a client's own properties.
+_PREFIX = re.compile(r"(?:main\.)?(?:producer|consumer)\.(?:override\.)?")
+_SYNONYMS = {
+    "replicas": "replication.factor",
+    "request.required.acks": "acks",
+    "max.in.flight": "max.in.flight.requests.per.connection",
+    "message.send.max.retries": "retries",
+}
+_PERIODS = {"minute": 60, "hour": 3_600, "day": 86_400}
+_DEAD_LETTER = "errors.deadletterqueue.topic.name"
+
+
+def _whole(value: object) -> str:
+    if not re.fullmatch(r"-1|[0-9]{1,10}", values.scalar(value)):
+        raise ValueError("is not a whole number")
+    return str(int(values.scalar(value)))
+
+
+def _switch(value: object) -> str:
+    return str(values.boolean(value)).lower()
+
+
+def _one_of(*words: str) -> Callable[[object], str]:
+    def read(value: object) -> str:
+        if (word := values.fold(values.scalar(value))) not in words:
+            raise ValueError(f"is not {', '.join(words[:-1])} or {words[-1]}")
+        return word
+
+    return read
+
+
+def _acks(value: object) -> str:
+    return "all" if values.scalar(value) == "-1" else _one_of("all", "1", "0")(value)
+
+
+# The rest is dropped unread, since a pasted configuration may hold a password.
+_PROPERTIES: Mapping[str, Callable[[object], str]] = {
+    "replication.factor": _whole,
+    "min.insync.replicas": _whole,
+    "unclean.leader.election.enable": _switch,
+    "enable.idempotence": _switch,
+    "acks": _acks,
+    "retries": _whole,
+    "max.in.flight.requests.per.connection": _whole,
+    "transactional.id": values.scalar,
+    "processing.guarantee": _one_of("at_least_once", "exactly_once", "exactly_once_beta", "exactly_once_v2"),
+    "exactly.once.source.support": _one_of("disabled", "preparing", "enabled"),
+    "isolation.level": _one_of("read_committed", "read_uncommitted"),
+    "enable.auto.commit": _switch,
+    _DEAD_LETTER: values.scalar,
+}
+
+delivery = _one_of("at_most_once", "at_least_once", "exactly_once")
+sink = _one_of("append", "idempotent", "transactional")
+
+
+def name(value: object) -> str | None:
+    """Of a topic, a table or a queue. `false` and `none` name nothing."""
+    if isinstance(value, list) and len(values.strings(value)) == len(value):
+        return ", ".join(values.strings(value)) or None
+    if value is True or isinstance(value, Mapping | list):
+        raise ValueError("is not a name")
+    text = values.scalar(value)
+    return None if values.fold(text) in ("", "false", "none", "no", "off") else text
+
+
+def properties(value: object) -> dict[str, str]:
+    """Those that the rules read, under Kafka's names, from a map or from the text of a .properties file."""
+    found: dict[str, str] = {}
+    for key, setting in _pairs(value):
+        dotted = re.sub(r"[_ -]", ".", key.strip().lower())
+        dotted = dotted[prefix.end() :] if (prefix := _PREFIX.match(dotted)) else dotted
+        known = _SYNONYMS.get(dotted, dotted)
+        if known not in _PROPERTIES or setting is None:
+            continue
+        try:
+            read = _PROPERTIES[known](setting)
+        except ValueError as error:
+            raise ValueError(f"has a value for {known} that {error}") from None
+        if found.setdefault(known, read) != read:
+            raise ValueError(f"gives {known} two different values")
+    return found
+
+
+def _pairs(value: object) -> Iterator[tuple[str, object]]:
+    if isinstance(value, Mapping):
+        for key, setting in value.items():
+            # One level of groups, such as `producer:` or a topic's `config:`.
+            yield from ((str(k), v) for k, v in (setting.items() if isinstance(setting, Mapping) else [(key, setting)]))
+        return
+    lines = value.splitlines() if isinstance(value, str) else value
+    if not isinstance(lines, list) or not all(isinstance(line, str) for line in lines):
+        raise ValueError("is neither a map nor lines of `name=value`")
+    for line in lines:
+        if match := re.match(r"\s*([\w.-]+)\s*[=:\s](.*)", line.lstrip("\ufeff")):
+            yield match[1], match[2].strip()
+
+
+def read_topic(raw: RawNode, found: Mapping[str, Any]) -> Topic:
+    """`found` is what the source's `meta` was found to say, and names a topic."""
+    settings = found.get("kafka_properties", {})
+    return Topic(
+        name=found["kafka_topic"],
+        exactly_once=found.get("kafka_delivery") == "exactly_once",
+        sink=found.get("kafka_writes"),
+        dead_letter=found.get("kafka_dead_letter") or settings.get(_DEAD_LETTER) or None,
+        lag_alert=found.get("kafka_lag_alert"),
+        freshness=_freshness(raw.freshness or raw.setting("freshness")),
+        properties=settings,
+    )
+
+
+def _freshness(freshness: object) -> timedelta | None:
+    for key in ("error_after", "warn_after"):
+        term = freshness.get(key) if isinstance(freshness, Mapping) else None
+        if isinstance(term, Mapping) and isinstance(term.get("count"), int) and term.get("period") in _PERIODS:
+            return timedelta(seconds=min(term["count"], 10**6) * _PERIODS[term["period"]])
+    return None
