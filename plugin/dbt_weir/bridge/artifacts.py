@@ -16,8 +16,9 @@ from dbt_weir.project.artifacts import convert_manifest
 from dbt_weir.project.definitions import ANY, Definitions, Uses, digest
 from dbt_weir.project.evidence import EVIDENCE_FILE, Evidence, update_evidence, with_invocation
 from dbt_weir.project.policy_file import POLICY_NAME
+from dbt_weir.project.results.signatures import beside_key, jinja_beside
 
-_SECTIONS = ("nodes", "sources", "exposures", "groups", "metrics", "semantic_models", "saved_queries")
+_SECTIONS = ("nodes", "sources", "exposures", "groups", "metrics", "semantic_models", "saved_queries", "unit_tests")
 _JINJA = re.compile(r"\{[{%]")
 
 
@@ -42,7 +43,7 @@ def _macros_only(manifest: Any) -> dict[str, Any]:
 
 
 def hash_inputs(config: Any, manifest: Any, definitions: Definitions) -> dict[str, str]:
-    """For each model that reads a var, the environment or the target, a hash of what it finds there."""
+    """For each model, test, hook or freshness check that reads a var, the environment or the target, a hash of it."""
     inputs = {}
     for node_id, node in manifest.nodes.items():
         if node.resource_type in ("model", "snapshot"):
@@ -53,7 +54,19 @@ def hash_inputs(config: Any, manifest: Any, definitions: Definitions) -> dict[st
                 # A diff needs the vars apart from the target and the macros.
                 alone = _values(config, variables, replace(uses, macros="", target=False), definitions, frozenset())
                 inputs[node_id] = f"{digest(repr(found))}/{digest(repr(alone))}"
+    for node_id, node in (*manifest.nodes.items(), *manifest.sources.items()):
+        uses = definitions.uses(_jinja_beside(node))
+        if uses.vars or uses.env_vars or uses.target:
+            found = _values(config, RuntimeVar({}, config, node)._merged, uses, definitions, frozenset())
+            inputs[beside_key(node_id)] = digest(repr(found))
     return inputs
+
+
+def _jinja_beside(node: Any) -> str:
+    generic = getattr(node, "test_metadata", None)
+    arguments = generic.kwargs if generic else getattr(node, "loaded_at_query", None)
+    hooks = [hook.sql for name in ("pre_hook", "post_hook") for hook in getattr(node.config, name, ())]
+    return jinja_beside(str(node.resource_type), getattr(node, "raw_code", ""), arguments, hooks)
 
 
 def _values(

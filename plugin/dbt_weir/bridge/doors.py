@@ -16,6 +16,7 @@ from dbt_weir.bridge.messages import WeirError, describe_crash, say
 from dbt_weir.bridge.overrides import VARIABLE
 from dbt_weir.bridge.policy import cannot_check, project_policy
 from dbt_weir.bridge.publication.publisher import Publisher
+from dbt_weir.bridge.results import Recorder, is_recorded
 from dbt_weir.bridge.spending import data_tests, find_orphans
 from dbt_weir.bridge.survey import Survey
 from dbt_weir.bridge.trial import budgeted_runs
@@ -87,6 +88,23 @@ class Build:
             checks = self.gate.summary(complete=self._complete, rejected=self.publisher.rejected_any)
             return "\n".join([checks, *self.publisher.summary()])
         return "not-verified"
+
+
+@contextmanager
+def recording(task: Any, selected: Collection[str], build: Build | None) -> Iterator[None]:
+    """Save the results of the nodes that dbt runs meanwhile."""
+    recorder, trouble = None, "the results are not saved for `weir assess`"
+    checked = build if build and build.gate else None
+    with _harmless(trouble):
+        if is_recorded(task.config):
+            recorder = Recorder(task.config, task.manifest, selected, checked._survey if checked else None)
+    try:
+        yield
+    finally:
+        with _harmless(trouble):
+            if recorder:
+                overridden = bool(get_invocation_context().env.get(VARIABLE))
+                recorder.finish(task.node_results, checked.publisher.releases if checked else (), overridden)
 
 
 def record_compile(config: Any, manifest: Any, selected: Collection[str]) -> None:

@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 SUPPORTED = ((1, 10), (1, 11), (1, 12))
 _GATED_COMMANDS = ("build", "run", "snapshot")
+# No check stands before these, and an assessment needs their results too.
+_RECORDED_COMMANDS = ("seed", "test", "clone", "freshness")
 _GUARD = re.compile(r"\bweir_guard\s*\(")
 _JINJA_COMMENT = re.compile(r"\{#.*?#\}", re.DOTALL)
 
@@ -161,28 +163,32 @@ def _execute_nodes(original: Callable[..., Any], task: Any) -> Any:
     """By now dbt has applied --defer and run the on-run-start hooks."""
     which = task.args.which
     compiling = which == "compile" and task.args.write_json and not getattr(task.args, "inline", None)
-    if _command is None or not (compiling or which in _GATED_COMMANDS):
+    if _command is None or not (compiling or which in _GATED_COMMANDS or which in _RECORDED_COMMANDS):
         return original(task)
     try:
-        from dbt_weir.bridge.doors import Build, record_compile
+        from dbt_weir.bridge.doors import Build, record_compile, recording
     except ImportError as error:
         from dbt_weir.bridge.policy import cannot_check
 
         if _tries is not None:
             raise
         cause = describe_crash(error)
-        say(f"weir.json was not updated: {cause}" if compiling else cannot_check(task.config, cause))
+        say(cannot_check(task.config, cause) if which in _GATED_COMMANDS else f"weir.json was not updated: {cause}")
         return original(task)
     selected = {node.unique_id for node in task._flattened_nodes}
     if compiling:
         results = original(task)
         record_compile(task.config, task.manifest, selected)
         return results
+    if which not in _GATED_COMMANDS:
+        with recording(task, selected, None):
+            return original(task)
     with heap.lasting(partial(Build, task.config, task.manifest, selected, _tries)) as build:
         _command._build = build
         interrupted = True
         try:
-            results = original(task)
+            with recording(task, selected, build):
+                results = original(task)
             interrupted = False
         finally:
             build.finish(task.node_results, interrupted=interrupted)

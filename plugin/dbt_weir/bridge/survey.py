@@ -53,7 +53,7 @@ class Survey:
         # Under --empty or --sample the SQL that dbt runs reads few rows or none, so it proves nothing about scans.
         self.limited = bool(getattr(config.args, "EMPTY", False) or getattr(config.args, "SAMPLE", None))
         self.online = bool(getattr(config.args, "INTROSPECT", True))
-        converted = convert_manifest(plain)
+        self.converted = converted = convert_manifest(plain)
         self._templates = Templates(converted)
         self._definitions = Definitions(converted)
         self.inputs = hash_inputs(config, manifest, self._definitions)

@@ -3,7 +3,11 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dbt_weir.cli.options import Command, Inputs, analyse, base_option, input_options
+import click
+
+from dbt_weir.cli.console import emit, painter
+from dbt_weir.cli.main import EXIT_CODES
+from dbt_weir.cli.options import Command, Inputs, ListCommand, analyse, base_option, input_options, output_options
 
 if TYPE_CHECKING:
     from dbt_weir.checks.assessment.result import Assessment
@@ -17,16 +21,46 @@ def assessment_options(command: Command) -> Command:
 def assessed(inputs: Inputs, base: Path | None) -> "Assessment":
     from dbt_weir.analysis.changes.compare import compare
     from dbt_weir.analysis.changes.sides import Sides
-    from dbt_weir.checks.assessment.assess import assess
+    from dbt_weir.checks.assessment.assess import make_assessment
     from dbt_weir.checks.audit import run_audit, validate_policy
     from dbt_weir.checks.review import review
+    from dbt_weir.project.results.standing import read_standing
     from dbt_weir.project.revision import Revision, load_base
 
     loaded, selected = inputs.read()
     project = loaded.project
     validate_policy(project)
+    standing = read_standing(loaded, inputs.manifest)
     head = Revision(loaded)
     diff = review(compare(Sides(load_base(base, head), head, cache=True)), selected) if base else None
     node_ids = project.nodes if selected is None else selected
     facts = analyse(project, [node_id for node_id in node_ids if project.nodes[node_id].governed])
-    return assess(facts, selected, run_audit(facts, selected), diff)
+    return make_assessment(facts, selected, run_audit(facts, selected), diff, standing)
+
+
+@click.command(cls=ListCommand)
+@assessment_options
+@click.option("--all", "show_all", is_flag=True, help="Show every risk, with none folded.")
+@output_options("markdown")
+def assess(inputs: Inputs, base: Path | None, show_all: bool, form: str, output: Path | None) -> int:
+    """Gather all the evidence on a release into one decision.
+
+    It reads the audit, the diff, and the saved results of builds, tests, freshness checks, replays and dry runs. It
+    runs none of them, and a result of other code counts as not run.
+
+    \b
+    Examples:
+      dbt build && dbt source freshness && weir replay
+      weir assess --base prod-artifacts
+      weir assess --base prod-artifacts --format markdown --output assessment.md
+    """
+    from dbt_weir.reports.assessment import assessment_json, assessment_markdown, format_assessment
+
+    result = assessed(inputs, base)
+    if form == "json":
+        emit(assessment_json(result), output)
+    elif form == "markdown":
+        emit(assessment_markdown(result, show_all=show_all), output)
+    else:
+        emit(format_assessment(result, show_all=show_all, paint=painter(output)), output)
+    return EXIT_CODES[result.decision.value]

@@ -24,6 +24,7 @@ _LAZY = (
     "diff",
     "impact",
     "replay",
+    "assess",
     "try",
     "rejected",
     "history",

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from dbt_weir.cli.console import emit, painter
+from dbt_weir.cli.console import complain, emit, painter
 from dbt_weir.cli.options import ListCommand, output_options
 from dbt_weir.cli.warehouse import Warehouse, warehouse_options
 from dbt_weir.errors import InputError
@@ -80,12 +80,17 @@ def replay(
     disorder = Disorder(duplicates, shuffle, lateness or timedelta(days=1), seed or 0)
     with warehouse.open() as dbt:
         from dbt_weir.bridge.rehearsal import DbtRehearsal
+        from dbt_weir.bridge.results import save_replay
 
         project = dbt.project
         validate_policy(project)
         plan = run.Plan(_chosen(project, select, exclude), deliveries, disorder)
         say = partial(print, file=sys.stderr, flush=True)
         result = run.replay(project, plan, dbt.connection, dbt.folder, partial(DbtRehearsal, dbt), say)
+        try:
+            save_replay(dbt.config, dbt.manifest, project, result, disordered=duplicates and shuffle)
+        except OSError as error:
+            complain(f"the result is not saved for `weir assess`: {error}", "warning")
     if form == "json":
         emit(replay_json(project, result), output)
     else:

@@ -16,9 +16,10 @@ from msgspec import Struct
 from dbt_weir.errors import InputError
 
 MAX_ARTIFACT_BYTES = 1_000_000_000
-_VERSIONS = {"manifest": range(7, 13), "catalog": range(1, 2)}
+_VERSIONS = {"manifest": range(7, 13), "catalog": range(1, 2), "run-results": range(4, 7), "sources": range(1, 4)}
 WRITE_MANIFEST = "run `dbt compile`, which writes target/manifest.json"
 _CURES = {"manifest": WRITE_MANIFEST, "catalog": "run `dbt docs generate`, which writes target/catalog.json"}
+_CURES |= {"run-results": "run `dbt build`", "sources": "run `dbt source freshness`"}
 _SCHEMA_URL = re.compile(r"/([a-z_-]+)/v(\d{1,6})\.json$")
 
 Json = dict[str, Any]
@@ -30,6 +31,7 @@ class Metadata(Struct, gc=False):
     project_name: str | None = None
     project_id: str | None = None
     invocation_id: str | None = None
+    generated_at: str | None = None
 
 
 class Artifact(Struct):
@@ -108,6 +110,7 @@ class RawNode(Struct, gc=False):
     unrendered_database: str | None = None
     unrendered_schema: str | None = None
     loaded_at_field: str | None = None
+    loaded_at_query: str | None = None
     freshness: Any = None
     source_name: str | None = None
     identifier: str | None = None
@@ -205,11 +208,11 @@ _A = TypeVar("_A", bound=Artifact)
 
 
 def read_manifest(path: Path) -> Manifest:
-    return _read(path, Manifest, "manifest")
+    return read_artifact(path, Manifest, "manifest")
 
 
 def read_catalog(path: Path) -> Catalog:
-    return _read(path, Catalog, "catalog")
+    return read_artifact(path, Catalog, "catalog")
 
 
 def convert_manifest(manifest: Mapping[str, Any]) -> Manifest:
@@ -248,7 +251,7 @@ def read_text(path: Path, limit: int, cure: str) -> str:
         raise InputError(path, "is not UTF-8 text", "save it as UTF-8") from None
 
 
-def _read(path: Path, shape: type[_A], kind: str) -> _A:
+def read_artifact(path: Path, shape: type[_A], kind: str) -> _A:
     cure = _CURES[kind]
     data = read_file(path, MAX_ARTIFACT_BYTES, cure).removeprefix(codecs.BOM_UTF8)
     try:

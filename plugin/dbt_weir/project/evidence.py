@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from datetime import datetime
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -18,6 +19,8 @@ VERSION = 1
 # Enough for the commands that may share one target folder at a time.
 _INVOCATIONS_KEPT = 4
 _LOCK_SECONDS = 60
+
+_Stored = TypeVar("_Stored")
 
 
 class Entry(Struct, frozen=True, omit_defaults=True):
@@ -65,14 +68,18 @@ class _Header(Struct):
 
 
 def read_evidence(folder: Path) -> Evidence | None:
-    path = folder / EVIDENCE_FILE
-    cure = "run `dbt compile` to write it again, or delete it"
+    return read_versioned(
+        folder / EVIDENCE_FILE, Evidence, VERSION, "run `dbt compile` to write it again, or delete it"
+    )
+
+
+def read_versioned(path: Path, shape: type[_Stored], known: int, cure: str) -> _Stored | None:
     try:
         content = path.read_bytes()
         version = msgspec.json.decode(content, type=_Header).version
-        if version != VERSION:
-            raise InputError(path, f"has version {version}, and this weir reads version {VERSION}", cure)
-        return msgspec.json.decode(content, type=Evidence)
+        if version != known:
+            raise InputError(path, f"has version {version}, and this weir reads version {known}", cure)
+        return msgspec.json.decode(content, type=shape)
     except FileNotFoundError:
         return None
     except OSError as error:
@@ -90,15 +97,19 @@ def read_or_start(folder: Path) -> Evidence:
 
 
 def update_evidence(folder: Path, change: Callable[[Evidence], Evidence]) -> None:
-    """Read, change and replace the file, one writer at a time. A reader sees all of the old file or all of the new."""
+    rewrite(folder / EVIDENCE_FILE, lambda: msgspec.json.encode(change(read_or_start(folder))))
+
+
+def rewrite(path: Path, content: Callable[[], bytes]) -> None:
+    """Read, change and replace a file, one writer at a time. A reader sees all of the old file or all of the new."""
     # Imported here because an audit only reads, and this library loads asyncio.
     from filelock import FileLock
 
-    folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / f".{EVIDENCE_FILE}.lock", timeout=_LOCK_SECONDS):
-        draft = folder / f".{EVIDENCE_FILE}.new"
-        draft.write_bytes(msgspec.json.encode(change(read_or_start(folder))))
-        draft.replace(folder / EVIDENCE_FILE)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_name(f".{path.name}.lock"), timeout=_LOCK_SECONDS):
+        draft = path.with_name(f".{path.name}.new")
+        draft.write_bytes(content())
+        draft.replace(path)
 
 
 def with_invocation(

@@ -24,13 +24,13 @@ def review_markdown(review: Review) -> str:
     if review.verdicts:
         parts += ["\n".join(_table(review, directory)), *_notes(review, directory)]
     for gap, _ in review.gaps[:_GAPS]:
-        parts.append(f"**Not compared:** {_text(f'{directory.name(gap.node)} {gap.message}'.strip())}.")
+        parts.append(f"**Not compared:** {as_text(f'{directory.name(gap.node)} {gap.message}'.strip())}.")
     if len(review.gaps) > _GAPS:
         parts.append(f"And {len(review.gaps) - _GAPS:,} more that could not be compared.")
     return "\n\n".join(parts)
 
 
-def _text(words: str) -> str:
+def as_text(words: str) -> str:
     escaped = _MARKUP.sub(lambda match: f"\\{match[0]}", safe(words).replace("&", "&amp;").replace("<", "&lt;"))
     return _LINKS.sub("\u2060", escaped)
 
@@ -55,7 +55,7 @@ def _table(review: Review, directory: Directory) -> Iterator[str]:
             changes.steps_text(directory, verdict) or "none",
             _decision(verdict),
         ]
-        yield f"| {' | '.join(map(_text, cells))} |"
+        yield f"| {' | '.join(map(as_text, cells))} |"
     if len(verdicts) > _ROWS:
         yield f"\nAnd {len(verdicts) - _ROWS:,} more, which `weir diff --all` shows."
 
@@ -66,12 +66,12 @@ def _decision(verdict: Verdict) -> str:
 
 
 def _notes(review: Review, directory: Directory) -> Iterator[str]:
-    yield f"**Scan cost:** {_text(changes.cost_text(review, directory) or 'no stored model is affected')}."
+    yield f"**Scan cost:** {as_text(changes.cost_text(review, directory) or 'no stored model is affected')}."
     exposed = [verdict.change for verdict in review.verdicts if verdict.change.what is What.PII_EXPOSED]
     unseen = review.gaps or any(verdict.change.what is What.UNANALYSED for verdict in review.verdicts)
     names = some([directory.subject(change.node, change.column) for change in exposed])
     nothing = "none in what could be compared" if unseen else "none"
-    yield f"**Newly exposed personal data:** {_text(names) or nothing}."
+    yield f"**Newly exposed personal data:** {as_text(names) or nothing}."
     if command := directory.command(changes.to_retest(review.verdicts)):
         too_long = "**Retest** the `selector` that `weir diff --format json` gives."
         yield f"**Retest**\n\n{_code([command], 'sh')}" if len(command) <= _LONGEST_COMMAND else too_long

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from dbt_weir.checks.findings import Audit
+from dbt_weir.checks.replay import Replayed
 from dbt_weir.project.model import Project
 from dbt_weir.reports.json import audit_json, encode
 from dbt_weir.reports.terminal import Paint, count, plain, safe, some, table
@@ -25,6 +26,7 @@ class SkippedHook(Struct, frozen=True):
 
 class Replay(Struct, frozen=True, kw_only=True):
     audit: Audit
+    models: tuple[Replayed, ...] = ()
     deliveries: int = 0
     # None if the deliveries were left as they came.
     seed: int | None = None

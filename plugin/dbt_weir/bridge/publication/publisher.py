@@ -130,6 +130,10 @@ class Publisher:
         return [*wording.summary(self._project, self._releases, self._archive.unrecorded), *unsupported]
 
     @property
+    def releases(self) -> tuple[Release, ...]:
+        return tuple(self._releases)
+
+    @property
     def rejected_any(self) -> bool:
         return any(release.outcome is Outcome.REJECTED for release in self._releases)
 

@@ -4,32 +4,63 @@ from collections.abc import Sequence
 from datetime import datetime, timezone
 
 from dbt_weir.analysis.facts import Facts
-from dbt_weir.checks.assessment.gates import GATES, Charter, gate_of_rule
+from dbt_weir.checks.assessment import scope
+from dbt_weir.checks.assessment.case import FAIL, NOT_RUN, PASS, Case, listed
+from dbt_weir.checks.assessment.from_changes import from_changes
+from dbt_weir.checks.assessment.from_rules import from_rules, replay_findings
+from dbt_weir.checks.assessment.from_runs import from_runs
+from dbt_weir.checks.assessment.gates import GATES, WITH_BASE, Charter, gate_of_rule
 from dbt_weir.checks.assessment.result import Assessment, Gate, GateStatus, Proof, Risk
-from dbt_weir.checks.findings import Audit, Decision, Status
+from dbt_weir.checks.findings import Audit, Decision
 from dbt_weir.checks.review import Review
+from dbt_weir.project.results.standing import Standing
+
+_WORST_FIRST = (FAIL, NOT_RUN, PASS, GateStatus.NOT_APPLICABLE)
+# The order in which to supply what is missing. Any other command comes after these.
+_STEPS = (
+    "weir init --enforce",
+    "dbt compile",
+    "dbt build",
+    "dbt run-operation weir_check",
+    "dbt source freshness",
+    "weir replay",
+)
 
 
-def assess(facts: Facts, selected: Sequence[str] | None, audit: Audit, diff: Review | None) -> Assessment:
-    gates = tuple(_gate(charter, audit) for charter in GATES)
-    nodes = facts.project.nodes
-    first = min(gates, key=lambda gate: gate.status is not GateStatus.FAIL)
-    blocked = first.status is GateStatus.FAIL or (diff and diff.decision is Decision.BLOCKED)
+def make_assessment(
+    facts: Facts,
+    selected: Sequence[str] | None,
+    audit: Audit,
+    diff: Review | None,
+    standing: Standing,
+    now: datetime | None = None,
+) -> Assessment:
+    nodes = {key: facts.project.nodes[key] for key in audit.checked}
+    case = Case(
+        facts=facts,
+        nodes=nodes,
+        is_selection=selected is not None,
+        findings=(*audit.findings, *replay_findings(facts, list(nodes.values()), standing)),
+        diff=diff,
+        standing=standing,
+        now=now or datetime.now(timezone.utc),
+    )
+    items = [*from_changes(case), *from_runs(case), *from_rules(case)]
+    proofs = [item for item in items if not isinstance(item, Risk)]
+    gates = tuple(_gate(case, charter, [proof for gate, proof in proofs if gate == charter.id]) for charter in GATES)
+    order = [gate.id for gate in gates]
+    risks = dict.fromkeys(item for item in items if isinstance(item, Risk))
+    decision = _decide(gates)
     return Assessment(
-        decision=Decision.BLOCKED if blocked else Decision.NOT_VERIFIED,
+        decision=decision,
         gates=gates,
-        inspected=(f"The declarations and SQL of {len(audit.checked)} nodes.",),
-        not_inspected=("Test results, source freshness and replays.", "Consumers that are not exposures."),
-        not_proved=("That the data is right.",),
-        risks=tuple(
-            Risk(gate.id, f"{nodes[each.node].name} {each.message}", nodes[each.node].owner, (each.node,))
-            for gate in gates
-            for each in gate.findings
-            if not each.blocking and each.node in nodes
-        ),
-        next_step=f"Run `{first.command}`.",
-        at=datetime.now(timezone.utc),
-        target=None,
+        inspected=tuple(scope.inspected(case)),
+        not_inspected=tuple(scope.not_inspected(case, audit)),
+        not_proved=tuple(scope.not_proved(gates)),
+        risks=tuple(sorted(risks, key=lambda risk: order.index(risk.gate))),
+        next_step=_next_step(decision, gates, bool(risks)),
+        at=case.now,
+        target=standing.target,
         facts=facts,
         selected=None if selected is None else tuple(selected),
         audit=audit,
@@ -37,16 +68,37 @@ def assess(facts: Facts, selected: Sequence[str] | None, audit: Audit, diff: Rev
     )
 
 
-def _gate(charter: Charter, audit: Audit) -> Gate:
-    findings = tuple(each for each in audit.findings if gate_of_rule(each.rule) == charter.id)
-    failing = sorted({each.rule for each in findings if each.status is Status.FAIL})
-    evidence = [Proof(GateStatus.FAIL, f"{rule} fails", "weir audit") for rule in failing]
-    evidence.append(Proof(GateStatus.NOT_RUN, "nothing but the audit was read", charter.command))
+def _gate(case: Case, charter: Charter, proofs: list[Proof]) -> Gate:
+    if unparsed := case.standing.unparsed:
+        # What failed may have been mended, and what did not apply may now.
+        proofs = [Proof(NOT_RUN, f"the manifest is behind {listed(unparsed)}", "dbt compile")]
+    proofs = proofs or [Proof(GateStatus.NOT_APPLICABLE, charter.idle)]
+    evidence = tuple(sorted(proofs, key=lambda proof: (_WORST_FIRST.index(proof.status), proof.excused)))
     return Gate(
         id=charter.id,
         title=charter.title,
         status=evidence[0].status,
-        evidence=tuple(evidence),
-        command=evidence[0].command or charter.command,
-        findings=findings,
+        evidence=evidence,
+        command=(evidence[0].status is not PASS and evidence[0].command) or charter.command,
+        findings=tuple(finding for finding in case.findings if gate_of_rule(finding.rule) == charter.id),
     )
+
+
+def _decide(gates: Sequence[Gate]) -> Decision:
+    if any(gate.status is FAIL for gate in gates):
+        return Decision.BLOCKED
+    return Decision.NOT_VERIFIED if any(gate.blocking for gate in gates) else Decision.APPROVED
+
+
+def _next_step(decision: Decision, gates: Sequence[Gate], has_risks: bool) -> str:
+    if decision is Decision.APPROVED:
+        return "Have each owner accept their risks, then release." if has_risks else "Release."
+    barring = [proof for gate in gates for proof in gate.evidence if proof.blocking]
+    if decision is Decision.BLOCKED:
+        first = next(proof for proof in barring if proof.status is FAIL)
+        return f"Mend what fails, starting with what `{first.command}` shows."
+    wanted = dict.fromkeys(proof.command for proof in barring if proof.command and proof.command != WITH_BASE)
+    commands = sorted(wanted, key=lambda command: _STEPS.index(command) if command in _STEPS else len(_STEPS))
+    last = WITH_BASE if any(proof.command == WITH_BASE for proof in barring) else None
+    steps = ", then ".join(f"`{command}`" for command in filter(None, (*commands, last)))
+    return f"Run {steps}{', where DIR holds the artifacts of the last release' if last else ', then assess again'}."

@@ -1,8 +1,15 @@
-"""The gates, and which rules belong to each."""
+"""The gates, and the rules, tests and kinds of change that belong to each."""
 
 from msgspec import Struct
 
+from dbt_weir.analysis.changes.change import What
 from dbt_weir.checks.names import check_of
+
+SCHEMA, CONSUMERS, RERUNS, QUALITY = "schema", "consumers", "reruns", "quality"
+PERSONAL_DATA, PARTITIONING, SCANS, LINEAGE = "personal-data", "partitioning", "scans", "lineage"
+FRESHNESS, SPENDING = "freshness", "spending"
+
+WITH_BASE = "weir assess --base DIR"
 
 
 class Charter(Struct, frozen=True):
@@ -10,37 +17,98 @@ class Charter(Struct, frozen=True):
     title: str
     # What supplies its evidence.
     command: str
+    # Why it does not apply, where nothing is put to it.
+    idle: str
     # Checks, and single rules. A rule's own entry wins over its check's.
     rules: tuple[str, ...] = ()
+    # Generic tests. Any other test belongs to quality.
+    tests: tuple[str, ...] = ()
+    # Any other kind belongs to schema.
+    changes: tuple[What, ...] = ()
+    # Only a model's SQL can show that its rules have nothing to say.
+    reads_sql: bool = False
 
 
 GATES = (
-    Charter("schema", "Schema compatibility", "weir assess --base DIR", ("contract",)),
+    Charter(SCHEMA, "Schema compatibility", WITH_BASE, "there is no model", ("contract",)),
     Charter(
-        "consumers",
+        CONSUMERS,
         "Consumers validated",
-        "weir assess --base DIR",
+        WITH_BASE,
+        "there is no model",
         ("contract/exposure-column", "contract/retired-consumer"),
+        changes=(What.RETIRED_CONSUMER, What.METRIC, What.DESTINATION),
     ),
-    Charter("reruns", "Re-runs proved", "weir replay", ("rerun", "replay")),
-    Charter("quality", "Quality gates publication", "dbt build", ("policy",)),
-    Charter("personal-data", "Personal data classified and erasable", "dbt compile", ("pii",)),
-    Charter("partitioning", "Partitioning and skew", "dbt compile", ("partition", "cost/cross-join")),
+    Charter(RERUNS, "Re-runs proved", "weir replay", "no model is incremental", ("rerun", "replay")),
     Charter(
-        "scans",
+        QUALITY,
+        "Quality gates publication",
+        "dbt build",
+        "there is nothing to build",
+        ("policy",),
+        changes=(What.TEST, What.WAIVER, What.POLICY),
+    ),
+    Charter(
+        PERSONAL_DATA,
+        "Personal data classified and erasable",
+        "dbt compile",
+        "no column is tagged as personal, or has a name that looks so",
+        ("pii",),
+        changes=(What.PII_TAG, What.PII_EXPOSED, What.COLUMN_TAG),
+        reads_sql=True,
+    ),
+    Charter(
+        PARTITIONING,
+        "Partitioning and skew",
+        "dbt compile",
+        "no partitioned table is read or merged into, and no skew test is declared",
+        ("partition", "cost/cross-join"),
+        ("weir_skew",),
+        (What.PARTITIONING,),
+        reads_sql=True,
+    ),
+    Charter(
+        SCANS,
         "Full scans removed or budgeted",
         "dbt run-operation weir_check",
+        "no partitioned table is read, and no budget is declared",
         ("partition/missing-filter", "cost/over-budget", "cost/over-total"),
+        changes=(What.BUDGET,),
+        reads_sql=True,
     ),
-    Charter("streams", "Stream settings", "dbt compile", ("stream",)),
-    Charter("lineage", "Lineage registered", "dbt compile", ("lineage", "contract/layer-order")),
-    Charter("freshness", "Freshness and lag", "dbt source freshness"),
-    Charter("experiments", "Experiments", "dbt build", ("experiment",)),
-    Charter("ml", "ML data", "dbt build", ("ml",)),
-    Charter("spending", "Storage, egress and cost anomalies", "dbt build", ("cost",)),
+    Charter("streams", "Stream settings", "dbt build", "no stream is declared", ("stream",)),
+    Charter(LINEAGE, "Lineage registered", "dbt compile", "there is no model", ("lineage", "contract/layer-order")),
+    Charter(
+        FRESHNESS,
+        "Freshness and lag",
+        "dbt source freshness",
+        "no source declares its freshness",
+        changes=(What.FRESHNESS,),
+    ),
+    Charter(
+        "experiments", "Experiments", "dbt build", "no experiment is declared", ("experiment",), ("weir_sample_ratio",)
+    ),
+    Charter("ml", "ML data", "dbt build", "no ML data is declared", ("ml",)),
+    Charter(
+        SPENDING,
+        "Storage, egress and cost anomalies",
+        "dbt build",
+        "no export is declared, no table is known to be large, and no model has earlier runs to depart from",
+        ("cost",),
+    ),
 )
 _BY_RULE = {name: gate.id for gate in GATES for name in gate.rules}
+_BY_TEST = {name: gate.id for gate in GATES for name in gate.tests}
+_BY_CHANGE = {what: gate.id for gate in GATES for what in gate.changes}
 
 
 def gate_of_rule(rule: str) -> str | None:
     return _BY_RULE.get(rule) or _BY_RULE.get(check_of(rule))
+
+
+def gate_of_test(generic: str | None) -> str:
+    return _BY_TEST.get(generic or "", QUALITY)
+
+
+def gate_of_change(what: What) -> str:
+    return _BY_CHANGE.get(what, SCHEMA)

@@ -47,9 +47,11 @@ def replay(
         seen = {key: _as_replayed(project.nodes[key], rehearsal, rounds, scratch) for key in needed}
         facts = Facts(replace(project, nodes={**project.nodes, **seen}))
         verdicts = Verdicts(facts, rounds, scratch, hooks)
-        audit = run_live_check(facts, "replay", [verdicts.of(key) for key in plan.models])
+        models = tuple(map(verdicts.of, plan.models))
+        audit = run_live_check(facts, "replay", models)
     return Replay(
         audit=audit,
+        models=models,
         deliveries=len(rounds.cuts),
         seed=plan.disorder.seed if plan.disorder.duplicates or plan.disorder.shuffle else None,
         untimed=tuple(key for key, feed in rounds.feeds.items() if feed.untimed),

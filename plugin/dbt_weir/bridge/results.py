@@ -1,0 +1,111 @@
+"""Saves what a dbt command or a replay came to, with the signature of the code that it ran."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime, timezone
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from dbt_common.invocation import get_invocation_id
+from msgspec.structs import replace
+
+from dbt_weir.bridge.artifacts import hash_inputs, manifest_dict, stamped, target_folder
+from dbt_weir.bridge.survey import Survey
+from dbt_weir.operations.releases.records import Outcome, Release, Verdict
+from dbt_weir.project.artifacts import convert_manifest
+from dbt_weir.project.dbt_project import PROJECT_FILE, parse_settings, read_source
+from dbt_weir.project.definitions import Definitions
+from dbt_weir.project.evidence import EVIDENCE_FILE, read_or_start, update_evidence
+from dbt_weir.project.load import project_from
+from dbt_weir.project.model import Project
+from dbt_weir.project.results.dbt_results import OVERRIDDEN, ending_of, why_void
+from dbt_weir.project.results.signatures import replay_signature, signatures
+from dbt_weir.project.results.store import RESULTS_FILE, Ending, ReplayResult, Result, update_results
+from dbt_weir.reports.replay import Replay
+
+
+class Recorder:
+    """Voids the earlier results of the selected nodes at once, so that a command that is killed leaves no pass."""
+
+    def __init__(self, config: Any, manifest: Any, selected: Iterable[str], survey: Survey | None) -> None:
+        self._config, self._folder = config, target_folder(config)
+        self._started = datetime.now(timezone.utc)
+        # Before dbt compiles the nodes, which changes them.
+        if survey:
+            inputs, present = survey.inputs, signatures(survey.converted, survey.project, survey.inputs)
+        else:
+            inputs, present = _signed(config, manifest)
+        self._signatures = present
+        if survey is None and config.args.write_json and not (self._folder / EVIDENCE_FILE).exists():
+            update_evidence(self._folder, lambda evidence: stamped(evidence, config, manifest, inputs))
+        unfinished = Result("", Ending.VOID, self._started, self._started, "its last run did not finish")
+        self._save({key: replace(unfinished, code=present[key]) for key in selected if key in present})
+
+    def finish(self, node_results: Iterable[Any], releases: Sequence[Release], overridden: bool) -> None:
+        args, now = self._config.args, datetime.now(timezone.utc)
+        flags = {name: getattr(args, name.upper(), None) for name in ("empty", "sample", "defer", "favor_state")}
+        void = why_void({**flags, "which": args.which})
+        overrides = read_or_start(self._folder).overrides if overridden else ()
+        let_through = {each.node for each in overrides if each.invocation_id == get_invocation_id()}
+        gated = {each.model for each in releases} - {each.model for each in releases if not _was_gated(each)}
+        results = {}
+        for result in node_results:
+            if (key := result.node.unique_id) in self._signatures:
+                note = OVERRIDDEN if key in let_through else void
+                ending, note = (Ending.VOID, note) if note else ending_of(key, str(result.status))
+                age = getattr(result, "age", None)
+                results[key] = Result(self._signatures[key], ending, self._started, now, note, key in gated, age)
+        self._save(results)
+
+    def _save(self, results: Mapping[str, Result]) -> None:
+        name = self._config.target_name
+        update_results(
+            self._folder,
+            lambda saved: replace(saved, runs={**saved.runs, name: {**saved.runs.get(name, {}), **results}}),
+        )
+
+
+def is_recorded(config: Any) -> bool:
+    """Under --no-write-json a run still changes the tables, so results that are already saved must follow."""
+    return bool(config.args.write_json) or (target_folder(config) / RESULTS_FILE).exists()
+
+
+def save_replay(config: Any, manifest: Any, project: Project, replay: Replay, *, disordered: bool) -> None:
+    if not replay.models:
+        return
+    present, now, name = _signed(config, manifest)[1], datetime.now(timezone.utc), config.target_name
+    results = {
+        model.node.id: ReplayResult(
+            replay_signature(project.nodes[model.node.id], present[model.node.id]),
+            now,
+            replay.deliveries,
+            disordered,
+            *(tuple(map(msgspec.to_builtins, problems)) for problems in (model.differences, model.changes)),
+        )
+        for model in replay.models
+    }
+    update_results(
+        _usual_target_folder(Path(config.project_root)),
+        lambda saved: replace(saved, replays={**saved.replays, name: {**saved.replays.get(name, {}), **results}}),
+    )
+
+
+def _signed(config: Any, manifest: Any) -> tuple[dict[str, str], dict[str, str]]:
+    """The inputs, and the signatures."""
+    plain = manifest_dict(manifest)
+    converted = convert_manifest(plain)
+    inputs = hash_inputs(config, manifest, Definitions(converted))
+    return inputs, signatures(converted, project_from(plain), inputs)
+
+
+def _was_gated(release: Release) -> bool:
+    tested = any(test.verdict in (Verdict.PASS, Verdict.WARN) for test in release.tests)
+    return release.outcome is Outcome.PUBLISHED and tested
+
+
+def _usual_target_folder(root: Path) -> Path:
+    """A replay has told dbt to write elsewhere, so dbt's config no longer says."""
+    written = parse_settings(root / PROJECT_FILE, read_source(root / PROJECT_FILE)).get("target-path")
+    plain = written if isinstance(written, str) and "{" not in written else None
+    return root / (os.environ.get("DBT_ENGINE_TARGET_PATH") or os.environ.get("DBT_TARGET_PATH") or plain or "target")

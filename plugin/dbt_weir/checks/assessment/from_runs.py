@@ -1,0 +1,160 @@
+"""What builds, tests, freshness checks and the history of scans give each gate."""
+
+from collections.abc import Iterator, Mapping
+from datetime import timedelta
+
+from dbt_weir.checks.assessment import gates
+from dbt_weir.checks.assessment.case import FAIL, NOT_RUN, PASS, Case, Item, counted, listed
+from dbt_weir.checks.assessment.result import Proof
+from dbt_weir.checks.audit import all_rules, configured_severity
+from dbt_weir.checks.storage import grows_for_ever
+from dbt_weir.project.graph import reach
+from dbt_weir.project.model import Node
+from dbt_weir.project.policy import Severity
+from dbt_weir.project.results.standing import DeclaredTest, Limits, is_built
+from dbt_weir.project.results.store import Ending, ReplayResult, Result
+
+_BUILD, _FRESHNESS = "dbt build", "dbt source freshness"
+# However far a source is from its limit, a check of it says little about the day after.
+FRESH_FOR = timedelta(hours=24)
+# The run itself, and the fewest before it that cost/jump compares it with.
+_RUNS_FOR_A_JUMP = 4
+
+
+def from_runs(case: Case) -> Iterator[Item]:
+    yield from _builds(case)
+    yield from _tests(case)
+    yield from _publication(case)
+    yield from _freshness(case)
+    yield from _replays(case)
+    yield from _spending(case)
+
+
+def _tally(noun: str, names: Mapping[str, str], results: Mapping[str, Result | str], command: str) -> Iterator[Proof]:
+    """One proof for those that passed, one for those that failed, and one for each reason to have no result."""
+    groups: dict[Ending | str, list[str]] = {}
+    for key, result in results.items():
+        groups.setdefault(result if isinstance(result, str) else result.ending, []).append(key)
+    for ending, keys in groups.items():
+        number, shown = counted(len(keys), noun), listed([names[key] for key in keys])
+        if isinstance(ending, str):
+            yield Proof(NOT_RUN, f"{number} ({shown}): {ending}", command, tuple(keys))
+        elif ending is Ending.FAILED:
+            yield Proof(FAIL, f"{number} failed: {shown}", command, tuple(keys))
+        else:
+            ran = min(result.finished for key in keys if isinstance(result := results[key], Result))
+            how = "passed" if ending is Ending.PASSED else "only warned"
+            yield Proof(PASS, f"{number} {how}, at {ran:%Y-%m-%d %H:%M} UTC or later")
+
+
+def _needed(case: Case) -> list[Node]:
+    """What is assessed is no better than what it is built from."""
+    nodes = case.facts.project.nodes
+    feeding = reach(case.nodes, lambda key: nodes[key].parents)
+    return [node for node in nodes.values() if node.id in feeding]
+
+
+def _builds(case: Case) -> Iterator[Item]:
+    names = {node.id: node.name for node in _needed(case) if is_built(node)}
+    for proof in _tally("build", names, {key: case.standing.runs[key] for key in names}, _BUILD):
+        yield gates.QUALITY, proof
+
+
+def _tests(case: Case) -> Iterator[Item]:
+    by_gate: dict[str, list[DeclaredTest]] = {}
+    for test in case.standing.tests:
+        if not case.is_selection or not case.nodes.keys().isdisjoint((test.node, *test.reads)):
+            by_gate.setdefault(gates.gate_of_test(test.generic), []).append(test)
+    for gate, tests in by_gate.items():
+        results = {test.id: case.standing.runs[test.id] for test in tests}
+        yield from ((gate, proof) for proof in _tally("test", {t.id: t.name for t in tests}, results, _BUILD))
+        for test in tests:
+            if isinstance(result := results[test.id], Result) and result.ending is Ending.WARNED:
+                yield from case.risks(gate, f"the test {test.name} warns", [test.node or ""])
+
+
+def _publication(case: Case) -> Iterator[Item]:
+    """Tests that passed are not enough: had they failed, readers must not have seen the rows."""
+    published = [node for node in case.nodes.values() if node.published and node.has_query and is_built(node)]
+    yield from case.risks(
+        gates.QUALITY, "weir.yml leaves out of the publication gate", [n.id for n in published if not n.gated]
+    )
+    tested = {key for test in case.standing.tests if test.enabled for key in (test.node, *test.reads)}
+    bare = {node.id for node in published if node.gated and node.id not in tested and node.contract_enforced}
+    yield from case.risks(gates.QUALITY, "has no test, so only its contract guards it", sorted(bare))
+    gated, loose = [], dict[tuple[str, str], list[str]]()
+    for node in (node for node in published if node.gated and node.id not in bare):
+        result = case.standing.runs[node.id]
+        if isinstance(result, Result) and result.gated:
+            gated.append(node.id)
+        elif cause := _why_ungated(case, node, node.id in tested):
+            loose.setdefault(cause, []).append(node.id)
+    for (text, command), keys in loose.items():
+        yield gates.QUALITY, Proof(NOT_RUN, f"{text}: {case.names(keys)}", command, tuple(keys))
+    if gated:
+        yield gates.QUALITY, Proof(PASS, f"tests ran before readers saw the rows of {counted(len(gated), 'model')}")
+
+
+def _why_ungated(case: Case, node: Node, is_tested: bool) -> tuple[str, str] | None:
+    """With the command that cures it. None where the build itself is missing or failed, which is said already."""
+    policy, result = case.facts.project.policy, case.standing.runs[node.id]
+    if not is_tested:
+        return "published with no test and no enforced contract, so add one", _BUILD
+    if policy.path is None:
+        return "weir is not enforced, so tests run only once readers have the rows", "weir init --enforce"
+    targets = policy.enforce.targets if policy.enforce else ()
+    if not node.enforced or (targets and case.standing.target not in (None, *targets)):
+        return "widen `enforce` in weir.yml, or tests run only once readers have the rows", _BUILD
+    if isinstance(result, Result) and result.ending is not Ending.FAILED:
+        return "no test ran before readers had the rows, and the build's summary says why", _BUILD
+    return None
+
+
+def _freshness(case: Case) -> Iterator[Item]:
+    limits = case.standing.limits
+    sources = [node for node in _needed(case) if node.id.startswith("source.")]
+    names = {node.id: node.name for node in sources if node.id in limits}
+    results = {key: _aged(case, case.standing.runs[key], limits[key]) for key in names}
+    yield from ((gates.FRESHNESS, proof) for proof in _tally("freshness check", names, results, _FRESHNESS))
+    late = [key for key, result in results.items() if isinstance(result, Result) and result.ending is Ending.WARNED]
+    yield from case.risks(gates.FRESHNESS, "older than its warn_after", late)
+    yield from case.risks(gates.FRESHNESS, "no freshness is declared", [n.id for n in sources if n.id not in limits])
+
+
+def _aged(case: Case, result: Result | str, limits: Limits) -> Result | str:
+    """Newer rows may have come since, so a check that has aged is missing, not failed."""
+    if isinstance(result, str):
+        return result
+    since = case.now - result.started
+    if since > FRESH_FOR:
+        return "last ran more than 24 hours ago"
+    is_past = limits.error_after is not None and timedelta(seconds=result.age or 0) + since > limits.error_after
+    return (
+        "the newest row then seen is now past error_after" if is_past and result.ending is not Ending.FAILED else result
+    )
+
+
+def _replays(case: Case) -> Iterator[Item]:
+    """The findings decide. This says only how hard the replay tried."""
+    saved = {key: each for key in case.nodes if isinstance(each := case.standing.replays.get(key), ReplayResult)}
+    orderly = [key for key, each in saved.items() if not each.disordered]
+    yield from case.risks(gates.RERUNS, "not replayed with --duplicates and --shuffle", orderly)
+
+
+def _spending(case: Case) -> Iterator[Item]:
+    unbounded = [key for key, node in case.nodes.items() if grows_for_ever(node) and node.stored_bytes is None]
+    yield from case.risks(gates.SPENDING, "grows with every run, with no retention and no known size", unbounded)
+    policy, rules, flagged = case.facts.project.policy, all_rules(), {finding.rule for finding in case.findings}
+    compared = [node for node in case.nodes.values() if node.cost and _ordinary_runs(node) >= _RUNS_FOR_A_JUMP]
+    sized = [node for node in case.nodes.values() if (node.incremental or node.snapshot) and node.id not in unbounded]
+    # These rules apply only where they find something, so they do not say what they passed.
+    for rule, nodes, text in (
+        ("cost/jump", compared, "no scan jumped from the earlier runs of"),
+        ("cost/no-retention", sized, "there is a retention, or a small size, for"),
+    ):
+        if nodes and rule not in flagged and configured_severity(policy, rules[rule]) is not Severity.OFF:
+            yield gates.SPENDING, Proof(PASS, f"{text} {counted(len(nodes), 'model')}")
+
+
+def _ordinary_runs(node: Node) -> int:
+    return sum(bool(node.cost and run.target == node.cost.target and not run.full_refresh) for run in node.history)

@@ -1,0 +1,1 @@
+"""What builds, tests, freshness checks and replays came to, each tied to the code that it ran."""

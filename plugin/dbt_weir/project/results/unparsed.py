@@ -1,0 +1,49 @@
+"""The project's files that a manifest is behind, so that its results are not those of the code at hand."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from dbt_weir.project.artifacts import Manifest
+from dbt_weir.project.dbt_project import PROJECT_FILE, parse_settings, read_source
+from dbt_weir.project.model import Project
+from dbt_weir.project.values import strings
+
+_KINDS = ("model", "test", "macro", "seed", "snapshot")
+_SUFFIXES = (".sql", ".py", ".yml", ".yaml", ".csv")
+
+
+def unparsed_files(project: Project, manifest: Manifest, manifest_path: Path) -> tuple[str, ...] | None:
+    """A model or a singular test is compared with the manifest's copy. Of any other file only the time can tell."""
+    root = project.root
+    settings = parse_settings(root / PROJECT_FILE, read_source(root / PROJECT_FILE)) if root else {}
+    # A folder of artifacts may lie anywhere, also inside another project.
+    if root is None or settings.get("name") != project.name:
+        return None
+    own = (raw for raw in manifest.nodes.values() if raw.package_name == project.name and not raw.test_metadata)
+    copies = {
+        raw.original_file_path.replace("\\", "/"): raw.raw_code
+        for raw in own
+        if raw.resource_type in ("model", "test") and raw.original_file_path and raw.raw_code
+    }
+    files = set(_files(root, settings))
+    written = manifest_path.stat().st_mtime_ns
+    behind = {path for path, code in copies.items() if not _holds(root / path, code)}
+    behind.update(path for path in files - copies.keys() if (root / path).stat().st_mtime_ns > written)
+    return tuple(sorted(behind))
+
+
+def _holds(file: Path, code: str) -> bool:
+    try:
+        return file.read_text("utf-8-sig").split() == code.removeprefix("\ufeff").split()
+    except (OSError, ValueError):
+        return False
+
+
+def _files(root: Path, settings: Mapping[str, object]) -> Iterator[str]:
+    yield PROJECT_FILE
+    for folder in (name for kind in _KINDS for name in strings(settings.get(f"{kind}-paths")) or [f"{kind}s"]):
+        for file in (root / folder).rglob("*"):
+            # dbt skips the hidden files and backups that editors leave.
+            if file.suffix in _SUFFIXES and not file.name.startswith((".", "#", "~")) and file.is_file():
+                yield Path(os.path.relpath(file, root)).as_posix()

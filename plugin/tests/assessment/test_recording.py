@@ -1,0 +1,87 @@
+"""Real dbt commands, and what an assessment makes of each."""
+
+import shutil
+
+import pytest
+
+from assessing import barring, statuses
+from dbt_weir.checks.findings import Decision
+from dbt_weir.cli.assess import assessed
+from dbt_weir.cli.options import Inputs
+
+pytestmark = pytest.mark.slow
+
+FILES = {
+    "models/staged.sql": "select id from {{ source('raw', 'events') }}",
+    "models/marts/totals.sql": "{{ config(materialized='table') }} select id from {{ ref('staged') }}",
+    "models/schema.yml": """
+        sources:
+          - name: raw
+            schema: main
+            tables:
+              - name: events
+                config: {loaded_at_field: loaded_at, freshness: {error_after: {count: 2, period: day}}}
+        models:
+          - name: totals
+            columns:
+              - name: id
+                data_tests:
+                  - accepted_values: {arguments: {values: [1, "{{ var('other', 2) }}"], quote: false}}
+        """,
+}
+EVENTS = "create table events as select 1 as id, now()::timestamp as loaded_at"
+
+
+def assess(space, base="base"):
+    inputs = Inputs(space.root / "target/manifest.json", None, space.root / "weir.yml", None, (), False)
+    return assessed(inputs, base and space.root.parent / base)
+
+
+def test_only_a_whole_ordinary_run_of_this_code_approves(tiny):
+    space = tiny(FILES, setup=EVENTS)
+
+    def after(*command, **options):
+        space.dbt(*command, **options)
+        return barring(assess(space))
+
+    space.dbt("source", "freshness")
+    space.dbt("build")
+    shutil.copytree(space.root / "target", space.root.parent / "base")
+    assert assess(space).decision is Decision.APPROVED
+    assert after("compile") == {}
+    assert after("parse", "--vars", "{other: 3}")["quality"].startswith("1 test (accepted_values")
+    assert "another target" in after("parse", "--target", "prod")["quality"]
+    assert "ran before a table" in after("run")["quality"]
+    assert after("test", "--store-failures") == {}
+    assert "--empty" in after("build", "--empty", "--no-write-json")["quality"]
+    override = {"WEIR_OVERRIDE": "totals:gate:at night"}
+    assert "(totals): ran under WEIR_OVERRIDE" in after("build", env=override)["quality"]
+
+    space.edit("models/staged.sql", "select id", "select id + 5 as id")
+    assert "behind models/staged.sql" in barring(assess(space))["quality"]
+    assert "(totals): ran on tables that are not known" in after("build", "--select", "totals")["quality"]
+    assert "(totals): last ran before a table" in after("build", "--select", "staged")["quality"]
+    assert "1 build failed: totals" in after("build")["quality"]
+
+
+def test_with_no_plugin_the_last_command_is_all_that_counts(tiny):
+    space = tiny(FILES, setup=EVENTS)
+    space.edit("dbt_project.yml", "{{ weir_guard() }}", "")
+    space.dbt("build")
+    assert barring(assess(space, None))["quality"].startswith("no test ran before readers had the rows")
+    space.dbt("source", "freshness")
+    result = assess(space, None)
+    assert statuses(result)["freshness"] == "pass"
+    assert "no result is saved" in barring(result)["quality"]
+    assert any(line.startswith("run_results.json, which is from another") for line in result.not_inspected)
+    assert not list(space.root.glob("target/weir*.json"))
+
+
+def test_the_reference_warehouse_is_approved(reference):
+    shutil.copytree(reference.root / "target", reference.root.parent / "base")
+    assert reference.weir("replay", "--deliveries", "3").returncode == 0
+    assert list(barring(assess(reference))) == ["freshness"]
+    assert reference.dbt("source", "freshness").success
+    report = reference.report("assess", "--base", "../base")
+    assert report["decision"] == "approved", report["next_step"]
+    assert {gate["status"] for gate in report["gates"]} <= {"pass", "not-applicable"}
