@@ -60,7 +60,9 @@ def replay(space, *args, form="json"):
 
 
 def digests(root):
-    return {path: sha256(path.read_bytes()).hexdigest() for path in root.rglob("*") if path.is_file()}
+    # The one thing that a replay keeps is its result.
+    files = (path for path in root.rglob("*") if path.is_file() and "weir-results.json" not in path.name)
+    return {path: sha256(path.read_bytes()).hexdigest() for path in files}
 
 
 class PlainSession:

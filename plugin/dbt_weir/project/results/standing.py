@@ -63,7 +63,8 @@ def read_standing(loaded: Loaded, manifest_path: Path) -> Standing:
     target = evidence.targets.get(invocation) if evidence else None
     present = signatures(manifest, project, evidence.inputs.get(invocation, {}) if evidence else {})
     saved = read_results(manifest_path.parent)
-    own, unused = (saved.runs[target], []) if target in saved.runs else _from_dbt(loaded, manifest_path.parent, present)
+    recorded = saved.runs.get(target) if target else None
+    own, unused = (recorded, []) if recorded else _from_dbt(loaded, manifest_path.parent, present)
     elsewhere = {key for name, results in saved.runs.items() if name != target for key in results}
     tests, limits = tuple(_tests(loaded)), dict(_limits(loaded))
     runs: dict[str, Result | str] = {}
@@ -156,7 +157,7 @@ def _tests(loaded: Loaded) -> Iterator[DeclaredTest]:
     manifest, project = loaded.manifest, loaded.project
 
     def declared(key: str, raw: RawNode, enabled: bool) -> DeclaredTest:
-        generic = raw.test_metadata and raw.test_metadata.name
+        generic = raw.test_metadata.name if raw.test_metadata else None
         return DeclaredTest(key, raw.name, generic, tested_node(raw), raw.needs, enabled)
 
     for key, raw in manifest.nodes.items():
