@@ -96,7 +96,9 @@ def _risks(case: Case, gate: str, rule: str, findings: Sequence[Finding]) -> Ite
             text = f"{rule} is waived until {waiver.until} ({waiver.reason}): {case.names(keys)}"
             yield Risk(gate, text, waiver.owner, tuple(dict.fromkeys(keys)))
         else:
-            yield from case.risks(gate, f"{rule} {'could not be checked' if findings[0].undecided else 'warns'}", keys)
+            first = findings[0]
+            state = "is in the baseline" if first.accepted else "could not be checked" if first.undecided else "warns"
+            yield from case.risks(gate, f"{rule} {state}", keys)
 
 
 def _unread(case: Case, findings: Sequence[Finding]) -> Iterator[Item]:

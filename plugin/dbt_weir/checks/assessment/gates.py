@@ -45,7 +45,7 @@ GATES = (
         "Quality gates publication",
         "dbt build",
         "there is nothing to build",
-        ("policy",),
+        ("policy", "custom"),
         changes=(What.TEST, What.WAIVER, What.POLICY),
     ),
     Charter(
@@ -76,7 +76,7 @@ GATES = (
         changes=(What.BUDGET,),
         reads_sql=True,
     ),
-    Charter("streams", "Stream settings", "dbt build", "no stream is declared", ("stream",)),
+    Charter("streams", "Stream settings", "dbt build", "no stream is declared", ("stream",), ("weir_stream",)),
     Charter(LINEAGE, "Lineage registered", "dbt compile", "there is no model", ("lineage", "contract/layer-order")),
     Charter(
         FRESHNESS,
@@ -86,7 +86,12 @@ GATES = (
         changes=(What.FRESHNESS,),
     ),
     Charter(
-        "experiments", "Experiments", "dbt build", "no experiment is declared", ("experiment",), ("weir_sample_ratio",)
+        "experiments",
+        "Experiments",
+        "dbt build",
+        "no experiment is declared",
+        ("experiment",),
+        ("weir_sample_ratio", "weir_one_variant", "weir_exposed_first"),
     ),
     Charter("ml", "ML data", "dbt build", "no ML data is declared", ("ml",)),
     Charter(
