@@ -6,14 +6,14 @@ import click
 
 from dbt_weir.cli.console import emit, painter
 from dbt_weir.cli.main import EXIT_CODES
-from dbt_weir.cli.options import Inputs, ListCommand, base_option, input_options, output_options
+from dbt_weir.cli.options import CI_FORMATS, Inputs, ListCommand, base_option, input_options, output_options
 
 
 @click.command(cls=ListCommand)
 @base_option("The earlier state's manifest, or its folder.", required=True)
 @input_options
 @click.option("--all", "show_all", is_flag=True, help="Show every change, with none folded.")
-@output_options("markdown")
+@output_options("markdown", *CI_FORMATS)
 def diff(inputs: Inputs, base: Path, show_all: bool, form: str, output: Path | None) -> int:
     """Compare the project with an earlier state, by meaning, and decide.
 
@@ -36,6 +36,10 @@ def diff(inputs: Inputs, base: Path, show_all: bool, form: str, output: Path | N
         emit(review_json(result), output)
     elif form == "markdown":
         emit(review_markdown(result), output)
+    elif form in CI_FORMATS:
+        from dbt_weir.reports.ci.formats import review_for_ci
+
+        emit(review_for_ci(form, result), output)
     else:
         emit(format_review(result, show_all=show_all, paint=painter(output)), output)
     return EXIT_CODES[result.decision.value]

@@ -11,7 +11,7 @@ import click
 
 from dbt_weir import __version__
 from dbt_weir.cli.console import complain, emit, painter
-from dbt_weir.cli.options import Inputs, ListCommand, analyse, base_option, input_options, output_options
+from dbt_weir.cli.options import CI_FORMATS, Inputs, ListCommand, analyse, base_option, input_options, output_options
 from dbt_weir.cli.reference import explain, rules
 from dbt_weir.errors import InputError
 
@@ -25,6 +25,7 @@ _LAZY = (
     "impact",
     "replay",
     "assess",
+    "export",
     "try",
     "rejected",
     "history",
@@ -77,7 +78,7 @@ def cli() -> None:
 @click.option("--checks", multiple=True, metavar="CHECK...", help="Only these checks, which `weir rules` lists.")
 @base_option("An earlier state's manifest, or its folder: report only what is new since.")
 @_show_all
-@output_options()
+@output_options(*CI_FORMATS)
 def audit(
     inputs: Inputs, checks: tuple[str, ...], base: Path | None, show_all: bool, form: str, output: Path | None
 ) -> int:
@@ -106,6 +107,10 @@ def audit(
         result = introduced(loaded, base, facts, result)
     if form == "json":
         emit(audit_json(project, result), output)
+    elif form in CI_FORMATS:
+        from dbt_weir.reports.ci.formats import audit_for_ci
+
+        emit(audit_for_ci(form, "audit", project, result), output)
     else:
         emit(format_audit(project, result, show_all=show_all, paint=painter(output)), output)
     return EXIT_CODES[result.decision.value]
@@ -154,7 +159,7 @@ def pii(inputs: Inputs, form: str, output: Path | None) -> None:
 @cli.command(cls=ListCommand)
 @input_options
 @_show_all
-@output_options()
+@output_options(*CI_FORMATS)
 def cost(inputs: Inputs, show_all: bool, form: str, output: Path | None) -> int:
     """Rank models by the bytes that they scan, and compare those with their budgets.
 
@@ -175,6 +180,10 @@ def cost(inputs: Inputs, show_all: bool, form: str, output: Path | None) -> int:
     result = run_audit(facts, selected, ("cost", "policy"))
     if form == "json":
         emit(cost_json(facts, node_ids, result), output)
+    elif form in CI_FORMATS:
+        from dbt_weir.reports.ci.formats import audit_for_ci
+
+        emit(audit_for_ci(form, "cost", project, result), output)
     else:
         emit(format_cost(facts, node_ids, result, show_all=show_all, paint=painter(output)), output)
     return EXIT_CODES[result.decision.value]

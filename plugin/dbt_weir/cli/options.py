@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 Command = Callable[..., Any]
 # Whether a file exists and can be read is the loader's to say, with a cure.
 _PATH = click.Path(path_type=Path, readable=False)
+CI_FORMATS = ("sarif", "junit", "github")
 _LISTS = ("--select", "-s", "--checks", "--exclude")
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from dbt_weir.cli.console import complain, emit, painter
-from dbt_weir.cli.options import ListCommand, output_options
+from dbt_weir.cli.options import CI_FORMATS, ListCommand, output_options
 from dbt_weir.cli.warehouse import Warehouse, warehouse_options
 from dbt_weir.errors import InputError
 
@@ -45,7 +45,7 @@ def _duration(context: click.Context, option: click.Parameter, text: str | None)
 @click.option("--shuffle", is_flag=True, help="Delay each row by up to the lateness.")
 @click.option("--lateness", callback=_duration, metavar="DURATION", help="Such as '3 days'.  [default: 1 day]")
 @click.option("--seed", type=int, metavar="N", help="Decides the duplicates and the delays.  [default: 0]")
-@output_options()
+@output_options(*CI_FORMATS)
 def replay(
     warehouse: Warehouse,
     select: tuple[str, ...],
@@ -93,6 +93,10 @@ def replay(
             complain(f"the result is not saved for `weir assess`: {error}", "warning")
     if form == "json":
         emit(replay_json(project, result), output)
+    elif form in CI_FORMATS:
+        from dbt_weir.reports.ci.formats import audit_for_ci
+
+        emit(audit_for_ci(form, "replay", project, result.audit), output)
     else:
         emit(format_replay(project, result, paint=painter(output)), output)
     return EXIT_CODES[result.audit.decision.value]

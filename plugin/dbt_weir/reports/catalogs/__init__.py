@@ -1,0 +1,1 @@
+"""The project in the standards that data catalogs read."""
