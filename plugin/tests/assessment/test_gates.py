@@ -169,6 +169,10 @@ def test_not_applicable_needs_proof(tmp_path):
     assert {found[key] for key in ("partitioning", "scans", "personal-data", "lineage")} == {"not-run"}
 
 
+def test_where_no_model_is_checked_nothing_is_known_not_to_apply(release):
+    assert "not-applicable" not in statuses(release.assess("source:raw.orders_in")).values()
+
+
 def test_a_selection_needs_its_ancestors_and_nothing_else(release):
     release.change(ORDERS)
     assert release.assess("staged").decision is Decision.APPROVED

@@ -126,7 +126,9 @@ def test_only_bigquerys_namespace_is_known_unasked(export):
 def test_a_model_that_cannot_be_read_is_not_declared_free_of_personal_data(export):
     done = export("openlineage", "--namespace", "trino://h:1", shows=None)
     assert "contacts may be incomplete" in done.err
-    assert {"tags", "columnLineage"}.isdisjoint(json.loads(done.out.splitlines()[1])["outputs"][0]["facets"])
+    facets = json.loads(done.out.splitlines()[1])["outputs"][0]["facets"]
+    assert "tags" not in facets
+    assert facets["columnLineage"]["fields"] == {}
     contract = yaml.safe_load(export("odcs", shows=None).out)
     assert {"property": "personalDataTraced", "value": False} in contract["customProperties"]
 

@@ -72,7 +72,7 @@ def _gate(case: Case, charter: Charter, proofs: list[Proof]) -> Gate:
     if unparsed := case.standing.unparsed:
         # What failed may have been mended, and what did not apply may now.
         proofs = [Proof(NOT_RUN, f"the manifest is behind {listed(unparsed)}", "dbt compile")]
-    proofs = proofs or [Proof(GateStatus.NOT_APPLICABLE, charter.idle)]
+    proofs = proofs or [_idle(case, charter)]
     evidence = tuple(sorted(proofs, key=lambda proof: (_WORST_FIRST.index(proof.status), proof.excused)))
     return Gate(
         id=charter.id,
@@ -82,6 +82,13 @@ def _gate(case: Case, charter: Charter, proofs: list[Proof]) -> Gate:
         command=(evidence[0].status is not PASS and evidence[0].command) or charter.command,
         findings=tuple(finding for finding in case.findings if gate_of_rule(finding.rule) == charter.id),
     )
+
+
+def _idle(case: Case, charter: Charter) -> Proof:
+    if not any(node.has_query for node in case.nodes.values()):
+        return Proof(NOT_RUN, "no model was checked", "weir audit")
+    is_part = len(case.nodes) < len(case.facts.project.nodes)
+    return Proof(GateStatus.NOT_APPLICABLE, charter.idle + (", in what is assessed" if is_part else ""))
 
 
 def _decide(gates: Sequence[Gate]) -> Decision:

@@ -76,7 +76,7 @@ def _of_findings(case: Case, gate: str, rule: str, findings: Sequence[Finding]) 
         subject = ".".join(filter(None, (case.names([first.node]), first.column))) if first.node else ""
         more = f" (and {len(group) - 1:,} more)" if len(group) > 1 else ""
         text = f"{rule}: {subject} {first.message}{more}".replace(":  ", ": ", 1)
-        shown_by = "weir replay" if first.check == "replay" else f"weir audit --checks {first.check}"
+        shown_by = "weir replay" if first.check == "replay" else "weir audit"
         if undecided:
             cure = _COMMAND.search(first.help)
             yield gate, Proof(NOT_RUN, text, cure[1] if cure else shown_by, nodes, excused=not blocking)

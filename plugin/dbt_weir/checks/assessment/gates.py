@@ -91,7 +91,7 @@ GATES = (
         "dbt build",
         "no experiment is declared",
         ("experiment",),
-        ("weir_sample_ratio", "weir_one_variant", "weir_exposed_first"),
+        ("weir_sample_ratio", "weir_one_variant", "weir_exposed_first", "weir_no_overlap"),
     ),
     Charter("ml", "ML data", "dbt build", "no ML data is declared", ("ml",)),
     Charter(

@@ -111,10 +111,14 @@ class Events:
         kinds: dict[tuple[str, str], list[lineage.Transformation]] = {}
         for link in links:
             reading = self._facts.model(link.node).reading
-            # A catalog joins a field to its dataset's schema by the exact name.
-            position = reading.index.get(link.column.lower())
+            # A catalog joins a field to its dataset's schema by the exact name, and a JSON key is not in it.
+            key = link.column.lower()
+            position = reading.index.get(key, reading.index.get(key.partition(".")[0]))
             column = link.column if position is None else reading.shape.names[position]
-            kinds.setdefault((self._name(link.node), column), []).append(_KINDS[link.kind])
+            is_part = position is not None and key not in reading.index and link.kind == "direct"
+            kind = _KINDS["derived" if is_part else link.kind]
+            known = kinds.setdefault((self._name(link.node), column), [])
+            known += [] if kind in known else [kind]
         return [lineage.InputField(self._namespace, name, column, each) for (name, column), each in kinds.items()]
 
     def _about(self, node_id: str) -> dict[str, Any]:
