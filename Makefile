@@ -1,5 +1,6 @@
 PYTHON ?= python3
 DATA ?= ../shared
+BASE ?= target
 BIN := $(CURDIR)/.venv/bin
 INSTALLED := .venv/.installed
 TOO_OLD := The reference warehouse needs DuckDB 2, and so Python 3.11 or newer. Name one: make PYTHON=python3.12
@@ -7,7 +8,7 @@ TOO_OLD := The reference warehouse needs DuckDB 2, and so Python 3.11 or newer. 
 export PATH := $(BIN):$(PATH)
 export DO_NOT_TRACK := 1
 
-.PHONY: trino trino-stop test-trino bench-scans build replay test test-slow lint bench clean
+.PHONY: trino trino-stop test-trino bench-scans build replay assess test test-slow lint bench clean
 
 # Build the reference warehouse, then audit it.
 build: $(INSTALLED)
@@ -17,6 +18,12 @@ build: $(INSTALLED)
 # Check that the reference warehouse's incremental models equal their full refreshes, however the rows arrive.
 replay: $(INSTALLED)
 	.venv/bin/weir replay --deliveries 16 --duplicates --shuffle --lateness '3 days' --seed 1
+
+# Gather all the evidence on the reference warehouse, and decide. BASE holds the artifacts of the last release.
+assess: build
+	.venv/bin/dbt source freshness
+	$(MAKE) replay
+	.venv/bin/weir assess --base $(BASE)
 
 test: $(INSTALLED)
 	.venv/bin/pytest -n auto --dist worksteal
