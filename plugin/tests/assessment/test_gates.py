@@ -159,6 +159,11 @@ def test_a_waived_or_unwanted_replay_bars_nothing_and_is_no_pass(tmp_path):
         assert {risk.owner for risk in result.risks if risk.gate == "reruns"} == {owner}
 
 
+def test_a_column_that_nobody_has_classified_is_no_pass(tmp_path):
+    result = Release(tmp_path, source=source("orders_in", {"id": "int", "email": "text"})).assess()
+    assert (result.decision, statuses(result)["personal-data"]) == (Decision.APPROVED, "not-run")
+
+
 def test_not_applicable_needs_proof(tmp_path):
     plain = {"source": source("orders_in", {"id": "int"}), "skew": None}
     table = model("orders", "select id from $staged")

@@ -82,6 +82,8 @@ def _of_findings(case: Case, gate: str, rule: str, findings: Sequence[Finding]) 
             yield gate, Proof(NOT_RUN, text, cure[1] if cure else shown_by, nodes, excused=not blocking)
         elif status is Status.FAIL:
             yield gate, Proof(FAIL, text, shown_by, nodes)
+        elif rule in gates.LEAVE_IT_OPEN:
+            yield gate, Proof(NOT_RUN, text, shown_by, nodes, excused=True)
         else:
             kind = "waived finding" if status is Status.WAIVED else "warning"
             yield gate, Proof(PASS, f"{rule} was checked, with {counted(len(group), kind)}", shown_by, nodes)

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from dbt_weir.checks.assessment import gates
 from dbt_weir.checks.assessment.case import FAIL, NOT_RUN, PASS, Case, Item, counted, listed
-from dbt_weir.checks.assessment.result import Proof
+from dbt_weir.checks.assessment.result import Proof, Risk
 from dbt_weir.checks.audit import all_rules, configured_severity
 from dbt_weir.checks.storage import grows_for_ever
 from dbt_weir.project.graph import reach
@@ -79,6 +79,8 @@ def _publication(case: Case) -> Iterator[Item]:
     yield from case.risks(
         gates.QUALITY, "weir.yml leaves out of the publication gate", [n.id for n in published if not n.gated]
     )
+    if not published and not case.is_selection:
+        yield Risk(gates.QUALITY, "no model is published, so no test stops a bad release before it is read", None)
     tested = {key for test in case.standing.tests if test.enabled for key in (test.node, *test.reads)}
     bare = {node.id for node in published if node.gated and node.id not in tested and node.contract_enforced}
     yield from case.risks(gates.QUALITY, "has no test, so only its contract guards it", sorted(bare))

@@ -102,6 +102,8 @@ GATES = (
         ("cost",),
     ),
 )
+# Where one of these only warns, or is waived, what its gate's title claims is still not shown.
+LEAVE_IT_OPEN = ("pii/suspected", "pii/no-erasure", "pii/no-subject-key", "lineage/coverage", "experiment/untested")
 _BY_RULE = {name: gate.id for gate in GATES for name in gate.rules}
 _BY_TEST = {name: gate.id for gate in GATES for name in gate.tests}
 _BY_CHANGE = {what: gate.id for gate in GATES for what in gate.changes}
