@@ -84,8 +84,8 @@ class Facts:
         found: T = self._once[find]
         return found
 
-    def reread(self, node: Node, rewrite: Callable[[Any], None]) -> Reading:
-        """Its reading if its syntax tree were first changed by `rewrite`, one of those in sql/lenses.py."""
+    def reread(self, node: Node, rewrite: Callable[[Any], None] | None = None, tracer: Any = None) -> Reading:
+        """Its reading if its syntax tree were first changed by `rewrite`, one of sql/lenses.py, or were traced."""
         from dbt_weir.sql.query import analyse
 
         dialect, find_stray = self.warehouse.dialect, partial(self._find_stray, node)
@@ -93,7 +93,14 @@ class Facts:
         def branch(sql: str, itself: Table) -> Query:
             job = _job(node, sql, [*self.inputs(node), itself])
             return analyse(
-                sql, dialect, job.tables, this=job.this, header=job.header, find_source=find_stray, rewrite=rewrite
+                sql,
+                dialect,
+                job.tables,
+                this=job.this,
+                header=job.header,
+                find_source=find_stray,
+                rewrite=rewrite,
+                tracer=tracer,
             )
 
         return readings.read_query(node, dialect, partial(self._itself, node), branch)

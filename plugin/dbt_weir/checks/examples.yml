@@ -642,6 +642,101 @@ policy/nothing-checked:
     models/regions.sql: |
       select 1 as region_id
 
+ml/leakage:
+  given:
+    models/contracts.sql: |
+      select 1 as contract_id, 120 as price, date '2026-03-01' as cancelled_on
+    models/examples.yml: |
+      models:
+        - name: examples
+          config:
+            meta: {ml_label: churned, ml_features: [paid]}
+  bad:
+    models/examples.sql: |
+      with outcomes as (
+          select price, cancelled_on is not null as churned from {{ ref('contracts') }}
+      )
+      select churned, case when churned then 0 else price end as paid from outcomes
+  good:
+    models/examples.sql: |
+      select cancelled_on is not null as churned, price as paid from {{ ref('contracts') }}
+
+ml/unknown-column:
+  given:
+    models/examples.sql: |
+      select true as churned, 120 as price
+  bad:
+    models/examples.yml: |
+      models:
+        - name: examples
+          config:
+            meta: {ml_label: churned, ml_features: [prices]}
+  good:
+    models/examples.yml: |
+      models:
+        - name: examples
+          config:
+            meta: {ml_label: churned, ml_features: [price]}
+
+ml/incomplete-exposure:
+  given:
+    models/examples.sql: |
+      select true as churned, 120 as price
+    models/examples.yml: &training_set |
+      models:
+        - name: examples
+          config:
+            contract: {enforced: true}
+            meta: {ml_label: churned, ml_features: [price]}
+          columns:
+            - {name: churned, data_type: boolean}
+            - {name: price, data_type: integer}
+  bad:
+    models/exposures.yml: |
+      exposures:
+        - name: churn_model
+          type: ml
+          owner: {name: retention}
+          depends_on: [ref('examples')]
+  good:
+    models/exposures.yml: &churn_model |
+      exposures:
+        - name: churn_model
+          type: ml
+          owner: {name: retention}
+          depends_on: [ref('examples')]
+          config:
+            meta:
+              ml_version: 1
+              ml_rollback_version: none
+              ml_versions:
+                - version: 1
+                  training_data_version: 2026-03-01
+                  feature_set_version: 1
+                  features: {price: integer}
+                  approved_by: model-risk
+                  approved_on: 2026-03-05
+
+ml/feature-changed:
+  given:
+    models/exposures.yml: *churn_model
+  bad:
+    models/examples.sql: |
+      select true as churned, cast(120 as double) as price
+    models/examples.yml: |
+      models:
+        - name: examples
+          config:
+            contract: {enforced: true}
+            meta: {ml_label: churned, ml_features: [price]}
+          columns:
+            - {name: churned, data_type: boolean}
+            - {name: price, data_type: double}
+  good:
+    models/examples.sql: |
+      select true as churned, 120 as price
+    models/examples.yml: *training_set
+
 replay/differs:
   given: &timed_orders
     models/sources.yml: |

@@ -103,6 +103,8 @@ class Declarations:
             key_table=found.get("key_table"),
             owner=owner,
             grain=found.get("grain", ()),
+            ml_label=found.get("ml_label", ()),
+            ml_features=found.get("ml_features", ()),
             audit_columns=found.get("audit_columns", ()),
             stored_bytes=stored_bytes(table, node.relations),
             movable_tests=self._movable.get(node.id, ()),

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 
+from msgspec.structs import replace
+
 from dbt_weir.project import values
 from dbt_weir.project.artifacts import Manifest, Resource
 from dbt_weir.project.graph import reach
 from dbt_weir.project.meta import merge
-from dbt_weir.project.model import Exposure, Node
+from dbt_weir.project.model import Deployment, Exposure, Node
 
 
 def read_exposures(manifest: Manifest, nodes: Mapping[str, Node]) -> tuple[Exposure, ...]:
@@ -17,9 +19,20 @@ def read_exposures(manifest: Manifest, nodes: Mapping[str, Node]) -> tuple[Expos
         needs = reach(exposure.needs, lambda other: between[other].needs if other in between else ())
         parents = tuple(sorted(other for other in needs if other in nodes))
         reads, mistakes = _registered(exposure, [nodes[parent] for parent in parents])
-        region = values.scalar(merge(exposure.meta, (exposure.config or {}).get("meta")).get("export_region")) or None
-        exposures.append(Exposure(key, exposure.name, values.owner(exposure.owner), parents, reads, mistakes, region))
+        meta = merge(exposure.meta, (exposure.config or {}).get("meta"))
+        region = values.scalar(meta.get("export_region")) or None
+        plain = Exposure(key, exposure.name, values.owner(exposure.owner), parents, reads, mistakes, region)
+        deployment = _deployment(meta, [nodes[parent] for parent in parents])
+        exposures.append(replace(plain, is_ml=exposure.type == "ml", deployment=deployment))
     return tuple(exposures)
+
+
+def _deployment(meta: Mapping[str, object], parents: list[Node]) -> Deployment | None:
+    if not any(key.startswith("ml_") for key in meta):
+        return None
+    from dbt_weir.project.deployments import read_deployment
+
+    return read_deployment(meta, parents)
 
 
 def _registered(exposure: Resource, parents: list[Node]) -> tuple[dict[str, tuple[str, ...]], tuple[str, ...]]:

@@ -40,6 +40,8 @@ MODEL_KEYS = {
     "runs_per_day": Key(values.runs_per_day, "write a number, such as `24`, or `0.14` for a weekly run"),
     "export_region": Key(values.region, "name a region, such as `us-east-1`"),
     "audit_columns": _COLUMNS,
+    "ml_label": _COLUMNS,
+    "ml_features": _COLUMNS,
     "compatibility": Key(values.compatibility, "write `backward`, `forward` or `full`"),
     "keep_releases": Key(values.release_count, "write a whole number, such as `3`"),
     "stall_after": _DURATION,
@@ -61,11 +63,13 @@ COLUMN_KEYS = {
     **_ANY,
     "pii": Key(values.pii_class, "write `true`, `false` or a class such as `email`"),
     "contains_pii": Key(values.pii_class, "write `true` or `false`"),
+    "known_after_outcome": Key(values.boolean, "write `true` or `false`"),
     "declassify": Key(values.reason, "say in a sentence why the column is no longer personal"),
     "subject": Key(values.subject, "name the kind of person whose id it is, such as `customer`"),
 }
 # Keys that no other tool uses, so that in the wrong place they can only be a slip.
 _HOMES = {"scan_budget": "model", "full_refresh_budget": "model", "pin_schema": "source", "declassify": "column"}
+_HOMES |= {"ml_label": "model", "ml_features": "model", "known_after_outcome": "column"}
 # Slips that spelling alone does not find, and other tools' keys that it would find by mistake.
 _MEANT = {"waivers": "waive", "declassified": "declassify", "ppi": "pii", "owners": None, "grains": None}
 

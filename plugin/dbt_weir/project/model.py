@@ -64,6 +64,8 @@ class Column(Struct, frozen=True, gc=False):
     not_null: bool = False
     # The kind of person whose id it holds, such as "customer".
     subject: str | None = None
+    # Its value is not known yet when a prediction is made, so no feature may derive from it.
+    known_after_outcome: bool = False
 
 
 class Observed(Struct, frozen=True):
@@ -223,6 +225,9 @@ class Node(Struct, frozen=True, kw_only=True):
     owner: str | None = None
     grain: tuple[str, ...] = ()
     audit_columns: tuple[str, ...] = ()
+    # Of a training set.
+    ml_label: tuple[str, ...] = ()
+    ml_features: tuple[str, ...] = ()
     scan_budget: int | None = None
     full_refresh_budget: int | None = None
     daily_budget: int | None = None
@@ -255,6 +260,29 @@ class Node(Struct, frozen=True, kw_only=True):
         return self.materialized in ("view", "ephemeral")
 
 
+class TrainedVersion(Struct, frozen=True):
+    """One version of an ML model."""
+
+    version: str
+    # Its training set as it was named, and that node's id if exactly one of the exposure's parents fits.
+    training_set: str | None = None
+    node: str | None = None
+    training_data_version: str | None = None
+    feature_set_version: str | None = None
+    # Each with the type that it had in training.
+    features: tuple[tuple[str, str], ...] = ()
+    approved_by: str | None = None
+    approved_on: date | None = None
+
+
+class Deployment(Struct, frozen=True):
+    version: str | None = None
+    rollback_version: str | None = None
+    versions: Mapping[str, TrainedVersion] = {}
+    # Worded to follow the exposure's name.
+    mistakes: tuple[str, ...] = ()
+
+
 class Exposure(Struct, frozen=True):
     id: str
     name: str
@@ -265,6 +293,9 @@ class Exposure(Struct, frozen=True):
     # What is wrong with that register, worded to follow the exposure's name.
     mistakes: tuple[str, ...] = ()
     region: str | None = None
+    # Of dbt's type `ml`.
+    is_ml: bool = False
+    deployment: Deployment | None = None
 
 
 class Project(Struct, frozen=True, kw_only=True):

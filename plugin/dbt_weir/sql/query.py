@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 from sqlglot import exp
@@ -16,6 +17,9 @@ from dbt_weir.sql.scope import Context, Scope, Source
 from dbt_weir.sql.selects import resolve_select
 from dbt_weir.sql.shapes import Guard, Query, Rest, Shape, Table, opaque
 from dbt_weir.sql.sources import literal_rows, renamed, source_of, with_names
+
+if TYPE_CHECKING:
+    from dbt_weir.sql.tracer import Tracer
 
 # dbt writes an ephemeral parent into its readers as a CTE. We have that model's own analysis, and use it.
 _EPHEMERAL = "__dbt__cte__"
@@ -34,6 +38,7 @@ def analyse(
     header: str = "",
     find_source: Callable[[Key], Table | None] = lambda key: None,
     rewrite: Callable[[exp.Expr], None] | None = None,
+    tracer: "Tracer | None" = None,
 ) -> Query:
     """`tables` are the nodes that the query may read, `this` among them. `header` is SQL that runs before it."""
     lowered = sql.lower()
@@ -49,6 +54,7 @@ def analyse(
         queried=scripts.filled_by_queries(script),
         resolve=_resolve,
         has_columns_call="columns" in lowered,
+        tracer=tracer,
     )
     try:
         statements = parse_statements(sql, dialect.name)

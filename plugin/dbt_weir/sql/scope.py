@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 from sqlglot import exp
@@ -13,6 +13,9 @@ from dbt_weir.sql.dialect import Dialect
 from dbt_weir.sql.relations import Key, Relations
 from dbt_weir.sql.shapes import Rest, Scan, Shape, Side, Stray, Table
 from dbt_weir.sql.values import CONSTANT, Edge, Flow, Value
+
+if TYPE_CHECKING:
+    from dbt_weir.sql.tracer import Tracer
 
 Ctes = Mapping[str, Shape]
 # One column of one item of a FROM clause.
@@ -43,6 +46,7 @@ class Context:
     resolve: Callable[[exp.Expr, "Scope"], Shape]
     # Whether the text has DuckDB's COLUMNS(...) at all, which spares searching every expression for it.
     has_columns_call: bool
+    tracer: "Tracer | None" = None
     strays: dict[Stray, None] = field(default_factory=dict)
     reads_itself: bool = False
     resolves: int = 0

@@ -55,7 +55,8 @@ def resolve_select(select: exp.Expr, scope: Scope) -> Shape:
     unmodelled = next((label for key, label in _NOT_MODELLED.items() if args.get(key)), None)
     if unmodelled and select.is_star:
         shape = replace(shape, names=(), values=(), rests=(Rest(unmodelled),))
-    return _given_up(shape, f"{unmodelled} is not modelled") if unmodelled else shape
+    shape = _given_up(shape, f"{unmodelled} is not modelled") if unmodelled else shape
+    return tracer.select(select, scope, joined, outputs, shape) if (tracer := scope.context.tracer) else shape
 
 
 def _is_a_row(value: values.Value) -> bool:

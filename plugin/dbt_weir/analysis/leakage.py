@@ -1,0 +1,261 @@
+"""Whether a training set's feature gives away its label, or uses what is known only after the outcome.
+
+A model's own lineage cannot tell: it does not say which of two reads of a table a column came from, nor which columns
+a filter bears on. So this follows the stages inside each query.
+"""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from dbt_weir.analysis.branches import unseen_branch_only_filters
+from dbt_weir.analysis.facts import Facts
+from dbt_weir.analysis.lineage import Gap
+from dbt_weir.project.graph import reach
+from dbt_weir.project.model import Node
+from dbt_weir.sql import values
+from dbt_weir.sql.stages import INSIDE, ROW_COUNT, WHICH_ROWS, Condition, Stage, by_name, split_rows
+from dbt_weir.sql.tracer import Tracer
+from dbt_weir.sql.values import Edge, Flow, Value
+
+# A recursive CTE could lengthen a path for ever. Deeper fields are followed together.
+_MAX_PATH = 8
+# A source or a seed, where lineage ends.
+_INPUT = Stage()
+
+
+class Spot(NamedTuple):
+    stage: str
+    column: str
+    path: tuple[str, ...] = ()
+
+
+class Leak(Struct, frozen=True):
+    # The label, or the marked column as `model.column`.
+    source: str
+    is_label: bool
+    # It only chooses the rows that the feature is taken from.
+    by_rows: bool
+    via: tuple[str, ...]
+
+
+class Reach:
+    """What a column is made from, each spot with the one that led to it."""
+
+    def __init__(self) -> None:
+        self.came_from: dict[Spot, Spot | None] = {}
+        self.by_column: dict[tuple[str, str], list[Spot]] = {}
+        self.stages: set[str] = set()
+        self.summarised: set[str] = set()
+        self.gap: Gap | None = None
+
+    def add(self, spot: Spot, reader: Spot | None) -> bool:
+        if spot in self.came_from:
+            return False
+        self.came_from[spot] = reader
+        self.by_column.setdefault(spot[:2], []).append(spot)
+        self.stages.add(spot.stage)
+        return True
+
+    def find(self, spot: Spot) -> Spot | None:
+        """A struct holds its fields, so either path may be the longer."""
+        found = self.by_column.get(spot[:2], ())
+        return next((own for own in found if own.path[: len(spot.path)] == spot.path[: len(own.path)]), None)
+
+
+def _spot(edge: Edge) -> Spot:
+    return Spot(edge.node, edge.column.lower(), edge.path[:_MAX_PATH])
+
+
+def _inputs(value: Value) -> dict[Spot, Flow]:
+    """Each column that a value is computed from, with its weakest flow, in an order that never varies."""
+    return dict(sorted((_spot(edge), edge.flow) for edge in value.edges if edge.flow < Flow.ROWS))
+
+
+class TrainingSet:
+    def __init__(self, facts: Facts, node: Node) -> None:
+        self._facts, self._node = facts, node
+        self._stages: dict[str, Stage] = {}
+        self._labels = {name: self._named(node, name) for name in node.ml_label}
+        self._label_stages = {stage for spot in self._labels.values() for stage in self._reach(spot).stages}
+        self._marked = dict(self._marks())
+        self._label_gap: Gap | None = None
+
+    def verdict(self, feature: str) -> Leak | Gap | None:
+        """A leak, or else the gap that could hide one."""
+        start = self._named(self._node, feature)
+        by_value = self._reach(start)
+        if leak := self._leak(by_value, by_value, by_rows=False):
+            return leak
+        by_rows = self._reach(start, self._choosing_examples(by_value))
+        return self._leak(by_rows, by_value, by_rows=True) or by_rows.gap or self._label_gap
+
+    def _named(self, node: Node, column: str) -> Spot:
+        key = column.lower()
+        name, *path = [key] if key in self._facts.readings.of(node.id).index else key.split(".")
+        return Spot(node.id, name, tuple(path))
+
+    def _marks(self) -> Iterator[tuple[str, Spot]]:
+        model = self._facts.model
+        ancestors = reach([self._node.id], lambda key: model(key).reading.inputs(model(key).node))
+        for node in (model(key).node for key in sorted(ancestors, key=self._facts.order.__getitem__)):
+            twin = self._facts.twin(node)
+            for column in (*node.columns, *(twin.columns if twin else ())):
+                if column.known_after_outcome:
+                    yield f"{node.name}.{column.name}", self._named(node, column.name)
+
+    def _stage(self, name: str) -> Stage:
+        if name not in self._stages:
+            self._stages |= _stages_of(self._facts, self._facts.model(name).node)
+        return self._stages[name]
+
+    def _value(self, spot: Spot) -> Value:
+        if spot.column == WHICH_ROWS:
+            return values.CONSTANT
+        stage = self._stage(spot.stage)
+        value = values.CONSTANT if stage is _INPUT else stage.column(spot.column)
+        for name in spot.path:
+            value = values.field(value, name)
+        return value
+
+    def _reach(self, start: Spot, harmless: set[str] | None = None) -> Reach:
+        """By value alone or, given the stages and filters that are harmless, through all other rows too."""
+        found, pending = Reach(), deque([start])
+        found.add(start, None)
+        while pending:
+            spot = pending.popleft()
+            stage, parts, more = self._stage(spot.stage), [self._value(spot)], []
+            for summary in stage.summaries.get(spot.column, ()):
+                found.add(Spot(spot.stage, summary), spot)
+                found.summarised.add(spot.stage)
+            if harmless is not None and spot.stage not in harmless:
+                more = [Spot(spot.stage, WHICH_ROWS)]
+                if spot.column == WHICH_ROWS:
+                    parts = [each.value for each in stage.conditions if each.signature not in harmless]
+                    more = [Spot(name, WHICH_ROWS) for name in stage.inputs if not self._stage(name).optional]
+            for value in parts:
+                if value.gap and not found.gap:
+                    found.gap = Gap(value.gap, spot.stage.partition(INSIDE)[0])
+                more += _inputs(value) if harmless is None else sorted(map(_spot, value.edges))
+            pending += (other for other in more if found.add(other, spot))
+        return found
+
+    def _choosing_examples(self, feature: Reach) -> set[str]:
+        """The stages and filters that decide which examples there are, and so bear on the label as on the feature."""
+        harmless: set[str] = set()
+        pending, seen = [(self._node.id, False)], set()
+        while pending:
+            name, is_features = step = pending.pop()
+            # Below the feature's own aggregate, a filter changes its value.
+            if step in seen or (is_features and name in feature.summarised):
+                continue
+            seen.add(step)
+            stage = self._stage(name)
+            harmless.add(name)
+            harmless.update(each.signature for each in stage.conditions if each.signature and not stage.is_select)
+            labelled = [read for read in stage.inputs if read in self._label_stages]
+            for read in stage.inputs:
+                is_shared = read in feature.stages and read in labelled
+                is_apart = stage.is_select and name in feature.stages and labelled and read in feature.stages
+                if is_shared or not (is_apart or self._stage(read).optional):
+                    pending.append((read, is_features))
+                elif is_apart and not self._stage(read).optional and all(self._stage(r).optional for r in labelled):
+                    # The spine, to which the label is left joined.
+                    pending.append((read, True))
+        return harmless
+
+    def _leak(self, reached: Reach, by_value: Reach, *, by_rows: bool) -> Leak | None:
+        for name, label in self._labels.items():
+            if hit := self._gives_away(label, label.column, reached, by_value, {}):
+                return Leak(name, True, by_rows, self._trail(hit, reached))
+        for name, marked in self._marked.items():
+            if hit := next(filter(None, map(reached.find, self._copies(marked, by_value))), None):
+                return Leak(name, False, by_rows, self._trail(hit, reached))
+        return None
+
+    def _gives_away(
+        self, spot: Spot, label: str, reached: Reach, by_value: Reach, known: dict[tuple[Spot, bool], Spot | None],
+        is_null_test: bool = False,
+    ) -> Spot | None:  # fmt: skip
+        """Where the feature has this part of the label, or all that the part is computed from."""
+        key = (spot, is_null_test)
+        if key in known:
+            return known[key]
+        # Set now, since an incremental model or a recursive CTE leads back here.
+        known[key] = reached.find(spot)
+        if known[key]:
+            return known[key]
+        stage, value = self._stage(spot.stage), self._value(spot)
+        if value.gap and not self._label_gap:
+            self._label_gap = Gap(value.gap, spot.stage.partition(INSIDE)[0])
+        if is_null_test and stage.optional:
+            # The label says whether the join found a row, and so does any column of that row.
+            known[key] = next((own for own in by_value.came_from if own.stage == spot.stage), None)
+            return known[key]
+
+        def behind(source: Spot) -> Spot | None:
+            tested = is_null_test or inputs[source] is Flow.COUNTED
+            return self._gives_away(source, label, reached, by_value, known, tested)
+
+        inputs = _inputs(value)
+        summaries = [Spot(spot.stage, summary) for summary in sorted(stage.summaries.get(spot.column, ()))]
+        is_other_time = spot.stage not in by_value.stages and any(each.is_timed for each in stage.conditions)
+        is_copy = all(flow is Flow.DIRECT for flow in inputs.values())
+        if summaries or (is_other_time and not stage.is_select):
+            found = _all(list(map(reached.find, summaries)))
+        else:
+            found = next(filter(None, map(behind, inputs)), None) if is_copy else _all(list(map(behind, inputs)))
+        # A column of the label's own name is the label, however it was picked or summed.
+        known[key] = found or next(filter(None, (behind(each) for each in inputs if each.column == label)), None)
+        return known[key]
+
+    def _copies(self, marked: Spot, feature: Reach) -> Iterator[Spot]:
+        """A marked column, and those that it is a plain copy of. A copy of only some rows says nothing of the rest."""
+        pending, seen = [marked], {marked}
+        while pending:
+            yield (spot := pending.pop())
+            if spot.stage in feature.stages or not any(each.narrows for each in self._stage(spot.stage).conditions):
+                inputs = _inputs(self._value(spot))
+                if all(flow is Flow.DIRECT for flow in inputs.values()):
+                    pending += (source for source in inputs if source not in seen)
+                    seen.update(inputs)
+
+    def _trail(self, hit: Spot, reached: Reach) -> tuple[str, ...]:
+        """The models' columns from the hit down to the feature. A model whose rows carry it is named alone."""
+        steps: dict[str, str] = {}
+        spot: Spot | None = hit
+        while spot:
+            if INSIDE not in spot.stage:
+                name = self._facts.model(spot.stage).node.name
+                steps.setdefault(name, name if spot.column in (WHICH_ROWS, ROW_COUNT) else f"{name}.{spot.column}")
+            spot = reached.came_from[spot]
+        return tuple(steps.values())
+
+
+def _all(hits: Sequence[Spot | None]) -> Spot | None:
+    return hits[0] if hits and all(hits) else None
+
+
+def _stages_of(facts: Facts, node: Node) -> dict[str, Stage]:
+    if not node.has_query:
+        return {node.id: _INPUT}
+    tracer, reading = Tracer(node.id), facts.readings.of(node.id)
+    shape = reading.shape if reading.blind else facts.reread(node, tracer=tracer).shape
+    inputs, conditions = split_rows(shape.rows)
+    columns = by_name(shape.names, shape.values)
+    if reason := reading.reason or _unseen_branch(node):
+        conditions += (Condition(values.unresolved(reason)),)
+        columns = {
+            name: values.swayed(value, [values.unresolved(reason)], Flow.ROWS) for name, value in columns.items()
+        }
+    return {**tracer.stages, node.id: Stage(columns, shape.rests, inputs, conditions)}
+
+
+def _unseen_branch(node: Node) -> str | None:
+    if node.code.ordinary is None:
+        return "its incremental branch is not shown"
+    if node.incremental and node.code.full_refresh is None and not unseen_branch_only_filters(node):
+        return "its full refresh is not shown"
+    return None

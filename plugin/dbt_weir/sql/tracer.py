@@ -1,0 +1,133 @@
+"""Records a query's stages while it is resolved, and makes each value name the stage that it came out of."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+from sqlglot import exp
+
+from dbt_weir.sql import types, values
+from dbt_weir.sql.bounds import operands
+from dbt_weir.sql.expressions import evaluate
+from dbt_weir.sql.joins import Joined
+from dbt_weir.sql.scope import Scope, Source
+from dbt_weir.sql.shapes import Rest, Shape
+from dbt_weir.sql.stages import INSIDE, ROW_COUNT, WHICH_ROWS, Condition, Stage, by_name, split_rows
+from dbt_weir.sql.stars import Output
+from dbt_weir.sql.values import Edge, Flow, Value
+
+_SUMMARIES = (exp.Window, exp.Filter, exp.WithinGroup, exp.AggFunc, exp.Select)
+_NAMED_FOR_TIME = re.compile(r"(^|_)(date|time|timestamp|day|week|month|quarter|year|period)(_|$)|(^|_)(at|on|of|ts)$")
+
+
+class Tracer:
+    def __init__(self, node: str) -> None:
+        self.stages: dict[str, Stage] = {}
+        self._node = node
+        # A recursive CTE is resolved until it settles, so a stage's name must not change. Holding the expression
+        # keeps its id from being used again.
+        self._names: dict[int, tuple[str, exp.Expr]] = {}
+        self._reads: dict[Source, str] = {}
+
+    def read(self, item: exp.Expr, source: Source) -> None:
+        stage = self._reads[source] = self._name(item)
+        inputs, conditions = ((source.node,), ()) if source.node else split_rows(source.shape.rows)
+        if not inputs and isinstance(item, exp.Table) and (unlisted := source.shape.unlisted):
+            conditions = (Condition(values.unresolved(unlisted.reason)),)
+        self.stages[stage] = Stage(by_name(source.names, source.values), source.rests, inputs, conditions)
+        source.values, source.rests = list(_out_of(stage, source.names, source.values)), _rests(stage, source.rests)
+
+    def select(self, select: exp.Expr, scope: Scope, joined: Joined, outputs: Sequence[Output], shape: Shape) -> Shape:
+        stage, reads = self._name(select), tuple(self._reads[source] for source in scope.sources)
+        summaries = [frozenset(_summaries(output.expression, scope)) for output in outputs]
+        count = Value(frozenset(Edge(read, ROW_COUNT, Flow.COUNTED) for read in reads))
+        columns = [
+            values.derive([value, count]) if found and all(edge.flow is Flow.ROWS for edge in value.edges) else value
+            for value, found in zip(shape.values, summaries, strict=False)
+        ]
+        self.stages[stage] = Stage(
+            by_name(shape.names, columns),
+            shape.rests,
+            reads,
+            self._conditions(select, scope, joined),
+            is_select=True,
+            summaries={name.lower(): found for name, found in zip(shape.names, summaries, strict=False) if found},
+        )
+        for source, read in zip(scope.sources, reads, strict=True):
+            self.stages[read] = replace(self.stages[read], optional=source.optional)
+        rows = frozenset((Edge(stage, WHICH_ROWS, Flow.ROWS),))
+        return replace(
+            shape, values=_out_of(stage, shape.names, shape.values), rests=_rests(stage, shape.rests), rows=rows
+        )
+
+    def _name(self, node: exp.Expr) -> str:
+        return self._names.setdefault(id(node), (f"{self._node}{INSIDE}{len(self._names)}", node))[0]
+
+    def _conditions(self, select: exp.Expr, scope: Scope, joined: Joined) -> tuple[Condition, ...]:
+        """Gives each read the conditions that pick its rows, and returns those that pick the SELECT's own."""
+        own: list[Condition] = []
+        unplaced = set(scope.rows)
+        late = [(clause.this, scope.sources) for key in ("having", "qualify") if (clause := select.args.get(key))]
+        for index, (whole, reaches) in enumerate([*joined.filters, *late]):
+            scope.late = index >= len(joined.filters)
+            join = whole.parent if isinstance(whole.parent, exp.Join) else None
+            for part in operands(whole):
+                value = evaluate(part, scope)
+                stages = {edge.node for edge in value.edges}
+                named = [source for source in scope.sources if self._reads[source] in stages]
+                only_read = self.stages[min(stages)] if len(stages) == len(named) == 1 else None
+                condition = _condition(part, value, scope, only_read)
+                is_outer = bool(join and join.side and join.kind not in ("SEMI", "ANTI"))
+                self._attach(condition, (reaches or named) if is_outer else named)
+                if not is_outer and (not named or any(source.optional or source.sealed for source in named)):
+                    own.append(condition)
+                if not scope.late:
+                    unplaced -= value.edges
+        scope.late = False
+        for *slots, reaches in joined.using:
+            value = values.derive((source.values[index] for source, index in slots), Flow.DIRECT)
+            self._attach(Condition(value), [source for source, _ in slots if source in reaches or not reaches])
+            unplaced -= value.edges
+        return (*own, Condition(Value(frozenset(unplaced))))
+
+    def _attach(self, condition: Condition, sources: Sequence[Source]) -> None:
+        for read in map(self._reads.__getitem__, sources):
+            self.stages[read] = replace(self.stages[read], conditions=(*self.stages[read].conditions, condition))
+
+
+def _out_of(stage: str, names: Sequence[str], found: Sequence[Value]) -> tuple[Value, ...]:
+    return tuple(Value(frozenset((Edge(stage, name),)), value.type) for name, value in zip(names, found, strict=True))
+
+
+def _rests(stage: str, rests: Sequence[Rest]) -> tuple[Rest, ...]:
+    return tuple(replace(rest, node=stage, struct=None) if rest.node or rest.struct else rest for rest in rests)
+
+
+def _summaries(expression: exp.Expr | None, scope: Scope) -> Iterator[str]:
+    pending, seen = [expression] if expression else [], set()
+    while pending:
+        for node in pending.pop().walk(prune=lambda node: isinstance(node, _SUMMARIES)):
+            if isinstance(node, _SUMMARIES):
+                yield node.sql(comments=False).lower()
+            elif isinstance(node, exp.Column) and not node.table and node.name.lower() not in seen:
+                seen.add(node.name.lower())
+                pending += filter(None, [scope.find_bare(node.name).aliased])
+
+
+def _condition(part: exp.Expr, value: Value, scope: Scope, only_read: Stage | None) -> Condition:
+    if isinstance(part, exp.EQ) and all(isinstance(side, exp.Column) for side in part.iter_expressions()):
+        return Condition(value)
+    test = part.this if isinstance(part, exp.Not) else part
+    is_null_test = isinstance(test, exp.Is) and isinstance(test.expression, exp.Null)
+    columns = [node for node in part.walk(prune=lambda node: isinstance(node, exp.Select)) if type(node) is exp.Column]
+    is_timed = not is_null_test and any(
+        _NAMED_FOR_TIME.search(column.name.lower()) or types.is_temporal(evaluate(column, scope).type)
+        for column in columns
+    )
+    signature = ""
+    if only_read and only_read.inputs:
+        bare = part.copy()
+        for column in bare.find_all(exp.Column):
+            column.set("table", None)
+        signature = f"{only_read.inputs} {bare.sql(comments=False, normalize=True)}"
+    return Condition(value, signature, narrows=True, is_timed=is_timed)
