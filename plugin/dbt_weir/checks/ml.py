@@ -17,7 +17,7 @@ _LIST_COLUMNS = "run `dbt compile` and `dbt docs generate`, so that the columns 
 
 def _in_use(deployment: Deployment) -> list[TrainedVersion]:
     names = dict.fromkeys((deployment.version, deployment.rollback_version))
-    return [deployment.versions[name] for name in names if name in deployment.versions]
+    return [deployment.versions[name] for name in names if name and name in deployment.versions]
 
 
 def _homes(facts: Facts) -> dict[str, list[Exposure]]:
@@ -178,7 +178,8 @@ def features_are_as_trained(model: Model) -> Iterator[Problem]:
     exposure's `ml_versions` record each version's features and their types.
     """
     for exposure, version in model.facts.once(_versions)[model.node.id]:
-        assert exposure.deployment and version.node
+        assert exposure.deployment
+        assert version.node
         role = "deployed" if version.version == exposure.deployment.version else "rollback"
         lead = f"is a feature of {exposure.name}'s {role} version {version.version}"
         for name, pinned in version.features:
