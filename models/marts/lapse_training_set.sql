@@ -40,6 +40,6 @@ select
     cast(date_diff('day', observed_on, terms_expires_on) as integer) as days_to_expiry,
     premium_amount as last_premium_amount,
     cast(date_diff('day', premium_happened_at, observed_on) as integer) as days_since_premium,
-    greatest(terms_known_at, coalesce(premium_known_at, terms_known_at)) as features_known_at,
+    cast(greatest(terms_known_at, coalesce(premium_known_at, terms_known_at)) as {{ dbt.type_timestamp() }}) as features_known_at,
     next_paid_on is null as has_lapsed
 from with_premium

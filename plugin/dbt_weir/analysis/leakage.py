@@ -24,6 +24,7 @@ from dbt_weir.sql.values import Edge, Flow, Value
 _MAX_PATH = 8
 # A source or a seed, where lineage ends.
 _INPUT = Stage()
+_PICKS = ("max(", "min(", "any_value(", "logical_or(", "logical_and(")
 
 
 class Spot(NamedTuple):
@@ -207,9 +208,11 @@ class TrainingSet:
             found = _all(list(map(reached.find, summaries)))
         else:
             found = next(filter(None, map(behind, inputs)), None) if is_copy else _all(list(map(behind, inputs)))
-        # A column of the label's own name is the label, however it was picked or summed.
-        known[key] = found or next(filter(None, (behind(each) for each in inputs if each.column == label)), None)
-        return known[key]
+        # A column that has the label's name and is only picked from, as by max(), is still the label.
+        if not found and spot.column == label and all(each.column.startswith(_PICKS) for each in summaries):
+            found = next(filter(None, (behind(each) for each in inputs if each.column == label)), None)
+        known[key] = found
+        return found
 
     def _copies(self, marked: Spot, feature: Reach) -> Iterator[Spot]:
         """A marked column, and those that it is a plain copy of. A copy of only some rows says nothing of the rest."""

@@ -88,7 +88,7 @@ def features_do_not_leak(model: Model) -> Iterator[Problem]:
         found = training_set.verdict(name)
         if isinstance(found, Gap):
             where = model.facts.model(found.cause).node.name
-            cure = f"make the lineage of {where} complete: `dbt compile` and `dbt docs generate` often do"
+            cure = f"make all of {where} traceable; often `weir init`, `dbt compile` and `dbt docs generate` do that"
             message = f"could not be checked for leakage: in {where}, {found.reason}"
             yield Problem(message, cure, name, unverified=True, cause=found.cause)
         elif found:

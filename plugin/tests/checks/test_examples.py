@@ -42,7 +42,12 @@ def folder_of(rule, side):
 
 def renamed(text, rule, side):
     """All examples share one dbt project, so each one's models and its source get names of their own."""
-    names = ["raw", "sales_map", *(Path(path).stem for path in files_of(rule, side) if not path.endswith(".yml"))]
+    names = [
+        "raw",
+        "sales_map",
+        "churn_model",
+        *(Path(path).stem for path in files_of(rule, side) if not path.endswith(".yml")),
+    ]
     return re.sub(rf"\b({'|'.join(names)})\b", rf"{folder_of(rule, side)}_\1", text)
 
 

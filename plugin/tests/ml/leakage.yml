@@ -101,6 +101,20 @@ sums of one column before and after, and the label's own sum:
 a forecast by a self-join:
   t: select nxt.amount as y, cur.amount as f from $payments cur join $payments nxt on nxt.id = cur.id and nxt.paid_on = cur.paid_on + 30
 
+a label that is summed under its source's name:
+  values: select id, amount as y, paid_on from $payments
+  t: >
+    select sum(y) filter (where paid_on > date '2026-01-01') as y, sum(y) filter (where paid_on <= date '2026-01-01') as f
+    from $values group by id
+
+a label that is picked under its own name:
+  labels: select id, broker, starts_on, status = 'lapsed' as y from $policies
+  rates: select broker, avg(cast(y as int)) as f_rate from $labels group by 1
+  t: >
+    with picked as (select broker, bool_or(y) as y from $labels where starts_on > date '2026-01-01' group by 1)
+    select y, f_rate from picked left join $rates using (broker)
+  leaks: [f_rate]
+
 a forecast by a window:
   t: select lead(amount) over (partition by id order by paid_on) as y, amount as f from $payments
 
