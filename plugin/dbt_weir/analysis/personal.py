@@ -59,7 +59,7 @@ class Upstream(Struct, frozen=True):
 def find_marks(node: Node, upstream: Upstream) -> Marks:
     reading = upstream.reading(node.id)
     found: dict[str, dict[tuple[str, ...], Mark]] = {}
-    for name, path, mark in _inherited(node, reading, upstream) if node.has_query else ():
+    for name, path, mark in inherited(node, reading, upstream) if node.has_query else ():
         paths = found.setdefault(name.lower(), {})
         if path not in paths or _rank(mark) < _rank(paths[path].came_from or mark):
             paths[path] = Mark(path, mark.pii_class, node.id, ".".join((node.name, name, *path)), mark)
@@ -85,15 +85,13 @@ def _declare(
     covered = [paths.pop(inner) for inner in sorted(paths) if inner[: len(path)] == path]
     if pii_class is None:
         return
-    inherited = covered[0] if covered else None
-    if inherited and pii_class == _UNCLASSED:
-        pii_class = inherited.pii_class
-    paths[path] = Mark(
-        path, pii_class, node.id, f"{node.name}.{name}", inherited and inherited.came_from, declared=True
-    )
+    before = covered[0] if covered else None
+    if before and pii_class == _UNCLASSED:
+        pii_class = before.pii_class
+    paths[path] = Mark(path, pii_class, node.id, f"{node.name}.{name}", before and before.came_from, declared=True)
 
 
-def _inherited(node: Node, reading: Reading, upstream: Upstream) -> Iterator[tuple[str, tuple[str, ...], Mark]]:
+def inherited(node: Node, reading: Reading, upstream: Upstream) -> Iterator[tuple[str, tuple[str, ...], Mark]]:
     shape = reading.shape
     marked = {key for parent in reading.inputs(node) for key in upstream.marks(parent)}
     if not marked:

@@ -223,7 +223,7 @@ def _gap(facts: Facts, node: Node, parents: Mapping[str, Holding]) -> Gap | None
         if key in answered:
             continue
         if gap.cause != node.id:
-            if gap.cause in facts.project.nodes and holding(facts, gap.cause).gap:
+            if holding(facts, gap.cause).gap:
                 return gap
         # SQL that could not be read may name any table by hand.
         elif any(held.subjects for held in parents.values()) or (gap.unread and facts.has_subjects):

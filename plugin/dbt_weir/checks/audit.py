@@ -22,6 +22,7 @@ for _check in ALL_CHECKS:
     if _check != "custom":
         import_module(f"dbt_weir.checks.{_check}")
 import_module("dbt_weir.checks.consumers")
+import_module("dbt_weir.checks.pii_copies")
 import_module("dbt_weir.checks.storage")
 
 # These say that the other checks did not see what they should have, so they run whichever checks are asked for.

@@ -212,7 +212,12 @@ pii/untagged:
         - name: raw
           tables:
             - name: people
+              config:
+                meta: {erasure: delete}
               columns:
+                - name: id
+                  config:
+                    meta: {subject: customer}
                 - name: email
                   config:
                     meta: {pii: email}
@@ -255,6 +260,104 @@ pii/suspected:
                 - name: email
   good:
     models/sources.yml: *tagged_people
+
+pii/no-erasure:
+  given:
+    models/stg_people.sql: |
+      select id, email from {{ source('raw', 'people') }}
+  bad:
+    models/sources.yml: |
+      sources:
+        - name: raw
+          tables:
+            - name: people
+              columns:
+                - name: email
+                  config:
+                    meta: {pii: email}
+  good:
+    models/sources.yml: *tagged_people
+
+pii/no-subject-key:
+  given:
+    models/sources.yml: *tagged_people
+  bad:
+    models/contacts.sql: |
+      {{ config(materialized='table') }}
+      select email from {{ source('raw', 'people') }}
+  good:
+    models/contacts.sql: |
+      {{ config(materialized='table') }}
+      select id, email from {{ source('raw', 'people') }}
+
+pii/no-key-table:
+  given:
+    models/stg_people.sql: |
+      select id, email from {{ source('raw', 'people') }}
+  bad:
+    models/sources.yml: |
+      sources:
+        - name: raw
+          tables:
+            - name: people
+              config:
+                meta: {erasure: shred}
+              columns:
+                - {name: id, config: {meta: {subject: customer}}}
+                - {name: email, config: {meta: {pii: email}}}
+  good:
+    models/sources.yml: |
+      sources:
+        - name: raw
+          tables:
+            - name: people
+              config:
+                meta: {erasure: shred, key_table: raw.keys}
+              columns:
+                - {name: id, config: {meta: {subject: customer}}}
+                - {name: email, config: {meta: {pii: email}}}
+            - name: keys
+              columns:
+                - {name: id, config: {meta: {subject: customer}}}
+
+pii/not-allowed:
+  given:
+    models/sources.yml: *tagged_people
+    weir.yml: |
+      cost: {region: eu-west-1}
+      rules: {cost/egress: "off"}
+      pii:
+        allow:
+          regions: {us-east-1: []}
+  bad:
+    models/handover.sql: |
+      {{ config(meta={'export_region': 'us-east-1'}) }}
+      select id, email from {{ source('raw', 'people') }}
+  good:
+    models/handover.sql: |
+      {{ config(meta={'export_region': 'us-east-1'}) }}
+      select id from {{ source('raw', 'people') }}
+
+pii/outlives-retention:
+  given:
+    models/sources.yml: |
+      sources:
+        - name: raw
+          tables:
+            - name: people
+              config:
+                meta: {erasure: delete, retention: 2 years}
+              columns:
+                - {name: id, config: {meta: {subject: customer}}}
+                - {name: email, config: {meta: {pii: email}}}
+  bad:
+    models/contacts.sql: |
+      {{ config(materialized='table', meta={'retention': 'forever'}) }}
+      select id, email from {{ source('raw', 'people') }}
+  good:
+    models/contacts.sql: |
+      {{ config(materialized='table', meta={'retention': '18 months'}) }}
+      select id, email from {{ source('raw', 'people') }}
 
 cost/over-budget:
   scans: {totals: 12 GB}

@@ -23,6 +23,7 @@ _LAZY = (
     "init",
     "diff",
     "impact",
+    "pii",
     "replay",
     "assess",
     "export",
@@ -134,26 +135,6 @@ def lineage(inputs: Inputs, form: str, output: Path | None) -> None:
     node_ids = [node_id for node_id in _or_all(selected, project.nodes) if project.nodes[node_id].has_query]
     models = list(map(analyse(project, node_ids).model, node_ids))
     emit(lineage_json(models) if form == "json" else format_lineage(project, models, paint=painter(output)), output)
-
-
-@cli.command(cls=ListCommand)
-@input_options
-@output_options()
-def pii(inputs: Inputs, form: str, output: Path | None) -> None:
-    """List the columns that hold personal data, and how it got there.
-
-    \b
-    Examples:
-      weir pii
-      weir pii --select path:models/marts --format json
-    """
-    from dbt_weir.reports.json import pii_json
-    from dbt_weir.reports.listings import format_pii
-
-    project, selected = inputs.load()
-    node_ids = _or_all(selected, project.nodes)
-    models = list(map(analyse(project, node_ids).model, node_ids))
-    emit(pii_json(models) if form == "json" else format_pii(project, models, paint=painter(output)), output)
 
 
 @cli.command(cls=ListCommand)

@@ -11,6 +11,7 @@ from dbt_weir.project import partitions, values
 from dbt_weir.project.artifacts import CatalogTable, Manifest, RawNode
 from dbt_weir.project.columns import constrained_not_null, read_columns, tested_not_null
 from dbt_weir.project.costs import CostDeclarations, stored_bytes
+from dbt_weir.project.failures import stored_failures
 from dbt_weir.project.meta import MODEL_KEYS, SOURCE_KEYS, Declared, Key, merge, read_meta
 from dbt_weir.project.model import Compatibility, Exposure, ExtraColumns, Kind, Mistake, Node, PartitionKey
 from dbt_weir.project.policy_file import Declaration, PolicyFile, Selection
@@ -37,6 +38,7 @@ class Declarations:
         self._partition_config = warehouse_for(self._adapter).partition_config
         self._costs = CostDeclarations(policy_file, exposures, self._adapter)
         self._tested = tested_not_null(manifest)
+        self._failures = stored_failures(manifest)
         self._movable = movable_settings(manifest)
         self._group_owners = {group.name: values.owner(group.owner) for group in (manifest.groups or {}).values()}
         self._exposed = {parent: exposure.name for exposure in reversed(exposures) for parent in exposure.parents}
@@ -99,8 +101,10 @@ class Declarations:
             pin_schema=pinned,
             topic=read_topic(raw, found) if found.get("kafka_topic") else None,
             extra_columns=found.get("extra_columns", ExtraColumns.WARN),
+            export_region=found.get("export_region"),
             erasure=found.get("erasure"),
             key_table=found.get("key_table"),
+            stored_failures=tuple(self._failures.get(node.id, ())),
             owner=owner,
             grain=found.get("grain", ()),
             ml_label=found.get("ml_label", ()),

@@ -4,11 +4,13 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
+from dbt_weir.errors import InputError
 from dbt_weir.project import values
 from dbt_weir.project.artifacts import Manifest, Resource
 from dbt_weir.project.graph import reach
 from dbt_weir.project.meta import merge
 from dbt_weir.project.model import Deployment, Exposure, Node
+from dbt_weir.project.policy import Policy
 
 
 def read_exposures(manifest: Manifest, nodes: Mapping[str, Node]) -> tuple[Exposure, ...]:
@@ -33,6 +35,18 @@ def _deployment(meta: Mapping[str, object], parents: list[Node]) -> Deployment |
     from dbt_weir.project.deployments import read_deployment
 
     return read_deployment(meta, parents)
+
+
+def check_allowed(policy: Policy, manifest: Manifest) -> None:
+    """Refuse a limit on an exposure that does not exist: the one that was meant would have none."""
+    if not policy.allowed_by_exposure:
+        return
+    keys = (*(manifest.exposures or ()), *(manifest.disabled or ()))
+    known = {values.fold(key.split(".", 2)[-1]) for key in keys if key.startswith("exposure.")}
+    for name in sorted(policy.allowed_by_exposure.keys() - known - {"*"}):
+        meant = values.closest(name, known)
+        cause = f"`pii.allow.exposures` names {values.show(name)}, which is no exposure"
+        raise InputError(policy.path or "weir.yml", cause, f"did you mean `{meant}`?" if meant else "remove it")
 
 
 def _registered(exposure: Resource, parents: list[Node]) -> tuple[dict[str, tuple[str, ...]], tuple[str, ...]]:

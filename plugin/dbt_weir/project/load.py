@@ -24,7 +24,7 @@ from dbt_weir.project.branches import Templates
 from dbt_weir.project.costs import check_owners
 from dbt_weir.project.declarations import Declarations
 from dbt_weir.project.evidence import EVIDENCE_FILE, Evidence, read_evidence, with_evidence
-from dbt_weir.project.exposures import read_exposures
+from dbt_weir.project.exposures import check_allowed, read_exposures
 from dbt_weir.project.graph import parents_first
 from dbt_weir.project.model import Node, Project
 from dbt_weir.project.nodes import is_node, read_node
@@ -185,6 +185,7 @@ def _assemble(
     declarations = Declarations(manifest, plain, exposures, policy_file, selector)
     nodes = {key: declarations.apply(plain[key], entries[key], tables.get(key)) for key in order}
     check_owners(policy_file.policy, nodes.values(), other_owners)
+    check_allowed(policy_file.policy, manifest)
     return Project(
         name=name or "",
         adapter=adapter,

@@ -156,6 +156,17 @@ class Mistake(Struct, frozen=True):
     key: str = ""
 
 
+class StoredFailures(Struct, frozen=True):
+    """A test that stores its failing rows in a table."""
+
+    id: str
+    name: str
+    parents: tuple[str, ...]
+    sql: str | None
+    # For one of dbt's own tests, the columns that it takes from the tested table.
+    selected: str | None = None
+
+
 class Node(Struct, frozen=True, kw_only=True):
     id: str
     kind: Kind
@@ -243,6 +254,9 @@ class Node(Struct, frozen=True, kw_only=True):
     # As declared on it. analysis/subjects.py has what it inherits.
     erasure: Erasure | None = None
     key_table: str | None = None
+    stored_failures: tuple[StoredFailures, ...] = ()
+    # Where it is itself written, if it says.
+    export_region: str | None = None
     # What takes its data out of the warehouse's region, and to which region.
     exports: tuple[tuple[str, str], ...] = ()
     waivers: tuple[Waiver, ...] = ()

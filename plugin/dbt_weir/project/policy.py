@@ -70,6 +70,9 @@ class Policy(Struct, frozen=True, kw_only=True):
     layers_declared: bool = False
     # Column names, beyond the built-in ones, that look personal.
     pii_names: tuple[str, ...] = ()
+    # The classes of personal data that each may receive, by folded name. `*` is any other, and the class `all` is any.
+    allowed_by_exposure: Mapping[str, tuple[str, ...]] = {}
+    allowed_by_region: Mapping[str, tuple[str, ...]] = {}
     scan_price: Price | None = None
     egress_price: Price | None = None
     # Where the warehouse is.

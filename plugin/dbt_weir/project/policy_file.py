@@ -75,7 +75,9 @@ def parse_policy(text: str, path: str = POLICY_NAME) -> PolicyFile:
     if "version" in top and values.scalar(top["version"].value) not in ("1", "1.0"):
         top["version"].refuse("is not a version that this release reads", "write `version: 1`, or upgrade dbt-weir")
     lineage = _section(top, "lineage", ("min_coverage",))
-    pii = {key: value.words() for key, value in _section(top, "pii", ("meta_keys", "tags", "names")).items()}
+    privacy = _section(top, "pii", ("meta_keys", "tags", "names", "allow"))
+    allow = _section(privacy, "allow", ("exposures", "regions"))
+    pii = {key: value.words() for key, value in privacy.items() if key != "allow"}
     cost = _section(top, "cost", (*_BUDGETS, *_COST_SETTINGS, "owners", "invocation"))
     costs = {key: cost[key].read(reader) for key, reader in _COST_SETTINGS.items() if key in cost}
     price = costs.get("scan_price")
@@ -92,6 +94,8 @@ def parse_policy(text: str, path: str = POLICY_NAME) -> PolicyFile:
         layers_declared="layers" in top,
         acknowledgements=tuple(map(_acknowledgement, top["acknowledge"].items())) if "acknowledge" in top else (),
         pii_names=pii.get("names", ()),
+        allowed_by_exposure=_allowed(allow["exposures"]) if "exposures" in allow else {},
+        allowed_by_region=_allowed(allow["regions"]) if "regions" in allow else {},
         scan_price=price,
         egress_price=costs.get("egress_price"),
         region=costs.get("region"),
@@ -248,6 +252,11 @@ def _section(top: Mapping[str, _Value], name: str, known: Collection[str]) -> di
 def _severities(rules: _Value) -> dict[str, Severity]:
     entries = rules.entries().items()
     return {name.strip().lower(): Severity(value.choice("fail", "warn", "off")) for name, value in entries}
+
+
+def _allowed(receivers: _Value) -> dict[str, tuple[str, ...]]:
+    classes = Key(values.allowed_classes, "list classes such as `[name, email]`, or write `[]` or `all`")
+    return {values.fold(name): entry.read(classes) for name, entry in receivers.entries().items()}
 
 
 def _enforcement(enforce: _Value) -> Enforcement | None:

@@ -176,6 +176,13 @@ def pii_class(value: object) -> str | None:
     return PERSONAL if word in _YES or word == "pii" else str(value).strip().lower()
 
 
+def allowed_classes(value: object) -> tuple[str, ...]:
+    items = value.split(",") if isinstance(value, str) else value
+    if not isinstance(items, list) or len(strings(items)) != len(items):
+        raise ValueError("is not a list of classes")
+    return tuple(map(fold, items))
+
+
 def owner(value: object) -> str | None:
     """A name, a handle, a map that holds one, or a list of these. Other tools use this key, so nothing is refused."""
     names = []

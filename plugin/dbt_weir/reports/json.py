@@ -71,19 +71,3 @@ def lineage_json(models: Sequence[Model]) -> bytes:
     ]
     resolved = sum(bool(column["resolved"]) for column in columns)
     return encode({"coverage": resolved / len(columns) if columns else 0.0, "columns": columns})
-
-
-def pii_json(models: Sequence[Model]) -> bytes:
-    columns = [
-        {
-            "node": model.node.id,
-            "column": personal.column,
-            "class": personal.pii_class,
-            "declared": personal.declared,
-            "via": personal.via,
-        }
-        for model in models
-        for personal in model.personal
-    ]
-    gaps = [{"node": model.node.id, "reason": model.pii_gap} for model in models if model.pii_gap]
-    return encode({"complete": not gaps, "columns": columns, "gaps": gaps})

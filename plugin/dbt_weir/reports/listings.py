@@ -1,4 +1,4 @@
-"""Lineage and personal columns for people to read. Each says where it is incomplete."""
+"""Lineage for people to read. It says where it is incomplete."""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,8 +7,6 @@ from dbt_weir.analysis.lineage import ColumnLineage
 from dbt_weir.project.model import Project
 from dbt_weir.reports.terminal import Paint, count, plain, safe, some, table
 from dbt_weir.reports.text import name_of
-
-_GAPS_SHOWN = 10
 
 
 def format_lineage(project: Project, models: Sequence[Model], *, paint: Paint = plain) -> str:
@@ -43,37 +41,3 @@ def _lineage_rows(project: Project, columns: Sequence[ColumnLineage]) -> Iterato
             yield column.name, f"<- {', '.join(parents)}"
         else:
             yield column.name, f"<- {', '.join(parents)}  (from {', '.join(origins)})"
-
-
-def format_pii(project: Project, models: Sequence[Model], *, paint: Paint = plain) -> str:
-    lines = []
-    holders = [model for model in models if model.personal]
-    for model in holders:
-        rows = [
-            (each.column, each.pii_class, "tagged" if each.declared else "inherited", " -> ".join(each.via[:-1]))
-            for each in model.personal
-        ]
-        published = f" ({safe(model.node.published)})" if model.node.published else ""
-        lines += [paint(safe(model.node.name), "strong") + published, *table(rows, "  "), ""]
-    if holders:
-        total = sum(len(model.personal) for model in holders)
-        lines.append(f"Personal data is in {count(total, 'column')} of {count(len(holders), 'relation')}.")
-    elif any(column.pii for node in project.nodes.values() for column in node.columns):
-        lines.append("No tagged column was traced to the selection.")
-    else:
-        lines.append("No column is tagged as personal data, so none is traced.")
-        lines.append("`weir audit --checks pii` shows the columns whose names look personal.")
-    return "\n".join([*lines, *_pii_gaps(models, paint)])
-
-
-def _pii_gaps(models: Sequence[Model], paint: Paint) -> Iterator[str]:
-    gaps: dict[str, list[str]] = {}
-    for model in models:
-        if model.pii_gap:
-            gaps.setdefault(model.pii_gap, []).append(model.node.name)
-    if gaps:
-        yield f"{paint('Incomplete', 'unverified')}: {count(sum(map(len, gaps.values())), 'relation')} may hold more."
-    for reason, names in list(gaps.items())[:_GAPS_SHOWN]:
-        yield safe(f"  {some(names)}: {reason}")
-    if len(gaps) > _GAPS_SHOWN:
-        yield f"  and {count(len(gaps) - _GAPS_SHOWN, 'other cause')}, which `--format json` lists"

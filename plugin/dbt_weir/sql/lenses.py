@@ -4,12 +4,25 @@ Lineage says only that a value is derived from a column. With casts taken out it
 with hashes taken out it says whether anything but a hash reaches it.
 """
 
+import re
+
 from sqlglot import exp
 
 _Type = exp.DataType.Type
 _HOLD_AN_ID = {*exp.DataType.TEXT_TYPES, *exp.DataType.INTEGER_TYPES, _Type.DECIMAL, _Type.UUID} - {_Type.BIT}
 # A cast to shorter text than a UUID may cut an id short.
 _LONGEST_ID = 36
+# sqlglot's own names, and those of functions that it does not know, with no underscores.
+_HASHES = {
+    *("md5", "md5digest", "md5hex", "md5binary", "md5number", "md5numberlower64", "md5numberupper64"),
+    *("sha", "sha1", "sha1digest", "sha2", "sha2digest", "sha256", "sha512", "digest"),
+    *("hmac", "hmacmd5", "hmacsha1", "hmacsha256", "hmacsha512"),
+    *("hash", "farmfingerprint", "xxhash64", "murmur3"),
+}
+# As many characters as a receipt shows of a card.
+_MOST_SHOWN = 4
+_FILLER = re.compile(r"[ .@-]*(?:[*#\u2022]|[xX]{2})[*#\u2022xX .@-]*")
+_MAILBOXES = ("^[^@]+", "^[^@]*", "^[^@]+@", "^[^@]*@", "[^@]+@", "^.*@", "^.+@", ".*@", ".+@")
 
 
 def copies_only(statement: exp.Expr) -> None:
@@ -37,3 +50,56 @@ def _wrap(node: exp.Expr, name: str) -> None:
     call = exp.Anonymous(this=name)
     node.replace(call)
     call.set("expressions", [node])
+
+
+def without_hashes(statement: exp.Expr) -> None:
+    for node in reversed(list(statement.walk())):
+        if _called(node) in _HASHES:
+            node.replace(exp.Literal.string(""))
+
+
+def without_hashes_or_masks(statement: exp.Expr) -> None:
+    """Only what surely hides a part of the value counts as a mask. A short name is whole in `left(name, 4)`."""
+    without_hashes(statement)
+    for node in reversed(list(statement.walk())):
+        if _called(node) == "mask" or _hides_mailbox(node) or (_is_fragment(node) and _is_beside_filler(node)):
+            node.replace(exp.Literal.string(""))
+
+
+def _called(node: exp.Expr) -> str:
+    """A function of a schema is the user's own, whatever its name."""
+    if isinstance(node.parent, exp.Dot):
+        return ""
+    return node.name.lower().replace("_", "") if isinstance(node, exp.Anonymous) else node.key
+
+
+def _hides_mailbox(node: exp.Expr) -> bool:
+    if not isinstance(node, exp.RegexpReplace) or not node.expression.is_string:
+        return False
+    return node.expression.name in _MAILBOXES and _is_filler(node.args.get("replacement"))
+
+
+def _is_fragment(node: exp.Expr) -> bool:
+    if isinstance(node, exp.SplitPart):
+        return node.text("delimiter") == "@" and node.text("part_index") == "2"
+    if isinstance(node, exp.Left | exp.Right):
+        return _is_short(node.expression)
+    if isinstance(node, exp.Substring):
+        start = node.args.get("start")
+        return _is_short(node.args.get("length")) or (isinstance(start, exp.Neg) and _is_short(start.this))
+    return False
+
+
+def _is_short(length: exp.Expr | None) -> bool:
+    return isinstance(length, exp.Literal) and length.name.isdigit() and int(length.name) <= _MOST_SHOWN
+
+
+def _is_beside_filler(node: exp.Expr) -> bool:
+    whole = node
+    while isinstance(whole.parent, exp.DPipe | exp.Concat | exp.Paren | exp.Pad):
+        whole = whole.parent
+    return any(map(_is_filler, whole.find_all(exp.Literal)))
+
+
+def _is_filler(node: exp.Expr | None) -> bool:
+    return node is not None and node.is_string and bool(_FILLER.fullmatch(node.name))

@@ -11,11 +11,15 @@ from dbt_weir.analysis.facts import Facts
 from dbt_weir.cli import console
 
 WEIR = str(Path(sys.executable).with_name("weir"))
-PEOPLE = source("people", {"id": "integer", "email": column("varchar", pii="email")})
+PEOPLE = source(
+    "people",
+    {"id": column("integer", subject="customer"), "email": column("varchar", pii="email")},
+    meta={"erasure": "delete"},
+)
 NODES = (
     PEOPLE,
     model("stg", "select id, lower(email) as contact from $people", materialized="view"),
-    model("leaky", "select contact from $stg", access="public"),
+    model("leaky", "select contact from $stg", access="public", materialized="view"),
     model("budgeted", "select id from $stg", meta={"scan_budget": "1 GB"}),
     model("clean", "select id from $stg"),
 )

@@ -1,0 +1,204 @@
+"""What else is known of each piece of personal data: all of its classes, its retention, its form and its readers."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from enum import IntEnum
+from typing import Any
+
+from msgspec import Struct
+
+from dbt_weir.analysis import personal
+from dbt_weir.analysis.facts import Facts, Model
+from dbt_weir.analysis.lineage import STAR
+from dbt_weir.analysis.personal import Mark, Personal
+from dbt_weir.analysis.readings import Reading
+from dbt_weir.project.model import Code, Exposure, Kind, Node, StoredFailures
+from dbt_weir.project.retention import in_days
+from dbt_weir.project.values import PERSONAL
+from dbt_weir.sql.values import Flow
+
+# A mark's node and place. A mark keeps only one of its ways in, and these facts need them all.
+Spot = tuple[str, str]
+
+
+class Form(IntEnum):
+    """Least revealing first."""
+
+    HASHED = 0
+    MASKED = 1
+    RAW = 2
+
+
+class Limit(Struct, frozen=True, order=True):
+    """A retention, and the node that declares it. Wording that cannot be read sorts last."""
+
+    days: float
+    text: str
+    node: str
+
+
+class Trace(Struct, frozen=True):
+    # The parents' marks that reach it.
+    feeds: frozenset[Spot]
+    classes: frozenset[str]
+    # The shortest retention of any table that it has passed through, this one left out.
+    limit: Limit | None
+    # How long it stays here: by the table's own retention, or if each run replaces it, by its parents' longest.
+    kept: Limit | None
+
+
+def spot(mark: Mark) -> Spot:
+    return mark.node, mark.place
+
+
+def trace(facts: Facts, at: Spot) -> Trace:
+    return facts.per_node(_traces)(at[0])[at[1]]
+
+
+def form(facts: Facts, at: Spot) -> Form:
+    return facts.per_node(_forms)(at[0])[at[1]]
+
+
+def own_limit(facts: Facts, node: Node) -> Limit | None:
+    twin = facts.twin(node)
+    text = node.retention or (twin and twin.retention)
+    if not text:
+        return None
+    days = in_days(text)
+    return Limit(math.inf if days is None else days, text, node.id)
+
+
+def keeps_old_rows(node: Node) -> bool:
+    """Whether a row can outlast its parent's. A rebuilt table, and a test's failures, are replaced by each run."""
+    return bool(node.incremental or node.snapshot or node.keep_releases) or node.materialized == "external"
+
+
+def _feeds(facts: Facts, node: Node, reading: Reading) -> dict[str, frozenset[Spot]]:
+    """By the place of each of the node's marks."""
+    arriving: dict[str, list[tuple[tuple[str, ...], Mark]]] = defaultdict(list)
+    upstream = personal.Upstream(facts.readings.of, facts.marks.of)
+    for name, path, mark in personal.inherited(node, reading, upstream) if node.has_query else ():
+        arriving[name.lower()].append((path, mark))
+    return {
+        own.place: frozenset(spot(mark) for path, mark in arriving[key] if path[: len(own.path)] == own.path)
+        for key, marks in facts.marks.of(node.id).items()
+        for own in marks
+    }
+
+
+def _marks(facts: Facts, node: Node) -> Iterator[Mark]:
+    return (mark for marks in facts.marks.of(node.id).values() for mark in marks)
+
+
+def _traces(facts: Facts, node: Node) -> dict[str, Trace]:
+    if not facts.marks.of(node.id):
+        return {}
+    feeds = _feeds(facts, node, facts.readings.of(node.id))
+    classed = {f"{node.name}.{column.name}" for column in node.columns if column.pii not in (None, PERSONAL)}
+    found = {}
+    for mark in _marks(facts, node):
+        above = [trace(facts, feed) for feed in feeds[mark.place]]
+        # A tag that names a class replaces those above it: an age band is no longer a date of birth.
+        inherited = frozenset[str]().union(*(each.classes for each in above if mark.place not in classed))
+        own = frozenset(name.strip() for name in mark.pii_class.split(","))
+        parents = (facts.model(parent).node for parent, _ in feeds[mark.place])
+        limits = [*(each.limit for each in above), *(own_limit(facts, parent) for parent in parents)]
+        shortest = min(filter(None, limits), default=None)
+        kept = own_limit(facts, node) or (None if keeps_old_rows(node) else _longest(above))
+        found[mark.place] = Trace(feeds[mark.place], inherited or own, shortest, kept)
+    return found
+
+
+def _longest(traces: list[Trace]) -> Limit | None:
+    limits = [each.kept for each in traces if each.kept]
+    return max(limits) if limits and len(limits) == len(traces) else None
+
+
+def _forms(facts: Facts, node: Node) -> dict[str, Form]:
+    """The most revealing of all the ways in. Data that starts here, or may pass through a gap, is raw."""
+    traces, gaps = facts.per_node(_traces)(node.id), facts.gaps.of(node.id)
+    unhashed = unmasked = {place: each.feeds for place, each in traces.items()}
+    if node.has_query and _computes_personal_data(facts, node):
+        from dbt_weir.sql import lenses
+
+        unhashed = _feeds_after(facts, node, lenses.without_hashes) or unhashed
+        unmasked = _feeds_after(facts, node, lenses.without_hashes_or_masks) or unhashed
+
+    def arrives_as(feed: Spot, place: str) -> Form:
+        step = Form.RAW if feed in unmasked[place] else Form.MASKED if feed in unhashed[place] else Form.HASHED
+        return min(step, form(facts, feed))
+
+    forms = {}
+    for key, marks in facts.marks.of(node.id).items():
+        for mark in marks:
+            feeds = () if key in gaps else traces[mark.place].feeds
+            forms[mark.place] = max((arrives_as(feed, mark.place) for feed in feeds), default=Form.RAW)
+    return forms
+
+
+def _computes_personal_data(facts: Facts, node: Node) -> bool:
+    reading = facts.readings.of(node.id)
+    values = (reading.shape.values[reading.index[key]] for key in facts.marks.of(node.id) if key in reading.index)
+    return any(edge.flow is Flow.DERIVED for value in values for edge in value.edges)
+
+
+def _feeds_after(facts: Facts, node: Node, lens: Callable[[Any], None]) -> dict[str, frozenset[Spot]] | None:
+    """None if the lens changed more than it should have, as where a column is named after its expression."""
+    before, after = facts.readings.of(node.id).shape, facts.reread(node, lens)
+    if after.shape.names != before.names or [v.gap for v in after.shape.values] != [v.gap for v in before.values]:
+        return None
+    return _feeds(facts, node, after)
+
+
+def received(exposure: Exposure, model: Model) -> list[Personal]:
+    """The personal columns of a parent that the exposure reads: all of them, unless it has registered its columns."""
+    if model.node.id not in exposure.reads:
+        return list(model.personal)
+    read = [f"{name.lower()}." for name in exposure.reads[model.node.id]]
+
+    def is_read(column: str) -> bool:
+        return column == f"{STAR}." or any(column.startswith(name) or name.startswith(column) for name in read)
+
+    return [each for each in model.personal if is_read(f"{each.column.lower()}.")]
+
+
+def exposures_reached(facts: Facts) -> Mapping[Spot, list[Exposure]]:
+    reached: dict[Spot, list[Exposure]] = defaultdict(list)
+    for exposure in facts.project.exposures if facts.has_personal_data else ():
+        pending = [spot(each.mark) for parent in exposure.parents for each in received(exposure, facts.model(parent))]
+        seen = set(pending)
+        for at in pending:
+            reached[at].append(exposure)
+            pending += (more := trace(facts, at).feeds - seen)
+            seen |= more
+    return dict(reached)
+
+
+def failure_tables(model: Model) -> Iterator[Model]:
+    """The tables in which its tests store their failing rows, each seen as a model."""
+    facts, tested = model.facts, model.node
+    for test in tested.stored_failures:
+        parents = tuple(parent for parent in test.parents if parent in facts.project.nodes)
+        code = Code(_sql(test, tested), error="the test is not compiled")
+        node = Node(
+            id=test.id,
+            kind=Kind.MODEL,
+            name=test.name,
+            materialized="table",
+            parents=parents,
+            code=code,
+            owner=tested.owner,
+        )
+        facts.revise(node)
+        yield facts.model(node.id)
+
+
+def _sql(test: StoredFailures, tested: Node) -> str | None:
+    return f"select {test.selected} from {tested.relations[0]}" if test.selected else test.sql
+
+
+def with_copies(models: Iterable[Model]) -> Iterator[Model]:
+    for model in models:
+        yield model
+        yield from failure_tables(model) if model.facts.has_personal_data else ()
