@@ -88,8 +88,8 @@ def project_options(command: Command) -> Command:
     @click.option("--profiles-dir", type=_FOLDER, envvar="DBT_PROFILES_DIR", help="The folder that holds profiles.yml.")
     @click.option("--vars", "variables", metavar="YAML", help="Variables for the project, as dbt takes them.")
     @wraps(command)
-    def with_warehouse(**flags: Any) -> Any:
+    def with_warehouse(*given: Any, **flags: Any) -> Any:
         warehouse = Warehouse(**{name: flags.pop(name, None) for name in Warehouse.__dataclass_fields__})
-        return command(warehouse, **flags)
+        return command(*given, warehouse, **flags)
 
     return with_warehouse

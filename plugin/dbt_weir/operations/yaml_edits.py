@@ -19,13 +19,13 @@ _LINE_END = re.compile(r"\r\n|\n|\r")
 
 
 @dataclass(frozen=True)
-class _Span:
+class Span:
     """Where a value is written. Unlike in a composed document, an alias is where it stands, not where it points."""
 
     event: Any
     start: int
     end: int
-    children: tuple["_Span", ...] = ()
+    children: tuple["Span", ...] = ()
 
     @property
     def is_flow(self) -> bool:
@@ -34,8 +34,8 @@ class _Span:
 
 def with_list_item(source: str, key: str, item: str) -> Iterator[str]:
     """Put `item` last in the list under a top-level key. A lone value there becomes the list's first item."""
-    bom, text = _split_bom(source)
-    root, quoted = _root(text), json.dumps(item)
+    bom, text = split_bom(source)
+    root, quoted = root_of(text), json.dumps(item)
     entry = _entry(root, key)
     if entry is None and root.is_flow:
         edits = _new_key(text, root, f"{json.dumps(key)}: [{quoted}]")
@@ -43,7 +43,7 @@ def with_list_item(source: str, key: str, item: str) -> Iterator[str]:
         edits = _new_key(text, root, f"{key}:", f"  - {quoted}")
     elif isinstance(entry[1].event, yaml.SequenceStartEvent):
         edits = _extended_list(text, entry[1], quoted)
-    elif _is_null(entry[1]):
+    elif is_null(entry[1]):
         edits = _filled_null(text, entry[0], entry[1], quoted)
     elif root.is_flow:
         edits = iter([_insert(_insert(text, entry[1].end, f", {quoted}]"), entry[1].start, "[")])
@@ -54,9 +54,9 @@ def with_list_item(source: str, key: str, item: str) -> Iterator[str]:
 
 def with_value(source: str, key: str, word: str) -> Iterator[str]:
     """Set a top-level key, in whatever letter case it is written, to a plain word."""
-    bom, text = _split_bom(source)
+    bom, text = split_bom(source)
     try:
-        root = _root(text)
+        root = root_of(text)
     except yaml.YAMLError:
         return
     if entry := _entry(root, key, str.lower):
@@ -67,48 +67,48 @@ def with_value(source: str, key: str, word: str) -> Iterator[str]:
         yield bom + _add_lines(text, len(text), [f"{key}: {word}"])
 
 
-def _new_key(text: str, root: _Span, *lines: str) -> Iterator[str]:
+def _new_key(text: str, root: Span, *lines: str) -> Iterator[str]:
     if root.is_flow:
         yield _insert(text, text.index("{", root.start) + 1, f"{lines[0]}, ")
         return
-    indented = ["", *(" " * _column(text, root.children[0].start) + line for line in lines)]
+    indented = ["", *(" " * column_of(text, root.children[0].start) + line for line in lines)]
     yield _add_lines(text, len(text), indented)
     # The end is no place for it after `...`, or after a block scalar, whose value would gain a line break.
     for value in root.children[1::2]:
         yield _add_lines(text, value.end, indented)
 
 
-def _extended_list(text: str, items: _Span, item: str) -> Iterator[str]:
+def _extended_list(text: str, items: Span, item: str) -> Iterator[str]:
     if not items.is_flow:
         first_dash = items.event.end_mark.index
         # In a list that is not indented, the parser's mark comes just after the dash.
         for dash in (first_dash, first_dash - 1):
-            yield _add_lines(text, items.children[-1].end, [f"{' ' * _column(text, dash)}- {item}"])
+            yield _add_lines(text, items.children[-1].end, [f"{' ' * column_of(text, dash)}- {item}"])
     elif items.children:
         yield _insert(text, items.children[-1].end, f", {item}")
     else:
         yield _insert(text, items.end - 1, item)
 
 
-def _filled_null(text: str, key: _Span, null: _Span, item: str) -> Iterator[str]:
+def _filled_null(text: str, key: Span, null: Span, item: str) -> Iterator[str]:
     if null.start == null.end:
-        yield _add_lines(text, null.end, [f"{' ' * _column(text, key.start)}  - {item}"])
+        yield _add_lines(text, null.end, [f"{' ' * column_of(text, key.start)}  - {item}"])
     yield _replace(text, null, f"[{item}]")
 
 
-def _list_from_scalar(text: str, key: _Span, value: _Span, item: str) -> Iterator[str]:
+def _list_from_scalar(text: str, key: Span, value: Span, item: str) -> Iterator[str]:
     colon = text.index(":", key.end) + 1
     # A value of several lines keeps its indentation, which may leave no room to indent the dash.
     for extra in (2, 0):
-        dash = " " * (_column(text, key.start) + extra) + "-"
+        dash = " " * (column_of(text, key.start) + extra) + "-"
         extended = _add_lines(text, value.end, [f"{dash} {item}"])
-        if _column(text, value.start) == len(dash) - 1:
+        if column_of(text, value.start) == len(dash) - 1:
             yield _insert(extended, value.start, "- ")
-        yield _insert(extended, colon, _line_end(text) + dash)
+        yield _insert(extended, colon, line_end_of(text) + dash)
 
 
-def _root(text: str) -> _Span:
-    open_collections: list[tuple[Any, list[_Span]]] = [(None, [])]
+def root_of(text: str) -> Span:
+    open_collections: list[tuple[Any, list[Span]]] = [(None, [])]
     events: Iterator[Any] = yaml.parse(text, LOADER)
     for event in events:
         start, end = event.start_mark.index, event.end_mark.index
@@ -119,34 +119,40 @@ def _root(text: str) -> _Span:
             if not opening.flow_style:
                 # A block's closing mark lies past the comments that follow it.
                 end = children[-1].end
-            open_collections[-1][1].append(_Span(opening, opening.start_mark.index, end, tuple(children)))
+            open_collections[-1][1].append(Span(opening, opening.start_mark.index, end, tuple(children)))
         elif isinstance(event, yaml.ScalarEvent | yaml.AliasEvent):
-            open_collections[-1][1].append(_Span(event, start, end))
-    return next(iter(open_collections[0][1]), _Span(None, 0, 0))
+            open_collections[-1][1].append(Span(event, start, end))
+    return next(iter(open_collections[0][1]), Span(None, 0, 0))
 
 
-def _entry(root: _Span, name: str, fold: Callable[[str], str] = str) -> tuple[_Span, _Span] | None:
+def _entry(root: Span, name: str, fold: Callable[[str], str] = str) -> tuple[Span, Span] | None:
     """A key and its value. Where a key is given twice, the last counts."""
     entries = zip(root.children[::2], root.children[1::2], strict=True)
     return {fold(getattr(key.event, "value", "")): (key, value) for key, value in entries}.get(name)
 
 
-def _is_null(span: _Span) -> bool:
+def is_null(span: Span) -> bool:
     event = span.event
     return isinstance(event, yaml.ScalarEvent) and not event.style and event.value in ("", "~", "null", "Null", "NULL")
 
 
 def _add_lines(text: str, after: int, lines: list[str]) -> str:
     """Add whole lines below the line in which `after` ends."""
-    line_end = _line_end(text)
+    line_end = line_end_of(text)
     added = "".join(line + line_end for line in lines)
-    if _column(text, after) == 0:
-        return _insert(text, after, added)
+    at = where_lines_go(text, after)
+    return _insert(text, at, added if column_of(text, at) == 0 else line_end + added)
+
+
+def where_lines_go(text: str, after: int) -> int:
+    """The start of the line below the one in which `after` ends."""
+    if column_of(text, after) == 0:
+        return after
     found = _LINE_END.search(text, after)
-    return _insert(text, found.end(), added) if found else text + line_end + added
+    return found.end() if found else len(text)
 
 
-def _replace(text: str, span: _Span, new: str) -> str:
+def _replace(text: str, span: Span, new: str) -> str:
     return text[: span.start] + (" " if span.start == span.end else "") + new + text[span.end :]
 
 
@@ -154,14 +160,14 @@ def _insert(text: str, at: int, new: str) -> str:
     return text[:at] + new + text[at:]
 
 
-def _column(text: str, index: int) -> int:
+def column_of(text: str, index: int) -> int:
     return index - 1 - max(text.rfind("\n", 0, index), text.rfind("\r", 0, index))
 
 
-def _line_end(text: str) -> str:
+def line_end_of(text: str) -> str:
     found = _LINE_END.search(text)
     return found[0] if found else "\n"
 
 
-def _split_bom(source: str) -> tuple[str, str]:
+def split_bom(source: str) -> tuple[str, str]:
     return (_BOM, source[1:]) if source.startswith(_BOM) else ("", source)

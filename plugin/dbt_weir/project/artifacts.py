@@ -27,6 +27,7 @@ Json = dict[str, Any]
 
 class Metadata(Struct, gc=False):
     dbt_schema_version: str
+    dbt_version: str | None = None
     adapter_type: str | None = None
     project_name: str | None = None
     project_id: str | None = None

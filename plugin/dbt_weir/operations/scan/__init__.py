@@ -1,0 +1,1 @@
+"""`weir pii --scan`: personal values in a sample of the columns that have no tag."""
