@@ -64,7 +64,8 @@ def test_weir_retention_finds_the_rows_past_it(built):
     ]
 
 
-def test_the_scan_counts_untagged_values_and_writes_none_down(built):
+def test_the_scan_counts_untagged_values_and_writes_none_down(built, monkeypatch):
+    monkeypatch.setenv("DBT_LOG_LEVEL_FILE", "debug")
     space, _ = built
     done = space.weir("pii", "--scan", "--format", "json")
     report = json.loads(done.stdout)

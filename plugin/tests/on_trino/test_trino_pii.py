@@ -29,7 +29,8 @@ sources:
 """
 
 
-def test_the_scan_and_the_retention_test(trino, tmp_path):
+def test_the_scan_and_the_retention_test(trino, tmp_path, monkeypatch):
+    monkeypatch.setenv("DBT_LOG_LEVEL_FILE", "debug")
     trino.run(TABLES)
     test = "tests/generic/weir_retention.sql"
     files = {"models/sources.yml": SOURCES, "profiles.yml": trino.profiles("tiny"), test: (ROOT / test).read_text()}

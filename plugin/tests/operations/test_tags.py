@@ -21,6 +21,7 @@ def tag(tmp_path, monkeypatch, capsys):
         manifest = write(tmp_path, PEOPLE, *(nodes or [CONTACTS]))
         manifest.write_text(manifest.read_text().replace('"adapter_type"', f'"dbt_version": "{dbt}", "adapter_type"'))
         if text is not None:
+            (tmp_path / path).parent.mkdir(exist_ok=True)
             (tmp_path / path).write_bytes(text.encode())
         results = []
         for _ in range(2):
