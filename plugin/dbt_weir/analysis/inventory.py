@@ -180,6 +180,8 @@ def failure_tables(model: Model) -> Iterator[Model]:
     facts, tested = model.facts, model.node
     for test in tested.stored_failures:
         parents = tuple(parent for parent in test.parents if parent in facts.project.nodes)
+        if not any(facts.marks.of(parent) or facts.model(parent).risky_gap for parent in parents):
+            continue
         code = Code(_sql(test, tested), error="the test is not compiled")
         node = Node(
             id=test.id,

@@ -117,11 +117,10 @@ def _missing_keys(copy: Model, test: str | None) -> Iterator[Problem]:
     held = holding(copy.facts, copy.node.id)
     stores = f"has the test {test}, which stores" if test else "stores"
     if held.gap and not (held.has_personal_data or any(column.key_of for column in held.columns.values())):
-        if held.gap.risky and held.gap.cause == copy.node.id and any(parent.personal for parent in copy.parents):
+        if held.gap.risky:
             cure = "run `dbt compile`" if test else "tag its personal columns, and set `subject` on its key"
-            yield Problem(
-                f"{stores} rows that may be personal: {held.gap.reason}", cure, None, True, subject=test or ""
-            )
+            message, cause = f"{stores} rows that may be personal: {held.gap.reason}", None if test else held.gap.cause
+            yield Problem(message, cure, unverified=True, cause=cause, subject=test or "")
         return
     told = _told_above(copy)
     for subject, column in _keyless(copy).items():

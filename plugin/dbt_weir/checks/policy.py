@@ -21,8 +21,8 @@ def keys_are_spelled_right(model: Model) -> Iterator[Problem]:
     """A `meta` key that is nearly one of weir's is probably a typo.
 
     weir ignores keys that it does not know, since other tools read `meta` too. So `scan_buget` would set no budget.
-    An unreadable `runs_per_day` or `export_region` may be another tool's, so it is also reported here,
-    unless a budget or a price depends on it.
+    An unreadable `runs_per_day`, `export_region` or `subject` may be another tool's, so it is also reported here,
+    unless a budget, a price or a regional limit depends on it.
     """
     for mistake in model.node.mistakes:
         if mistake.near_miss:

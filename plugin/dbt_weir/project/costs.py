@@ -108,6 +108,6 @@ class CostDeclarations:
         )
         needed = {
             "runs_per_day": is_daily or policy.scan_price or policy.egress_price,
-            "export_region": policy.egress_price,
+            "export_region": policy.egress_price or policy.allowed_by_region,
         }
         return tuple(each if needed.get(each.key, True) else replace(each, near_miss=True) for each in mistakes)

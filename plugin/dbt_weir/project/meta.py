@@ -103,7 +103,9 @@ def read_meta(meta: Mapping[str, Any], keys: Mapping[str, Key], column: str | No
                 try:
                     read = keys[name].read(item)
                 except ValueError as error:
-                    mistakes.append(Mistake(_unreadable(name, item, error), keys[name].help, column=column, key=name))
+                    # Other tools use `subject` for a topic, and that must not stop a build.
+                    message, may_be_theirs = _unreadable(name, item, error), name == "subject"
+                    mistakes.append(Mistake(message, keys[name].help, may_be_theirs, column, name))
                     continue
                 if name == "waive":
                     waivers.append(replace(read, column=column) if column else read)

@@ -27,6 +27,10 @@ def test_a_project_that_declares_no_erasure_is_asked_once_and_is_not_barred():
     assert len(findings("pii", *nodes, policy="rules: {pii/no-erasure: warn}")) == 3
 
 
+def test_another_tools_subject_only_warns():
+    assert verdicts("policy", model("m", columns={"id": column(subject="Sales & returns")})) == ["warn m.id"]
+
+
 def test_a_missing_strategy_is_reported_where_the_data_enters():
     nodes = (
         people(),
@@ -46,7 +50,7 @@ def test_a_missing_strategy_is_reported_where_the_data_enters():
         ("select email from $people", {"materialized": "external"}, ["warn m"]),
         ("select email from $people", {"materialized": "view"}, ["warn below"]),
         ("select p.email, a.id from $people p, $agents a", {}, ["warn m"]),
-        ("select (email from $people", {}, ["undecided m"]),
+        ("select (email from $people", {"materialized": "view"}, ["undecided below"]),
     ],
 )
 def test_the_first_stored_copy_with_no_key_is_reported(sql, config, expected):

@@ -183,7 +183,7 @@ def test_listings_say_where_they_are_incomplete(weir, weir_json, tmp_path):
 def test_cost_without_a_dry_run_is_not_verified(weir, weir_json):
     code, document = weir_json("cost")
     rows = {row["node"].split(".")[-1]: row for row in document["models"]}
-    assert (code, document["decision"], sorted(rows)) == (3, "not-verified", ["budgeted", "clean", "leaky"])
+    assert (code, document["decision"], sorted(rows)) == (3, "not-verified", ["budgeted", "clean"])
     assert [rows["budgeted"][key] for key in ("bytes", "budget_bytes", "accuracy")] == [None, 10**9, "unknown"]
     assert "weir_check" in weir("cost")[1]
 

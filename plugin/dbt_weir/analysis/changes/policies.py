@@ -23,6 +23,10 @@ def policy_changes(sides: Sides, pair: Pair, removed: set[str]) -> Iterator[Chan
     if old.retention != new.retention:
         message = f"has a retention that went from {old.retention or 'none'} to {new.retention or 'none'}"
         yield Change(new.id, What.CONFIG, CONDITIONAL, message)
+    if (old.erasure, old.key_table) != (new.erasure, new.key_table):
+        before, after = (" in ".join(filter(None, (n.erasure and n.erasure.value, n.key_table))) for n in pair)
+        message = f"has an erasure strategy that went from {before or 'none'} to {after or 'none'}"
+        yield Change(new.id, What.PII_TAG, CONDITIONAL if old.erasure else COMPATIBLE, message)
     if {*map(str.lower, new.audit_columns)} - {*map(str.lower, old.audit_columns)}:
         message = f"exempts more columns from the checks of re-runs: {', '.join(new.audit_columns)}"
         yield Change(new.id, What.WAIVER, CONDITIONAL, message)
@@ -69,6 +73,10 @@ def _tags(sides: Sides, pair: Pair, removed: set[str]) -> Iterator[Change]:
         elif before.pii and before.pii != after.pii:
             message = f"is tagged {after.pii}, not {before.pii}" if after.pii else f"lost its PII tag ({before.pii})"
             yield Change(pair.new.id, What.PII_TAG, CONDITIONAL, message, name, effect)
+        elif before.subject and before.subject != after.subject:
+            yield Change(
+                pair.new.id, What.PII_TAG, CONDITIONAL, f"no longer identifies a {before.subject}", name, effect
+            )
         elif (after.pii and not before.pii) or (before.declassify and not after.declassify):
             yield Change(pair.new.id, What.PII_TAG, COMPATIBLE, "now counts as personal data", name, effect)
         elif after.not_pii and not before.not_pii:

@@ -54,6 +54,7 @@ GATES = (
         "dbt compile",
         "no column is tagged as personal, or has a name that looks so",
         ("pii",),
+        tests=("weir_retention",),
         changes=(What.PII_TAG, What.PII_EXPOSED, What.COLUMN_TAG),
         reads_sql=True,
     ),
