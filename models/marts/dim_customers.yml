@@ -16,6 +16,7 @@ models:
       - name: customer_id
         data_type: varchar
         constraints: [{type: not_null}]
+        config: {meta: {subject: customer}}
       - name: full_name
         data_type: varchar
         config: {meta: {pii: name}}

@@ -31,8 +31,11 @@ sources:
 
       - name: customers
         description: Policyholders. The business key is customer_id.
+        config:
+          meta:
+            erasure: delete
         columns:
-          - {name: customer_id, data_type: varchar}
+          - &customer_id {name: customer_id, data_type: varchar, config: {meta: {subject: customer}}}
           - {name: full_name, data_type: varchar, config: {meta: {pii: name}}}
           - {name: email, data_type: varchar, config: {meta: {pii: email}}}
           - {name: born_on, data_type: varchar, config: {meta: {pii: birth_date}}}
@@ -42,9 +45,13 @@ sources:
 
       - name: policies
         description: A policy's terms from a date on. The business key is policy_id and effective_on.
+        config:
+          meta:
+            # A policy gives its premiums and claims their broker, so it outlives its customer.
+            erasure: pseudonymise
         columns:
           - {name: policy_id, data_type: varchar}
-          - {name: customer_id, data_type: varchar}
+          - *customer_id
           - {name: broker_id, data_type: varchar}
           - {name: product, data_type: varchar}
           - {name: effective_on, data_type: varchar, description: The first day of these terms.}

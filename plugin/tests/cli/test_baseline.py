@@ -18,7 +18,9 @@ def leak(name, sql="select email from $people", **config):
 @pytest.fixture(autouse=True)
 def put(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    return lambda *nodes, policy="rules: {contract: 'off'}": write(tmp_path, PEOPLE, *nodes, policy=policy)
+    return lambda *nodes, policy="rules: {contract: 'off', pii/no-erasure: 'off'}": write(
+        tmp_path, PEOPLE, *nodes, policy=policy
+    )
 
 
 @pytest.fixture
@@ -89,7 +91,7 @@ def test_a_crash_is_never_accepted(put, weir, news, monkeypatch):
 
 
 def test_an_accepted_warning_blocks_once_it_fails(put, weir, news):
-    put(leak("a"), policy="rules: {contract: 'off', pii: warn}")
+    put(leak("a"), policy="rules: {contract: 'off', pii: warn, pii/no-erasure: 'off'}")
     weir("baseline")
     put(leak("a"))
     assert news()[0] == 1

@@ -25,7 +25,7 @@ def shop(repository, leak=LEAK):
         model("leak", leak, folder="marts"),
         model("blind", shows=None, meta={"scan_budget": "1 GB"}),
         model("merged", materialized="incremental", incremental_strategy="merge", meta={"waive": [WAIVER]}),
-        policy="",
+        policy="rules: {pii/no-erasure: 'off'}",
     )
 
 
