@@ -26,7 +26,7 @@ class Reading(Enum):
 class Judgement(Struct, frozen=True):
     signal: Watch
     state: Reading
-    # What is wrong, or why it could not be judged.
+    # What is wrong, or what could not be judged and why.
     message: str = ""
 
 
@@ -65,10 +65,17 @@ def signal_lines(signals: Signals) -> list[str]:
         return []
     by_outcome: dict[str, list[str]] = {}
     for one in signals.judgements:
-        said = {Reading.USUAL: "as usual", Reading.ALERT: "alert"}.get(one.state, f"not judged, {one.message}")
-        by_outcome.setdefault(said, []).append(one.signal.value)
+        by_outcome.setdefault(_verdict(one), []).append(one.signal.value)
     verdicts = [safe(f"  = {', '.join(names)}: {said}") for said, names in by_outcome.items()]
     return [*table(list(_measures(signals)), "  "), *verdicts]
+
+
+def _verdict(judgement: Judgement) -> str:
+    if judgement.state is Reading.NOT_JUDGED:
+        return f"not judged, {judgement.message}"
+    if judgement.state is Reading.ALERT:
+        return "alert"
+    return f"as usual, but {judgement.message}" if judgement.message else "as usual"
 
 
 def _measures(signals: Signals) -> Iterator[tuple[str, str]]:

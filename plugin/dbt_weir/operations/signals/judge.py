@@ -28,6 +28,7 @@ _FASTEST_PACE = 600
 # A run that comes sooner than this share of the usual gap may well find nothing to do.
 _DUE = 0.75
 _TOO_LITTLE = f"too little history: it takes {FEWEST_RUNS + 1} earlier runs"
+_ONE_DAY = "too little history: its runs do not span a day yet"
 _UNDER_A_WEEK = "too little history: its runs do not span a week yet"
 
 
@@ -54,7 +55,7 @@ def judge_stall(runs: Sequence[Published], now: datetime, declared: timedelta | 
     """`grows`: its runs add to its table, or it has a time column, so that new data would show."""
     limit = declared or _patience([run.at for run in runs])
     if limit is None:
-        return Judgement(Watch.STALL, Reading.NOT_JUDGED, _TOO_LITTLE)
+        return Judgement(Watch.STALL, Reading.NOT_JUDGED, _TOO_LITTLE if len(runs) <= FEWEST_RUNS else _ONE_DAY)
     why = "`stall_after` is" if declared else "its history allows"
     if (idle := now - runs[-1].at) > limit:
         message = f"no release for {format_duration(idle)}; {why} {format_duration(limit)}"
@@ -64,7 +65,7 @@ def judge_stall(runs: Sequence[Published], now: datetime, declared: timedelta | 
     if limit and (idle := runs[-1].at - moves[-1]) > limit:
         message = f"its runs brought no new data for {format_duration(idle)}; {why} {format_duration(limit)}"
         return Judgement(Watch.STALL, Reading.ALERT, message)
-    return Judgement(Watch.STALL, Reading.USUAL)
+    return Judgement(Watch.STALL, Reading.USUAL, "" if limit else "its history does not say when new data is due")
 
 
 def _moved(earlier: Published, run: Published) -> bool:
@@ -73,7 +74,8 @@ def _moved(earlier: Published, run: Published) -> bool:
 
 def _patience(moments: Sequence[datetime]) -> timedelta | None:
     usual = band(gaps(moments))
-    if usual is None:
+    # An afternoon of runs by hand is no schedule.
+    if usual is None or moments[-1] - moments[0] < timedelta(days=1):
         return None
     limit = timedelta(seconds=usual.high * _STALL_FACTOR) + _STALL_SLACK
     return limit if usual.seasoned else max(limit, _LONG_WEEKEND)

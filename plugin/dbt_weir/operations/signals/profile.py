@@ -48,7 +48,11 @@ def profile(
     parts += (f"count({quoted_name(name, dialect)})" for name, _ in columns)
     where = f" where {quoted_name(clock, dialect)} >= {_bound(since, dict(columns)[clock])}" if since and clock else ""
     [(rows, newest, *filled)] = connection.query(f"select {', '.join(parts)} from {node.relations[0]}{where}")
-    unknown = f"{clock} may be personal" if clock else "it has no `event_time` and no partition by time"
+    unknown = (
+        f"lineage does not prove {clock} free of personal data"
+        if clock
+        else "it has no `event_time` and no partition by time"
+    )
     return Profile(
         since=since,
         rows=int(rows),

@@ -87,7 +87,10 @@ def _published(node: Node, batches: Sequence[Release], record: Measured | None) 
     elif (node.incremental or node.snapshot) and any(release.rebuilt for release in batches):
         unusual = "a first build or a full refresh"
     else:
-        unusual = "for dates that were given by hand" if record and record.by_hand else ""
+        # A run with no signals still shows in its window, which only a batch has an end to otherwise.
+        is_batched = node.incremental and node.incremental.strategy == "microbatch"
+        by_hand = record.by_hand if record else last.window and last.window.end and not is_batched
+        unusual = "for dates that were given by hand" if by_hand else ""
     return Published(last.at, last.rows, record.profile.newest if record else None, unusual)
 
 
@@ -98,11 +101,10 @@ def _judgements(
         cause = "it is retired" if node.retired else "no release of it is recorded"
         return tuple(Judgement(watch, Reading.NOT_JUDGED, cause) for watch in Watch)
     grows = bool(node.incremental or node.snapshot or published[-1].newest)
-    return (
-        judge_stall(published, now, node.stall_after, grows=grows),
-        judge_volume(published),
-        judge_cost(_costs(node, published, records), published[-1].unusual),
-    )
+    stall = judge_stall(published, now, node.stall_after, grows=grows)
+    if node.is_inlined:
+        return stall, *(Judgement(watch, Reading.NOT_JUDGED, "it is a view") for watch in (Watch.VOLUME, Watch.COST))
+    return stall, judge_volume(published), judge_cost(_costs(node, published, records), published[-1].unusual)
 
 
 def _costs(node: Node, published: Sequence[Published], records: Sequence[Measured | None]) -> list[Run]:

@@ -68,7 +68,7 @@ def test_a_run_is_measured_with_no_personal_value(windowed):
     assert {key: found["sales"][key] for key in expected} == expected
     assert min(found["sales"]["seconds"], found["sales"]["bytes"]) > 0
     assert {one["state"] for one in found["sales"]["judgements"]} == {"not-judged"}
-    assert (found["people"]["null_rates"], found["people"]["note"]) == ({}, "since may be personal")
+    assert (found["people"]["null_rates"], found["people"]["newest"]) == ({}, None)
     assert "1987-06" not in json.dumps(windowed.query("from main_weir.run_signals"))
 
 

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta, timezone
 import pytest
 from msgspec.structs import replace
 
-from dbt_weir.operations.releases.records import Outcome, Release
+from dbt_weir.operations.releases.records import Outcome, Release, Window
 from dbt_weir.operations.signals.records import Measured, Profile
 from dbt_weir.operations.signals.summary import summarise
 from dbt_weir.project.model import Incremental, Kind, Node, Run
@@ -162,6 +162,19 @@ def test_the_cost_history_of_the_target_folder_counts():
 def test_too_little_history_is_said():
     judgements = Pipeline().days(3).run(9_000_000, read=90 * GB).signals(90 * DAY).judgements
     assert {(one.state.value, one.message[:18]) for one in judgements} == {("not-judged", "too little history")}
+
+
+def test_an_afternoon_of_runs_is_no_schedule():
+    pipeline = Pipeline()
+    for _ in range(8):
+        pipeline.run(0, after=HOUR)
+    assert pipeline.signals(30 * DAY).judgements[0].message == "too little history: its runs do not span a day yet"
+
+
+def test_dates_given_by_hand_show_in_a_release_that_has_no_signals():
+    pipeline = Pipeline().days(21).run(5_000_000, window=Window("2025-01-01", "2025-02-01"))
+    pipeline.measured.clear()
+    assert pipeline.states()["volume"] == "not-judged"
 
 
 def test_a_model_that_is_no_longer_released_stalls_and_its_owner_is_named():

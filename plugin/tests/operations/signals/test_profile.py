@@ -54,4 +54,8 @@ def test_nulls_and_the_newest_time_are_found_and_a_personal_time_is_not_read():
     found = look("duckdb")
     assert (found.nulls, found.newest) == ({'it\'s "odd"': 1}, datetime(2026, 1, 3, 10, tzinfo=timezone.utc))
     hidden = look("duckdb", harmless=())
-    assert (hidden.nulls, hidden.newest, hidden.note) == (found.nulls, None, "Sold_At may be personal")
+    assert (hidden.nulls, hidden.newest, hidden.note) == (
+        found.nulls,
+        None,
+        "lineage does not prove Sold_At free of personal data",
+    )
