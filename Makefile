@@ -8,7 +8,7 @@ TOO_OLD := The reference warehouse needs DuckDB 2, and so Python 3.11 or newer. 
 export PATH := $(BIN):$(PATH)
 export DO_NOT_TRACK := 1
 
-.PHONY: trino trino-stop test-trino bench-scans build replay assess test test-slow lint bench clean
+.PHONY: trino trino-stop test-trino bench-scans build replay assess test test-slow test-versions lint bench clean
 
 # Build the reference warehouse, then audit it.
 build: $(INSTALLED)
@@ -42,6 +42,10 @@ trino-stop:
 # It stops the cluster again, unless that was running before.
 test-trino: $(INSTALLED)
 	scripts/trino run .venv/bin/pytest -m trino -n 2 --dist loadfile plugin/tests/on_trino
+
+# Python 3.10, 3.12 and 3.13, with dbt 1.11, 1.10 and 1.12. Needs micromamba.
+test-versions: build
+	scripts/versions
 
 lint: $(INSTALLED)
 	.venv/bin/ruff check .

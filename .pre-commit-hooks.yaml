@@ -1,0 +1,15 @@
+# Both run in your own environment, which has dbt, its adapter and dbt-weir.
+- id: dbt-compile
+  name: dbt compile
+  description: Writes the manifest that weir-audit reads.
+  entry: dbt compile --quiet
+  language: system
+  pass_filenames: false
+  files: \.(sql|py|ya?ml|csv|jsonl)$
+- id: weir-audit
+  name: weir audit
+  description: Stops a commit that is not approved.
+  entry: weir audit
+  language: system
+  pass_filenames: false
+  files: \.(sql|py|ya?ml|csv|jsonl)$
