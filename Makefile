@@ -58,6 +58,7 @@ bench: $(INSTALLED)
 	.venv/bin/python -m compileall -q plugin/dbt_weir
 	.venv/bin/python benchmarks/audit.py $(DATA)
 	.venv/bin/python benchmarks/build.py $(DATA)
+	.venv/bin/python benchmarks/page.py $(DATA)
 
 # The bytes that 10 million premiums cost on each engine, and the dry runs' estimates. Needs Linux and 10 GB of memory.
 bench-scans: $(INSTALLED)

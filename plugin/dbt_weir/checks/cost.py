@@ -73,7 +73,7 @@ def scan_is_within_budget(model: Model) -> Iterator[Problem]:
     node = model.node
     for budget in budgets(node):
         estimate = estimate_of(model, rebuild=budget.key == "full_refresh_budget")
-        size = _in_the_period(node, budget.key, estimate)
+        size = in_the_period(node, budget.key, estimate)
         if estimate is None or size is None:
             cause, cure = _why_unknown(model, estimate)
             yield _problem(budget.key, f"has a {budget.key} that is not verified: {cause}", cure, unverified=True)
@@ -81,13 +81,13 @@ def scan_is_within_budget(model: Model) -> Iterator[Problem]:
             message = _excess(budget, estimate, size, model.policy.scan_price)
             yield _problem(budget.key, message, _cure(model, budget, estimate))
     for total in node.totals:
-        if _in_the_period(node, total.key, estimate := estimate_of(model)) is None:
+        if in_the_period(node, total.key, estimate := estimate_of(model)) is None:
             cause, cure = _why_unknown(model, estimate)
             yield _problem(total.name, f"leaves {total.name} not verified: {cause}", cure, unverified=True)
             break
 
 
-def _in_the_period(node: Node, key: str, estimate: Estimate | None) -> int | None:
+def in_the_period(node: Node, key: str, estimate: Estimate | None) -> int | None:
     size = known_bytes(estimate)
     if size is None or key != DAILY:
         return size
@@ -154,7 +154,7 @@ def shares(total: Total, selected: Sequence[Model], others: Sequence[Model]) -> 
     for model in (model for model in models if total in model.node.totals):
         estimate = estimate_of(model)
         is_bound = estimate is not None and estimate.accuracy is Accuracy.UPPER_BOUND
-        found.append(Share(model.node, _in_the_period(model.node, total.key, estimate), is_bound))
+        found.append(Share(model.node, in_the_period(model.node, total.key, estimate), is_bound))
     return found
 
 

@@ -35,6 +35,7 @@ _LAZY = (
     "backfill",
     "compare",
     "baseline",
+    "report",
 )
 # These read only what is declared, so no SQL is analysed for them.
 _DECLARED_ONLY = {"policy"}

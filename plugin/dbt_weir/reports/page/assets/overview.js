@@ -1,0 +1,68 @@
+// The decision, the gates with their evidence, and the limits of both.
+
+const VERDICTS = {
+  approved: "Nothing fails, and nothing required is unverified.",
+  blocked: "Something fails that must be cured before this is released.",
+  "not-verified": "Nothing fails, but evidence that approval needs is missing.",
+};
+const GATE_ORDER = ["fail", "not-run", "pass", "not-applicable"];
+const [NAMES_SHOWN, RISKS_SHOWN] = [8, 8];
+
+function overviewView() {
+  const { gates, inspected, not_inspected: unseen, not_proved: unproved } = DATA.overview;
+  const ordered = [...gates].sort((a, b) => GATE_ORDER.indexOf(a.status) - GATE_ORDER.indexOf(b.status));
+  const [rows, risks] = [h("ul.panel.gates", { "aria-label": "Gates" }), h("div")];
+  const limits = [["Inspected", inspected], ["Not inspected", unseen], ["Not proved by this evidence", unproved]];
+  const lists = limits.map(([title, lines]) => h("section", null, h("h3", null, title), h("ul", null, lines.map((line) => h("li", null, prose(line))))));
+  function update() {
+    fill(rows, ordered.map((gate) => disclosure(gate.id, openRows(), gateSummary(gate), () => gateDetails(gate))));
+    fill(risks, riskList());
+  }
+  const part = (title, content) => [h("h2.part", null, title), content];
+  const scope = h("div.panel.padded.limits", null, lists);
+  return { element: h("section", null, verdict(ordered), part("Gates", rows), part("Remaining risks", risks), part("Scope", scope)), update };
+}
+
+function verdict(gates) {
+  const { decision, next_step: next } = DATA.overview;
+  const { selected, nodes } = DATA.about;
+  const partial = selected != null && ` This covers a selection: ${number(selected)} of ${count(nodes, "node")}.`;
+  const tallies = [...groupBy(gates, (gate) => gate.status)].map(([status, alike]) =>
+    h("li", null, h("strong", null, number(alike.length)), " ", h("span", null, h("span.tint", { class: toneOf(status) }, icon(toneOf(status))), labelOf(status))),
+  );
+  const title = h("h1", { tabindex: "-1" }, icon(toneOf(decision)), labelOf(decision));
+  return h(
+    "header.verdict",
+    { class: toneOf(decision) },
+    h("div", null, title, h("p", null, VERDICTS[decision], partial)),
+    h("ul.tallies", { "aria-label": "Gates by status" }, tallies),
+    h("p.next", null, h("strong", null, "Next step"), " ", h("span", null, prose(next))),
+  );
+}
+
+function gateSummary(gate) {
+  const [first, ...others] = gate.evidence;
+  const excuse = gate.status === "not-run" && !gate.blocking && " (no bar to approval)";
+  const gist = h("span.gist", null, prose(first?.text), excuse, others.length > 0 && h("span.tally", null, ` and ${others.length} more`));
+  return [badge(gate.status), h("strong.title", null, gate.title), gist];
+}
+
+function gateDetails(gate) {
+  const proofs = gate.evidence.map((proof) => {
+    const names = proof.nodes.slice(0, NAMES_SHOWN).map((id) => lineageLink(id, null, NODE_BY_ID.get(id)?.name) ?? h("span", null, id));
+    const rest = proof.nodes.length > NAMES_SHOWN && h("span", null, `and ${number(proof.nodes.length - NAMES_SHOWN)} more`);
+    const text = h("p", null, prose(proof.text), proof.excused && " (no bar to approval)");
+    return h("li", null, badge(proof.status), h("div", null, text, names.length > 0 && h("p.names", null, names, rest), command(proof.command)));
+  });
+  const own = DATA.findings.items.filter((item) => DATA.overview.gate_of_rule[item.rule] === gate.id).length;
+  const link = own > 0 && h("a", { href: fragment({ view: "findings", gate: gate.id }) }, count(own, "finding"));
+  return [h("ul.proofs", null, proofs), facts([["Evidence from", command(gate.command)], ["Audit", link]])];
+}
+
+function riskList() {
+  const { risks } = DATA.overview;
+  if (!risks.length) return h("p.panel.padded", null, "None was found in what was inspected.");
+  const [shown, more] = paged(risks, -1, "risks", RISKS_SHOWN);
+  const rows = shown.map((risk) => h("li.risk", null, h("span", null, prose(risk.text)), h("span.aside", null, risk.owner ?? "no owner")));
+  return [h("ul.panel", null, rows), more];
+}

@@ -1,0 +1,68 @@
+// The inventory of personal data, by relation. It says where it is incomplete.
+
+const INVENTORY_HEADS = ["Column", "Class", "Form", "Retention", "Comes from", "Reaches"];
+
+function personalView() {
+  const { columns: items, tagged } = DATA.personal;
+  const causes = [...groupBy(DATA.personal.gaps, (gap) => gap.reason)].map(([reason, [first, ...others]]) => [
+    h("strong", null, first.name),
+    others.length > 0 && ` and ${number(others.length)} more`,
+    ": ",
+    prose(reason),
+  ]);
+  const gaps = causes.length > 0 && callout("unsure", `Incomplete: ${count(DATA.personal.gaps.length, "relation")} may hold more`, causes);
+  if (!items.length) return stillView("Personal data", gaps, tagged ? emptyState("quiet", "None was traced here", "No tagged column was traced to the selection.") : nothingTagged());
+  const options = (values) => [...new Set(values)].sort().map((value) => [value, value]);
+  const kind = dropdown("class", "Every class", options(items.flatMap((item) => item.classes)));
+  const form = dropdown("form", "Every form", options(items.map((item) => item.form)));
+  const exposed = items.filter((item) => item.exposures.length).length;
+  const holders = count(new Set(items.map((item) => item.node)).size, "relation");
+  return listView({
+    title: "Personal data",
+    lead: `Traced to ${count(items.length, "column")} in ${holders}. Of those columns, ${exposed ? number(exposed) : "none"} ${exposed > 1 ? "reach" : "reaches"} an exposure.`,
+    before: gaps,
+    controls: [searchBox("Search by relation, column, owner or exposure"), kind, form],
+    items,
+    noun: "column",
+    keep(matches) {
+      const [wantedKind, wantedForm] = [kind.value(), form.value()];
+      return (item) =>
+        (!wantedKind || item.classes.includes(wantedKind)) &&
+        item.form === (wantedForm ?? item.form) &&
+        matches(`${item.name}.${item.column}`, item.classes, item.owner, item.erasure, item.exposures);
+    },
+    draw(kept) {
+      const [shown, more] = paged(kept);
+      return [[...groupBy(shown, (item) => item.node).values()].map(holderPanel), more];
+    },
+  });
+}
+
+function nothingTagged() {
+  const suspected = DATA.findings.items.some((item) => item.rule === "pii/suspected");
+  const link = suspected && [" ", h("a", { href: fragment({ view: "findings", q: "pii/suspected" }) }, "Some columns look personal.")];
+  const advice = "So none is traced, which does not show that there is none. Set `pii: CLASS` in a source column's meta.";
+  return emptyState("unsure", "No column is tagged as personal data", prose(advice), link);
+}
+
+function holderPanel(items) {
+  const [{ name, kind, owner, erasure, subject_keys: keys }] = items;
+  const foundBy = Object.values(keys).flat().join(", ");
+  const about = [kind, `owner: ${owner ?? "none"}`, `erasure: ${erasure ?? "none"}`, `key: ${foundBy || "none"}`].join(" · ");
+  const heads = h("thead", null, h("tr", null, INVENTORY_HEADS.map((head) => h("th", { scope: "col" }, head))));
+  const table = h("table.inventory", { "aria-label": name }, heads, h("tbody", null, items.map(inventoryRow)));
+  return h("section.panel", null, h("header", null, h("h2", null, name), h("p", null, about)), table);
+}
+
+function inventoryRow(item) {
+  const absent = (text) => h("span.aside", null, text);
+  const cells = [
+    lineageLink(item.node, item.column, item.column) ?? item.column,
+    [item.classes.map((each) => [chip("personal", each), " "]), absent(item.declared ? "tagged" : "inherited")],
+    item.form,
+    item.retention ?? absent("none"),
+    item.via.length > 1 ? h("span", { title: item.via.join(" → ") }, item.via[0]) : absent("starts here"),
+    item.exposures.map((id) => NODE_BY_ID.get(id)?.name ?? id).join(", ") || absent("no exposure"),
+  ];
+  return h("tr", null, cells.map((cell, at) => h("td", { "data-head": INVENTORY_HEADS[at] }, h("span", null, cell))));
+}

@@ -1,0 +1,54 @@
+"""What must not leave with a page that is passed around: values written into code, and this machine's folders."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+HIDDEN = "\u2026"
+
+_ADDRESS = r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+"
+_LONG_NUMBER = r"(?<![\w.])\d{6,}\b"
+# These calls name models, columns and settings, and the code cannot be read without them.
+_NAMING = r"\b(?:ref|source|config)\((?:[^()]|\([^()]*\))*\)"
+_SINGLE, _DOUBLE = r"'(?:[^'\\]|\\.|'')*(?:'|\\?\Z)", r'"(?:[^"\\]|\\.)*(?:"|\\?\Z)'
+_DOLLARS = r"\$\$.*?(?:\$\$|\Z)"
+_SQL_COMMENT = r"--[^\n]*|/\*.*?(?:\*/|\Z)|\{#.*?(?:#\}|\Z)"
+# In SQL a plain word in double quotes is a column's name.
+_SQL = re.compile(
+    rf'(?P<kept>{_NAMING}|"[A-Za-z_]\w*")|(?P<comment>{_SQL_COMMENT})|{_SINGLE}|{_DOUBLE}|{_DOLLARS}|{_LONG_NUMBER}',
+    re.DOTALL,
+)
+_PYTHON = re.compile(rf"(?P<kept>{_NAMING})|(?P<comment>#[^\n]*)|{_SINGLE}|{_DOUBLE}|{_LONG_NUMBER}", re.DOTALL)
+_IN_PROSE = re.compile(f"{_ADDRESS}|{_LONG_NUMBER}")
+_ABSOLUTE = re.compile(
+    r"""(?:(?<![^\s'"`(=,\[])/|\bfile:///)(?:[\w.@+~=*-]+/)+|\b[A-Za-z]:[\\/]+(?:[\w.@+~ -]+[\\/]+)+"""
+)
+
+
+def without_values(code: str, python: bool = False) -> str:
+    """The code with its strings and long numbers hidden. Every line keeps its number."""
+
+    def hide(match: re.Match[str]) -> str:
+        if match["kept"] or match["comment"]:
+            return _IN_PROSE.sub(HIDDEN, match[0])
+        quote = match[0][0] if match[0][0] in "'\"" else ""
+        return quote + HIDDEN + "\n" * match[0].count("\n") + quote
+
+    return (_PYTHON if python else _SQL).sub(hide, code)
+
+
+def without_folders(data: Any, folders: Iterable[Path | None]) -> Any:
+    """Paths in these folders become relative, and any other absolute path keeps only its last name."""
+    own = sorted({str(folder.resolve()) for folder in folders if folder and folder.resolve().name}, key=len)
+    inside = re.compile(rf"(?<![\w./])(?:{'|'.join(map(re.escape, reversed(own)))})(?:([\\/])|(?![\w.-]))")
+
+    def clean(value: Any) -> Any:
+        if isinstance(value, str) and ("/" in value or "\\" in value):
+            relative = inside.sub(lambda match: "" if match[1] else ".", value) if own else value
+            return _ABSOLUTE.sub(f"{HIDDEN}/", relative)
+        if isinstance(value, dict):
+            return {key: clean(each) for key, each in value.items()}
+        return list(map(clean, value)) if isinstance(value, list | tuple) else value
+
+    return clean(data)
