@@ -840,6 +840,218 @@ ml/feature-changed:
       select true as churned, 120 as price
     models/examples.yml: *training_set
 
+experiment/incomplete:
+  given:
+    models/events.sql: |
+      select *, {{ weir_event_rejection() }} as rejection_reason
+      from (select 'checkout_seen' as event_name, 1 as user_id, 'control' as variant) as sent
+    models/schema.yml: |
+      models:
+        - name: events
+          config:
+            meta:
+              event_taxonomy: [checkout_seen]
+          columns:
+            - name: variant
+              data_tests:
+                - weir_sample_ratio:
+                    arguments: {expected: {control: 0.5, one_page: 0.5}, unit: user_id}
+  bad:
+    models/experiments.yml: |
+      exposures:
+        - {name: sales_map, type: dashboard, owner: {name: sales}}
+        - name: new_checkout
+          type: analysis
+          owner: {name: sales}
+          config:
+            meta:
+              exposure_event: checkout_seen
+              assignment_unit: user_id
+              allocation: {control: 0.5, one_page: 0.5}
+              primary_metric: order_count
+              dashboard: sales_map
+  good:
+    models/experiments.yml: |
+      exposures:
+        - {name: sales_map, type: dashboard, owner: {name: sales}}
+        - name: new_checkout
+          type: analysis
+          owner: {name: sales}
+          config:
+            meta:
+              exposure_event: checkout_seen
+              assignment_unit: user_id
+              allocation: {control: 0.5, one_page: 0.5}
+              primary_metric: order_count
+              guardrail_metrics: [revenue]
+              dashboard: sales_map
+
+experiment/unknown-name:
+  given:
+    models/events.sql: |
+      select *, {{ weir_event_rejection() }} as rejection_reason
+      from (select 'checkout_seen' as event_name, 1 as user_id, 'control' as variant) as sent
+    models/schema.yml: |
+      models:
+        - name: events
+          config:
+            meta:
+              event_taxonomy: [checkout_seen]
+          columns:
+            - name: variant
+              data_tests:
+                - weir_sample_ratio:
+                    arguments: {expected: {control: 0.5, one_page: 0.5}, unit: user_id}
+  bad:
+    models/experiments.yml: |
+      exposures:
+        - {name: sales_map, type: dashboard, owner: {name: sales}}
+        - name: new_checkout
+          type: analysis
+          owner: {name: sales}
+          config:
+            meta:
+              exposure_event: checkout_shown
+              assignment_unit: user_id
+              allocation: {control: 0.5, one_page: 0.5}
+              primary_metric: order_count
+              guardrail_metrics: [revenue]
+              dashboard: sales_map
+  good:
+    models/experiments.yml: |
+      exposures:
+        - {name: sales_map, type: dashboard, owner: {name: sales}}
+        - name: new_checkout
+          type: analysis
+          owner: {name: sales}
+          config:
+            meta:
+              exposure_event: checkout_seen
+              assignment_unit: user_id
+              allocation: {control: 0.5, one_page: 0.5}
+              primary_metric: order_count
+              guardrail_metrics: [revenue]
+              dashboard: sales_map
+
+experiment/untested:
+  given:
+    models/events.sql: |
+      select *, {{ weir_event_rejection() }} as rejection_reason
+      from (select 'checkout_seen' as event_name, 1 as user_id, 'control' as variant) as sent
+    models/experiments.yml: |
+      exposures:
+        - {name: sales_map, type: dashboard, owner: {name: sales}}
+        - name: new_checkout
+          type: analysis
+          owner: {name: sales}
+          config:
+            meta:
+              exposure_event: checkout_seen
+              assignment_unit: user_id
+              allocation: {control: 0.5, one_page: 0.5}
+              primary_metric: order_count
+              guardrail_metrics: [revenue]
+              dashboard: sales_map
+  bad:
+    models/schema.yml: |
+      models:
+        - name: events
+          config:
+            meta:
+              event_taxonomy: [checkout_seen]
+  good:
+    models/schema.yml: |
+      models:
+        - name: events
+          config:
+            meta:
+              event_taxonomy: [checkout_seen]
+          columns:
+            - name: variant
+              data_tests:
+                - weir_sample_ratio:
+                    arguments: {expected: {control: 0.5, one_page: 0.5}, unit: user_id}
+
+experiment/deprecated-event:
+  given:
+    models/events.sql: |
+      select *, {{ weir_event_rejection() }} as rejection_reason
+      from (select 'checkout_seen' as event_name, 1 as user_id, 'control' as variant) as sent
+    models/experiments.yml: |
+      exposures:
+        - {name: sales_map, type: dashboard, owner: {name: sales}}
+        - name: new_checkout
+          type: analysis
+          owner: {name: sales}
+          config:
+            meta:
+              exposure_event: checkout_seen
+              assignment_unit: user_id
+              allocation: {control: 0.5, one_page: 0.5}
+              primary_metric: order_count
+              guardrail_metrics: [revenue]
+              dashboard: sales_map
+  bad:
+    models/schema.yml: |
+      models:
+        - name: events
+          config:
+            meta:
+              event_taxonomy: [{name: checkout_seen, deprecated: true}]
+          columns:
+            - name: variant
+              data_tests:
+                - weir_sample_ratio:
+                    arguments: {expected: {control: 0.5, one_page: 0.5}, unit: user_id}
+  good:
+    models/schema.yml: |
+      models:
+        - name: events
+          config:
+            meta:
+              event_taxonomy: [checkout_seen]
+          columns:
+            - name: variant
+              data_tests:
+                - weir_sample_ratio:
+                    arguments: {expected: {control: 0.5, one_page: 0.5}, unit: user_id}
+
+experiment/event-column:
+  given:
+    models/events.sql: |
+      select *, {{ weir_event_rejection() }} as rejection_reason
+      from (select 'checkout_seen' as event_name, 1 as user_id, 'control' as variant) as sent
+  bad:
+    models/schema.yml: |
+      models:
+        - name: events
+          config:
+            meta:
+              event_taxonomy: [{name: checkout_seen, required: [userid]}]
+  good:
+    models/schema.yml: |
+      models:
+        - name: events
+          config:
+            meta:
+              event_taxonomy: [{name: checkout_seen, required: [user_id]}]
+
+experiment/unenforced-taxonomy:
+  given:
+    models/schema.yml: |
+      models:
+        - name: events
+          config:
+            meta:
+              event_taxonomy: [checkout_seen]
+  bad:
+    models/events.sql: |
+      select 'checkout_seen' as event_name, 1 as user_id, 'control' as variant
+  good:
+    models/events.sql: |
+      select *, {{ weir_event_rejection() }} as rejection_reason
+      from (select 'checkout_seen' as event_name, 1 as user_id, 'control' as variant) as sent
+
 replay/differs:
   given: &timed_orders
     models/sources.yml: |

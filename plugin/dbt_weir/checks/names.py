@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-CHECKS = ("contract", "lineage", "partition", "pii", "cost", "rerun", "stream", "custom", "ml", "policy")
+CHECKS = ("contract", "lineage", "partition", "pii", "cost", "rerun", "experiment", "stream", "custom", "ml", "policy")
 # These concern only a project that declares their subject, so any other hears nothing of them.
-DECLARED_CHECKS = ("stream", "custom", "ml")
+DECLARED_CHECKS = ("experiment", "stream", "custom", "ml")
 # Each has a command of its own, which needs the warehouse. An audit knows their rules and runs none.
 LIVE_CHECKS = ("replay",)
 ALL_CHECKS = (*CHECKS, *LIVE_CHECKS)

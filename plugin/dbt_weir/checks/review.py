@@ -124,6 +124,9 @@ Ruling = tuple[Decision, str, str | None]
 def _blocker(sides: Sides, change: Change, published: bool) -> Ruling | None:
     if change.what is What.RETIRED_CONSUMER:
         return Decision.BLOCKED, "a retired model takes no new consumer", "read its successor"
+    if change.what is What.EVENT and change.grade is BREAKING and sides.head.project.nodes[change.node].governed:
+        cure = "add a new version of the event, and mark this one `deprecated` until nobody sends it"
+        return Decision.BLOCKED, "it breaks those who send the event", cure
     if change.grade is BREAKING and published:
         cure = (
             "keep it until a `deprecation_date` has passed, or retire it first" if change.what is What.DELETED else None

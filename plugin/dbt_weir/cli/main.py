@@ -34,6 +34,7 @@ _LAZY = (
     "rollback",
     "backfill",
     "compare",
+    "experiment",
     "baseline",
     "report",
 )

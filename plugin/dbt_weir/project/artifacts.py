@@ -148,7 +148,10 @@ class Resource(Struct, gc=False):
     meta: Json | None = None
     config: Json | None = None
     checksum: Any = None
+    description: Any = None
+    original_file_path: str | None = None
     # Of a semantic model.
+    primary_entity: Any = None
     entities: list[Json] | None = None
     dimensions: list[Json] | None = None
     measures: list[Json] | None = None

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
@@ -19,6 +19,9 @@ from dbt_weir.project.selectors import Selector
 from dbt_weir.project.thresholds import movable_settings
 from dbt_weir.project.topics import read_topic
 from dbt_weir.warehouses.registry import warehouse_for
+
+if TYPE_CHECKING:
+    from dbt_weir.project.experiments.events import Taxonomy
 
 # Elsewhere a primary key is only a hint to the planner.
 _ENFORCE_PRIMARY_KEYS = ("duckdb", "postgres")
@@ -110,6 +113,7 @@ class Declarations:
             ml_label=found.get("ml_label", ()),
             ml_features=found.get("ml_features", ()),
             audit_columns=found.get("audit_columns", ()),
+            taxonomy=_taxonomy(node, meta, found) if "event_taxonomy" in found else None,
             stored_bytes=stored_bytes(table, node.relations),
             movable_tests=self._movable.get(node.id, ()),
             waivers=said.waivers + remarks.waivers,
@@ -165,6 +169,12 @@ class Declarations:
 
 def _keys(node: Node) -> Mapping[str, Key]:
     return SOURCE_KEYS if node.kind is Kind.SOURCE else MODEL_KEYS
+
+
+def _taxonomy(node: Node, meta: Mapping[str, Any], found: Mapping[str, Any]) -> "Taxonomy":
+    from dbt_weir.project.experiments.events import read_taxonomy
+
+    return read_taxonomy(found["event_taxonomy"], meta, node.event_time)
 
 
 def _folders(node: Node) -> list[str]:

@@ -1,6 +1,7 @@
 """Exposures, with the columns that each says it reads."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -11,6 +12,9 @@ from dbt_weir.project.graph import reach
 from dbt_weir.project.meta import merge
 from dbt_weir.project.model import Deployment, Exposure, Node
 from dbt_weir.project.policy import Policy
+
+if TYPE_CHECKING:
+    from dbt_weir.project.experiments.declared import Experiment
 
 
 def read_exposures(manifest: Manifest, nodes: Mapping[str, Node]) -> tuple[Exposure, ...]:
@@ -47,6 +51,23 @@ def check_allowed(policy: Policy, manifest: Manifest) -> None:
         meant = values.closest(name, known)
         cause = f"`pii.allow.exposures` names {values.show(name)}, which is no exposure"
         raise InputError(policy.path or "weir.yml", cause, f"did you mean `{meant}`?" if meant else "remove it")
+
+
+def experiments_among(
+    exposures: Sequence[Exposure], manifest: Manifest, nodes: Mapping[str, Node]
+) -> tuple["Experiment", ...]:
+    metas = {key: merge(raw.meta, (raw.config or {}).get("meta")) for key, raw in (manifest.exposures or {}).items()}
+    # Either of the last two alone may be another tool's key, or a folder's default.
+    chosen = {
+        key: meta
+        for key, meta in metas.items()
+        if "exposure_event" in meta or meta.keys() >= {"allocation", "primary_metric"}
+    }
+    if not chosen:
+        return ()
+    from dbt_weir.project.experiments.read import read_experiments
+
+    return read_experiments(manifest, nodes, exposures, chosen)
 
 
 def _registered(exposure: Resource, parents: list[Node]) -> tuple[dict[str, tuple[str, ...]], tuple[str, ...]]:

@@ -24,7 +24,7 @@ from dbt_weir.project.branches import Templates
 from dbt_weir.project.costs import check_owners
 from dbt_weir.project.declarations import Declarations
 from dbt_weir.project.evidence import EVIDENCE_FILE, Evidence, read_evidence, with_evidence
-from dbt_weir.project.exposures import check_allowed, read_exposures
+from dbt_weir.project.exposures import check_allowed, experiments_among, read_exposures
 from dbt_weir.project.graph import parents_first
 from dbt_weir.project.model import Node, Project
 from dbt_weir.project.nodes import is_node, read_node
@@ -191,6 +191,7 @@ def _assemble(
         adapter=adapter,
         nodes=nodes,
         exposures=exposures,
+        experiments=experiments_among(exposures, manifest, nodes),
         policy=policy_file.policy,
         today=today or datetime.now(timezone.utc).date(),
         root=root,

@@ -17,6 +17,12 @@ class Key(Struct, frozen=True):
     help: str
 
 
+def _events(value: object) -> object:
+    from dbt_weir.project.experiments.events import read_events
+
+    return read_events(value)
+
+
 _SIZE = Key(values.budget, "write a number and a unit, such as `10 GB`, `1.5 TiB` or `2 USD`")
 _COLUMNS = Key(values.column_names, "list the columns, such as `[order_id, line]`")
 _DURATION = Key(values.duration, "write a number and a unit, such as `15 minutes`, `26 hours` or `3 days`")
@@ -42,6 +48,7 @@ MODEL_KEYS = {
     "audit_columns": _COLUMNS,
     "ml_label": _COLUMNS,
     "ml_features": _COLUMNS,
+    "event_taxonomy": Key(_events, "list the events, such as `[{name: signed_up, version: 1, required: [user_id]}]`"),
     "compatibility": Key(values.compatibility, "write `backward`, `forward` or `full`"),
     "keep_releases": Key(values.release_count, "write a whole number, such as `3`"),
     "stall_after": _DURATION,
@@ -69,7 +76,7 @@ COLUMN_KEYS = {
 }
 # Keys that no other tool uses, so that in the wrong place they can only be a slip.
 _HOMES = {"scan_budget": "model", "full_refresh_budget": "model", "pin_schema": "source", "declassify": "column"}
-_HOMES |= {"ml_label": "model", "ml_features": "model", "known_after_outcome": "column"}
+_HOMES |= {"event_taxonomy": "model", "ml_label": "model", "ml_features": "model", "known_after_outcome": "column"}
 # Slips that spelling alone does not find, and other tools' keys that it would find by mistake.
 _MEANT = {"waivers": "waive", "declassified": "declassify", "ppi": "pii", "owners": None, "grains": None}
 

@@ -4,11 +4,16 @@ from collections.abc import Mapping
 from datetime import date, datetime, timedelta
 from enum import Enum
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from dbt_weir.ports import Estimate
 from dbt_weir.project.policy import Policy, Total, Waiver
+
+if TYPE_CHECKING:
+    from dbt_weir.project.experiments.declared import Experiment
+    from dbt_weir.project.experiments.events import Taxonomy
 
 
 class Kind(Enum):
@@ -236,6 +241,7 @@ class Node(Struct, frozen=True, kw_only=True):
     owner: str | None = None
     grain: tuple[str, ...] = ()
     audit_columns: tuple[str, ...] = ()
+    taxonomy: "Taxonomy | None" = None
     # Of a training set.
     ml_label: tuple[str, ...] = ()
     ml_features: tuple[str, ...] = ()
@@ -318,6 +324,7 @@ class Project(Struct, frozen=True, kw_only=True):
     # Every enabled model, snapshot, seed and source, parents before children.
     nodes: Mapping[str, Node]
     exposures: tuple[Exposure, ...] = ()
+    experiments: tuple["Experiment", ...] = ()
     policy: Policy
     # The day against which waivers expire.
     today: date

@@ -14,3 +14,11 @@ def quoted_name(name: str, dialect: str) -> str:
 def text_type(dialect: str) -> str:
     """The type for text of any length."""
     return exp.DataType.build("text").sql(dialect=dialect or None)
+
+
+def float_type(dialect: str) -> str:
+    return exp.DataType.build("double").sql(dialect=dialect or None)
+
+
+def days_interval(days: int, dialect: str) -> str:
+    return exp.Interval(this=exp.Literal.string(days), unit=exp.var("DAY")).sql(dialect=dialect or None)

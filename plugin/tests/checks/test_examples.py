@@ -19,6 +19,7 @@ from dbt_weir.project.baseline import BASELINE_NAME, parse_baseline
 from dbt_weir.project.load import project_from
 from dbt_weir.project.model import Observed, Run
 from dbt_weir.project.policy_file import parse_policy
+from dbt_weir.project.shipped import shipped_files
 from dbt_weir.project.sizes import parse_size
 from dbt_weir.reports.rules import describe, rules_markdown
 
@@ -29,6 +30,8 @@ PROJECT = {
     # The warehouse is empty, and the examples are about ordinary runs.
     "macros/is_incremental.sql": "{% macro is_incremental() %}{{ return(true) }}{% endmacro %}",
 }
+# The examples of experiments name these. A real definition of each would hide what they are about.
+METRICS = {f"metric.shop.{name}": {"name": name} for name in ("order_count", "revenue")}
 
 
 def files_of(rule, side):
@@ -42,12 +45,8 @@ def folder_of(rule, side):
 
 def renamed(text, rule, side):
     """All examples share one dbt project, so each one's models and its source get names of their own."""
-    names = [
-        "raw",
-        "sales_map",
-        "churn_model",
-        *(Path(path).stem for path in files_of(rule, side) if not path.endswith(".yml")),
-    ]
+    names = ["raw", "sales_map", "churn_model", "new_checkout"]
+    names += [Path(path).stem for path in files_of(rule, side) if not path.endswith(".yml")]
     return re.sub(rf"\b({'|'.join(names)})\b", rf"{folder_of(rule, side)}_\1", text)
 
 
@@ -55,6 +54,7 @@ def renamed(text, rule, side):
 def manifest(tmp_path_factory):
     root = tmp_path_factory.mktemp("examples")
     files = dict(PROJECT)
+    files |= {f"macros/{name}": text for name, text in shipped_files().items()}
     for rule in EXAMPLES:
         for side in ("bad", "good"):
             for path, text in files_of(rule, side).items():
@@ -77,7 +77,7 @@ def findings_of(manifest, rule, side):
         for section in ("nodes", "sources", "exposures")
     }
     project = project_from(
-        {"metadata": manifest["metadata"], **part},
+        {"metadata": manifest["metadata"], "metrics": METRICS, **part},
         policy_file=parse_policy(files_of(rule, side).get("weir.yml", "")),
         today=date.fromisoformat(example.today) if example.today else TODAY,
     )

@@ -41,6 +41,7 @@ class What(Enum):
     DESTINATION = "destination"
     RETIRED_CONSUMER = "retired-consumer"
     METRIC = "metric"
+    EVENT = "event"
     TEST = "test"
     FRESHNESS = "freshness"
     EXTRA_COLUMNS = "extra-columns"

@@ -7,7 +7,7 @@ from functools import cached_property
 from msgspec import Struct
 from msgspec.structs import replace
 
-from dbt_weir.analysis.changes import acceptance, lifecycle, logic, metrics, policies, privacy, settings
+from dbt_weir.analysis.changes import acceptance, events, lifecycle, logic, metrics, policies, privacy, settings
 from dbt_weir.analysis.changes.change import COMPATIBLE, Change, Gap, What
 from dbt_weir.analysis.changes.definitions import Definitions
 from dbt_weir.analysis.changes.impact import Impact
@@ -64,6 +64,7 @@ def _declared(sides: Sides, of_columns: Sequence[Change]) -> Iterator[Change]:
         added, removed = columns[key, What.COLUMN_ADDED], columns[key, What.COLUMN_REMOVED]
         yield from settings.setting_changes(sides, pair)
         yield from lifecycle.stage_changes(sides, pair)
+        yield from events.taxonomy_changes(pair)
         yield from acceptance.changed_tests(sides, pair, added, removed)
         yield from policies.policy_changes(sides, pair, removed)
     for pair in sides.successions.values():
