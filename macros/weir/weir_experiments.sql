@@ -43,3 +43,11 @@
         ) + case when {{ y }} < 39 then 2 / (1 - exp(4 * acos(-1e0) * sqrt({{ y }}))) else 0 end
     end
 {%- endmacro %}
+
+
+{# Names an argument that a test lacks, which would otherwise show only as a syntax error. #}
+{% macro weir__experiment_needs(test_name, arguments) %}
+    {%- for name, value in arguments.items() if execute and not value -%}
+        {%- do exceptions.raise_compiler_error(test_name ~ ": give the argument `" ~ name ~ "`") -%}
+    {%- endfor -%}
+{% endmacro %}

@@ -2,7 +2,9 @@
     On the time of an outcome. Fails for each outcome whose unit has no exposure in `to`, or only later ones.
     `field` is the time of an exposure. An outcome with no time fails too, since it cannot be shown to come after.
 #}
-{% test weir_exposed_first(model, column_name, unit, to, field, to_unit=none, to_where=none) %}
+{% test weir_exposed_first(model, column_name, unit=none, to=none, field=none, to_unit=none, to_where=none) %}
+
+{%- do weir__experiment_needs('weir_exposed_first', {'unit': unit, 'to': to, 'field': field}) %}
 
 with weir_outcomes as (
 

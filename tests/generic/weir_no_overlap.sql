@@ -2,7 +2,9 @@
     On the unit of one experiment. Fails for each unit that is also in the other experiment, whose units are `field`
     in `to`. A NULL unit fails, and so does a side with no rows: a misspelt filter would otherwise pass for ever.
 #}
-{% test weir_no_overlap(model, column_name, to, field, to_where=none) %}
+{% test weir_no_overlap(model, column_name, to=none, field=none, to_where=none) %}
+
+{%- do weir__experiment_needs('weir_no_overlap', {'to': to, 'field': field}) %}
 
 with weir_sides as (
 

@@ -1,5 +1,7 @@
 {# Fails for each unit that is in two variants or has a NULL one, and for a NULL unit. It returns counts, not units. #}
-{% test weir_one_variant(model, column_name, unit) %}
+{% test weir_one_variant(model, column_name, unit=none) %}
+
+{%- do weir__experiment_needs('weir_one_variant', {'unit': unit}) %}
 
 select count(distinct {{ column_name }}) as variants, count(*) as unit_rows
 from {{ model }}

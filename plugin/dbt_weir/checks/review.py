@@ -29,6 +29,7 @@ _ON_COST = _ALTER_VALUES | {
 }
 # Its readers in the project were edited, or are broken, and are judged by that.
 _LOSSES = (What.COLUMN_REMOVED, What.COLUMN_RENAMED, What.DELETED)
+_NEW_EVENT = "ship it as a new version of the event, and mark this one `deprecated` until nobody sends it"
 _NEW_VERSION = "ship it as a new version of the model, and keep this one with a `deprecation_date`"
 
 
@@ -125,8 +126,7 @@ def _blocker(sides: Sides, change: Change, published: bool) -> Ruling | None:
     if change.what is What.RETIRED_CONSUMER:
         return Decision.BLOCKED, "a retired model takes no new consumer", "read its successor"
     if change.what is What.EVENT and change.grade is BREAKING and sides.head.project.nodes[change.node].governed:
-        cure = "add a new version of the event, and mark this one `deprecated` until nobody sends it"
-        return Decision.BLOCKED, "it breaks those who send the event", cure
+        return Decision.BLOCKED, "it breaks those who send the event", _NEW_EVENT
     if change.grade is BREAKING and published:
         cure = (
             "keep it until a `deprecation_date` has passed, or retire it first" if change.what is What.DELETED else None

@@ -73,6 +73,7 @@ CASES = {
     "ratio_bad_alpha": (ratio("even", alpha=5), "alpha is a number between 0 and 1"),
     "ratio_without_unit": (ratio("even", unit=None), "name the column that was randomised"),
     "variant_one_each": (on("repeated", "variant", "weir_one_variant", unit="unit"), 0),
+    "variant_without_unit": (on("even", "variant", "weir_one_variant"), "give the argument `unit`"),
     "variant_two": (on("crossed", "variant", "weir_one_variant", unit="unit"), 2),
     "variant_null": (on("no_variant", "variant", "weir_one_variant", unit="unit"), 1),
     "variant_null_unit": (on("no_unit", "variant", "weir_one_variant", unit="unit"), 1),
