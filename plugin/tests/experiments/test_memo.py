@@ -75,15 +75,6 @@ def local():
         yield filled(SimpleNamespace(query=query), "duckdb")
 
 
-@pytest.fixture(scope="module", params=["duckdb", pytest.param("trino", marks=pytest.mark.trino)])
-def engine(request):
-    if request.param == "duckdb":
-        yield request.getfixturevalue("local")
-    else:
-        with own_schema() as trino:
-            yield filled(trino, "trino")
-
-
 def memo_of(engine, *nodes, more=(), **meta):
     """`more` are further rows of the events."""
     usual = {"allocation": SHARES, "outcome_window_days": 7, "exposure_filter": "test = 'x' -- ours"}
@@ -124,8 +115,8 @@ RATIOS = {
 
 
 @pytest.fixture(scope="module")
-def memo(engine):
-    return memo_of(engine, guardrail_metrics=[*MEANS, *RATIOS])
+def memo(local):
+    return memo_of(local, guardrail_metrics=[*MEANS, *RATIOS])
 
 
 def linearised(variant, metric):
@@ -256,10 +247,10 @@ def test_a_stricter_test_of_the_ratio_binds_the_memo_too(local):
     assert memo_of(local, ratio_test(shares, alpha=0.05), allocation=shares).readout.value == "withheld"
 
 
-def test_units_in_two_variants_and_in_two_experiments_are_caveats(engine):
+def test_units_in_two_variants_and_in_two_experiments_are_caveats(local):
     other = experiment("other", exposure_filter="test = 'y'", exclusive_with=["trial"])
     more = [seen(1, "c"), seen(2, "b", "y"), seen(900, "b", "y"), seen(901, "c", at=START + timedelta(days=59))]
-    memo = memo_of(engine, other, more=more, guardrail_metrics=None)
+    memo = memo_of(local, other, more=more, guardrail_metrics=None)
     caveats = " ".join(memo.caveats)
     assert "left out: 1 of control, 1 of c." in caveats
     assert "exclusive with other, yet they share 1 unit." in caveats
@@ -281,3 +272,14 @@ def test_units_in_two_variants_and_in_two_experiments_are_caveats(engine):
 def test_a_declaration_that_cannot_be_followed_is_refused(local, meta, words):
     with pytest.raises(InputError, match=words):
         memo_of(local, **meta)
+
+
+@pytest.mark.trino
+def test_trino_gives_the_same_memo(local):
+    other = experiment("other", exposure_filter="user_id < 9", exclusive_with=["trial"])
+    with own_schema() as trino:
+        engines = (local, filled(trino, "trino"))
+        ours, theirs = (
+            memo_of(each, other, primary_metric="by_day", guardrail_metrics="web_share") for each in engines
+        )
+    assert (theirs.readout.value, memo_text(theirs)) == ("complete", memo_text(ours))

@@ -3,7 +3,7 @@
 import re
 import shutil
 from contextlib import ExitStack
-from functools import partial
+from functools import cache, partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -14,7 +14,7 @@ from scipy import stats
 from cluster import own_schema
 from reference.running import ROOT, dbt, query
 
-pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("shipped_experiments")]
+pytestmark = pytest.mark.xdist_group("shipped_experiments")
 
 QUOTED = 'it\'s "b" \\'
 EVEN = {"a": 0.5, "b": 0.5}
@@ -94,6 +94,17 @@ SWEEPS = {
         [*((size, 1 - 1e-9) for size in (2, 3, 4, 7, 40)), (2, 0.001), (5, 0.05), (6, 1e-20)]
     )
 }
+# Trino compiles each query to bytecode, so it gets one case of each test and the two forms of the p-value.
+ON_TRINO = (
+    "ratio_unequal_and_quoted",
+    "ratio_no_rows",
+    "variant_two",
+    "outcome_before",
+    "overlap_some",
+    "sweep_3_1",
+    "sweep_4_2",
+    "events",
+)
 TAXONOMY = [
     {"name": "it's", "version": 1, "Required": "a, b"},
     {"name": "it's", "version": "2b", "deprecated": True},
@@ -130,6 +141,7 @@ def files(engine):
     tests = {name: test for name, (test, _) in CASES.items()}
     for name, (shares, alpha) in SWEEPS.items():
         tests[name] = ratio("swept", {f"v{index}": float(share) for index, share in enumerate(shares)}, alpha=alpha)
+    tests = {name: test for name, test in tests.items() if engine == "duckdb" or name in ON_TRINO}
     named = [{kind: {"name": name, **body}} for name, test in tests.items() for kind, body in test.items()]
     meta = {"event_taxonomy": TAXONOMY, "event_name_column": "kind"}
     models = [{"name": "assigned", "data_tests": named}, {"name": "events", "config": {"meta": meta}}]
@@ -146,24 +158,36 @@ def files(engine):
     }
 
 
-@pytest.fixture(scope="module", params=["duckdb", pytest.param("trino", marks=pytest.mark.trino)])
-def built(request, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("shipped")
+def on_both(names):
+    cases = [pytest.param("duckdb", name, marks=pytest.mark.slow) for name in names]
+    cases += [pytest.param("trino", name, marks=pytest.mark.trino) for name in names if name in ON_TRINO]
+    return pytest.mark.parametrize(("built", "name"), cases, indirect=["built"])
+
+
+@pytest.fixture(scope="module")
+def builds(tmp_path_factory):
+    with ExitStack() as stack:
+        yield cache(lambda engine: build(engine, tmp_path_factory.mktemp("shipped"), stack))
+
+
+@pytest.fixture
+def built(request, builds):
+    return builds(request.param)
+
+
+def build(engine, folder, stack):
     shutil.copytree(ROOT / "tests" / "generic", folder / "tests" / "generic")
     shutil.copytree(ROOT / "macros" / "weir", folder / "macros")
     (folder / "models").mkdir()
-    with ExitStack() as stack:
-        trino = stack.enter_context(own_schema()) if request.param == "trino" else None
-        profiles = trino.profiles() if trino else (ROOT / "profiles.yml").read_text()
-        for name, content in {**files(request.param), "profiles.yml": profiles}.items():
-            (folder / name).write_text(content)
-        results, _ = dbt(folder, "build", succeeds=False)
-        yield SimpleNamespace(
-            engine=request.param, results=results, query=trino.query if trino else partial(query, folder)
-        )
+    trino = stack.enter_context(own_schema()) if engine == "trino" else None
+    profiles = trino.profiles() if trino else (ROOT / "profiles.yml").read_text()
+    for name, content in {**files(engine), "profiles.yml": profiles}.items():
+        (folder / name).write_text(content)
+    results, _ = dbt(folder, "build", succeeds=False)
+    return SimpleNamespace(engine=engine, results=results, query=trino.query if trino else partial(query, folder))
 
 
-@pytest.mark.parametrize("name", CASES)
+@on_both(CASES)
 def test_generic_test(built, name):
     expected, result = CASES[name][1], built.results[name]
     if isinstance(expected, str):
@@ -172,10 +196,10 @@ def test_generic_test(built, name):
         assert (str(result.status), result.failures) == ("fail" if expected else "pass", expected), result.message
 
 
-@pytest.mark.parametrize("name", SWEEPS)
+@on_both(SWEEPS)
 def test_the_sample_ratio_in_sql_agrees_with_scipy(built, name):
     (shares, alpha), rng = SWEEPS[name], np.random.default_rng(9)
-    bends = [0, 0.1, 0.4] if built.engine == "trino" else [0, 0.01, 0.02, 0.04, 0.06, 0.1, 0.15, 0.2, 0.3, 0.5, 0.9, 3]
+    bends = [0.05] if built.engine == "trino" else [0, 0.01, 0.02, 0.04, 0.06, 0.1, 0.15, 0.2, 0.3, 0.5, 0.9, 3]
     for bend in bends:
         bent = shares * np.exp(bend * rng.normal(size=len(shares)))
         counts = np.maximum(1, np.rint(5000 * bent / bent.sum())).astype(int)
@@ -186,6 +210,7 @@ def test_the_sample_ratio_in_sql_agrees_with_scipy(built, name):
         assert built.query(f"select p_value from ({sql}) as failing limit 1") == expected
 
 
-def test_an_event_is_rejected_for_what_its_taxonomy_says(built):
-    assert built.query("select why from events order by n") == [(why,) for _, why in EVENTS]
+@on_both(["events"])
+def test_an_event_is_rejected_for_what_its_taxonomy_says(built, name):
+    assert built.query(f"select why from {name} order by n") == [(why,) for _, why in EVENTS]
     assert "config.meta needs a list of events" in built.results["undeclared"].message
