@@ -1,15 +1,7 @@
 models:
   - name: int_lapse_examples
-    description: >
-      One row per observation day and policy that was then known to be covered. The days are the 15th of the last three
-      months in which terms arrived and whose outcome is final.
+    description: One row per policy whose outcome is final, with its first terms, observed 45 days after they began.
     config:
       tags: [ml]
       meta:
-        grain: [policy_id, observed_on]
-    columns:
-      - name: next_paid_on
-        description: The first day with a premium booked in the month from observed_on, or NULL.
-        config:
-          meta:
-            known_after_outcome: true
+        grain: [policy_id]

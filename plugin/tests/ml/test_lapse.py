@@ -15,14 +15,13 @@ NODE = "model.insurer.lapse_training_set"
 
 def test_its_rows_hold_what_was_known_on_the_day(built_reference):
     rows = built_reference.query(
-        "select policy_id, last_premium_amount, days_since_premium, has_lapsed from lapse_training_set"
-        " where observed_on = '2026-02-15' and policy_id <= 'POL003' order by 1"
+        "select policy_id, last_premium_amount, days_since_premium, has_lapsed from lapse_training_set order by 1"
     )
     # PR008 was corrected, an older version of PR009 arrived last, and PR011 was moved to the next day.
     assert rows == [
-        ("POL001", Decimal("120.10"), 13, False),
-        ("POL002", Decimal("80.20"), 13, False),
-        ("POL003", Decimal("45.00"), 14, True),
+        ("POL001", Decimal("120.10"), 14, False),
+        ("POL002", Decimal("80.20"), 14, False),
+        ("POL003", Decimal("45.00"), 16, True),
     ]
 
 
@@ -30,15 +29,14 @@ def test_its_rows_hold_what_was_known_on_the_day(built_reference):
     ("old", "new", "leaks"),
     [
         ("", "", set()),
-        ("observed_on, terms_expires_on", "next_paid_on, terms_expires_on", {"days_to_expiry"}),
         (
-            "observed_on as weir_as_of\n            from with_terms",
-            "next_paid_on as weir_as_of from with_terms",
-            {"last_premium_amount", "days_since_premium"},
+            "examples.observed_on, examples.expires_on",
+            "min(versions.booked_on), examples.expires_on",
+            {"days_to_expiry"},
         ),
     ],
 )
-def test_a_leak_is_followed_through_the_join(built_reference, old, new, leaks):
+def test_a_leak_planted_in_its_sql_is_found(built_reference, old, new, leaks):
     root = built_reference.root
     facts = Facts(load_project(root / "target" / "manifest.json", policy=root / "weir.yml"))
     node = facts.project.nodes[NODE]
