@@ -1,4 +1,5 @@
 -- delivered = accepted + quarantined + duplicates, for each source table. Each term is counted in a different place.
+-- An erased customer who is delivered again counts as not delivered.
 
 {% set source_tables = [
     ('brokers', 'broker_id', 'dim_brokers', "broker_id <> 'unknown'"),
@@ -13,7 +14,10 @@ with counts as (
     {% for source_table, business_key, accepted_in, is_accepted in source_tables %}
     select
         '{{ source_table }}' as source_table,
-        (select count(*) from {{ source('raw', source_table) }}) as delivered,
+        (
+            select count(*) from {{ source('raw', source_table) }}
+            {{ 'where not ' ~ weir_is_erased('customer', 'customer_id') if source_table == 'customers' }}
+        ) as delivered,
         (select count(*) from {{ ref(accepted_in) }} where {{ is_accepted }}) as accepted,
         (
             select coalesce(sum(row_count), 0) from {{ ref('quarantine') }} where source_table = '{{ source_table }}'

@@ -22,6 +22,7 @@ models:
       properties: {partitioning: "ARRAY['month(loaded_on)']"}
       meta:
         grain: *log_grain
+        erasure: delete
         partition_by: loaded_on
         scan_budget: 100 MB
     data_tests:
@@ -31,4 +32,7 @@ models:
       - {name: loaded_on, data_tests: [not_null]}
       - {name: source_table, data_tests: [not_null]}
       - {name: outcome, data_tests: [not_null]}
-      - {name: record_id, data_tests: [not_null]}
+      - name: record_id
+        description: Each source table's ids have a prefix or a length of their own, so a customer's finds no other row.
+        data_tests: [not_null]
+        config: {meta: {subject: customer}}

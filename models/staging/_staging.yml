@@ -12,6 +12,7 @@ models:
     description: Delivered customer rows, typed and validated.
     columns:
       - *loaded_at
+      - &customer_id {name: customer_id, config: {meta: {subject: customer}}}
       - name: rejection_reason
         config:
           meta:
@@ -19,7 +20,13 @@ models:
 
   - name: stg_policies
     description: Delivered policy rows, typed and validated.
-    columns: [*loaded_at]
+    columns:
+      - *loaded_at
+      - *customer_id
+      - name: rejection_reason
+        config:
+          meta:
+            declassify: Names a rule, and holds no part of the value that broke it.
 
   - name: stg_premiums
     description: Delivered premium rows, typed and validated.

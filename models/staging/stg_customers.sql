@@ -11,6 +11,7 @@ with typed as (
         {{ parse_timestamp('updated_at') }} as updated_at,
         loaded_at
     from {{ source('raw', 'customers') }}
+    where not {{ weir_is_erased('customer', 'customer_id') }}
 
 )
 

@@ -1,17 +1,25 @@
 {{ after_seed('policies') }}
 
-with typed as (
+with delivered as (
+
+    select *, {{ weir_pseudonymised('customer', 'customer_id') }} as holder_id
+    from {{ source('raw', 'policies') }}
+
+),
+
+typed as (
 
     select
         {{ parse_code('policy_id', 'POL[0-9]+') }} as policy_id,
-        {{ parse_code('customer_id', 'C[0-9]+') }} as customer_id,
+        -- An erased customer's pseudonym is a negative number.
+        {{ parse_code('holder_id', 'C[0-9]+|-[0-9]{10}') }} as customer_id,
         {{ parse_code('broker_id', '[0-9]{4}') }} as broker_id,
         lower({{ parse_code('product', 'HOME|MOTOR|TRAVEL') }}) as product,
         {{ parse_date('effective_on') }} as effective_on,
         {{ parse_date('expires_on') }} as expires_on,
         {{ parse_timestamp('updated_at') }} as updated_at,
         loaded_at
-    from {{ source('raw', 'policies') }}
+    from delivered
 
 )
 

@@ -10,6 +10,7 @@ from dbt.adapters.factory import get_adapter
 from dbt_weir.bridge.artifacts import hash_inputs, manifest_dict
 from dbt_weir.bridge.branches import Batch, Branches
 from dbt_weir.bridge.runner import Runner
+from dbt_weir.bridge.suppression import target_ledger
 from dbt_weir.bridge.survey import without_data_hashes
 from dbt_weir.operations.backfill.partitions import Layout, Partition, Period, spelled
 from dbt_weir.operations.rollback import NextRun
@@ -34,7 +35,8 @@ class Parsed:
     def next_run(self, node_id: str) -> NextRun:
         branches = self._branches({})
         first = branches.batches(node_id, incremental=True)[0][0] if branches.is_batched(node_id) else None
-        return NextRun(self.config.target_name, self._definitions[node_id], first and first.replace(tzinfo=None))
+        start = first and first.replace(tzinfo=None)
+        return NextRun(self.config.target_name, self._definitions[node_id], start, target_ledger(self.config))
 
     def is_rebuild(self, node_id: str) -> bool:
         with get_adapter(self.config).connection_named("weir"):

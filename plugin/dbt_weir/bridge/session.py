@@ -41,6 +41,13 @@ class OwnConnection:
         with self._committed(), self._errors():
             self.adapter.execute(sql, auto_begin=False)
 
+    def unlogged(self, sql: str) -> Sequence[Sequence[Any]]:
+        """Run one statement on the driver's own cursor, so that dbt logs neither it nor its error."""
+        with self._errors():
+            cursor = self._connections.get_thread_connection().handle.cursor()
+            cursor.execute(sql)
+            return list(cursor.fetchall() or ())
+
     @contextmanager
     def transaction(self) -> Iterator[None]:
         with self._errors():

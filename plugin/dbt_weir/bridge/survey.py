@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import datetime, timezone
 from pathlib import Path
 from threading import Lock
-from typing import Any
+from typing import Any, TypeVar
 
 from dbt_common.utils.executor import executor
 from msgspec.structs import replace
@@ -29,6 +29,8 @@ from dbt_weir.project.graph import reach
 from dbt_weir.project.load import project_from
 from dbt_weir.project.model import Code, Cost, Kind, Node, Observed, Project
 from dbt_weir.project.policy_file import PolicyFile
+
+T = TypeVar("T")
 
 
 def without_data_hashes(definitions: Definitions, project: Project) -> dict[str, str]:
@@ -197,6 +199,10 @@ class Survey:
         """The project with the SQL and the schemas that this command has gathered."""
         with self._facts_lock:
             return replace(self.project, nodes={key: self.facts.model(key).node for key in self.project.nodes})
+
+    def with_facts(self, ask: Callable[[Facts], T]) -> T:
+        with self._facts_lock:
+            return ask(self.facts)
 
     def definitions_without_data(self) -> dict[str, str]:
         return without_data_hashes(self._definitions, self.project)

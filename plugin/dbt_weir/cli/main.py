@@ -34,6 +34,7 @@ _LAZY = (
     "rollback",
     "backfill",
     "compare",
+    "erase",
     "experiment",
     "baseline",
     "report",

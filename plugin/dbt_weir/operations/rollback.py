@@ -7,11 +7,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dbt_weir.errors import InputError
+from dbt_weir.operations.erase.receipts import require_erased
 from dbt_weir.operations.history import BACKFILL, RESTORES, bounds, numbered, origin, stored_inputs
 from dbt_weir.operations.releases.history import append, read_history
-from dbt_weir.operations.releases.kept import kept_releases
+from dbt_weir.operations.releases.kept import is_intact, kept_releases
 from dbt_weir.operations.releases.records import CHANGE_THE_TABLE, Outcome, Release, Way, current
-from dbt_weir.operations.releases.store import store_of
+from dbt_weir.operations.releases.store import Store, store_of
 from dbt_weir.ports import Session
 from dbt_weir.project.model import Node, Project
 from dbt_weir.reports.history import Rollback
@@ -29,6 +30,8 @@ class NextRun(Struct, frozen=True):
     definition: str
     # Where a microbatch model would start. It goes by the clock, and not by what its table holds.
     first_batch: datetime | None
+    # Where the target keeps the receipts of its erasures.
+    ledger: Store
 
 
 def roll_back(connection: Session, project: Project, node: Node, number: int | None, next_run: NextRun) -> Rollback:
@@ -47,9 +50,10 @@ def roll_back(connection: Session, project: Project, node: Node, number: int | N
         )
     if wanted not in kept or wanted.kept is None:
         raise _not_kept(node, wanted, kept)
-    restored = _ancestry(history, wanted.id)
+    require_erased(connection, next_run.ledger, wanted.kept, node.name)
+    restored = ancestry(history, wanted.id)
     staying = {release.id for release in restored}
-    undone = [release for release in _ancestry(history, "") if release.id not in staying]
+    undone = [release for release in ancestry(history, "") if release.id not in staying]
     _require_no_gap(node, restored, undone, next_run)
 
     table, copy = node.relations[0], store.relation(wanted.kept)
@@ -60,7 +64,7 @@ def roll_back(connection: Session, project: Project, node: Node, number: int | N
         if reshaped and (node.incremental or node.snapshot) and wanted.definition != next_run.definition:
             cause = f"had other columns in release {wanted.number}, so its next run could not add to that table"
             raise InputError(node.name, cause, "check out the code that built that release, then roll back")
-        _require_intact(connection, node, wanted, copy)
+        record = replace(record, rows=_intact_rows(connection, store, node, wanted, copy))
         if rewrites.exchange:
             # No transaction joins the change to its record.
             append(connection, store, replace(record, outcome=Outcome.UNSETTLED))
@@ -119,7 +123,7 @@ def _not_kept(node: Node, wanted: Release, kept: Sequence[Release]) -> InputErro
     return InputError(node.name, cause, "set `keep_releases: 3` in its meta, and later releases will be kept")
 
 
-def _ancestry(history: Sequence[Release], release_id: str) -> list[Release]:
+def ancestry(history: Sequence[Release], release_id: str) -> list[Release]:
     """The releases whose rows make up this one, or with no id the last one, newest first."""
     found, skip_to = [], release_id
     for release in reversed(history):
@@ -133,11 +137,11 @@ def _ancestry(history: Sequence[Release], release_id: str) -> list[Release]:
     return found
 
 
-def _require_no_gap(node: Node, ancestry: Sequence[Release], undone: Sequence[Release], next_run: NextRun) -> None:
+def _require_no_gap(node: Node, restored: Sequence[Release], undone: Sequence[Release], next_run: NextRun) -> None:
     if next_run.first_batch is None:
         return
     # The newest batch that the release has may have been built before its time was over.
-    newest = max((bounds(release)[0] for release in ancestry), default=datetime.min)
+    newest = max((bounds(release)[0] for release in restored), default=datetime.min)
     spans = [bounds(release) for release in undone if release.window]
     lost = [max(start, newest) for start, end in spans if end > newest and start < next_run.first_batch]
     if lost and min(lost) < next_run.first_batch:
@@ -152,11 +156,12 @@ def _columns(connection: Session, rewrites: Rewrites, table: str) -> Columns:
     return [(row[0], row[1]) for row in connection.query(rewrites.describe.format(table=table))]
 
 
-def _require_intact(connection: Session, node: Node, wanted: Release, copy: str) -> None:
-    rows = connection.query(f"select count(*) from {copy}")[0][0]
-    if wanted.rows is not None and rows != wanted.rows:
+def _intact_rows(connection: Session, store: Store, node: Node, wanted: Release, copy: str) -> int:
+    rows = int(connection.query(f"select count(*) from {copy}")[0][0])
+    if not is_intact(connection, store, wanted, rows):
         cause = f"had {wanted.rows:,} rows in release {wanted.number}, but its copy now has {rows:,}"
         raise InputError(node.name, cause, "the copy was edited: give --to another release")
+    return rows
 
 
 def _record(wanted: Release, number: int, target: str) -> Release:

@@ -43,6 +43,11 @@ def key_of(item: exp.Expr) -> Key:
     return (item.this.sql(comments=False).lower(),)
 
 
+def is_erasure_record(key: Key) -> bool:
+    """The tables that weir_is_erased reads. They hold no value of the project's."""
+    return len(key) > 1 and key[-1] in ("erased_subjects", "erasure_key") and key[-2].endswith("_weir")
+
+
 def is_system_table(key: Key) -> bool:
     return not _SYSTEM_SCHEMAS.isdisjoint(key[:-1]) or key[-1].startswith(_SYSTEM_TABLES)
 

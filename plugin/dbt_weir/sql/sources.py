@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from dbt_weir.sql import generators, pivots, values
 from dbt_weir.sql.expressions import evaluate, evaluate_all
-from dbt_weir.sql.relations import Key, is_system_table, key_of
+from dbt_weir.sql.relations import Key, is_erasure_record, is_system_table, key_of
 from dbt_weir.sql.scope import Scope, Source, name_of
 from dbt_weir.sql.shapes import Rest, Shape, Stray, Table, opaque
 from dbt_weir.sql.values import Edge, Value
@@ -130,6 +130,8 @@ def _reads_a_file(call: exp.Expr) -> bool:
 
 
 def _stray(item: exp.Table, key: Key, scope: Scope) -> Source:
+    if is_erasure_record(key):
+        return Source(item.alias or key[-1], Shape(("digest", "pseudonym", "secret"), (Value(),) * 3), key)
     if isinstance(item.this, exp.Func):
         location = item.this.find(exp.Literal)
         text = name = location.name if location else "a file"

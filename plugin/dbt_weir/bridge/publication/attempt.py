@@ -40,6 +40,8 @@ class Plan(Struct, frozen=True, kw_only=True):
     keep: bool
     # Stop once the tests have run.
     only_try: bool
+    # Given the new rows' relation, whether they hold a person who was erased.
+    stays_erased: Callable[[ThreadConnection, str], TestResult] | None = None
 
 
 class Attempt:
@@ -159,9 +161,12 @@ class Attempt:
         self._adapter.cache_added(relation)
         rows = None if self._node.is_inlined else self._count(self._connection, relation)
         self._exam = Exam(self._survey, self._model, subject)
-        self._exam.run(self._plan.tests)
-        self.release = replace(self.release, rows=rows, tests=(*self._exam.results, *self.release.tests))
-        if any(result.bars for result in self._exam.results):
+        own = [self._plan.stays_erased(self._connection, str(relation))] if self._plan.stays_erased else []
+        # The other tests would keep samples of an erased person's rows.
+        self._exam.run(() if any(result.bars for result in own) else self._plan.tests)
+        results = (*own, *self._exam.results)
+        self.release = replace(self.release, rows=rows, tests=(*results, *self.release.tests))
+        if any(result.bars for result in results):
             self.release = replace(self.release, outcome=Outcome.REJECTED)
             raise WeirError(rejection(self._node, self.release, recorded=self._store is not None))
         if self._plan.only_try:

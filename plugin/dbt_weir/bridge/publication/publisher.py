@@ -19,16 +19,27 @@ from dbt_weir.bridge.messages import WeirError, say
 from dbt_weir.bridge.publication import ways
 from dbt_weir.bridge.publication.archive import Archive
 from dbt_weir.bridge.publication.attempt import Attempt, Plan
+from dbt_weir.bridge.publication.erased import Erased
 from dbt_weir.bridge.publication.exams import is_singular, own_tests
 from dbt_weir.bridge.publication.signals import record_signals
 from dbt_weir.bridge.survey import Survey
 from dbt_weir.operations.publish import wording
 from dbt_weir.operations.publish.readiness import Progress, obstacle, recorded_parents
 from dbt_weir.operations.publish.tries import WRITES_EARLY, Tried
-from dbt_weir.operations.releases.records import DETAIL_VAR, Outcome, Release, TestResult, Verdict, Way, Window
+from dbt_weir.operations.releases.records import (
+    DETAIL_VAR,
+    STAYS_ERASED,
+    Outcome,
+    Release,
+    TestResult,
+    Verdict,
+    Way,
+    Window,
+)
 from dbt_weir.project.model import Kind, Node
 from dbt_weir.reports.terminal import safe
 from dbt_weir.sql.writes import Effect, writes
+from dbt_weir.warehouses.erasing import can_erase
 from dbt_weir.warehouses.registry import warehouse_for
 
 Execute = Callable[[], Any]
@@ -72,6 +83,9 @@ class Publisher:
         read = {key for node in written for key in recorded_parents(project, node, self._recorded)}
         self._archive = Archive(survey.adapter, written, [project.nodes[key] for key in read])
         needed = written or tries is not None
+        self._erased = None
+        if needed and survey.facts.has_subjects and can_erase(project.adapter):
+            self._erased = Erased(survey)
         self._tests = own_tests(survey.manifest) if needed else {}
         self._definitions = survey.definitions_without_data() if needed else {}
 
@@ -229,8 +243,12 @@ class Publisher:
                 others.append(TestResult(test.unique_id, test.name, Verdict.NOT_GATING, note=reason))
             else:
                 gating.append(test)
+        stays_erased = self._erased.test_of(node) if self._erased else None
+        if stays_erased and (reason := why or self._overridden(node, STAYS_ERASED)):
+            stays_erased = None
+            others.append(TestResult(STAYS_ERASED, STAYS_ERASED, Verdict.NOT_GATING, note=reason))
         # A stage is not worth its cost where there is nothing to test.
-        if way is Way.STAGE and not gating and self._tries is None and not self._backfill:
+        if way is Way.STAGE and not (gating or stays_erased) and self._tries is None and not self._backfill:
             way = Way.NONE
         is_last = not run.batches or run.runner.batch_idx == len(run.runner.batches) - 1
         return Plan(
@@ -239,6 +257,7 @@ class Publisher:
             tests=gating,
             keep=bool(node.keep_releases) and is_last and not node.is_inlined,
             only_try=self._tries is not None,
+            stays_erased=stays_erased,
         )
 
     def _is_gated(self, node: Node) -> bool:
@@ -249,7 +268,10 @@ class Publisher:
             progress = Progress(self._built, self._pending.copy(), self._exists)
             if blocked := obstacle(self._project, node, others, progress, shared=is_singular(test)):
                 return blocked
-        reason = self._gate.overrides(node, f"gate/{test.name}")
+        return self._overridden(node, test.name)
+
+    def _overridden(self, node: Node, test_name: str) -> str | None:
+        reason = self._gate.overrides(node, f"gate/{test_name}")
         return reason and f"was overridden: {reason}"
 
     def _exists(self, node: Node) -> bool:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from dbt_weir.analysis.facts import Facts
 from dbt_weir.analysis.lineage import Origin
+from dbt_weir.analysis.subjects import holding
 from dbt_weir.checks.pii import is_unanswered_suspect
 from dbt_weir.operations.releases.rejected import MASK, RejectedRow
 from dbt_weir.project.model import Code, Kind, Node, Project
@@ -22,7 +23,8 @@ def harmless_columns(project: Project, test_id: str, sql: str, parents: Sequence
 
 def harmless_in(facts: Facts, node_id: str) -> set[str]:
     """The same of a model's columns."""
-    marked = facts.marks.of(node_id)
+    # A person's id would outlive their erasure in a log.
+    marked = {*facts.marks.of(node_id), *holding(facts, node_id).columns}
     columns = facts.model(node_id).lineage
     uses = Counter(column.name.lower() for column in columns)
 

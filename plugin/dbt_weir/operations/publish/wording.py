@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from dbt_weir.operations.releases.records import Outcome, Release, TestResult, Verdict, Way, Window
+from dbt_weir.operations.releases.records import STAYS_ERASED, Outcome, Release, TestResult, Verdict, Way, Window
 from dbt_weir.project.model import Node, Project
 from dbt_weir.reports.terminal import count, safe, some
 
@@ -30,7 +30,9 @@ def rejection(node: Node, release: Release, *, recorded: bool) -> str:
     kept = "its previous query, which still shows its parents' rows" if node.is_inlined else "what they had"
     lines = [safe(f"{name} was not published{span(release.window)}. Readers keep {kept}.")]
     lines += [describe(test) for test in release.tests if test.bars]
-    if recorded and any(test.verdict is Verdict.FAIL for test in release.tests):
+    if any(test.id == STAYS_ERASED and test.verdict is Verdict.FAIL for test in release.tests):
+        lines.append("= help: `weir erase --apply` removes what was delivered again, and weir_is_erased keeps it out")
+    elif recorded and any(test.verdict is Verdict.FAIL for test in release.tests):
         lines.append(safe(f"= help: `weir rejected {name}` shows the rows. Correct them, and run it again"))
     else:
         lines.append("= help: correct the rows or the test, and run it again")

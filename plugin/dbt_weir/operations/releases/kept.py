@@ -1,12 +1,14 @@
-"""Copies of a model's last releases, one table each. weir never writes to one again."""
+"""Copies of a model's last releases, one table each. Only an erasure writes to one again."""
 
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from dbt_weir.operations.releases.records import Outcome, Release
-from dbt_weir.operations.releases.store import Store, table_prefix, tables_in
+from dbt_weir.operations.releases.store import FORMAT, Store, check_format, table_prefix, tables_in
 from dbt_weir.ports import Connection, Writer
+
+_ERASED = "erased_from_kept"
 
 
 def keep(connection: Writer, store: Store, release: Release, relation: str) -> Release:
@@ -37,3 +39,31 @@ def prune(connection: Writer, store: Store, history: Sequence[Release], count: i
     newest_first = [table for table in dict.fromkeys(published) if table in existing]
     for table in sorted(existing.difference(newest_first[:count])):
         connection.execute(f"drop table if exists {store.relation(table)}")
+
+
+def note_erasure(connection: Writer, store: Store, copy: str, condition: str) -> None:
+    """Call it before those rows are deleted, so that no kill makes the copy look edited."""
+    columns = "format_version integer, copy_name varchar, rows_before bigint, rows_after bigint"
+    connection.execute(f"create table if not exists {store.relation(_ERASED)} ({columns})")
+    connection.execute(
+        f"insert into {store.relation(_ERASED)} select {FORMAT}, {store.text(copy)},"
+        f" count(*), count(case when not {condition} then 1 end) from {store.relation(copy)}"
+    )
+
+
+def is_intact(connection: Connection, store: Store, release: Release, rows: int) -> bool:
+    """Whether a copy with this many rows is the release, less what erasures took."""
+    if release.rows is None or rows == release.rows:
+        return True
+    if _ERASED not in tables_in(connection, store):
+        return False
+    erasures = connection.query(
+        f"select format_version, rows_before, rows_after from {store.relation(_ERASED)}"
+        f" where copy_name = {store.text(release.kept or '')}"
+    )
+    for version, _, _ in erasures:
+        check_format(version, store)
+    counts = {release.rows}
+    for _, before, after in sorted(erasures, key=lambda erasure: -erasure[1]):
+        counts.update([after] if before in counts else ())
+    return rows in counts

@@ -10,6 +10,8 @@ from msgspec import Struct, field
 
 # A var that holds a map. A build copies it into the `detail` of each attempt, so a backfill can mark its own.
 DETAIL_VAR = "weir_release_detail"
+# The id and the name of the test that the gate adds once somebody has been erased.
+STAYS_ERASED = "erased_people_stay_erased"
 
 
 class Outcome(Enum):

@@ -49,10 +49,15 @@ class Store(Struct, frozen=True):
 
 def store_of(node: Node, adapter: str) -> Store:
     """`node` has a relation: it is not ephemeral."""
-    *database, schema, _ = _PART.findall(node.relations[0])
+    *database, schema, _ = name_parts(node.relations[0])
     quote = schema[-1] if schema[-1] in '"`' else ""
     named = f"{schema.removesuffix(quote)}{SUFFIX}{quote}"
     return Store(warehouse_for(adapter).dialect.name, ".".join(database) or None, named)
+
+
+def name_parts(relation: str) -> list[str]:
+    """Each with its quotes."""
+    return _PART.findall(relation)
 
 
 def tables_in(connection: Connection, store: Store) -> set[str]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from dbt_weir.analysis.facts import Model
 from dbt_weir.analysis.lineage import STAR
+from dbt_weir.analysis.subjects import holding
 from dbt_weir.checks.pii import looks_personal
 
 
@@ -11,6 +12,7 @@ def masked_columns(model: Model, names: Iterable[str]) -> set[str]:
     """Those that lineage says are personal, those that it cannot clear, and those that look it, here or at a source."""
     personal = {found.column.lower().partition(".")[0] for found in model.personal}
     personal |= {column.name.lower().partition(".")[0] for column in model.node.columns if column.pii}
+    personal |= holding(model.facts, model.node.id).columns.keys()
     if model.risky_gap or STAR in personal:
         return set(names)
     personal |= {

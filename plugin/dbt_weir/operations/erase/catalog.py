@@ -1,0 +1,76 @@
+"""The tables and views that the warehouse has now, whatever the project says."""
+
+from collections.abc import Collection, Mapping
+
+from msgspec import Struct
+
+from dbt_weir.operations.releases.store import name_parts, unquoted
+from dbt_weir.ports import Connection, QueryError
+from dbt_weir.warehouses.erasing import Erasing, Name
+from dbt_weir.warehouses.scratch import literal, quoted
+
+
+class Field(Struct, frozen=True):
+    name: str
+    type: str
+    nullable: bool
+
+
+class Listed(Struct, frozen=True):
+    name: Name
+    is_view: bool
+    # By lower-case name.
+    fields: Mapping[str, Field]
+
+    @property
+    def sql(self) -> str:
+        return quoted(*self.name)
+
+
+class Catalog(Struct, frozen=True):
+    relations: Mapping[Name, Listed]
+    # By database, why it could not be listed.
+    errors: Mapping[str, str]
+
+
+def name_of(relation: str) -> Name | None:
+    """In lower case. None for a source that is a file or a query."""
+    parts = [unquoted(part).lower() for part in name_parts(relation)]
+    return (parts[0], parts[1], parts[2]) if len(parts) == 3 and relation[0] not in "'(" else None
+
+
+def read_catalog(connection: Connection, engine: Erasing, schemas: Collection[tuple[str, str]]) -> Catalog:
+    relations, errors = {}, {}
+    for database in sorted({database for database, _ in schemas}):
+        names = [schema for home, schema in schemas if home == database]
+        try:
+            relations.update(_listed(connection, engine, database, names))
+        except QueryError as error:
+            errors[database] = str(error)
+    return Catalog(relations, errors)
+
+
+def view_text(connection: Connection, engine: Erasing, name: Name) -> str:
+    views = f"{engine.catalog.format(database=quoted(name[0]))}.views"
+    wanted = f"{_within(engine, name[0], [name[1]])} and lower(table_name) = {literal(name[2])}"
+    return "".join(str(text) for (text,) in connection.query(f"select view_definition from {views} where {wanted}"))
+
+
+def _within(engine: Erasing, database: str, schemas: Collection[str]) -> str:
+    # A catalog with an information schema of its own has lower-case names, and lists every schema unless told plainly.
+    schema = "table_schema" if "{database}" in engine.catalog else "lower(table_schema)"
+    return f"lower(table_catalog) = {literal(database)} and {schema} in ({', '.join(map(literal, schemas))})"
+
+
+def _listed(connection: Connection, engine: Erasing, database: str, schemas: Collection[str]) -> dict[Name, Listed]:
+    home, within = engine.catalog.format(database=quoted(database)), _within(engine, database, schemas)
+    table = "lower(table_schema), lower(table_name)"
+    fields: dict[tuple[str, str], dict[str, Field]] = {}
+    for schema, name, column, kind, nullable in connection.query(
+        f"select {table}, column_name, data_type, is_nullable from {home}.columns where {within}"
+    ):
+        fields.setdefault((schema, name), {})[column.lower()] = Field(column, kind, nullable != "NO")
+    return {
+        (database, schema, name): Listed((database, schema, name), kind == "VIEW", fields.get((schema, name), {}))
+        for schema, name, kind in connection.query(f"select {table}, table_type from {home}.tables where {within}")
+    }

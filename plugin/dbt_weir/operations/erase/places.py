@@ -1,0 +1,265 @@
+"""Every place that may hold a subject's data, and what is to be done there. It reads no row."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from dbt_weir.analysis.facts import Facts
+from dbt_weir.analysis.subjects import Holding, holding
+from dbt_weir.operations.erase.catalog import Catalog, Listed, name_of
+from dbt_weir.operations.releases.store import REJECTED, SUFFIX, table_prefix
+from dbt_weir.project.model import Erasure, Kind, Node
+from dbt_weir.reports.erasure import Action, Copy
+from dbt_weir.reports.terminal import some
+
+# Why the person may be left, and the cure.
+Obstacle = tuple[str, str]
+# dbt's names for what it builds beside a table. A batch's has the batch's id after it.
+_DBT_SPARE = re.compile(r"(.+?)__dbt_(?:tmp|backup|int)\w*")
+_AGAIN = "then run this again"
+_FILE_HOLDS = ("its file still has their rows", f"apply weir_is_erased upstream or remove stale files, {_AGAIN}")
+_VIEW_SHOWS = ("it still shows their rows", f"erase what it reads, or apply weir_is_erased in it, {_AGAIN}")
+_COMES_BACK = ("a rebuild brings their id back", f"apply weir_pseudonymised in it, {_AGAIN}")
+_READ_ONLY = ("it is a file or a view, which weir cannot change", f"have its owner remove the rows, {_AGAIN}")
+_NO_STRATEGY = (
+    "it has their rows, and no erasure strategy",
+    "set `erasure: delete`, `pseudonymise` or `shred` in meta",
+)
+
+
+class StoredTest(Struct, frozen=True):
+    id: str
+    name: str
+    # Where `store_failures` puts its rows.
+    relation: str
+    parents: tuple[str, ...]
+
+
+class Extras(Struct, frozen=True):
+    """What only dbt's own manifest tells."""
+
+    tests: Sequence[StoredTest] = ()
+    # By unique id, each seed's file and its delimiter.
+    seeds: Mapping[str, tuple[Path, str]] = {}
+
+
+class Place(Struct, frozen=True, kw_only=True):
+    node: str | None
+    name: str
+    relation: str
+    kind: Copy
+    action: Action
+    listed: Listed | None = None
+    keys: tuple[str, ...] = ()
+    # What pseudonymising overwrites, and the hashes of the id that it hashes again.
+    personal: tuple[str, ...] = ()
+    hashed: tuple[str, ...] = ()
+    # No key finds all of the person's data in it, so it is clean only if it was built from clean parents.
+    opaque: bool = False
+    # What stands whatever its rows are, and what stands if the person's are there.
+    doubt: Obstacle | None = None
+    if_found: Obstacle | None = None
+
+    @property
+    def is_table(self) -> bool:
+        return self.listed is not None and not self.listed.is_view
+
+
+def concerned(facts: Facts, subject: str) -> dict[str, Holding]:
+    """The nodes that hold this subject's ids or data, or personal data of which nothing says whose it is."""
+    held = ((node_id, holding(facts, node_id)) for node_id in facts.project.nodes)
+    return {key: found for key, found in held if subject in found.subjects or found.personal(subject) or found.gap}
+
+
+def schemas_of(facts: Facts, subject: str, extras: Extras) -> set[tuple[str, str]]:
+    nodes = facts.project.nodes
+    sources = (name_of(relation) for key in concerned(facts, subject) for relation in nodes[key].relations[:1])
+    return _written_schemas(facts, extras) | {name[:2] for name in sources if name}
+
+
+def _written_schemas(facts: Facts, extras: Extras) -> set[tuple[str, str]]:
+    nodes = [node for node in facts.project.nodes.values() if node.kind is not Kind.SOURCE and node.relations]
+    names = map(name_of, [*(node.relations[0] for node in nodes), *(test.relation for test in extras.tests)])
+    return {(name[0], name[1] + ending) for name in names if name for ending in ("", SUFFIX)}
+
+
+def find_places(facts: Facts, subject: str, catalog: Catalog, extras: Extras) -> list[Place]:
+    """Parents before children, and each node's copies after it."""
+    held, places = concerned(facts, subject), []
+    for node_id in held:
+        node = facts.project.nodes[node_id]
+        # A source that reads a seed is the same table.
+        if node.materialized != "ephemeral" and not (node.kind is Kind.SEED and facts.twin(node)):
+            own = _own_place(facts, node, subject, catalog)
+            places += [own] if own else []
+            places += _copies(facts, node, subject, catalog)
+        if node.kind is Kind.SEED and (keys := held[node_id].keys(subject)):
+            places += [_seed_file(node, keys)] if held[node_id].strategy is not Erasure.SHRED else []
+    places += _stored_failures(held, catalog, extras)
+    places += _rejected_rows(catalog)
+    return [*places, *_unowned(facts, places, catalog, extras)]
+
+
+def _own_place(facts: Facts, node: Node, subject: str, catalog: Catalog) -> Place | None:
+    name = name_of(node.relations[0])
+    listed = catalog.relations.get(name) if name else None
+    place = _planned(facts, node, subject, listed)
+    if name and name[0] in catalog.errors and node.has_query:
+        cause = f"its database cannot be listed: {catalog.errors[name[0]]}"
+        return replace(place, action=Action.CHECK, keys=(), doubt=(cause, f"make `dbt debug` succeed, {_AGAIN}"))
+    if listed is None and node.materialized == "external":
+        cause = "it has no view here, so a file that it wrote cannot be read"
+        return replace(place, action=Action.CHECK, keys=(), doubt=(cause, f"build it, {_AGAIN}"))
+    if listed is None and node.kind is not Kind.SOURCE:
+        return None
+    if node.materialized == "external" and place.action is not Action.SHRED:
+        return replace(place, kind=Copy.FILE, action=Action.REBUILD, if_found=_FILE_HOLDS)
+    if node.has_query and not place.is_table:
+        # A view stores nothing. It is read where a key allows it, since it shows what its parents still hold.
+        view = replace(place, kind=Copy.VIEW, action=Action.CHECK, opaque=False, doubt=None, if_found=_VIEW_SHOWS)
+        return view if place.keys and place.action is not Action.SHRED else None
+    if not place.is_table and place.action in (Action.DELETE, Action.PSEUDONYMISE):
+        return replace(place, action=Action.CHECK, if_found=_READ_ONLY)
+    return place
+
+
+def _planned(facts: Facts, node: Node, subject: str, listed: Listed | None) -> Place:
+    """What its declarations ask for, were it a table."""
+    held = holding(facts, node.id)
+    keys = held.keys(subject)
+    place = Place(
+        node=node.id,
+        name=node.name,
+        relation=node.relations[0],
+        kind=Copy(node.kind.value),
+        action=Action(held.strategy.value) if held.strategy else Action.CHECK,
+        listed=listed,
+        keys=keys,
+        doubt=(f"lineage is lost: {held.gap.reason}", f"cure what `weir audit` says, {_AGAIN}") if held.gap else None,
+        if_found=None if held.strategy else _NO_STRATEGY,
+    )
+    if held.strategy is Erasure.SHRED:
+        return replace(place, keys=(), doubt=place.doubt or _key_table_trouble(facts, held, subject))
+    if not keys and not node.has_query:
+        cure = f"set `subject` in the meta of the column that says whose it is, {_AGAIN}"
+        return replace(place, action=Action.CHECK, doubt=("it holds personal data, and no key to find it by", cure))
+    if not keys:
+        return replace(place, action=Action.REBUILD, opaque=True, if_found=None)
+    if place.action is not Action.PSEUDONYMISE:
+        return replace(place, opaque=any(of == subject for c in held.columns.values() for _, of in c.inner_keys))
+    derived = [column.name for column in held.columns.values() if subject in column.derived_from]
+    row_id = [name for name in derived if node.snapshot and name.lower() == node.snapshot.columns[0].lower()]
+    every_key = {column.name for column in held.columns.values() if column.key_of}
+    personal = [name for name in held.personal(subject) if name not in every_key and name not in row_id]
+    # A later run would compute these from the pseudonym, and a merge on them would then double the rows.
+    computed = set(derived).difference(row_id, personal)
+    # It may hold a copy of the very key that shredding destroys.
+    sees_keys = node.has_query and held.sees_keys
+    place = replace(place, personal=tuple(personal), hashed=tuple(row_id))
+    if computed or sees_keys or _strange_columns(facts, node, listed):
+        return replace(place, opaque=True, if_found=_COMES_BACK)
+    return place
+
+
+def _strange_columns(facts: Facts, node: Node, listed: Listed | None) -> list[str]:
+    """Those that an earlier definition made, of which lineage knows nothing."""
+    reading = facts.readings.of(node.id)
+    if listed is None or not node.has_query or reading.shape.unlisted:
+        return []
+    return [name for name in listed.fields if name not in reading.index and not name.startswith("dbt_")]
+
+
+def _key_table_trouble(facts: Facts, held: Holding, subject: str) -> Obstacle | None:
+    keyless = [facts.project.nodes[key].name for key in held.key_tables if not holding(facts, key).keys(subject)]
+    kept = [
+        facts.project.nodes[key].name for key in held.key_tables if holding(facts, key).strategy is not Erasure.DELETE
+    ]
+    if not held.key_tables or kept:
+        return "it is to be shredded, but has no key table to delete from", "name one in `key_table`"
+    if keyless:
+        return f"its key table {some(keyless)} has no key column", f"set `subject: {subject}` on that column"
+    return None
+
+
+def _copies(facts: Facts, node: Node, subject: str, catalog: Catalog) -> Iterator[Place]:
+    name = name_of(node.relations[0])
+    if name is None or node.kind is Kind.SOURCE:
+        return
+    kept, stage = table_prefix("kept", node.id), table_prefix("stage", node.id)
+    for (database, schema, table), listed in catalog.relations.items():
+        if listed.is_view or database != name[0] or schema not in (name[1], name[1] + SUFFIX):
+            continue
+        spare = _DBT_SPARE.fullmatch(table)
+        if not (table.startswith((kept, stage)) or (spare and (schema, spare[1]) == name[1:])):
+            continue
+        place = _planned(facts, node, subject, listed)
+        kind = Copy.KEPT_RELEASE if table.startswith(kept) else Copy.LEFTOVER
+        place = replace(place, name=f"{node.name} ({table})", relation=listed.sql, kind=kind, doubt=None)
+        if place.opaque or not all(key.lower() in listed.fields for key in place.keys):
+            keys = tuple(key for key in place.keys if key.lower() in listed.fields)
+            place = replace(place, action=Action.DROP, keys=keys, opaque=True, if_found=None)
+        if place.action is not Action.SHRED:
+            yield place
+
+
+def _seed_file(node: Node, keys: tuple[str, ...]) -> Place:
+    found = "the seed's file has their rows", f"remove them from it and from its version history, {_AGAIN}"
+    return Place(
+        node=node.id,
+        name=node.path,
+        relation=node.path,
+        kind=Copy.SEED_FILE,
+        action=Action.CHECK,
+        keys=keys,
+        if_found=found,
+    )
+
+
+def _stored_failures(held: Mapping[str, Holding], catalog: Catalog, extras: Extras) -> Iterator[Place]:
+    """A test may rename or compute its columns, so its rows are stored afresh and not searched."""
+    for test in extras.tests:
+        listed = catalog.relations.get(name) if (name := name_of(test.relation)) else None
+        if listed and not listed.is_view and not held.keys().isdisjoint(test.parents):
+            yield Place(
+                node=test.id,
+                name=test.name,
+                relation=listed.sql,
+                kind=Copy.STORED_FAILURES,
+                action=Action.REBUILD,
+                listed=listed,
+                opaque=True,
+            )
+
+
+def _rejected_rows(catalog: Catalog) -> Iterator[Place]:
+    for name, listed in catalog.relations.items():
+        if name[2] == REJECTED and name[1].endswith(SUFFIX):
+            title = f"{name[1]}.{REJECTED}"
+            yield Place(
+                node=None, name=title, relation=listed.sql, kind=Copy.REJECTED_ROWS, action=Action.DELETE, listed=listed
+            )
+
+
+def _unowned(facts: Facts, places: Sequence[Place], catalog: Catalog, extras: Extras) -> Iterator[Place]:
+    """Such as a renamed model's old table. Only a column's name says that it is a key, so weir changes none."""
+    names = {key.lower() for place in places for key in place.keys} - {"id"}
+    relations = [*(n.relations[0] for n in facts.project.nodes.values() if n.relations), *(p.relation for p in places)]
+    owned, schemas = set(map(name_of, relations)), _written_schemas(facts, extras)
+    shredded = tuple(table_prefix("kept", p.node) for p in places if p.node and p.action is Action.SHRED)
+    found = "it has their ids, and no model owns it", f"drop it or delete those rows, {_AGAIN}"
+    for name, listed in catalog.relations.items():
+        keys = tuple(field.name for key, field in listed.fields.items() if key in names)
+        if keys and name not in owned and name[:2] in schemas and not (listed.is_view or name[2].startswith(shredded)):
+            yield Place(
+                node=None,
+                name=".".join(name[1:]),
+                relation=listed.sql,
+                kind=Copy.UNOWNED,
+                action=Action.CHECK,
+                listed=listed,
+                keys=keys,
+                if_found=found,
+            )

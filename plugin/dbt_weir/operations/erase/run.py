@@ -1,0 +1,292 @@
+"""Plans an erasure, or carries it out and verifies it. Every run covers all who were erased before, and so resumes."""
+
+import secrets
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress as ignoring
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from dbt_weir.errors import InputError
+from dbt_weir.operations.erase import rows
+from dbt_weir.operations.erase.catalog import name_of, view_text
+from dbt_weir.operations.erase.ledger import (
+    RECORD,
+    Finder,
+    Spelling,
+    applies_record,
+    create_ledger,
+    read_record,
+    suppress,
+)
+from dbt_weir.operations.erase.places import Obstacle, Place
+from dbt_weir.operations.erase.rebuilds import Rebuilds, now
+from dbt_weir.operations.erase.receipts import append_receipt, read_receipts
+from dbt_weir.operations.erase.request import Request, sort_ids
+from dbt_weir.operations.erase.survey import Sight, Site, Survey
+from dbt_weir.operations.releases.kept import note_erasure
+from dbt_weir.operations.releases.store import store_of
+from dbt_weir.ports import QueryError
+from dbt_weir.project.model import Node
+from dbt_weir.reports.erasure import Action, Copy, Receipt, State, Step
+from dbt_weir.reports.terminal import count, some
+from dbt_weir.warehouses.erasing import erasing_for
+
+_IN_PLACE = (Action.DELETE, Action.PSEUDONYMISE)
+_SAMPLES_AT_ONCE = 200
+_AGAIN = "run this again"
+_FILES_WAIT = (
+    "Iceberg keeps its replaced files until its next write",
+    f"write to it once (if it is empty, a DELETE with no WHERE will do), and {_AGAIN}",
+)
+
+
+class Erasure:
+    """Making one only reads."""
+
+    def __init__(self, site: Site, request: Request) -> None:
+        self._site, self._connection, self._request = site, site.connection, request
+        self._nodes = site.facts.project.nodes
+        self._engine = erasing_for(site.facts.project.adapter)
+        self._survey = Survey(site, self._engine, request.subject)
+        self._spelling = request.spelling or Spelling.ANY
+        self._load_record(())
+        if not request.ids and not self._record.pseudonyms:
+            raise InputError(f"no {request.subject}", "has been erased here yet", "give --id or --ids-from")
+        places = self._survey.places()
+        self._ids = sort_ids(self._connection, request, self._record, self._finder, places, site.extras)
+        self._load_record(self._ids.new)
+        self._is_idle = bool(request.ids) and len(self._ids.unmatched) == len(request.ids)
+        self._before = [] if self._is_idle else [self._look(place) for place in places]
+        self._failed: dict[str, Obstacle] = {}
+        self._receipt = Receipt(
+            id=secrets.token_hex(6),
+            subject=request.subject,
+            target=site.target,
+            at=now(),
+            decision=State.PLANNED,
+            given=len({one.text for one in request.ids}),
+            added=len(self._ids.new),
+            unmatched=self._ids.unmatched,
+        )
+
+    def _load_record(self, pending: Sequence[str]) -> None:
+        subject, ledger = self._request.subject, self._site.ledger
+        self._record = record = read_record(self._connection, ledger, subject)
+        self._pending = frozenset(record.digest(text, self._spelling) for text in pending)
+        self._finder = Finder(
+            engine=self._engine,
+            ledger=ledger,
+            subject=subject,
+            stand_in_key=record.stand_in_key,
+            pending=tuple(self._pending),
+            pending_spelling=self._spelling,
+        )
+
+    def _is_theirs(self, text: str) -> bool:
+        return bool(self._record.pseudonym_of(text)) or self._record.digest(text, self._spelling) in self._pending
+
+    def _look(self, place: Place) -> Sight:
+        return self._survey.look(place, self._finder, self._is_theirs)
+
+    def plan(self) -> Receipt:
+        if self._is_idle:
+            return self._receipt
+
+        def stays(sight: Sight) -> bool:
+            return bool(sight.rows and sight.place.action is Action.CHECK and sight.place.kind is not Copy.VIEW)
+
+        rebuilds = Rebuilds(self._site, self._survey, self._erased_before() or now(), lambda node_id: None)
+        rebuilds.walk(self._before, stays)
+        steps = []
+        for sight in self._before:
+            place = sight.place
+            left = sight.error or (place.if_found if stays(sight) else None) or place.doubt
+            left = left or rebuilds.left.get(place.relation)
+            is_lasting = sight.past.foreign or (sight.past and place.action is Action.CHECK)
+            steps.append(_step(sight, rebuilds, left or (_past_obstacle(sight) if is_lasting else None)))
+        views = [view.name for view in self._stale_views()]
+        notes = [f"To apply the suppression record, it creates these views again: {some(views)}."] if views else []
+        return replace(self._receipt, steps=tuple(steps), notes=(*self._warnings(), *notes, *self._notes()))
+
+    def apply(self, say: Callable[[str], None]) -> Receipt:
+        if self._is_idle:
+            return replace(self._receipt, decision=State.NOT_VERIFIED)
+        connection, ledger, erased_before = self._connection, self._site.ledger, self._erased_before()
+        for warning in self._warnings():
+            say(warning)
+        create_ledger(connection, ledger)
+        append_receipt(connection, ledger, replace(self._receipt, decision=State.UNFINISHED))
+        self._load_record(())
+        suppress(connection, ledger, self._record, self._ids.new, self._spelling, self._receipt.id)
+        self._load_record(())
+        self._change_rows()
+        notes = list(self._refresh_views())
+        erased_at = erased_before or now()
+        rebuilds = self._rebuild(erased_at)
+        places = self._survey.places()
+        self._purge(places, rebuilds)
+        after = [self._look(place) for place in places]
+        steps = self._verified(after, rebuilds)
+        is_proved = not self._ids.unmatched and not any(step.left for step in steps)
+        receipt = replace(
+            self._receipt,
+            decision=State.APPROVED if is_proved else State.NOT_VERIFIED,
+            erased_at=None if any(map(_may_feed, after)) else erased_at,
+            steps=steps,
+            notes=(*notes, *self._notes()),
+        )
+        append_receipt(connection, ledger, receipt)
+        return receipt
+
+    def _erased_before(self) -> datetime | None:
+        """Since when no key has found anybody, unless one does now."""
+        if self._ids.new or any(map(_may_feed, self._before)):
+            return None
+        own = [one for one in read_receipts(self._connection, self._site.ledger) if one.subject == self._record.subject]
+        return own[-1].erased_at if own else None
+
+    def _change_rows(self) -> None:
+        """Children first. A foreign key may still hold a row back until another table has changed."""
+        waiting = [sight for sight in reversed(self._before) if sight.rows and sight.place.action in _IN_PLACE]
+        while waiting:
+            failed = [sight for sight in waiting if not self._attempt(sight.place, self._change)]
+            waiting = failed if len(failed) < len(waiting) else []
+
+    def _attempt(self, place: Place, work: Callable[[Place], None]) -> bool:
+        try:
+            work(place)
+        except QueryError as error:
+            cure = f"grant this role the right to change it, or lift the constraint, and {_AGAIN}"
+            self._failed.setdefault(place.relation, (f"it could not be changed: {error}", cure))
+            return False
+        return True
+
+    def _change(self, place: Place) -> None:
+        connection, required = self._connection, self._survey.required
+        if place.kind is Copy.REJECTED_ROWS:
+            samples = self._survey.samples(place, self._is_theirs)
+            for start in range(0, len(samples), _SAMPLES_AT_ONCE):
+                chosen = " or ".join(samples[start : start + _SAMPLES_AT_ONCE])
+                connection.execute(f"delete from {place.relation} where {chosen}")
+            return
+        if place.kind is Copy.KEPT_RELEASE and place.action is Action.DELETE and place.listed:
+            store = store_of(self._nodes[place.node or ""], self._site.facts.project.adapter)
+            note_erasure(connection, store, place.listed.name[2], rows.theirs(place, self._finder, required))
+        connection.execute(rows.change(place, self._finder, required))
+
+    def _stale_views(self) -> list[Node]:
+        """Those that call the macros, and were created before there was a record for them to read."""
+        views = (node for node in self._nodes.values() if node.materialized == "view" and applies_record(node))
+        texts = (
+            (v, view_text(self._connection, self._engine, name)) for v in views if (name := name_of(v.relations[0]))
+        )
+        return [view for view, text in texts if text and RECORD not in text]
+
+    def _refresh_views(self) -> Iterator[str]:
+        views = self._stale_views()
+        errors = {view.id: why[0] for view in views if (why := self._survey.unsafe_to_run(view))}
+        errors |= self._site.rebuild([view.id for view in views if view.id not in errors])
+        for view in views:
+            if view.id in errors:
+                yield f"{view.name} applies the suppression record only from its next build: {errors[view.id]}."
+
+    def _rebuild(self, erased_at: datetime) -> Rebuilds:
+        def build(node_id: str) -> str | None:
+            return self._site.rebuild([node_id]).get(node_id)
+
+        def holds(sight: Sight) -> bool:
+            return bool(sight.place.keys and self._look(sight.place).rows != 0)
+
+        rebuilds = Rebuilds(self._site, self._survey, erased_at, build)
+        needed = any(sight.place.opaque or (sight.place.kind is Copy.FILE and sight.rows) for sight in self._before)
+        rebuilds.walk(self._before if needed else (), lambda sight: bool(sight.rows) and holds(sight))
+        for sight in self._before:
+            if sight.place.relation in rebuilds.outdated:
+                self._attempt(sight.place, lambda old: self._connection.execute(f"drop table if exists {old.relation}"))
+        return rebuilds
+
+    def _purge(self, places: Sequence[Place], rebuilds: Rebuilds) -> None:
+        def purge(place: Place) -> None:
+            past = self._survey.past(place)
+            is_due = past.snapshots or past.marked_rows or past.replaced_files
+            if place.listed and is_due and not self._engine.purge(self._connection, place.listed.name):
+                self._failed.setdefault(place.relation, _FILES_WAIT)
+
+        for place in places:
+            if place.action in _IN_PLACE or (place.opaque and place.relation not in rebuilds.left):
+                self._attempt(place, purge)
+        for statement in self._engine.flush:
+            # Another transaction may be in the way. The rows are gone all the same.
+            with ignoring(QueryError):
+                self._connection.execute(statement)
+
+    def _verified(self, after: Sequence[Sight], rebuilds: Rebuilds) -> tuple[Step, ...]:
+        steps = {sight.place.relation: _step(sight, rebuilds, None) for sight in self._before}
+        for sight in after:
+            place = sight.place
+            failure = self._failed.get(place.relation)
+            found = failure or rebuilds.left.get(place.relation) or place.if_found or ("it has their rows", _AGAIN)
+            left = sight.error or (found if sight.rows or place.relation in rebuilds.outdated else None)
+            left = left or place.doubt or rebuilds.left.get(place.relation)
+            left = left or (failure if sight.past or sight.past.replaced_files else None)
+            left = left or (_past_obstacle(sight) if sight.past else None)
+            if place.opaque and place.relation not in steps and not (sight.is_empty or self._is_ours(place, rebuilds)):
+                left = left or ("it was made while the erasure ran", _AGAIN)
+            if left:
+                step = steps.get(place.relation) or _step(sight, rebuilds, None)
+                steps[place.relation] = replace(step, left=left[0], help=left[1])
+        return tuple(steps.values())
+
+    def _is_ours(self, place: Place, rebuilds: Rebuilds) -> bool:
+        """Whether it is the copy that our own rebuild kept."""
+        node = self._nodes.get(place.node or "")
+        return place.kind is Copy.KEPT_RELEASE and node is not None and node.relations[0] in rebuilds.rebuilt
+
+    def _warnings(self) -> Iterator[str]:
+        versioned = [s for s in self._before if s.place.action is not Action.CHECK and s.place.is_table]
+        if self._engine.keeps_snapshots and versioned:
+            yield (
+                f"All old snapshots of {count(len(versioned), 'table')} are expired, whatever the cluster's retention."
+                " Time travel ends there, and a reader that still holds one fails."
+            )
+
+    def _notes(self) -> Iterator[str]:
+        if not any(map(applies_record, self._nodes.values())):
+            yield "No model calls weir_is_erased or weir_pseudonymised, so only the gate stops a re-delivery."
+        yield self._engine.residue
+
+
+def _may_feed(sight: Sight) -> bool:
+    """Whether a model may have read the people here."""
+    return sight.place.kind in (Copy.SOURCE, Copy.SEED, Copy.MODEL, Copy.SNAPSHOT, Copy.VIEW, Copy.FILE) and bool(
+        sight.rows or sight.error
+    )
+
+
+def _past_obstacle(sight: Sight) -> Obstacle:
+    if sight.past.foreign:
+        return f"it is in {sight.past.foreign}, whose old versions weir cannot remove", "expire them with its own tools"
+    if sight.place.action is Action.CHECK:
+        return "its old snapshots may hold them, and it has no erasure strategy", "set `erasure` in its meta"
+    return "its old snapshots or files may hold them", f"drop its tags and branches, pause its writers, and {_AGAIN}"
+
+
+def _step(sight: Sight, rebuilds: Rebuilds, left: Obstacle | None) -> Step:
+    place, action = sight.place, sight.place.action
+    if place.relation in rebuilds.rebuilt:
+        action = Action.REBUILD
+    elif action in (Action.REBUILD, Action.DROP) and place.relation not in rebuilds.outdated:
+        action = Action.CHECK
+    cause, cure = left or (None, None)
+    return Step(
+        node=place.node,
+        name=place.name,
+        relation=place.relation,
+        kind=place.kind,
+        action=action,
+        rows=sight.rows,
+        snapshots=sight.past.snapshots,
+        left=cause,
+        help=cure,
+    )

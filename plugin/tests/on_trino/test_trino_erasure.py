@@ -1,0 +1,54 @@
+from functools import partial
+from pathlib import Path
+from urllib.parse import urlparse
+
+import duckdb
+import pytest
+
+from cluster import own_schema
+from erasing import ID, MARKERS, MODELS, POLICY, SETUP, erase, holders, left, trino_contents
+from reference.erasure import erase_a_customer, try_to_bring_them_back
+from releasing import build
+from workspace import Workspace
+
+pytestmark = pytest.mark.trino
+
+
+def test_an_erased_customer_is_nowhere_and_stays_so(trino, tmp_path):
+    space = Workspace.reference(tmp_path)
+    space.write({"profiles.yml": trino.profiles()})
+    assert space.dbt("seed").success
+    warehouse = space, trino.run, partial(trino_contents, trino), f"{trino.schema}_raw"
+
+    try_to_bring_them_back(*warehouse, erase_a_customer(*warehouse))
+
+
+def test_each_strategy_leaves_no_value_in_a_data_file_and_the_gate_refuses_a_return(tmp_path):
+    unguarded = "{{ config(materialized='table', tags=['gated']) }} select * from {{ source('raw', 'members') }}"
+    with own_schema() as trino:
+        raw = f"{trino.schema}_raw"
+        files = {**MODELS, "models/unguarded.sql": unguarded, "profiles.yml": trino.profiles("tiny")}
+        space = Workspace.tiny(tmp_path, files, POLICY)
+        trino.run(SETUP.format(raw=raw))
+        build(space)
+        [(path,)] = trino.query(f'select min(file_path) from {raw}."members$files"')
+        folders = list(Path(urlparse(path).path).parents[3].glob(f"{trino.schema}*"))
+
+        def stored():
+            paths = [path for folder in folders for path in folder.rglob("*.parquet")]
+            return {path: duckdb.execute("from read_parquet(?)", [str(path)]).fetchall() for path in paths}
+
+        assert len(holders(stored(), MARKERS)) >= 6
+
+        done = erase(space, "--id", ID, "--apply")
+
+        assert (done.code, left(done)) == (0, {})
+        assert "snapshots" in done.err
+        assert holders(stored(), MARKERS) == set()
+        assert trino.query("select count(*), sum(amount), count_if(member_id < 0) from fees") == [(4, 150, 2)]
+        assert len(trino.query(f"select * from {raw}.notes")) == 2
+        trino.query(f"insert into {raw}.members values ({ID}, 'zelda@qqmarker.example')")
+        assert "would bring back an erased member" in space.dbt("run", "--select", "unguarded").messages["unguarded"]
+        assert (
+            trino.query("select count(*) from unguarded") == trino.query("select count(*) from stg_members") == [(1,)]
+        )
