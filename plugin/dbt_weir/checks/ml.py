@@ -96,7 +96,9 @@ def features_do_not_leak(model: Model) -> Iterator[Problem]:
             what = f"{found.source}, which is known only after the outcome"
             what = f"the label {found.source}, or what decides it" if found.is_label else what
             cure = "compute it only from what is known when the prediction is made, or drop it from the features"
-            yield Problem(f"{how} {what}", cure, name, via=found.via if len(found.via) > 1 else ())
+            is_marked = found.source.lower() == f"{node.name}.{name}".lower()
+            message = "is a feature, but is known only after the outcome" if is_marked else f"{how} {what}"
+            yield Problem(message, cure, name, via=found.via if len(found.via) > 1 else ())
 
 
 @rule("ml/unknown-column", default=FAIL, applies=_is_declared)

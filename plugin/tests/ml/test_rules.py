@@ -50,6 +50,11 @@ def test_a_leak_says_how_and_by_which_way():
     ]
 
 
+def test_a_marked_column_is_no_feature():
+    marked = training_set("select 1 as y, 2 as f", columns={"f": column(known_after_outcome=True)})
+    assert [found.message for found in findings("ml", marked)] == ["is a feature, but is known only after the outcome"]
+
+
 FILTERED = "select id, amount from $payments {% if is_incremental() %} where not refunded {% endif %}"
 
 
