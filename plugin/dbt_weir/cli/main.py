@@ -12,7 +12,8 @@ import click
 from dbt_weir import __version__
 from dbt_weir.cli.console import complain, emit, painter
 from dbt_weir.cli.options import CI_FORMATS, Inputs, ListCommand, analyse, base_option, input_options, output_options
-from dbt_weir.cli.reference import explain, rules
+from dbt_weir.cli.purposes import by_purpose
+from dbt_weir.cli.reference import explain, rules, schema
 from dbt_weir.errors import InputError
 
 EXIT_CODES = {"approved": 0, "blocked": 1, "not-verified": 3}
@@ -55,6 +56,13 @@ class _Commands(click.Group):
             command: click.Command = getattr(import_module(f"dbt_weir.cli.{name}"), name)
             return command
         return super().get_command(ctx, cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        commands = {name: found for name in self.list_commands(ctx) if (found := self.get_command(ctx, name))}
+        width = max(map(len, commands))
+        for purpose, names in by_purpose(commands):
+            with formatter.section(purpose):
+                formatter.write_dl([(name.ljust(width), commands[name].get_short_help_str(200)) for name in names])
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -175,6 +183,7 @@ def cost(inputs: Inputs, show_all: bool, form: str, output: Path | None) -> int:
 
 cli.add_command(rules)
 cli.add_command(explain)
+cli.add_command(schema)
 
 
 def _or_all(selected: list[str] | None, node_ids: Iterable[str]) -> list[str]:

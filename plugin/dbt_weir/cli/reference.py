@@ -1,4 +1,4 @@
-"""The commands that describe the rules. They read no project."""
+"""The commands that describe the rules and the policy. They read no project."""
 
 from pathlib import Path
 
@@ -55,3 +55,18 @@ def explain(name: str, form: str, output: Path | None) -> None:
         raise InputError(name, "is no rule", suggest(name, known))
     example = load_examples()[rule.name]
     emit(rule_json(rule, example) if form == "json" else format_rule(rule, example, paint=painter(output)), output)
+
+
+@click.command()
+@click.option("--output", type=click.Path(path_type=Path), metavar="FILE", help="Write the schema to this file.")
+def schema(output: Path | None) -> None:
+    """Print a JSON Schema for weir.yml, for an editor.
+
+    \b
+    Examples:
+      weir schema --output weir.schema.json
+    """
+    from dbt_weir.checks.audit import all_rules
+    from dbt_weir.reports.policy_schema import policy_schema
+
+    emit(policy_schema(all_rules().values()), output)

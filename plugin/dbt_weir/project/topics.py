@@ -61,8 +61,10 @@ _PROPERTIES: Mapping[str, Callable[[object], str]] = {
     _DEAD_LETTER: values.scalar,
 }
 
-delivery = _one_of("at_most_once", "at_least_once", "exactly_once")
-sink = _one_of("append", "idempotent", "transactional")
+DELIVERIES = ("at_most_once", "at_least_once", "exactly_once")
+SINKS = ("append", "idempotent", "transactional")
+delivery = _one_of(*DELIVERIES)
+sink = _one_of(*SINKS)
 
 
 def name(value: object) -> str | None:

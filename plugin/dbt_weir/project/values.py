@@ -18,7 +18,7 @@ _NO = frozenset({"false", "no", "n", "off", "0"})
 _NOT_PERSONAL = _NO | {"none", "n/a", "na", "public", "non_pii", "not_pii", "no_pii"}
 # No spelling here can be read with its day and month swapped.
 _DATE_FORMATS = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d-%b-%Y")
-_WAIVER_KEYS = ("rule", "reason", "owner", "until")
+WAIVER_KEYS = ("rule", "reason", "owner", "until")
 
 
 def show(value: object) -> str:
@@ -84,6 +84,21 @@ def runs_per_day(value: object) -> float:
     if not re.fullmatch(r"[0-9]{0,5}\.?[0-9]{1,17}", text) or not 0 < float(text) <= 86_400:
         raise ValueError("is not a number of runs above 0 and up to 86400")
     return float(text)
+
+
+def share(value: object) -> float:
+    text = scalar(value)
+    with suppress(ValueError):
+        number = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+        if 0 <= number <= 1:
+            return number
+    raise ValueError("is not a share from 0 to 1")
+
+
+def policy_version(value: object) -> int:
+    if scalar(value) not in ("1", "1.0"):
+        raise ValueError("is not a version that this release reads")
+    return 1
 
 
 def region(value: object) -> str:
@@ -212,13 +227,13 @@ def waiver(value: object) -> Waiver:
     if not isinstance(value, Mapping):
         raise ValueError("is not a map of rule, reason, owner and until")
     fields = {fold(key): field for key, field in value.items()}
-    known = (*_WAIVER_KEYS, "column")
+    known = (*WAIVER_KEYS, "column")
     for key in fields:
         # Others, such as `ticket`, are the user's own. A misspelt `column` would waive too much.
         if key not in known and (meant := closest(key, known, 0.8)) and meant not in fields:
             raise ValueError(f"has the key {show(key)}, which looks like `{meant}`")
     fields["owner"] = owner(fields.get("owner"))
-    if missing := [key for key in _WAIVER_KEYS if fields.get(key) in (None, "")]:
+    if missing := [key for key in WAIVER_KEYS if fields.get(key) in (None, "")]:
         raise ValueError(f"has no {' and no '.join(missing)}")
     for key in ("rule", "reason", "column"):
         if key in fields and not (isinstance(fields[key], str) and fields[key].strip()):
