@@ -24,6 +24,12 @@ def init(project_dir: Path, enforce: bool, audit_only: bool) -> None:
     """Opt a dbt project in, or update its weir macros.
 
     Adds the macros, one on-run-start hook and a short weir.yml. It is safe to run again.
+
+    \b
+    Examples:
+      weir init
+      weir init --enforce
+      weir init --audit-only --project-dir analytics
     """
     # Imported here because `weir --help` loads this module.
     from dbt_weir.operations import init as operation
