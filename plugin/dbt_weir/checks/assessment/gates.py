@@ -94,7 +94,14 @@ GATES = (
         ("experiment",),
         ("weir_sample_ratio", "weir_one_variant", "weir_exposed_first", "weir_no_overlap"),
     ),
-    Charter("ml", "ML data", "dbt build", "no ML data is declared", ("ml",)),
+    Charter(
+        "ml",
+        "ML data",
+        "dbt build",
+        "no ML data is declared",
+        ("ml",),
+        ("weir_drift", "weir_fairness", "weir_serving_skew", "weir_no_future_features"),
+    ),
     Charter(
         SPENDING,
         "Storage, egress and cost anomalies",
