@@ -46,7 +46,7 @@ def test_every_rule_belongs_to_a_gate_and_every_entry_names_something():
     assert [name for name in all_rules() if gate_of_rule(name) is None] == []
     named = [name for gate in GATES for name in gate.rules]
     assert len(named) == len(set(named))
-    assert set(named) <= {*all_rules(), *ALL_CHECKS, "experiment", "ml", "stream"}
+    assert set(named) <= {*all_rules(), *ALL_CHECKS}
     shipped = {path.stem for path in (ROOT / "tests" / "generic").iterdir()}
     assert {name for gate in GATES for name in gate.tests} <= shipped
 
@@ -146,6 +146,13 @@ def test_what_changes_no_result_keeps_it(release):
     release.parse(orders=orders(tags=["daily"], description="Orders."))
     release.save_later("models/staged.sql", "\ufeff" + (release.root / "models/staged.sql").read_text() + "\r\n")
     assert release.assess().decision is Decision.APPROVED
+
+
+def test_a_test_that_reads_meta_is_stale_once_that_changes(tmp_path):
+    reader = {"test": {**not_null("orders", "id"), "raw_code": "{{ graph.nodes }}"}}
+    release = Release(tmp_path, orders=orders(meta={"retention": "400 days"}), **reader)
+    release.parse(orders=orders(meta={"retention": "30 days"}), **reader)
+    assert "1 test (not_null_orders_id): last ran with other code" in barring(release.assess())["quality"]
 
 
 def test_a_waived_or_unwanted_replay_bars_nothing_and_is_no_pass(tmp_path):

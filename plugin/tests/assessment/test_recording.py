@@ -14,6 +14,9 @@ pytestmark = pytest.mark.slow
 FILES = {
     "models/staged.sql": "select id from {{ source('raw', 'events') }}",
     "models/marts/totals.sql": "{{ config(materialized='table') }} select id from {{ ref('staged') }}",
+    "tests/reads_the_graph.sql": """
+        select * from {{ ref('totals') }}, {{ source('raw', 'events') }} where {{ graph.nodes is none }}
+        """,
     "models/schema.yml": """
         sources:
           - name: raw
@@ -79,7 +82,8 @@ def test_with_no_plugin_the_last_command_is_all_that_counts(tiny):
 
 def test_the_reference_warehouse_is_approved(reference):
     shutil.copytree(reference.root / "target", reference.root.parent / "base")
-    assert reference.weir("replay", "--deliveries", "3").returncode == 0
+    replayed = reference.weir("replay", "--deliveries", "3", "--format", "github")
+    assert replayed.stdout == "weir replay: approved, with 0 findings\n"
     assert list(barring(assess(reference))) == ["freshness"]
     assert reference.dbt("source", "freshness").success
     report = reference.report("assess", "--base", "../base")

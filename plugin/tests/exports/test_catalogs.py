@@ -185,7 +185,8 @@ def test_the_missing_extra_is_named(export, monkeypatch):
 
 def validated(text):
     contract = yaml.safe_load(text)
-    jsonschema.validate(contract, json.loads((files("open_data_contract_standard") / "schema.json").read_text("utf-8")))
+    schema = json.loads((files("open_data_contract_standard") / "schema.json").read_text("utf-8"))
+    jsonschema.validators.validator_for(schema)(schema).validate(contract)
     OpenDataContractStandard.from_string(text)
     return contract
 

@@ -42,13 +42,12 @@ def signatures(manifest: Manifest, project: Project, inputs: Mapping[str, str]) 
         text = jinja_beside(raw.resource_type, raw.raw_code or "", arguments, hooks)
         return query_text(text), definitions.uses(text).macros, inputs.get(beside_key(key))
 
-    found = {}
+    found, entries = {}, {**manifest.nodes, **(manifest.sources or {})}
     for key, node in project.nodes.items():
+        raw = entries[key]
         if node.kind is Kind.SOURCE:
-            raw = (manifest.sources or {})[key]
             found[key] = digest(read[key], raw.freshness, raw.loaded_at_field, beside(key, raw, raw.loaded_at_query))
             continue
-        raw = manifest.nodes[key]
         made_by = [text for name, text in materializations if f".materialization_{node.materialized}_" in name]
         parents = [read[parent] for parent in sorted(node.parents)]
         read[key] = found[key] = digest(read[key], beside(key, raw), _contract(node, raw), made_by, parents)
@@ -56,7 +55,11 @@ def signatures(manifest: Manifest, project: Project, inputs: Mapping[str, str]) 
         if is_test(raw):
             arguments = raw.test_metadata and raw.test_metadata.kwargs
             settings = [raw.setting(name) for name in _TEST_SETTINGS]
-            found[key] = digest(arguments, settings, beside(key, raw, arguments), [*map(read.get, sorted(raw.needs))])
+            needs = sorted(raw.needs)
+            # A test that looks into the graph may take its limits from `meta`, as weir_retention does.
+            looks = definitions.uses(jinja_beside("test", raw.raw_code or "", arguments, None)).columns
+            declared = [_declared(entries[each]) for each in needs if looks and each in entries]
+            found[key] = digest(arguments, settings, beside(key, raw, arguments), [*map(read.get, needs)], declared)
     for key, unit in (manifest.unit_tests or {}).items():
         found[key] = digest(unit.checksum, [*map(read.get, sorted(unit.needs))])
     return found
@@ -73,6 +76,10 @@ def freshness_limit(raw: RawNode, name: str) -> timedelta | None:
     if not isinstance(limit, Mapping) or limit.get("count") is None or not limit.get("period"):
         return None
     return timedelta(**{f"{limit['period']}s": limit["count"]})
+
+
+def _declared(raw: RawNode) -> object:
+    return raw.meta, raw.source_meta, raw.setting("meta"), raw.columns
 
 
 def _contract(node: Node, raw: RawNode) -> object:
