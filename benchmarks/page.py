@@ -16,6 +16,7 @@ from measure import Command, median_seconds
 
 WEIR = Path(sys.executable).with_name("weir")
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+FRAMES = 60
 
 # Two frames after a change, the first of them has been painted.
 PAINTED = "await new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
@@ -30,10 +31,10 @@ AFTER = f"""async (fragment) => {{
 PAN = """async (frames) => {
   const start = performance.now();
   for (let n = 0; n < frames; n += 1) {
-    document.querySelector(".viewport").dispatchEvent(new WheelEvent("wheel", { deltaY: 12 }));
+    document.querySelector(".viewport").dispatchEvent(new WheelEvent("wheel", { deltaY: n % 2 ? 12 : -12 }));
     await new Promise(requestAnimationFrame);
   }
-  return (performance.now() - start) / frames;
+  return performance.now() - start;
 }"""
 # The link to the node with the most descendants, with all of them unfolded.
 UNFOLDED = """() => {
@@ -47,25 +48,29 @@ UNFOLDED = """() => {
 }"""
 
 
-def opened(browser: Browser, file: Path, view: str) -> Iterator[tuple[str, float]]:
-    """Each in a new profile, so that nothing is cached."""
+def opened(browser: Browser, file: Path, view: str) -> Iterator[tuple[str, float, float]]:
+    """Each step's milliseconds on the clock, and of the renderer's CPU. A new profile has nothing cached."""
     with browser.new_context(viewport={"width": 1280, "height": 800}) as context:
         page = context.new_page()
         session = context.new_cdp_session(page)
-        session.send("Performance.enable", {"timeDomain": "threadTicks"})
-        page.goto(f"{file.as_uri()}#view={view}")
-        yield f"open on {view}", page.evaluate(READY) or sys.exit("the page never became ready")
-        metrics = {each["name"]: each["value"] for each in session.send("Performance.getMetrics")["metrics"]}
-        yield f"open on {view}, CPU of the renderer", metrics["ProcessTime"] * 1000
-        yield from used(page) if view == "lineage" else ()
+        session.send("Performance.enable")
+        before = 0.0
+        for name, total, times in steps(page, file, view):
+            metrics = {each["name"]: each["value"] for each in session.send("Performance.getMetrics")["metrics"]}
+            yield name, total / times, (metrics["ProcessTime"] - before) * 1000 / times
+            before = metrics["ProcessTime"]
 
 
-def used(page: Page) -> Iterator[tuple[str, float]]:
-    yield "search every column", page.evaluate(AFTER, "view=lineage&q=id")
-    taken = page.evaluate(AFTER, page.evaluate(UNFOLDED))
-    cards = page.locator(".card").count()
-    yield f"unfold {cards} models", taken
-    yield f"one frame of panning over {cards} models", page.evaluate(PAN, 60)
+def steps(page: Page, file: Path, view: str) -> Iterator[tuple[str, float, int]]:
+    page.goto(f"{file.as_uri()}#view={view}")
+    yield f"open on {view}", page.evaluate(READY) or sys.exit("the page never became ready"), 1
+    if view == "lineage":
+        page.focus("input")
+        yield "search every column", page.evaluate(AFTER, "view=lineage&q=id"), 1
+        taken = page.evaluate(AFTER, page.evaluate(UNFOLDED))
+        cards = page.locator(".card").count()
+        yield f"unfold {cards} models", taken, 1
+        yield f"one frame of panning over {cards} models", page.evaluate(PAN, FRAMES), FRAMES
 
 
 def main() -> None:
@@ -85,10 +90,11 @@ def main() -> None:
         browser = playwright.chromium.launch(executable_path=chromium, args=FLAGS)
         figures = defaultdict(list)
         for view in ("overview", "lineage") * args.rounds:
-            for name, milliseconds in opened(browser, file, view):
+            for name, *milliseconds in opened(browser, file, view):
                 figures[name].append(milliseconds)
     for name, taken in figures.items():
-        print(f"{name}: {statistics.median(taken):.0f} ms, at most {max(taken):.0f}")
+        clock, cpu = map(statistics.median, zip(*taken, strict=True))
+        print(f"{name}: {clock:.0f} ms, and {cpu:.0f} ms of the renderer's CPU")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 // Pan and zoom, by pointer, wheel and keyboard. Only one transform changes, so nothing is laid out again.
 
-const ZOOM = { least: 0.02, legible: 0.75, most: 2, step: 1.25 };
+const ZOOM = { least: 0.02, legible: 0.65, most: 2, step: 1.25 };
 const PAN_KEYS = new Map([["ArrowLeft", [1, 0]], ["ArrowRight", [-1, 0]], ["ArrowUp", [0, 1]], ["ArrowDown", [0, -1]]]);
 const [PAN_STEP, MARGIN, CLICK_SLACK] = [80, 36, 4];
 

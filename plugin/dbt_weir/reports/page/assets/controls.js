@@ -84,7 +84,7 @@ function paged(items, reach = -1, key = "show", size = PAGE_SIZE) {
   const left = items.length - limit;
   const step = Math.min(left, Math.max(limit, PAGE_SIZE));
   const attributes = { type: "button", "data-key": key, onclick: () => go({ [key]: limit + step }) };
-  const more = left > 0 && h("button.more", attributes, `Show ${number(step)} more of ${number(left)}`);
+  const more = left > 0 && h("button.more", attributes, `Show ${number(step)} more${step < left ? ` of ${number(left)}` : ""}`);
   return [items.slice(0, limit), more];
 }
 

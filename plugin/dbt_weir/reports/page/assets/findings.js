@@ -105,6 +105,6 @@ function listing(title, lines, marked, firstNumber, extras) {
     const gutter = h("span.gutter", { "aria-hidden": "true" }, firstNumber ? String(firstNumber + at) : "");
     return h(at === marked ? "mark.line" : "span.line", null, gutter, line, "\n");
   });
-  const caption = h("figcaption", null, h("code", null, title), extras);
+  const caption = h("figcaption", null, filePath(title), extras);
   return h("figure.listing", null, caption, h("pre", { tabindex: "0" }, h("code", null, rows)));
 }

@@ -11,7 +11,7 @@ function inspect(vertex) {
     ["Published", node.published && `It ${node.published}`],
     ["Audit", findings],
   ]);
-  const others = vertexList(isColumn(vertex) ? `Columns of ${node.name}` : "Columns", node.columns, "columns", columnLabel);
+  const others = vertexList(isColumn(vertex) ? "Columns beside it" : "Columns", node.columns, "columns", columnLabel);
   if (!isColumn(vertex)) return [title, about, others];
   const [above, below] = ["up", "down"].map((side) => reachable(vertex, side).filter(isColumn));
   return [

@@ -1,6 +1,6 @@
 // Places cards in layers, outwards from the selection. An edge that skips a layer gets a lane, so no card hides it.
 
-const CARD = { narrowest: 150, widest: 300, letter: 7.2, padding: 26, mark: 46, head: 48, row: 28, foot: 4, note: 64, across: 60, apart: 14 };
+const CARD = { narrowest: 150, widest: 300, letter: 7.2, padding: 26, mark: 46, head: 48, row: 28, foot: 4, noteLine: 16, noteLetters: 30, across: 60, apart: 14 };
 
 function layOut(focus, sides) {
   const cards = new Map();
@@ -9,7 +9,8 @@ function layOut(focus, sides) {
     if (isColumn(vertex)) cards.get(vertex.node).rows.push(vertex);
   }
   for (const card of cards.values()) {
-    const body = card.node.kind === "gap" ? CARD.note : card.rows.length && card.rows.length * CARD.row + CARD.foot;
+    const note = card.node.kind === "gap" && Math.min(Math.ceil(card.node.gap.length / CARD.noteLetters), 4) * CARD.noteLine;
+    const body = note || (card.rows.length && card.rows.length * CARD.row + CARD.foot);
     Object.assign(card, { width: widthOf(card, isColumn(focus)), height: CARD.head + body });
   }
   const portOf = (vertex) => {

@@ -41,22 +41,23 @@ function verdict(gates) {
 }
 
 function gateSummary(gate) {
-  const [first, ...others] = gate.evidence;
-  const excuse = gate.status === "not-run" && !gate.blocking && " (no bar to approval)";
-  const gist = h("span.gist", null, prose(first?.text), excuse, others.length > 0 && h("span.tally", null, ` and ${others.length} more`));
-  return [badge(gate.status), h("strong.title", null, gate.title), gist];
+  const excuse = gate.status === "not-run" && !gate.blocking && h("small.aside", null, "bars nothing");
+  const others = gate.evidence.length - 1;
+  const more = h("span.tally", { title: others > 0 && `${number(others)} more in its evidence` }, others > 0 && `+${others}`);
+  return [badge(gate.status), h("span", null, h("strong.title", null, gate.title), excuse), h("span.gist", null, prose(gate.evidence[0]?.text)), more];
 }
 
 function gateDetails(gate) {
   const proofs = gate.evidence.map((proof) => {
-    const names = proof.nodes.slice(0, NAMES_SHOWN).map((id) => lineageLink(id, null, NODE_BY_ID.get(id)?.name) ?? h("span", null, id));
-    const rest = proof.nodes.length > NAMES_SHOWN && h("span", null, `and ${number(proof.nodes.length - NAMES_SHOWN)} more`);
-    const text = h("p", null, prose(proof.text), proof.excused && " (no bar to approval)");
-    return h("li", null, badge(proof.status), h("div", null, text, names.length > 0 && h("p.names", null, names, rest), command(proof.command)));
+    const nodes = proof.nodes.filter((id) => NODE_BY_ID.has(id));
+    const names = nodes.slice(0, NAMES_SHOWN).map((id) => lineageLink(id, null, NODE_BY_ID.get(id).name));
+    const rest = nodes.length > NAMES_SHOWN && h("span", null, `and ${number(nodes.length - NAMES_SHOWN)} more`);
+    const text = h("p", null, prose(proof.text), proof.excused && h("small.aside", null, "bars nothing"));
+    return h("li", null, badge(proof.status), h("div", null, text, names.length > 0 && h("p.names", null, names, rest), proof.command !== gate.command && command(proof.command)));
   });
   const own = DATA.findings.items.filter((item) => DATA.overview.gate_of_rule[item.rule] === gate.id).length;
   const link = own > 0 && h("a", { href: fragment({ view: "findings", gate: gate.id }) }, count(own, "finding"));
-  return [h("ul.proofs", null, proofs), facts([["Evidence from", command(gate.command)], ["Audit", link]])];
+  return [h("ul.proofs", null, proofs), facts([["Command", command(gate.command)], ["Audit", link]])];
 }
 
 function riskList() {
