@@ -16,13 +16,13 @@ from dbt_weir.bridge.dry_runs import DryRuns
 from dbt_weir.bridge.meter import Meter
 from dbt_weir.bridge.schemas import Columns, Schemas, describe
 from dbt_weir.bridge.spending import Spending, with_past
-from dbt_weir.bridge.views import Views, own_hashes
+from dbt_weir.bridge.views import Views
 from dbt_weir.checks.audit import check_node
 from dbt_weir.checks.findings import Finding, Status
 from dbt_weir.ports import Estimate
 from dbt_weir.project.artifacts import RawNode, convert_manifest
 from dbt_weir.project.branches import Templates
-from dbt_weir.project.definitions import Definitions
+from dbt_weir.project.definitions import Definitions, own_hashes
 from dbt_weir.project.evidence import Entry, Evidence, matching, read_or_start, update_evidence, with_entry
 from dbt_weir.project.evidence_merge import merged
 from dbt_weir.project.graph import reach

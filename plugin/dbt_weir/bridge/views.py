@@ -6,21 +6,9 @@ from typing import Any
 from dbt import selected_resources
 from msgspec.structs import replace
 
-from dbt_weir.project.definitions import Definitions, digest
 from dbt_weir.project.evidence import Evidence
 from dbt_weir.project.graph import reach
 from dbt_weir.project.model import Node, Project
-
-
-def own_hashes(project: Project, definitions: Definitions, inputs: Mapping[str, str]) -> dict[str, str]:
-    """A hash of what makes each node's own SQL. Of a parent that is only the name, unless it is ephemeral."""
-    nodes = project.nodes
-    hashes = definitions.hashes((replace(node, parents=()) for node in nodes.values()), inputs)
-    for node in nodes.values():
-        parents = [nodes[key] for key in sorted(node.parents)]
-        read = [hashes[p.id] if p.materialized == "ephemeral" else p.relations[:1] for p in parents]
-        hashes[node.id] = digest(hashes[node.id], read)
-    return hashes
 
 
 class Views:

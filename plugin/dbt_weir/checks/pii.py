@@ -127,8 +127,8 @@ def looks_personal(name: str, kind: str | None, model: Model) -> bool:
 
 @cache
 def _by_name(name: str, more: tuple[str, ...]) -> tuple[bool, bool]:
-    words = _words(name)
-    if any(f"_{words}".endswith(f"_{_words(other)}") for other in more):
+    words = words_of(name)
+    if any(f"_{words}".endswith(f"_{words_of(other)}") for other in more):
         return True, True
     match = _NAMES.search(words)
     return bool(match) and _ABOUT.isdisjoint(words[: match.start() if match else 0].split("_")), bool(
@@ -136,7 +136,7 @@ def _by_name(name: str, more: tuple[str, ...]) -> tuple[bool, bool]:
     )
 
 
-def _words(name: str) -> str:
+def words_of(name: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])|\W+", "_", name).lower()
 
 

@@ -22,6 +22,7 @@ BAD_INPUT, CRASHED, INTERRUPTED, PIPE_CLOSED = 2, 3, 130, 141
 # Commands that live in a module of their own name.
 _LAZY = (
     "init",
+    "suggest",
     "diff",
     "impact",
     "pii",

@@ -21,7 +21,7 @@ Command = Callable[..., Any]
 # Whether a file exists and can be read is the loader's to say, with a cure.
 _PATH = click.Path(path_type=Path, readable=False)
 CI_FORMATS = ("sarif", "junit", "github")
-_LISTS = ("--select", "-s", "--checks", "--exclude")
+_LISTS = ("--select", "-s", "--checks", "--kinds", "--exclude")
 
 
 class ListCommand(click.Command):

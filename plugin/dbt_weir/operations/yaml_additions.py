@@ -1,6 +1,7 @@
-"""Additions at any depth of a YAML file, which leave every other byte as it was."""
+"""Additions at any depth of a YAML file, and new orders for its lists, which leave every other byte as it was."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import yaml
@@ -46,6 +47,50 @@ def with_additions(source: str, wanted: dict[str, Any]) -> str | None:
         return bom + edited if load(edited) == wanted else None
     except yaml.YAMLError:
         return None
+
+
+def with_order(source: str, orders: Mapping[tuple[str | int, ...], Sequence[int]]) -> str | None:
+    """The text with each list, named by its path, in the order of these indexes. None if there is no sure way."""
+    bom, text = split_bom(source)
+    ended = text if text.endswith(("\n", "\r")) else text + line_end_of(text)
+    root, wanted = root_of(ended), load(text)
+    edited = ended
+    for path, order in orders.items():
+        span, items = root, wanted
+        for step in path:
+            keys = [getattr(key.event, "value", None) for key in span.children[::2]]
+            if not span.children or (isinstance(step, str) and step not in keys):
+                return None
+            span, items = span.children[step if isinstance(step, int) else 2 * keys.index(step) + 1], items[step]
+        if len(span.children) != len(order) or getattr(span.event, "anchor", None):
+            return None
+        items[:] = [items[index] for index in order]
+        places = _places(ended, span)
+        gaps = [ended[before[1] : after[0]] for before, after in pairwise(places)]
+        moved = "".join(ended[slice(*places[i])] + gap for i, gap in zip(order, [*gaps, ""], strict=True))
+        # The list keeps its length, so the others stay where they were.
+        edited = edited[: places[0][0]] + moved + edited[places[-1][1] :]
+    edited = edited if ended is text else edited.removesuffix(line_end_of(text))
+    try:
+        return bom + edited if load(edited) == wanted else None
+    except yaml.YAMLError:
+        return None
+
+
+def _places(text: str, items: Span) -> list[tuple[int, int]]:
+    """Where each item stands. In a block, that takes in the comments above it, and not the blank lines around it."""
+    if items.is_flow:
+        return [(item.start, item.end) for item in items.children]
+    first = items.start - column_of(text, items.start)
+    while first and text[(above := first - 2 - column_of(text, first - 2)) : first].lstrip().startswith("#"):
+        first = above
+    places = []
+    for item in items.children:
+        lines = text[first : where_lines_go(text, item.end)]
+        start = first + len(lines) - len(lines.lstrip())
+        first = where_lines_go(text, first + len(lines.rstrip()))
+        places.append((start - column_of(text, start), first))
+    return places
 
 
 def _insertions(text: str, span: Span, old: Any, wanted: Any, key_column: int) -> Iterator[tuple[int, str]]:

@@ -10,10 +10,11 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from dbt_weir.project.artifacts import Manifest, RawNode
 from dbt_weir.project.branches import Templates
-from dbt_weir.project.model import Kind, Node
+from dbt_weir.project.model import Kind, Node, Project
 
 # Among the names of vars: one is computed, so it could be any.
 ANY = "*"
@@ -93,6 +94,17 @@ class Definitions:
             text = "\0".join(f"{macro_id}\0{self._macros[macro_id]}" for macro_id in sorted(macro_ids))
             self._of_macros[macro_ids] = _read(text, Uses(macros=digest(text.replace("\r\n", "\n"))))
         return self._of_macros[macro_ids]
+
+
+def own_hashes(project: Project, definitions: Definitions, inputs: Mapping[str, str]) -> dict[str, str]:
+    """A hash of what makes each node's own SQL. Of a parent that is only the name, unless it is ephemeral."""
+    nodes = project.nodes
+    hashes = definitions.hashes((replace(node, parents=()) for node in nodes.values()), inputs)
+    for node in nodes.values():
+        parents = [nodes[key] for key in sorted(node.parents)]
+        read = [hashes[p.id] if p.materialized == "ephemeral" else p.relations[:1] for p in parents]
+        hashes[node.id] = digest(hashes[node.id], read)
+    return hashes
 
 
 def digest(*parts: object) -> str:

@@ -32,7 +32,7 @@ def tags_json(tagging: Tagging) -> bytes:
 
 
 def format_tags(tagging: Tagging, *, paint: Paint = plain) -> str:
-    lines = table([(tag.label, f"pii: {_shown(tag)}", path) for tag, path in tagging.written])
+    lines = table([(tag.label, f"pii: {shown(tag)}", path) for tag, path in tagging.written])
     if lines:
         files = count(len({path for _, path in tagging.written}), "file")
         lines.append(f"Wrote {count(len(tagging.written), 'tag')} in {files}. Review them, then run `dbt compile`.")
@@ -41,5 +41,5 @@ def format_tags(tagging: Tagging, *, paint: Paint = plain) -> str:
     return "\n".join(lines) or "No inherited tag is missing from the project's own models, so nothing was changed."
 
 
-def _shown(tag: Tag) -> str:
+def shown(tag: Tag) -> str:
     return f"[{', '.join(tag.value)}]" if isinstance(tag.value, list) else str(tag.value).lower()

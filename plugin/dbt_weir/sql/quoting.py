@@ -1,6 +1,17 @@
 """Users' names and text, written into SQL so that they stay names and text."""
 
-from sqlglot import exp
+from functools import cache
+
+from sqlglot import Dialect, exp
+
+# sqlglot lists reserved words for these, and together they hold nearly all of the other warehouses' too.
+_LISTED = ("bigquery", "duckdb", "redshift", "trino")
+
+
+@cache
+def reserved_words() -> frozenset[str]:
+    """In lower case. Quoting a name that needs none does no harm."""
+    return frozenset(word for name in _LISTED for word in Dialect.get_or_raise(name).generator_class.RESERVED_KEYWORDS)
 
 
 def text_literal(text: str, dialect: str) -> str:

@@ -1,0 +1,1 @@
+"""Drafts of what a project has not declared yet."""
