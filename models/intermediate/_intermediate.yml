@@ -5,6 +5,7 @@ models:
       (exclusive, and NULL for the last).
     config:
       materialized: table
+      properties: {sorted_by: "ARRAY['effective_on', 'policy_id']"}
       meta:
         grain: [policy_id, effective_on]
     data_tests:

@@ -7,6 +7,7 @@
     'claims': 'claim_id',
     'quote_events': 'event_id',
 } %}
+{% set unlogged = first_unlogged_days(record_ids) %}
 
 with delivered as (
 
@@ -17,7 +18,7 @@ with delivered as (
         coalesce(rejection_reason, 'valid') as outcome,
         case when rejection_reason is null then 'all' else coalesce({{ record_id }}, 'unreadable') end as record_id
     from {{ ref('stg_' ~ source_table) }}
-    where loaded_at >= {{ window.start }} and loaded_at < {{ window.end }}
+    where loaded_at >= {{ unlogged.get(source_table, window.start) }} and loaded_at < {{ window.end }}
     {{ 'union all' if not loop.last }}
     {% endfor %}
 

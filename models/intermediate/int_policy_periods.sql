@@ -21,3 +21,5 @@ select
     expires_on
 from ranked
 where recency = 1
+-- Each fact reads this table whole, and in this order its dates compress to almost nothing.
+order by effective_on, policy_id

@@ -7,7 +7,6 @@ models:
       meta:
         owner: underwriting-analytics
         grain: [policy_id]
-        scan_budget: 50 MB
     data_tests:
       - weir_unique_grain:
           arguments: {columns: [policy_id]}

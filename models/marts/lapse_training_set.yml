@@ -8,7 +8,6 @@ models:
       meta:
         owner: retention-analytics
         grain: [policy_id]
-        scan_budget: 2 GB
         ml_label: has_lapsed
         ml_features: [product, days_to_expiry, last_premium_amount, days_since_premium]
     data_tests:

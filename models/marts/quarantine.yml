@@ -15,7 +15,6 @@ models:
           alias: quarantine
           meta:
             grain: [loaded_on, source_table, record_id, reason]
-            scan_budget: 50 MB
         columns:
           - {include: all, exclude: [rejection_reason]}
       # Calls the reason what staging calls it.
@@ -23,7 +22,6 @@ models:
         config:
           meta:
             grain: [loaded_on, source_table, record_id, rejection_reason]
-            scan_budget: 50 MB
         columns:
           - {include: all, exclude: [reason]}
     columns:

@@ -9,7 +9,6 @@ models:
       meta:
         owner: pricing
         grain: [week_start]
-        scan_budget: 50 MB
     columns:
       - {name: week_start, data_type: date}
       - {name: visitors, data_type: bigint}

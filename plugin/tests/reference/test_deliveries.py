@@ -173,3 +173,14 @@ def test_a_window_that_is_asked_for_is_recomputed_and_nothing_else(replay, wareh
     assert query(warehouse, "select * from fct_premiums where amount >= 0 order by all") == [
         row for row in replay.tables["fct_premiums"] if date(2026, 1, 10) <= row[1] < date(2026, 2, 1)
     ]
+
+
+def test_the_log_counts_a_day_again_only_where_a_load_became_readable_late(warehouse):
+    [(newest,)] = query(warehouse, "select max(loaded_on) from int_delivery_log")
+    query(warehouse, f"update int_delivery_log set outcome = 'kept ' || outcome where loaded_on >= date '{newest}' - 7")
+    late = {"broker_id": "0007", "broker_name": "Example", "region": "north", "updated_at": "2026-01-01 00:00:00"}
+    load(warehouse, {"brokers": [{**late, "loaded_at": f"{newest - timedelta(2)} 02:00:00"}]})
+    dbt(warehouse, "run", "-s", "int_delivery_log", *NO_SEEDS)
+
+    recounted = f"select distinct source_table from int_delivery_log where loaded_on >= date '{newest}' - 7"
+    assert query(warehouse, f"{recounted} and outcome not like 'kept %'") == [("brokers",)]
