@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from pathlib import Path
 from typing import Any
 
 from dbt.mp_context import get_mp_context
@@ -29,6 +30,17 @@ class OwnConnection:
         except Exception as error:
             cause = f"cannot be reached: {str(error).strip()}"
             raise unreachable(error) or InputError("the warehouse", cause, "make `dbt debug` succeed") from None
+
+    def missing_database(self) -> str | None:
+        """For a command that must write nothing, since connecting would create DuckDB's file."""
+        path = self.adapter.config.credentials.path if self.adapter.type() == "duckdb" else None
+        # Such as :memory:, md: or s3://, but not a drive letter.
+        is_file = path and not re.match(r":|\w\w+:", path)
+        return (
+            f"the database file {path} does not exist"
+            if is_file and not Path(str(path)).expanduser().exists()
+            else None
+        )
 
     def query(self, sql: str) -> Sequence[Sequence[Any]]:
         with self._committed(), self._errors():

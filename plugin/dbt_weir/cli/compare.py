@@ -93,7 +93,7 @@ class _Selection:
 
 
 def _survey(warehouse: Warehouse, selection: _Selection) -> "Holdings":
-    from dbt_weir.operations.compare.survey import Holdings, read_table
+    from dbt_weir.operations.compare.survey import Holdings, Table, read_table
     from dbt_weir.project.model import Kind
     from dbt_weir.warehouses.fingerprints import spelling_for
 
@@ -105,5 +105,10 @@ def _survey(warehouse: Warehouse, selection: _Selection) -> "Holdings":
         project = dbt.project
         spelling, chosen = spelling_for(project.adapter, target), selection.of(project)
         nodes = (node for node in project.nodes.values() if node.id in chosen and node.kind is not Kind.SOURCE)
-        tables = {node.id: read_table(dbt.connection, spelling, node) for node in nodes if node.relations}
+        missing = dbt.connection.missing_database()
+        tables = {
+            node.id: Table(node=node, error=missing) if missing else read_table(dbt.connection, spelling, node)
+            for node in nodes
+            if node.relations
+        }
         return Holdings(target, tables, run_data_tests(dbt, chosen))

@@ -37,6 +37,14 @@ models:
     columns: [{name: n, data_type: integer}]
   - name: same
     columns: [{name: id, data_tests: [{unique: {name: passes, config: {store_failures: true}}}]}]
+  - name: shorter
+    columns:
+      - name: id
+        data_tests:
+          - accepted_values:
+              name: sums
+              arguments: {values: [9]}
+              config: {severity: warn, fail_calc: sum(value_field) * 4242}
   - name: repeated
     columns:
       - name: n
@@ -88,6 +96,20 @@ def test_tests_must_agree_in_their_count_too(compared):
     assert entry(compared, "tests", "warns")["differences"] == [
         "gives warn with 2 failures on dev, and warn with 1 failure on prod"
     ]
+
+
+def test_the_result_of_a_fail_calc_is_compared_but_not_shown(compared):
+    assert entry(compared, "tests", "sums")["differences"] == [
+        "has another result of its fail_calc: warn on dev, and warn on prod"
+    ]
+
+
+def test_a_database_that_was_never_built_is_not_created(space):
+    space.edit("profiles.yml", "  outputs:\n", "  outputs:\n    fresh: {type: duckdb, path: fresh.duckdb}\n")
+    done = weir(space, "compare", "dev", "fresh", "--select", "same")
+
+    assert (done.code, "differs: same is not built on fresh" in done.out) == (1, True)
+    assert not list(space.root.glob("fresh*"))
 
 
 def test_what_cannot_be_compared_is_no_pass(space):

@@ -30,6 +30,8 @@ class TestOutcome(Struct, frozen=True):
     status: str
     failures: int | None = None
     error: str = ""
+    # False where its `fail_calc` makes `failures` a value from the rows, which must not be shown.
+    is_count: bool = True
 
 
 class Holdings(Struct, frozen=True):

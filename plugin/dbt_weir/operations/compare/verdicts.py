@@ -85,5 +85,8 @@ def _test(key: str, a: TestOutcome | None, b: TestOutcome | None, targets: Targe
         return Compared(key, a.name, unverified=unrun)
     if (a.status, a.failures) == (b.status, b.failures):
         return Compared(key, a.name)
+    if not (a.is_count and b.is_count):
+        statuses = ", and ".join(f"{test.status} on {target}" for test, target in sides)
+        return Compared(key, a.name, [f"has another result of its fail_calc: {statuses}"])
     results = (f"{test.status} with {count(test.failures or 0, 'failure')} on {target}" for test, target in sides)
     return Compared(key, a.name, [f"gives {', and '.join(results)}"])
