@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from enum import Enum
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from msgspec import Struct
 
@@ -15,6 +15,12 @@ class QueryError(Exception):
 class Connection(Protocol):
     def query(self, sql: str) -> Sequence[Sequence[Any]]:
         """Return the rows of one statement, or raise QueryError."""
+
+
+@runtime_checkable
+class Parallel(Connection, Protocol):
+    def query_each(self, statements: Sequence[str]) -> list[Sequence[Sequence[Any]]]:
+        """Return the rows of each, or raise QueryError. They are sent at once, on connections that share no state."""
 
 
 class Writer(Connection, Protocol):
@@ -102,3 +108,7 @@ class Merge(Struct, frozen=True):
     partition: tuple[str, str] | None = None
     # On DuckDB and Trino, the columns of the key whose range in the new rows is sure to bound the search.
     bounded: tuple[str, ...] = ()
+    # On DuckDB, whether it updates the rows that match, where a delete+insert reads only their keys.
+    updates: bool = False
+    # On Trino, whether dbt first writes the new rows to a table, and then reads that.
+    staged: bool = False

@@ -43,6 +43,15 @@ class AdapterConnection:
         except Exception as error:
             raise QueryError(recover(self._adapter, error)) from None
 
+    def query_each(self, statements: Sequence[str]) -> list[Sequence[Sequence[Any]]]:
+        with ThreadPoolExecutor(len(statements)) as pool:
+            others = [pool.submit(copy_context().run, self._query_apart, sql) for sql in statements[1:]]
+            return [self.query(statements[0]), *(other.result() for other in others)]
+
+    def _query_apart(self, sql: str) -> Sequence[Sequence[Any]]:
+        with self._adapter.connection_named("weir"):
+            return self.query(sql)
+
 
 def has_cursors(connections: Any) -> bool:
     """Every connection manager has add_select_query, but in one with no add_query, such as BigQuery's, it raises."""

@@ -34,11 +34,23 @@ def destination_of(node: Node, adapter: Any, config: Any, batch: Batch | None = 
         window = _between(str(node.event_time), "to_timestamp_tz", batch)
         return Merge(node.relations[0], (), (window,), overwrites=True)
     if adapter.type() == "duckdb" and (merge := merge_of(node)):
-        return replace(merge, bounded=tuple(partitions_in_key(node)))
+        return _on_duckdb(node, merge, config)
     if adapter.type() == "trino" and (merge := merge_of(node)):
         # dbt-trino merges from a view, so a filter of the query reaches the table. From a stage, the gate bounds it.
-        return replace(merge, bounded=tuple(partitions_in_key(node)) if config.get("views_enabled", True) else ())
+        if config.get("views_enabled", True) and node.incremental and node.incremental.strategy == "merge":
+            return replace(merge, bounded=tuple(partitions_in_key(node)))
+        return replace(merge, staged=True)
     return merge_of(node)
+
+
+def _on_duckdb(node: Node, merge: Merge, config: Any) -> Merge:
+    if not node.incremental or node.incremental.strategy != "merge":
+        return merge
+    unmatched = (config.get("merge_clauses") or {}).get("when_not_matched") or ()
+    # It visits the rows that no new row matches, or matches by other columns than the key.
+    if config.get("merge_on_using_columns") or any(str(each.get("by")).lower() == "source" for each in unmatched):
+        return Merge(merge.relation, merge.key, overwrites=True, updates=True)
+    return replace(merge, bounded=tuple(partitions_in_key(node)), updates=True)
 
 
 def _on_bigquery(node: Node, partitioning: Any, config: Any, batch: Batch | None) -> Merge | None:

@@ -5,13 +5,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from dbt_weir.bridge import lookups
 from dbt_weir.bridge.bigquery_jobs import BigQueryJobs
 from dbt_weir.bridge.branches import Batch, BranchError, Branches
 from dbt_weir.bridge.connection import AdapterConnection
 from dbt_weir.bridge.destinations import destination_of
 from dbt_weir.ports import Accuracy, Estimate, QueryError
 from dbt_weir.project.model import Node
-from dbt_weir.warehouses.estimates import total
+from dbt_weir.warehouses.estimates import total, with_lookups
 from dbt_weir.warehouses.registry import warehouse_for
 
 # A first build can have thousands of batches. Past this many, a sample stands for them.
@@ -45,7 +46,7 @@ class DryRuns:
             sql = sql or self._branches.compile(node.id, incremental=incremental, analysis=False)
             if node.snapshot and self._branches.is_built(node.id):
                 return self._snapshot(node, sql)
-            return self._size(node, sql, incremental)
+            return with_lookups(self._size(node, sql, incremental), lookups.read_for(node.id, sql))
         except (BranchError, QueryError) as error:
             return _unknown(f"its dry run failed: {error}")
 

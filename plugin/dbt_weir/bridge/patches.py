@@ -14,7 +14,7 @@ from dbt.adapters.factory import get_adapter_by_type
 from dbt.plugins.manager import dbt_hook, dbtPlugin
 from dbt.version import __version__ as dbt_version
 
-from dbt_weir.bridge import heap, held
+from dbt_weir.bridge import heap, held, lookups
 from dbt_weir.bridge.messages import WeirError, describe_crash, say
 from dbt_weir.errors import InputError
 
@@ -204,7 +204,14 @@ def _compile_node(original: Callable[..., Any], compiler: Any, node: Any, *args:
     publisher = _command and _command._publisher
     screen = publisher.compile_screen(node) if publisher else None
     with held.screening(screen) if screen else nullcontext():
-        return original(compiler, node, *args, **kwargs)
+        compile_node = partial(original, compiler, node, *args, **kwargs)
+        return lookups.compiled(compile_node) if _command else compile_node()
+
+
+def _add_query(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    connection, cursor = held.add_query(original, *args, **kwargs)
+    lookups.note(cursor)
+    return connection, cursor
 
 
 def _execute_test(original: Callable[..., Any], runner: Any, test: Any, manifest: Any) -> Any:
@@ -227,7 +234,7 @@ _GATE: dict[str, Callable[..., Any]] = {
     "dbt.task.test:TestRunner.execute": _execute_test,
     "dbt.compilation:Compiler.compile_node": _compile_node,
     "dbt.adapters.sql.connections:SQLConnectionManager.commit": held.commit,
-    "dbt.adapters.sql.connections:SQLConnectionManager.add_query": held.add_query,
+    "dbt.adapters.sql.connections:SQLConnectionManager.add_query": _add_query,
 }
 
 

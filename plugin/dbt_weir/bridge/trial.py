@@ -5,9 +5,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from dbt_weir.bridge import lookups
 from dbt_weir.bridge.branches import Batch
 from dbt_weir.bridge.survey import Survey
-from dbt_weir.checks.cost import budgets
+from dbt_weir.checks.cost import budgets, is_one_invocation
 from dbt_weir.checks.findings import Finding
 from dbt_weir.ports import Accuracy, Estimate
 from dbt_weir.project.graph import reach
@@ -75,7 +76,9 @@ class Trial:
         for run in self._budgeted - {self._rebuild}:
             self._sizes[run] = survey.estimate(node, rebuild=run)
         node = self._note(code=code)
-        return survey.check(node.id, replace(node, code=self._running(code, self._exact)))
+        # Its ordinary run is its owner's, and a day's, but it was no part of this invocation.
+        totals = tuple(total for total in node.totals if not (self._rebuild and is_one_invocation(total)))
+        return survey.check(node.id, replace(node, code=self._running(code, self._exact), totals=totals))
 
     def run(self, execute: Callable[[], Any]) -> Any:
         """Run the model, and keep what it was to read and what it did."""
@@ -85,6 +88,8 @@ class Trial:
             result, actual = execute(), None
         else:
             result, actual = survey.meter.run(execute, may_query=estimate is not None)
+        if actual is not None:
+            actual += lookups.read_for(self._node.id, self._exact)
         if result.status == "success" and not survey.limited:
             survey.spending.ran(self._node, estimate, actual, rebuild=self._rebuild)
         return result
@@ -109,6 +114,7 @@ class Trial:
         postponed = bool(node.incremental and running and not other)
         self.unfinished = bool(excused) or postponed
         cost = self._survey.cost(sizes.get(False), sizes.get(True))
-        view = replace(node, code=Code(running, running) if postponed else code, cost=cost)
+        totals = () if False in excused else node.totals
+        view = replace(node, code=Code(running, running) if postponed else code, cost=cost, totals=totals)
         findings = self._survey.check(node.id, view)
         return [f for f in findings if not (postponed and self._rebuild and f.check in _ORDINARY_CHECKS)]

@@ -147,9 +147,13 @@ class Share(Struct, frozen=True):
     is_bound: bool
 
 
+def is_one_invocation(total: Total) -> bool:
+    return total.owner is None and total.key != DAILY
+
+
 def shares(total: Total, selected: Sequence[Model], others: Sequence[Model]) -> list[Share]:
     """One invocation runs only the selected models. An owner's budget, and a day's, cover the others too."""
-    models = selected if total.owner is None and total.key != DAILY else (*selected, *others)
+    models = selected if is_one_invocation(total) else (*selected, *others)
     found = []
     for model in (model for model in models if total in model.node.totals):
         estimate = estimate_of(model)
@@ -179,10 +183,11 @@ def totals_are_within_budget(outcome: Outcome) -> Iterator[tuple[Node | None, Pr
         severities = outcome.together[0].policy.severities
         told = checked if (severities.get("cost/over-budget") or severities.get("cost") or FAIL) is FAIL else set()
         unsized = [part.node for part in parts if part.bytes is None and part.node.id not in told]
-        if size > total.limit and dearest.bytes:
+        if size > total.limit:
             price = outcome.together[0].policy.scan_price
             spent, limit = _compared(size, total.limit, price)
-            message = f"adds {priced(dearest.bytes, price)} to a total of {spent}, over {total.name}, which is {limit}"
+            adds = f"adds {priced(dearest.bytes, price)} to" if dearest.bytes else "shares"
+            message = f"{adds} a total of {spent}, over {total.name}, which is {limit}"
             bound = "; the total is an upper bound" if any(part.is_bound for part in parts) else ""
             cure = "`weir cost` ranks the models to make cheaper; or raise that budget in weir.yml"
             yield dearest.node, Problem(message + bound, cure, subject=total.name)

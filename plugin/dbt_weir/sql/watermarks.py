@@ -1,7 +1,7 @@
 """Finds filters such as `day >= (select max(day) from t)`, and marks them so that a plan shows where they land."""
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import sqlglot
@@ -11,6 +11,8 @@ from sqlglot.errors import ErrorLevel, SqlglotError
 from dbt_weir.sql.parse import UnreadableError, parse_statements
 
 MARK = "weir_watermark"
+# Catalog, schema and table, in lower case. A part that is not written is "".
+TableName = tuple[str, str, str]
 
 OPERATORS: dict[type, str] = {exp.EQ: "=", exp.GT: ">", exp.GTE: ">=", exp.LT: "<", exp.LTE: "<="}
 _MIRRORED = {"=": "=", ">": "<", ">=": "<=", "<": ">", "<=": ">="}
@@ -52,28 +54,25 @@ def mark_watermarks(sql: str, evaluate: Callable[[str], Value | None]) -> str:
         return sql
 
 
-def bound_by_watermarks(
-    sql: str, dialect: str, columns: Collection[str], evaluate: Callable[[str], Value | None]
-) -> tuple[str, set[str]]:
-    """Repeat each comparison of one of `columns` with a watermark, with the value in its place. For EXPLAIN only.
+def bound_by_watermarks(sql: str, dialect: str, evaluate: Callable[[str, list[TableName]], Value | None]) -> str:
+    """Repeat each comparison of a column with a watermark, with the value in its place. For EXPLAIN only.
 
-    Return the SQL, and the columns that were bounded so.
+    `evaluate` is given the watermark and the tables that it reads.
     """
-    bounded: set[str] = set()
     if "max" not in sql.lower() and "min" not in sql.lower():
-        return sql, bounded
+        return sql
     try:
-        query = parse_statements(sql, dialect)[0]
+        query, is_bounded = parse_statements(sql, dialect)[0], False
         for where, column, operator, bound in _watermarks(query):
-            name = column.unnest().name.lower()
-            if name in columns and (value := _loggable(evaluate(_text(bound, dialect)))):
+            tables = [(each.catalog.lower(), each.db.lower(), each.name.lower()) for each in bound.find_all(exp.Table)]
+            if value := _loggable(evaluate(_text(bound, dialect), tables)):
                 constant = f"cast({_text(exp.Literal.string(value.text), dialect)} as {value.type})"
                 again = f"{_text(column, dialect)} {operator} {constant}"
                 where.set("this", exp.and_(where.this, again, dialect=dialect, copy=False))
-                bounded.add(name)
-        return _text(query, dialect) if bounded else sql, bounded
+                is_bounded = True
+        return _text(query, dialect) if is_bounded else sql
     except (SqlglotError, UnreadableError, RecursionError):
-        return sql, set()
+        return sql
 
 
 def _loggable(value: Value | None) -> Value | None:

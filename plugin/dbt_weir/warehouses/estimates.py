@@ -26,3 +26,8 @@ def total(estimates: Sequence[Estimate]) -> Estimate:
         return replace(weakest, bytes=None, largest=None)
     largest = max(filter(None, (each.largest for each in estimates)), key=lambda scan: scan.bytes, default=None)
     return replace(weakest, bytes=sum(estimate.bytes or 0 for estimate in estimates), largest=largest)
+
+
+def with_lookups(estimate: Estimate, read: int) -> Estimate:
+    """Add the bytes that the model's Jinja read to make the query."""
+    return estimate if estimate.bytes is None else replace(estimate, bytes=estimate.bytes + read)

@@ -103,4 +103,4 @@ def test_only_a_date_a_time_or_a_number_is_written_into_a_plan(kind, written):
     sql = "select id from events where mark > (select max(mark) from loaded)"
     value = Value(kind, "its value")
     assert (value.text in mark_watermarks(sql, lambda _: value)) is written
-    assert (value.text in bound_by_watermarks(sql, "trino", ["mark"], lambda _: value)[0]) is written
+    assert (value.text in bound_by_watermarks(sql, "trino", lambda *_: value)) is written

@@ -67,6 +67,15 @@ def test_the_three_doors_agree_on_a_shared_budget(story):
     assert story.cost["totals"][0]["bytes"] == story.total
 
 
+def test_a_full_refresh_leaves_the_invocation_s_budget_to_the_other_models(story, tmp_path):
+    first = "{{ config(materialized='incremental') }} select * from {{ source('raw', 'events') }}"
+    first += " {% if is_incremental() %} where id > (select max(id) from {{ this }} where shop > 0) {% endif %}"
+    files = {**FILES, "models/first.sql": first, "models/schema.yml": FILES["models/schema.yml"].split("models:")[0]}
+    space = Workspace.tiny(tmp_path / "tiny", files, POLICY % (story.total - 1), SETUP)
+
+    assert space.dbt("run").statuses["second"] == "success"
+
+
 def test_only_the_runs_that_ran_are_kept(story):
     kept = {row["node"]: len(row["history"]) for row in story.cost["models"]}
     assert kept == {"model.tiny.first": 2, "model.tiny.second": 1}

@@ -97,6 +97,12 @@ def test_a_shared_budget_passes_at_its_limit_and_fails_past_it(cost, select, lim
     ]
 
 
+@pytest.mark.parametrize(("others", "decision"), [(GB, Decision.APPROVED), (GB + 1, Decision.BLOCKED)])
+def test_a_model_that_adds_nothing_does_not_pass_a_shared_budget_that_others_exceed(others, decision):
+    policy = "cost: {owners: {finance: {scan_budget: 1 GB}}}"
+    assert cost_audit(*TEAM, policy=policy, scanned={"a": 0, "b": others}, select=["a"]).decision is decision
+
+
 @pytest.mark.parametrize("select", [None, ["a"]])
 def test_a_shared_budget_with_an_unknown_part_is_not_verified(select):
     policy = "cost: {owners: {finance: {scan_budget: 1 TB}}}"

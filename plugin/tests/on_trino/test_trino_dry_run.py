@@ -16,6 +16,8 @@ from (select id, date '2024-01-01' + interval '1' day * (id / 30) as day from un
 create table loaded as select date '2024-04-10' as day;
 create table large as select to_hex(sha512(id)) as wide, from_big_endian_64(xxhash64(id)) as narrow
 from (select to_big_endian_64(sequential_number) as id from table(sequence(1, 70000)));
+create table copied as select id, day from events;
+create view casted as select id, cast(moment as date) as day from events;
 create table nothing (id bigint);
 create view renamed as select id, day as booked from events;
 create view texts as select id, cast(day as varchar) as day from events;
@@ -93,6 +95,16 @@ def test_a_watermark_that_does_not_reach_the_scan_prunes_nothing(trino):
     assert found.bytes >= estimate(trino, "select id from events").bytes
 
 
+def test_a_watermark_prunes_its_own_scan_and_not_another_with_a_column_of_that_name(trino):
+    # The cast keeps the value from this scan at run time, but a constant would get through it.
+    unpruned = f"select id from casted where day > {WATERMARK}"
+    found = estimate(trino, f"{unpruned} union all select id from copied where day > {WATERMARK}")
+    by_other_name = estimate(trino, f"select id from renamed where booked > {WATERMARK}")
+
+    assert found.bytes >= estimate(trino, "select id from events").bytes
+    assert by_other_name == estimate(trino, f"select id from events where day > {WATERMARK}")
+
+
 def test_a_merge_counts_its_destination(trino):
     batch, key = "select 1 as id, day from loaded where day >= date '2024-04-01'", ("id", "day")
     own, whole = estimate(trino, batch).bytes, estimate(trino, "select id from events").bytes
@@ -103,6 +115,7 @@ def test_a_merge_counts_its_destination(trino):
     assert estimate(trino, batch, Merge("events", key)).accuracy is Accuracy.UPPER_BOUND
     assert estimate(trino, batch, Merge("events", key, recent)).bytes == own + april
     assert estimate(trino, batch, Merge("events", key, bounded=("day",))).bytes == own + april
+    assert estimate(trino, batch, Merge("events", key, staged=True)).accuracy is Accuracy.ESTIMATE
 
 
 @pytest.mark.parametrize(

@@ -207,8 +207,10 @@ def test_every_block_with_a_matching_row_is_counted(bound, operator, zone):
     with cold() as database:
         database.execute(f"set timezone = '{zone}'")
         [(blocks,)] = database.execute(
-            "select count(distinct block_id) from pragma_storage_info('events') where column_name = 'amount' "
-            f"and block_id >= 0 and row_group_id in (select rowid // 8192 from events where {condition})"
+            "select count(distinct block_id) from pragma_storage_info('events') "
+            f"join (select distinct rowid // 2048 * 2048 as first from events where {condition}) "
+            "on first // 8192 = row_group_id and first % 8192 < start + count and first % 8192 + 2048 > start "
+            "where column_name = 'amount' and block_id >= 0"
         ).fetchall()
         assert estimate(Recorder(database), f"select amount from events where {condition}").bytes >= blocks * BLOCK
 

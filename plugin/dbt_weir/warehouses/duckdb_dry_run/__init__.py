@@ -1,24 +1,24 @@
 """How many bytes a query would read on DuckDB, from its plan and the storage statistics. The query is not run."""
 
+import dataclasses
 import re
-from collections.abc import Iterator
-from contextlib import suppress
 from functools import cache
 
 from msgspec.structs import replace
 
 from dbt_weir.ports import Accuracy, Connection, Estimate, Merge, QueryError, Scanned
-from dbt_weir.sql.statements import lower_bounds
 from dbt_weir.sql.watermarks import Value, mark_watermarks
 from dbt_weir.warehouses.duckdb_dry_run.files import file_reads
+from dbt_weir.warehouses.duckdb_dry_run.merges import implied_bounds, new_keys
 from dbt_weir.warehouses.duckdb_dry_run.plan import UnsizedError, explain, only_finds_extremes, planned_sql
-from dbt_weir.warehouses.duckdb_dry_run.scans import Scan, doubted, find_scans, subquery_joins
-from dbt_weir.warehouses.duckdb_dry_run.tables import table_reads
+from dbt_weir.warehouses.duckdb_dry_run.scans import Read, Scan, doubted, find_scans, subquery_joins
+from dbt_weir.warehouses.duckdb_dry_run.tables import TableReads
 from dbt_weir.warehouses.estimates import destination_query
 
 METHOD = "duckdb plan and storage statistics"
 
-_MAKE_NO_ROWS = ("EMPTY_RESULT", "FILTER", "ORDER_BY", "PROJECTION", "WINDOW")
+# A dry run reads the keys of a MERGE's new rows only where that is a small job, so not if a model has lost its filter.
+_MOST_BYTES_FOR_KEYS = 64 * 1024 * 1024
 # DuckDB's messages can quote data, so only these parts of one, which name objects, reach a note.
 _CAUSES = (
     (r"Table with name (.{1,200}?) does not exist", "{} is not built; build it first"),
@@ -30,7 +30,7 @@ _CAUSES = (
 
 
 def estimate(connection: Connection, sql: str, merge: Merge | None = None) -> Estimate:
-    """Size one run of the SELECT `sql`, and with `merge` the search of its destination. Sends only reads."""
+    """Size one run of the SELECT `sql`, and with `merge` what it reads of its destination. Sends only reads."""
     try:
         return _estimate(connection, sql, merge)
     except UnsizedError as error:
@@ -42,12 +42,20 @@ def estimate(connection: Connection, sql: str, merge: Merge | None = None) -> Es
 
 
 def _estimate(connection: Connection, sql: str, merge: Merge | None) -> Estimate:
-    queries = [(sql, _scans(connection, sql))]
+    tables = TableReads(connection)
+
+    def add(query: str, scans: list[Scan]) -> Read:
+        for scan in scans:
+            if scan.table:
+                tables.add(scan)
+        return file_reads(connection, query, scans)
+
+    files = [add(sql, _scans(connection, sql))]
     if merge and merge.key:
-        search = destination_query(replace(merge, predicates=(*merge.predicates, *_implied(connection, sql, merge))))
-        queries.append((search, doubted(_scans(connection, search), "the merge may skip rows by their keys")))
-    tables = [scan for _, scans in queries for scan in scans if scan.table]
-    reads = [table_reads(connection, tables), *(file_reads(connection, query, scans) for query, scans in queries)]
+        own = tables.total()
+        is_cheap = not own.doubts and own.bytes <= _MOST_BYTES_FOR_KEYS
+        files.append(add(*_destination(connection, sql, merge, may_read_keys=is_cheap)))
+    reads = [tables.total(), *files]
     size = sum(read.bytes for read in reads)
     doubts = dict.fromkeys(doubt for read in reads for doubt in read.doubts)
     parts = [Scanned(*part) for read in reads for part in read.parts if part[1]]
@@ -55,14 +63,19 @@ def _estimate(connection: Connection, sql: str, merge: Merge | None) -> Estimate
     return Estimate(size, Accuracy.UPPER_BOUND if doubts else Accuracy.ESTIMATE, METHOD, "; ".join(doubts), largest)
 
 
-def _implied(connection: Connection, sql: str, merge: Merge) -> Iterator[str]:
-    """A merge skips what lies below its least new key. A bound counts if the planner proves that no row is below it."""
-    for column in merge.bounded:
-        for bound in lower_bounds(sql, "duckdb", column.strip('"'), ""):
-            with suppress(QueryError, UnsizedError):
-                below = explain(connection, f"select * from (\n{sql}\n) where {column} < {bound}")
-                if all(node.name in _MAKE_NO_ROWS for node in below.walk()):
-                    yield f"{column} >= {bound}"
+def _destination(connection: Connection, sql: str, merge: Merge, *, may_read_keys: bool) -> tuple[str, list[Scan]]:
+    merge = replace(merge, predicates=(*merge.predicates, *implied_bounds(connection, sql, merge)))
+    query = destination_query(merge)
+    scans = _scans(connection, query)
+    searched = tuple(column for scan in scans for column in scan.projections)
+    keys = None
+    if merge.updates:
+        # An update first reads the old values of each column that it sets.
+        query = destination_query(merge, whole_rows=True)
+        scans = _scans(connection, query)
+        keys = new_keys(connection, sql, merge) if may_read_keys and len(scans) == 1 and not merge.overwrites else None
+    scans = [dataclasses.replace(scan, searched=searched, keys=keys) for scan in scans[:1]] + scans[1:]
+    return query, doubted(scans, "the merge may skip rows by their keys")
 
 
 def _scans(connection: Connection, sql: str) -> list[Scan]:

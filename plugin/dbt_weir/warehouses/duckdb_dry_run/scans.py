@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from dbt_weir.sql.plan_text import marked_filters
+from dbt_weir.warehouses.duckdb_dry_run.keys import Keys
 from dbt_weir.warehouses.duckdb_dry_run.plan import UNKNOWN_FORMAT, Node, UnsizedError
 
 PARQUET_FUNCTIONS = frozenset({"read_parquet", "parquet_scan"})
@@ -50,6 +51,11 @@ class Scan:
     watermarks: tuple[str, ...] = ()
     # Why it may read less than its filters say.
     doubts: tuple[str, ...] = ()
+    # The filters that it applies to each row before it reads the other columns.
+    sieves: tuple[str, ...] = ()
+    # For a MERGE's destination: the columns that it reads of rows that do not match too, and the new rows' keys.
+    searched: tuple[str, ...] = ()
+    keys: Keys | None = None
 
 
 @dataclass(frozen=True)
@@ -70,7 +76,7 @@ def doubted(scans: Iterable[Scan], doubt: str) -> list[Scan]:
 
 
 def subquery_joins(plan: Node) -> int:
-    return sum(_joins_a_subquery(node) for node in plan.walk())
+    return sum(joins_a_subquery(node) for node in plan.walk())
 
 
 def _watermarks(plan: Node, marked: Node) -> dict[_Key, tuple[str, ...]]:
@@ -114,12 +120,13 @@ def _scan(node: Node, watermarks: tuple[str, ...]) -> Scan:
         files_left=int(files[0]) if files else None,
         watermarks=watermarks,
         doubts=(_ENDS_EARLY,) if node.text("Sample Method") else (),
+        sieves=tuple(text for text in node.items("Filters") if "optional" not in text.lower()),
     )
 
 
 def _probed(join: Node, scans: list[Scan]) -> list[Scan]:
     """Give the scans of a join's first input their watermarks, or the doubt that the join leaves."""
-    if not _joins_a_subquery(join):
+    if not joins_a_subquery(join):
         return doubted(scans, "a join may prune a scan at run time")
     if not _BARE_COLUMN.match(join.text("Conditions")):
         return doubted(scans, _NO_WATERMARK)
@@ -159,5 +166,5 @@ def _prunes(node: Node) -> bool:
     return "JOIN" in node.name and node.text("Join Type") not in _KEEPS_EVERY_ROW
 
 
-def _joins_a_subquery(node: Node) -> bool:
+def joins_a_subquery(node: Node) -> bool:
     return _prunes(node) and "SUBQUERY" in node.text("Conditions")

@@ -27,6 +27,8 @@ class Zone:
     has_null: bool = True
     # Statistics keep only the start of a string, but a hive folder's name is all of it.
     truncated: bool = True
+    # Counted from the start of a native row group.
+    rows: range | None = None
 
 
 Zones = Mapping[str, Sequence[Zone]]

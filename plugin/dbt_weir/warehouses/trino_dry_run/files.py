@@ -1,12 +1,21 @@
-"""The bytes of the Iceberg data files that a scan can match. Trino adds them up, from the table's `$files`."""
+"""The bytes of the Iceberg data files that a scan can match, from the table's `$files`.
+
+The files are matched here and not in SQL, where planning the comparisons takes Trino several times as long.
+"""
 
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from msgspec import Struct
 
 from dbt_weir.ports import Connection
-from dbt_weir.warehouses.scratch import literal, quoted
+from dbt_weir.sql.watermarks import TableName
+from dbt_weir.warehouses.scratch import quoted
 from dbt_weir.warehouses.trino_dry_run.plan import Constraint, Marker, Range, Scan
 
 # The defaults of Trino's Parquet reader: it fetches a small file whole, and of a larger one first this much of the end.
@@ -14,15 +23,13 @@ _SMALL_FILE = 3 * 1024 * 1024
 _FOOTER = 48 * 1024
 # A file past this size has several row groups, whose statistics are not in the table's metadata.
 _ROW_GROUP = 128 * 1024 * 1024
-# The types whose values the plan and `$files` spell so that they can be cast back. A float's bounds leave NaN out.
-_COMPARABLE = re.compile(
-    r"date|timestamp\(\d\)(?: with time zone)?|integer|bigint|decimal\(\d+, ?\d+\)|varchar|boolean"
-)
 _MOST_RANGES = 50
+# `$files` leaves out seconds that are zero.
+_MOMENT = re.compile(r"(\d{4}-\d\d-\d\d)(?:[ T](\d\d:\d\d)(?::(\d\d(?:\.\d+)?))?)?Z? ?([+-]\d\d:\d\d)?([A-Z].*)?")
 
 
 class Read(Struct, frozen=True):
-    table: tuple[str, str, str]
+    table: TableName
     scan: Scan
     # It takes the rows that meet all the constraints of any one of these.
     choices: Sequence[Sequence[Constraint]]
@@ -34,53 +41,98 @@ class Size(Struct, frozen=True):
     may_skip: bool
 
 
+class _File(Struct, frozen=True):
+    size: int
+    rows: int
+    # All by field id. ORC and Avro files have no size for each column.
+    column_sizes: Mapping[int, int]
+    nulls: Mapping[int, int]
+    bounds: Mapping[int, tuple[str | None, str | None]]
+
+
 def sizes(connection: Connection, reads: Sequence[Read]) -> list[Size]:
-    if not reads:
-        return []
-    rows = connection.query("\nunion all\n".join(_size_query(number, read) for number, read in enumerate(reads)))
-    return [Size(size, bool(may_skip)) for _, size, may_skip in sorted(rows, key=lambda row: int(row[0]))]
+    filtered: dict[TableName, set[int]] = {read.table: set() for read in reads}
+    for read in reads:
+        names = {constraint.column_name for constraints in read.choices for constraint in constraints}
+        filtered[read.table].update(field for name, field in read.scan.fields.items() if name in names)
+    files = _files(connection, {table: sorted(fields) for table, fields in filtered.items()}) if reads else {}
+    return [_size(read, files[read.table]) for read in reads]
 
 
-def _size_query(number: int, read: Read) -> str:
-    catalog, schema, table = read.table
-    columns = " + ".join(f"coalesce(element_at(column_sizes, {field}), 0)" for field in sorted(read.scan.read))
-    # With no size for each column, as in ORC and Avro files, the file counts whole.
-    is_unknown = "coalesce(cardinality(column_sizes), 0) = 0"
-    whole = f"file_size_in_bytes <= {_SMALL_FILE} or {is_unknown}"
-    # A bare count(*) is answered from the metadata.
-    size = f"if({whole}, file_size_in_bytes, {_FOOTER} + {columns})" if columns else "0"
-    choices = [[_may_match(each, read.scan) for each in constraints] for constraints in read.choices]
-    kept = " or ".join(f"({' and '.join(filter(None, tests)) or 'true'})" for tests in choices)
-    unused = any(test is None for tests in choices for test in tests)
-    partial = "true" if unused else f"file_size_in_bytes > {_ROW_GROUP}" if any(choices) else "false"
+def _files(connection: Connection, filtered: Mapping[TableName, Sequence[int]]) -> Mapping[TableName, list[_File]]:
+    """In one statement, and with the bounds of only these fields."""
+    tables = list(filtered)
+    queries = (_query(number, table, filtered[table]) for number, table in enumerate(tables))
+    files = defaultdict(list)
+    for number, content, size, rows, column_sizes, nulls, ends in connection.query("\nunion all\n".join(queries)):
+        # The others are delete files, which later versions of Trino list too.
+        if content == 0:
+            bounds = dict(zip(filtered[tables[number]], zip(ends[::2], ends[1::2], strict=True), strict=True))
+            files[tables[number]].append(_File(size, rows, column_sizes or {}, nulls or {}, bounds))
+    return files
+
+
+def _query(number: int, table: TableName, fields: Sequence[int]) -> str:
+    ends = ", ".join(f"element_at({side}_bounds, {field})" for field in fields for side in ("lower", "upper"))
     return (
-        f"select {number}, coalesce(sum({size}), 0), bool_or({partial} or {is_unknown})"
-        f" from {quoted(catalog, schema, f'{table}$files')} where content <> 0 or {kept}"
+        f"select {number}, content, file_size_in_bytes, record_count, column_sizes, null_value_counts, array[{ends}]"
+        f" from {quoted(*table[:2], f'{table[2]}$files')}"
     )
 
 
-def _may_match(constraint: Constraint, scan: Scan) -> str | None:
-    """Whether a file's least and greatest values allow a match. None where that cannot be asked."""
-    field, kind, ranges = scan.fields.get(constraint.column_name), constraint.type, constraint.domain.ranges
-    if field is None or not _COMPARABLE.fullmatch(kind):
+def _size(read: Read, files: Sequence[_File]) -> Size:
+    total, may_skip = 0, False
+    for file in files:
+        choices = [[_may_match(each, read.scan, file) for each in constraints] for constraints in read.choices]
+        if choices and all(False in answers for answers in choices):
+            continue
+        # A bare count(*) is answered from the metadata.
+        if read.scan.read:
+            by_column = _FOOTER + sum(file.column_sizes.get(field, 0) for field in read.scan.read)
+            total += by_column if file.size > _SMALL_FILE and file.column_sizes else file.size
+        is_undecided = any(None in answers for answers in choices)
+        may_skip |= is_undecided or not file.column_sizes or (any(choices) and file.size > _ROW_GROUP)
+    return Size(total, may_skip)
+
+
+def _may_match(constraint: Constraint, scan: Scan, file: _File) -> bool | None:
+    """Whether a file's least and greatest values allow a match. None where they cannot be compared."""
+    field, ranges = scan.fields.get(constraint.column_name), constraint.domain.ranges
+    ordered = _ORDERS.get(constraint.type.partition("(")[0])
+    if field is None or ordered is None:
         return None
+    nulls, (low, high) = file.nulls.get(field), file.bounds[field]
+    if constraint.domain.nulls_allowed and nulls != 0:
+        return True
+    if nulls == file.rows:
+        return False
     if len(ranges) > _MOST_RANGES:
         # They are in order. Trino itself prunes a long list by its ends.
         ranges = [Range(ranges[0].low, ranges[-1].high)]
-    nulls = f"element_at(null_value_counts, {field})"
-    overlaps = " or ".join(
-        f"({_reaches('upper', '>', each.low, field, kind)} and {_reaches('lower', '<', each.high, field, kind)})"
-        for each in ranges
-    )
-    by_value = f"{nulls} < record_count and ({overlaps or 'false'})"
-    return f"coalesce({by_value}{f' or {nulls} > 0' if constraint.domain.nulls_allowed else ''}, true)"
+    try:
+        return any(_reaches(high, each.low, ordered, 1) and _reaches(low, each.high, ordered, -1) for each in ranges)
+    except (ValueError, ArithmeticError, ZoneInfoNotFoundError):
+        return None
 
 
-def _reaches(side: str, operator: str, marker: Marker, field: int, kind: str) -> str:
-    if marker.value is None:
-        return "true"
-    bound = f"element_at({side}_bounds, {field})"
-    if kind.startswith("timestamp"):
-        bound = f"replace({bound}, 'T', ' ')"
-    equal = "=" if marker.bound == "EXACTLY" else ""
-    return f"try_cast({bound} as {kind}) {operator}{equal} try_cast({literal(marker.value)} as {kind})"
+def _reaches(bound: str | None, marker: Marker, ordered: Callable[[str], Any], direction: int) -> bool:
+    if bound is None or marker.value is None:
+        return True
+    ours, theirs = ordered(bound), ordered(marker.value)
+    return marker.bound == "EXACTLY" if ours == theirs else bool(ours > theirs) == (direction > 0)
+
+
+def _moment(text: str) -> tuple[datetime, Decimal]:
+    if not (match := _MOMENT.fullmatch(text)):
+        raise ValueError("not a date or a time")
+    day, minute, seconds, offset, zone = match.groups()
+    moment = datetime.fromisoformat(f"{day} {minute or '00:00'}{offset or '+00:00'}")
+    return moment if zone in (None, "UTC") else moment.replace(tzinfo=ZoneInfo(zone)), Decimal(seconds or 0)
+
+
+# How the values of a type sort, as the plan and `$files` spell them. A float's bounds leave NaN out.
+_ORDERS: dict[str, Callable[[str], Any]] = {
+    **dict.fromkeys(("date", "timestamp"), _moment),
+    **dict.fromkeys(("integer", "bigint", "decimal"), Decimal),
+    **dict.fromkeys(("varchar", "boolean"), str),
+}

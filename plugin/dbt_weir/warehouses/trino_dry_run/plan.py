@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from dbt_weir.ports import Connection
+from dbt_weir.ports import Connection, Parallel
 
 # As in `day_4 := 2:day:date`: the plan's symbol, then Iceberg's field id, the name and the type.
 _COLUMN = re.compile(r"(?:(?P<symbol>.+?) := )?(?P<id>-?\d+):(?P<name>.+?):[a-z].*")
@@ -64,30 +64,38 @@ class Input(Struct, frozen=True):
     constraints: Sequence[Constraint]
 
 
-def scans_of(connection: Connection, sql: str) -> list[Scan]:
-    return [_scan(node) for node in _nodes(connection, sql) if "table" in node.descriptor]
+def plans_of(connection: Connection, sql: str) -> tuple[list[Scan], list[Input]]:
+    statements = [_explain("distributed", sql), _explain("io", sql)]
+    if isinstance(connection, Parallel):
+        distributed, io = connection.query_each(statements)
+    else:
+        distributed, io = map(connection.query, statements)
+    return [_scan(node) for node in _nodes(distributed) if "table" in node.descriptor], _inputs(io)
 
 
 def operators_of(connection: Connection, sql: str) -> set[str]:
-    return {node.name for node in _nodes(connection, sql)}
+    return {node.name for node in _nodes(connection.query(_explain("distributed", sql)))}
 
 
 def inputs_of(connection: Connection, sql: str) -> list[Input]:
+    return _inputs(connection.query(_explain("io", sql)))
+
+
+def _explain(kind: str, sql: str) -> str:
+    return f"explain (type {kind}, format json) select * from (\n{sql}\n)"
+
+
+def _inputs(rows: Sequence[Sequence[Any]]) -> list[Input]:
     inputs = []
-    for entry in _explain(connection, "type io", sql)["inputTableColumnInfos"]:
+    for entry in msgspec.json.decode(rows[0][0])["inputTableColumnInfos"]:
         catalog, names = entry["table"]["catalog"], entry["table"]["schemaTable"]
         constraints = msgspec.convert(entry["constraint"]["columnConstraints"], list[Constraint])
         inputs.append(Input((catalog, names["schema"], names["table"]), constraints))
     return inputs
 
 
-def _explain(connection: Connection, kind: str, sql: str) -> Any:
-    return msgspec.json.decode(connection.query(f"explain ({kind}, format json) select * from (\n{sql}\n)")[0][0])
-
-
-def _nodes(connection: Connection, sql: str) -> Iterator[_Node]:
-    fragments = msgspec.convert(_explain(connection, "type distributed", sql), dict[str, _Node])
-    waiting = list(fragments.values())
+def _nodes(rows: Sequence[Sequence[Any]]) -> Iterator[_Node]:
+    waiting = list(msgspec.json.decode(rows[0][0], type=dict[str, _Node]).values())
     while waiting:
         yield (node := waiting.pop())
         waiting += node.children
