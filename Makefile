@@ -62,8 +62,8 @@ bench: $(INSTALLED)
 
 # The bytes that 10 million premiums cost on each engine, and the dry runs' estimates. Needs Linux and 10 GB of memory.
 bench-scans: $(INSTALLED)
-	.venv/bin/python benchmarks/scans.py duckdb
-	TRINO_HEAP=7G scripts/trino run .venv/bin/python benchmarks/scans.py trino
+	@.venv/bin/python benchmarks/scans.py duckdb
+	@TRINO_HEAP=7G TRINO_OPTIMIZE=1 scripts/trino run .venv/bin/python benchmarks/scans.py trino
 
 # Remove all that the other targets made, the warehouse's database included.
 clean: trino-stop

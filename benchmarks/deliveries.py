@@ -91,15 +91,16 @@ _STAMPS = {
 }
 
 
-def history(engine: str, schema: str) -> Iterator[str]:
-    """Statements that make the source tables, with every day but the last."""
+def history(engine: str, schema: str, days: int = DAYS) -> Iterator[str]:
+    """Statements that make the source tables, with every day but the last. The large ones go back `days` days."""
     yield f"create schema if not exists {schema}"
     for table in _COLUMNS:
         columns = ", ".join([*(f"{name} varchar" for name in (*_COLUMNS[table], "updated_at")), "loaded_at timestamp"])
         partitioned = engine == "trino" and table in _PARTITIONED
         layout = "with (partitioning = array['month(loaded_at)'])" if partitioned else ""
+        first = DAYS - days if table in _PARTITIONED else 0
         yield f"create table {schema}.{table} ({columns}) {layout}"
-        yield f"insert into {schema}.{table} {_rows(engine, table, 0, DAYS - 1)}"
+        yield f"insert into {schema}.{table} {_rows(engine, table, first, DAYS - 1)}"
 
 
 def last_day(engine: str, schema: str) -> Iterator[str]:

@@ -10,9 +10,8 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -21,14 +20,19 @@ from unittest.mock import patch
 from dbt.adapters.sql import SQLConnectionManager
 
 import deliveries
+from dbt_weir.bridge.connection import AdapterConnection
 from dbt_weir.bridge.destinations import destination_of
 from dbt_weir.bridge.runner import Runner, running
 from dbt_weir.ports import Estimate
-from dbt_weir.project.model import Node
+from dbt_weir.project.model import Kind, Node
+from dbt_weir.warehouses.estimates import with_lookups
 from dbt_weir.warehouses.registry import warehouse_for
+from scans_report import PROBE, Measured, Results, report
 
 ROOT = Path(__file__).parents[1]
 SCHEMA = "benchmark"
+# The models with these tags are examples of other features. The share is given with them and without.
+EXAMPLES = ("experiments", "ml")
 
 _MONTH_AGO, _QUARTER_AGO = (deliveries.LAST_DAY - timedelta(days=days) for days in (30, 90))
 _TOTALS = "select broker_id, sum(amount) as amount from {{ ref('fct_premiums') }} WHERE group by 1"
@@ -47,15 +51,6 @@ PROBES = {
     "watermark_append": _NEW_ROWS.replace("SETTINGS", "incremental_strategy='append'").replace("BOUND", _WATERMARK),
     "watermark_merge": _NEW_ROWS.replace("SETTINGS", _MERGE).replace("BOUND", _WATERMARK),
 }
-
-
-@dataclass(frozen=True)
-class Measured:
-    name: str
-    full_refresh: int
-    ordinary: int
-    estimate: Estimate
-    seconds: float
 
 
 def _copy_project(folder: Path) -> None:
@@ -77,40 +72,51 @@ def _metered(engine: str) -> Iterator[Counter[str]]:
     read: Counter[str] = Counter()
     send = SQLConnectionManager.add_query
 
-    def by_this_process() -> int:
-        return int(Path("/proc/self/io").read_text().split()[1]) if engine == "duckdb" else 0
-
     def add_query(manager: Any, *args: Any, **kwargs: Any) -> Any:
         # Opening a database is no part of a scan.
         _ = manager.get_thread_connection().handle
-        before = by_this_process()
+        before = _counters() if engine == "duckdb" else ""
         connection, cursor = send(manager, *args, **kwargs)
-        size = cursor._cursor.stats["physicalInputBytes"] if engine == "trino" else by_this_process() - before
-        read[connection.name] += size
+        # The kernel counts the reading of its counters too.
+        size = _rchar(_counters()) - _rchar(before) - len(before) if before else None
+        read[connection.name] += cursor._cursor.stats["physicalInputBytes"] if size is None else size
         return connection, cursor
 
     with patch.object(SQLConnectionManager, "add_query", add_query):
         yield read
 
 
-def _run(dbt: Runner, node: Node) -> int:
-    print(f"running {node.name}", file=sys.stderr, flush=True)
+def _counters() -> str:
+    return Path("/proc/self/io").read_text()
+
+
+def _rchar(counters: str) -> int:
+    return int(counters.split()[1])
+
+
+def _run(dbt: Runner, nodes: Sequence[Node]) -> Counter[str]:
+    _say(f"running {', '.join(node.name for node in nodes)}")
     # DuckDB then starts with nothing in memory.
     dbt.connection.close()
     with _metered(dbt.project.adapter) as read:
-        result = dbt.invoke("run", [node.id])[node.id]
-    if not result.succeeded:
-        sys.exit(f"{node.name} failed: {result.error}")
-    return read[node.id]
+        results = dbt.invoke("run", [node.id for node in nodes], flags=("--threads", "1"))
+    for node_id, result in results.items():
+        if not result.succeeded:
+            sys.exit(f"{node_id} failed: {result.error}")
+    return read
 
 
 def _dry_run(dbt: Runner, node: Node) -> tuple[Estimate, float]:
-    dbt.connection.close()
-    sql = dbt.invoke("compile", [node.id])[node.id].sql
+    engine = dbt.project.adapter
+    with _metered(engine) as looked_up:
+        sql = dbt.invoke("compile", [node.id])[node.id].sql
     merge = destination_of(node, dbt.connection.adapter, dbt.manifest.nodes[node.id].config)
+    dbt.connection.open()
     start = time.perf_counter()
-    estimate = warehouse_for(dbt.project.adapter).dry_run(dbt.connection, sql, merge)
-    return estimate, time.perf_counter() - start
+    estimate = warehouse_for(engine).dry_run(AdapterConnection(dbt.connection.adapter), sql, merge)
+    seconds = time.perf_counter() - start
+    # As in a build, where only Trino tells what the model's Jinja has read.
+    return with_lookups(estimate, looked_up[node.id] if engine == "trino" else 0), seconds
 
 
 def _drop_schemas(dbt: Runner) -> None:
@@ -118,50 +124,74 @@ def _drop_schemas(dbt: Runner) -> None:
         dbt.connection.execute(f"drop schema if exists {schema} cascade")
 
 
-def _measure(dbt: Runner) -> Iterator[Measured]:
-    engine = dbt.project.adapter
-    models = [node for node in dbt.project.nodes.values() if node.has_query]
-    print(f"loading {engine}", file=sys.stderr, flush=True)
-    for statement in deliveries.history(engine, f"{SCHEMA}_raw"):
+def _load(dbt: Runner, days: int) -> None:
+    nodes = dbt.project.nodes.values()
+    _say(f"loading {dbt.project.adapter}")
+    for statement in deliveries.history(dbt.project.adapter, f"{SCHEMA}_raw", days):
         dbt.connection.execute(statement)
-    whole = {node.id: _run(dbt, node) for node in models}
+    # A source that has no deliveries stays empty.
+    for source in (node for node in nodes if node.kind is Kind.SOURCE):
+        columns = ", ".join(f"{column.name} {column.data_type}" for column in source.columns)
+        dbt.connection.execute(f"create table if not exists {source.relations[0]} ({columns})")
+    dbt.invoke("seed", [node.id for node in nodes if node.kind is Kind.SEED])
+
+
+def _measure(dbt: Runner, days: int) -> Results:
+    engine, nodes = dbt.project.adapter, dbt.project.nodes
+    _load(dbt, days)
+    models = [node for node in nodes.values() if node.has_query]
+    # Trino counts each statement's bytes itself, so one command can build all the models.
+    batches = [models] if engine == "trino" else _one_table_each(models)
+    whole = sum((_run(dbt, batch) for batch in batches), Counter())
     for statement in deliveries.last_day(engine, f"{SCHEMA}_raw"):
         dbt.connection.execute(statement)
+    measured = []
     for node in (node for node in models if not node.is_inlined):
+        dbt.connection.close()
         estimate, seconds = _dry_run(dbt, node)
-        yield Measured(node.name, whole[node.id], _run(dbt, node), estimate, seconds)
+        daily = _run(dbt, [node])[node.id]
+        measured.append(Measured(node.name, whole[node.id], daily, estimate, seconds, _kind(node)))
+    [(version,)] = dbt.connection.query("select version()")
+    return Results(engine, version, days * deliveries.PER_DAY["premiums"], measured)
 
 
-def measure(engine: str) -> list[Measured]:
+def _kind(node: Node) -> str:
+    return PROBE if node.name in PROBES else next((tag for tag in EXAMPLES if tag in node.tags), "")
+
+
+def _one_table_each(models: Sequence[Node]) -> Iterator[list[Node]]:
+    """In order, each with the views before it."""
+    batch: list[Node] = []
+    for node in models:
+        batch.append(node)
+        if not node.is_inlined or node is models[-1]:
+            yield batch
+            batch = []
+
+
+def _say(progress: str) -> None:
+    print(time.strftime("%H:%M:%S"), progress, file=sys.stderr, flush=True)
+
+
+def measure(engine: str, days: int) -> Results:
     with tempfile.TemporaryDirectory() as name:
         _copy_project(Path(name))
         os.chdir(name)
         with running(Path(name), ["--target", engine, "--profiles-dir", name, "--vars", "use_seeds: false"]) as dbt:
             _drop_schemas(dbt)
             try:
-                return list(_measure(dbt))
+                return _measure(dbt, days)
             finally:
                 _drop_schemas(dbt)
-
-
-def report(engine: str, results: list[Measured]) -> Iterator[str]:
-    yield f"\n## {engine}\n"
-    yield "| Model | Full refresh, MB | Daily run, MB | Estimate, MB | Estimate / read | Accuracy | Dry run, s |"
-    yield "|---|---|---|---|---|---|---|"
-    for each in results:
-        size = each.estimate.bytes
-        figures = f"{size / 1e6:.2f} | {size / max(each.ordinary, 1):.2f}" if size is not None else " | "
-        yield (
-            f"| `{each.name}` | {each.full_refresh / 1e6:.2f} | {each.ordinary / 1e6:.2f} | {figures}"
-            f" | {each.estimate.accuracy.value} | {each.seconds:.2f} |"
-        )
-    reference = [each for each in results if each.name not in PROBES]
-    daily, whole = sum(each.ordinary for each in reference), sum(each.full_refresh for each in reference)
-    yield f"\nThe reference warehouse's daily run read {daily / 1e6:.1f} of {whole / 1e6:.1f} MB: {daily / whole:.2%}."
+                os.chdir(ROOT)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("engines", nargs="+", choices=["duckdb", "trino"])
-    for engine in parser.parse_args().engines:
-        print(*report(engine, measure(engine)), sep="\n", flush=True)
+    parser.add_argument("--days", type=int, default=deliveries.DAYS, help="of premiums and claims, for a quicker try")
+    arguments = parser.parse_args()
+    if not 2 <= arguments.days <= deliveries.DAYS:
+        parser.error(f"--days must be from 2 to {deliveries.DAYS}")
+    for engine in arguments.engines:
+        print(*report(measure(engine, arguments.days)), sep="\n", flush=True)
