@@ -14,6 +14,11 @@
         {%- do return({}) -%}
     {%- endif -%}
 
+    {#- An erasure takes rows away, which could hide as many late ones from the count. -#}
+    {%- if not weir_is_erased('customer', 'customer_id').startswith('false') -%}
+        {%- do staged.pop('customers') -%}
+    {%- endif -%}
+
     {%- set logged = run_query('select source_table, sum(row_count), max(loaded_on) from ' ~ this ~ ' group by 1').rows -%}
     {%- set newest = logged | map(attribute=2) | select | map('string') | list -%}
     {%- if not newest -%}
