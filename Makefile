@@ -41,7 +41,7 @@ trino-stop:
 
 # It stops the cluster again, unless that was running before.
 test-trino: $(INSTALLED)
-	scripts/trino run .venv/bin/pytest -m trino -n 2 --dist loadfile plugin/tests/on_trino
+	scripts/trino run .venv/bin/pytest -m trino -n 2 --dist loadfile
 
 # Python 3.10, 3.12 and 3.13, with dbt 1.11, 1.10 and 1.12. Needs micromamba.
 test-versions: build

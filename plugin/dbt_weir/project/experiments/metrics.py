@@ -106,7 +106,7 @@ def _unit(model: Resource, unit: str) -> str:
     for entity in model.entities or ():
         if unit.lower() in (entity["name"].lower(), _sql(entity).lower()):
             return _sql(entity)
-    raise _Refusal(f"stands on {model.name}, which has no entity for the unit {unit}")
+    raise _Refusal(f"stands on {model.name}, which has no entity for the unit: none has {unit} as its name or expr")
 
 
 def _condition(model: Resource, template: str) -> str:
