@@ -70,8 +70,14 @@ class Place(Struct, frozen=True, kw_only=True):
 
 def concerned(facts: Facts, subject: str) -> dict[str, Holding]:
     """The nodes that hold this subject's ids or data, or personal data of which nothing says whose it is."""
-    held = ((node_id, holding(facts, node_id)) for node_id in facts.project.nodes)
-    return {key: found for key, found in held if subject in found.subjects or found.personal(subject) or found.gap}
+    found = {}
+    for node in facts.project.nodes.values():
+        held = holding(facts, node.id)
+        # A key that is declared under a name which the table lacks must not take the table out of sight.
+        declares = any(column.subject == subject for column in node.columns)
+        if declares or subject in held.subjects or held.personal(subject) or held.gap:
+            found[node.id] = held
+    return found
 
 
 def schemas_of(facts: Facts, subject: str, extras: Extras) -> set[tuple[str, str]]:
@@ -144,7 +150,7 @@ def _planned(facts: Facts, node: Node, subject: str, listed: Listed | None) -> P
     if held.strategy is Erasure.SHRED:
         return replace(place, keys=(), doubt=place.doubt or _key_table_trouble(facts, held, subject))
     if not keys and not node.has_query:
-        cure = f"set `subject` in the meta of the column that says whose it is, {_AGAIN}"
+        cure = f"set `subject` on a column that it has, and that says whose it is, {_AGAIN}"
         return replace(place, action=Action.CHECK, doubt=("it holds personal data, and no key to find it by", cure))
     if not keys:
         return replace(place, action=Action.REBUILD, opaque=True, if_found=None)

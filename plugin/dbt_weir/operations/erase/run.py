@@ -253,7 +253,7 @@ class Erasure:
 
     def _notes(self) -> Iterator[str]:
         if not any(map(applies_record, self._nodes.values())):
-            yield "No model calls weir_is_erased or weir_pseudonymised, so only the gate stops a re-delivery."
+            yield "No model calls weir_is_erased or weir_pseudonymised, so a re-delivery reaches any ungated model."
         yield self._engine.residue
 
 

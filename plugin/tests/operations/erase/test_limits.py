@@ -91,6 +91,9 @@ HARD = {
         columns: [*key]
       - name: leads
         columns: [{name: email, config: {meta: {pii: email}}}]
+      - name: misnamed
+        config: {meta: {erasure: delete}}
+        columns: [*key]
       - name: vanished
         config: {meta: {erasure: delete}}
         columns: [*key]
@@ -106,13 +109,14 @@ HARD = {
     """,
     "models/edited.sql": "{{ config(materialized='table', tags=['gated']) }} select email from {{ ref('members') }}",
     "models/by_hand.sql": """\
-        {{ config(materialized='table') }} select * from {{ ref('members') }} cross join main_raw.unlisted
+        {{ config(materialized='table') }} select * from {{ ref('members') }} cross join main_raw.by_name
     """,
 }
 HARD_SETUP = f"""
 create table main_raw.visits as select {ID} as member_id;
 create table main_raw.leads as select 'a@example.com' as email;
-create table main_raw.unlisted as select 1 as one; create table old_members as from main_raw.members
+create table main_raw.by_name as select 1 as one; create table main_raw.misnamed as select 1 as one;
+create table old_members as from main_raw.members
 """
 
 
@@ -133,6 +137,7 @@ def test_whatever_is_left_is_named_until_it_is_cured(tmp_path):
         "raw.exports": "weir cannot change",
         "raw.visits": "no erasure strategy",
         "raw.leads": "no key to find it by",
+        "raw.misnamed": "no key to find it by",
         "raw.vanished": "cannot be read",
         "seeds/founders.csv": "the seed's file has their rows",
         "address_log": "rebuilding it could lose rows",
