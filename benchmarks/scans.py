@@ -18,6 +18,8 @@ from typing import Any
 from unittest.mock import patch
 
 from dbt.adapters.sql import SQLConnectionManager
+from dbt.task.run import ModelRunner
+from dbt_common.exceptions import DbtRuntimeError
 
 import deliveries
 from dbt_weir.bridge.connection import AdapterConnection
@@ -108,8 +110,10 @@ def _run(dbt: Runner, nodes: Sequence[Node]) -> Counter[str]:
 
 def _dry_run(dbt: Runner, node: Node) -> tuple[Estimate, float]:
     engine = dbt.project.adapter
-    with _metered(engine) as looked_up:
-        sql = dbt.invoke("compile", [node.id])[node.id].sql
+    # A build sizes the SQL that is about to run, which `dbt compile` need not give. So the run is stopped there.
+    with _metered(engine) as looked_up, patch.object(ModelRunner, "execute", side_effect=DbtRuntimeError("")) as stop:
+        dbt.invoke("run", [node.id])
+    sql = stop.call_args.args[0].compiled_code
     merge = destination_of(node, dbt.connection.adapter, dbt.manifest.nodes[node.id].config)
     dbt.connection.open()
     start = time.perf_counter()

@@ -14,6 +14,11 @@
         {%- do return({}) -%}
     {%- endif -%}
 
+    {#- `dbt compile` must work while a staging view is stale or not built. -#}
+    {%- if flags.WHICH not in ('build', 'run', 'run-operation') -%}
+        {%- do return({}) -%}
+    {%- endif -%}
+
     {#- An erasure takes rows away, which could hide as many late ones from the count. -#}
     {%- if not weir_is_erased('customer', 'customer_id').startswith('false') -%}
         {%- do staged.pop('customers') -%}
