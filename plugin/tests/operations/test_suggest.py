@@ -148,6 +148,20 @@ def test_a_catalog_or_manifest_older_than_an_ancestor_is_not_trusted(given, sugg
     assert suggest("contracts")["left"][0]["cause"] == "stg changed after the manifest"
 
 
+def test_a_table_that_was_built_from_another_definition_is_not_trusted(given, suggest):
+    given(mart("select f(1) as x"), table={"x": "BIGINT"})
+    evidence = {"version": 1, "targets": {"": "dev"}, "built": {"dev": {'"db"."main"."m"': "an earlier hash"}}}
+    Path("target/weir.json").write_text(json.dumps(evidence))
+    assert "the catalog is older than m" in suggest("contracts")["left"][0]["cause"]
+
+
+def test_a_finding_in_the_baseline_still_gets_a_draft(given, suggest, capsys):
+    given(ORDERS, mart(access="public"))
+    assert [run(["audit"]), run(["baseline"]), run(["audit"])] == [1, 0, 0]
+    capsys.readouterr()
+    assert suggest("contracts")["drafted"]
+
+
 def test_only_the_selected_published_and_unwaived_models_get_one(given, suggest):
     waiver = {"rule": "contract/missing", "reason": "Soon gone", "owner": "finance", "until": "2999-01-01"}
     limited = {"raw_code": "select 1 {% if target.name == 'dev' %} limit 9 {% endif %}"}

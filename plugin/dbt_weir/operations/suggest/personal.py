@@ -57,7 +57,8 @@ def draft_tags(files: Properties, facts: Facts, suspects: Sequence[Finding]) -> 
         for index, finding in blamed.items():
             where = ".".join(filter(None, (nodes[finding.node].name if finding.node else "", finding.column)))
             cause = f"its tag would bar approval, by {finding.rule}: {where} {finding.message}"
-            held.append(Left(KIND, tags[index].node, tags[index].column, cause, f"tag it by hand; then {finding.help}"))
+            cure = f"tag it by hand, and answer that finding: {finding.help}"
+            held.append(Left(KIND, tags[index].node, tags[index].column, cause, cure))
         tags = [tag for index, tag in enumerate(tags) if index not in blamed]
     return list(held)
 
