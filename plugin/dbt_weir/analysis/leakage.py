@@ -17,7 +17,7 @@ from dbt_weir.project.graph import reach
 from dbt_weir.project.model import Node
 from dbt_weir.sql import values
 from dbt_weir.sql.stages import INSIDE, ROW_COUNT, WHICH_ROWS, Condition, Stage, by_name, split_rows
-from dbt_weir.sql.tracer import Tracer
+from dbt_weir.sql.tracer import Tracer, is_time
 from dbt_weir.sql.values import Edge, Flow, Value
 
 # A recursive CTE could lengthen a path for ever. Deeper fields are followed together.
@@ -80,7 +80,8 @@ class TrainingSet:
         self._facts, self._node = facts, node
         self._stages: dict[str, Stage] = {}
         self._labels = {name: self._named(node, name) for name in node.ml_label}
-        self._label_stages = {stage for spot in self._labels.values() for stage in self._reach(spot).stages}
+        self._behind_labels = [self._reach(spot) for spot in self._labels.values()]
+        self._label_stages = {stage for label in self._behind_labels for stage in label.stages}
         self._marked = dict(self._marks())
         self._label_gap: Gap | None = None
 
@@ -92,6 +93,60 @@ class TrainingSet:
             return leak
         by_rows = self._reach(start, self._choosing_examples(by_value))
         return self._leak(by_rows, by_value, by_rows=True) or by_rows.gap or self._label_gap
+
+    def shared_with_label(self, feature: str) -> str | None:
+        """A column that both are computed from, with nothing to say that the feature takes it from an earlier time."""
+        own = self._reach(self._named(self._node, feature), with_filters=True)
+        for label in self._behind_labels:
+            if self._is_dated(own, label) or (self._looks_ahead(label, own) and not own.summarised):
+                continue
+            for spot, reader in own.came_from.items():
+                # The time of prediction is in both as a matter of course.
+                if reader and label.find(spot) and not label.find(reader) and not self._is_time(spot, reader):
+                    return self._spelled(spot)
+        return None
+
+    def choosing_by_outcome(self) -> Iterator[str]:
+        """The marked columns by which the examples are filtered, other than through the label itself."""
+        labels = {spot for label in self._labels.values() for spot in self._copies(label, Reach())}
+        stages = reach(
+            [self._node.id], lambda name: (r for r in self._stage(name).inputs if not self._stage(r).optional)
+        )
+        filters = [each for name in sorted(stages) for each in self._stage(name).conditions if each.narrows]
+        pending = [(_spot(edge), each.is_null_test) for each in filters for edge in each.value.edges]
+        read, seen = Reach(), set(pending)
+        while pending:
+            spot, is_null_test = pending.pop()
+            if spot in labels:
+                continue
+            read.add(spot, None)
+            # `rejection is null` leaves out bad rows, whichever columns made them bad.
+            inputs = _inputs(self._value(spot)).items()
+            more = {(source, is_null_test) for source, flow in inputs if flow is Flow.DIRECT or not is_null_test}
+            pending += more - seen
+            seen |= more
+        return (name for name, marked in self._marked.items() if any(map(read.find, self._copies(marked, read))))
+
+    def _is_dated(self, feature: Reach, label: Reach) -> bool:
+        """Whether a filter, a join, an aggregate or a window of the feature's own goes by a time."""
+        if any(each.is_timed for name in feature.stages - label.stages for each in self._stage(name).conditions):
+            return True
+        summaries = (spot for spot in feature.came_from if spot.column in self._stage(spot.stage).summaries)
+        return any(self._is_time(_spot(edge)) for spot in summaries for edge in self._value(spot).edges)
+
+    def _looks_ahead(self, label: Reach, feature: Reach) -> bool:
+        """Whether the label is another row's value: by a window, or by a join on a time."""
+        conditions = (each for name in label.stages - feature.stages for each in self._stage(name).conditions)
+        is_joined = any(each.is_timed and not each.signature for each in conditions)
+        return is_joined or any(" over " in spot.column for spot in label.came_from)
+
+    def _is_time(self, spot: Spot, reader: Spot | None = None) -> bool:
+        """Only its reader has the type of a source's column."""
+        return is_time(spot.column, self._value(reader if reader and self._stage(spot.stage) is _INPUT else spot))
+
+    def _spelled(self, spot: Spot) -> str:
+        name = self._facts.model(spot.stage.partition(INSIDE)[0]).node.name
+        return f"the rows of {name}" if spot.column == ROW_COUNT else f"{spot.column} in {name}"
 
     def _named(self, node: Node, column: str) -> Spot:
         key = column.lower()
@@ -121,8 +176,11 @@ class TrainingSet:
             value = values.field(value, name)
         return value
 
-    def _reach(self, start: Spot, harmless: set[str] | None = None) -> Reach:
-        """By value alone or, given the stages and filters that are harmless, through all other rows too."""
+    def _reach(self, start: Spot, harmless: set[str] | None = None, *, with_filters: bool = False) -> Reach:
+        """By value alone or, given the stages and filters that are harmless, through all other rows too.
+
+        `with_filters` adds only what picks the rows of a value's own aggregates, windows and subqueries.
+        """
         found, pending = Reach(), deque([start])
         found.add(start, None)
         while pending:
@@ -139,7 +197,7 @@ class TrainingSet:
             for value in parts:
                 if value.gap and not found.gap:
                     found.gap = Gap(value.gap, spot.stage.partition(INSIDE)[0])
-                more += _inputs(value) if harmless is None else sorted(map(_spot, value.edges))
+                more += sorted(map(_spot, value.edges)) if with_filters or harmless is not None else _inputs(value)
             pending += (other for other in more if found.add(other, spot))
         return found
 

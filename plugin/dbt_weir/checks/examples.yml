@@ -764,6 +764,30 @@ ml/leakage:
     models/examples.sql: |
       select cancelled_on is not null as churned, price as paid from {{ ref('contracts') }}
 
+ml/possible-leakage:
+  given:
+    models/payments.sql: |
+      select 1 as contract_id, date '2026-03-01' as paid_on, true as failed
+    models/examples.yml: |
+      models:
+        - name: examples
+          config:
+            meta: {ml_label: defaulted, ml_features: [failures]}
+  bad:
+    models/examples.sql: |
+      select
+          bool_or(failed) filter (where paid_on >= date '2026-01-01') as defaulted,
+          count(*) filter (where failed) as failures
+      from {{ ref('payments') }}
+      group by contract_id
+  good:
+    models/examples.sql: |
+      select
+          bool_or(failed) filter (where paid_on >= date '2026-01-01') as defaulted,
+          count(*) filter (where failed and paid_on < date '2026-01-01') as failures
+      from {{ ref('payments') }}
+      group by contract_id
+
 ml/unknown-column:
   given:
     models/examples.sql: |

@@ -62,7 +62,22 @@ def _lacks(model: Model, name: str) -> bool:
     return name.lower() not in index and name.lower().partition(".")[0] not in index
 
 
-@rule("ml/leakage", default=FAIL, applies=lambda model: _is_declared(model) or _is_trained_on(model))
+def _is_training_set(model: Model) -> bool:
+    return _is_declared(model) or _is_trained_on(model)
+
+
+def _trained_here(model: Model) -> list[TrainedVersion]:
+    key = model.node.id
+    return [version for _, version in model.facts.once(_versions).get(key, ()) if version.node == key]
+
+
+def _features(model: Model) -> list[str]:
+    names = (*model.node.ml_features, *(name for version in _trained_here(model) for name, _ in version.features))
+    spellings: dict[str, str] = {}
+    return list(dict.fromkeys(spellings.setdefault(name.lower(), name) for name in names))
+
+
+@rule("ml/leakage", default=FAIL, applies=_is_training_set)
 def features_do_not_leak(model: Model) -> Iterator[Problem]:
     """No feature may derive from the label, or from a column that is `known_after_outcome`.
 
@@ -73,16 +88,13 @@ def features_do_not_leak(model: Model) -> Iterator[Problem]:
     # It brings in the SQL parser, which a cached audit does without.
     from dbt_weir.analysis.leakage import TrainingSet
 
-    node = model.node
-    used = [version for _, version in model.facts.once(_versions).get(node.id, ()) if version.node == node.id]
-    names = (*node.ml_features, *(name for version in used for name, _ in version.features))
-    features = {name.lower(): name for name in reversed(names)}
-    if not (features and node.ml_label) and (used or _is_declared(model)):
+    node, features = model.node, _features(model)
+    if not (features and node.ml_label) and (_trained_here(model) or _is_declared(model)):
         key = "ml_features" if node.ml_label else "ml_label"
         message = f"could not be checked for leakage of the label: it has no `{key}`"
         yield Problem(message, f"name the columns in `meta.{key}`", unverified=True, severity=WARN, in_yaml=True)
     training_set = TrainingSet(model.facts, node)
-    for name in reversed(features.values()):
+    for name in features:
         if _lacks(model, name) and not model.reading.shape.unlisted:
             continue
         found = training_set.verdict(name)
@@ -101,21 +113,50 @@ def features_do_not_leak(model: Model) -> Iterator[Problem]:
             yield Problem(message, cure, name, via=found.via if len(found.via) > 1 else ())
 
 
+@rule("ml/possible-leakage", default=WARN, applies=_is_training_set)
+def features_are_apart_from_the_outcome(model: Model) -> Iterator[Problem]:
+    """A feature should not share a column with the label, nor the examples be chosen by the outcome.
+
+    Lineage cannot tell whether either is a leak. A count of failed payments is sound if they failed before the
+    prediction, and gives away a label of failure if not. So a feature with no limit in time is reported, and so is a
+    filter of the examples on a column that is `known_after_outcome`. Waive the finding once you have looked.
+    """
+    from dbt_weir.analysis.leakage import TrainingSet
+
+    training_set = TrainingSet(model.facts, model.node)
+    cleared = [name for name in _features(model) if not _lacks(model, name) and training_set.verdict(name) is None]
+    for name in cleared:
+        if shared := training_set.shared_with_label(name):
+            cure = "limit it to what came before the prediction or, if that is known by then, waive this"
+            yield Problem(f"is computed from {shared}, as the label is, with no limit in time", cure, name)
+    for marked in training_set.choosing_by_outcome() if cleared else ():
+        cure = "choose them by what is known at the prediction or, if the filter only asks who was at risk, waive this"
+        yield Problem(
+            f"has examples that are chosen by {marked}, which is known only after the outcome", cure, subject=marked
+        )
+
+
 @rule("ml/unknown-column", default=FAIL, applies=_is_declared)
 def declared_columns_exist(model: Model) -> Iterator[Problem]:
     """A training set's `ml_label` and `ml_features` must be columns of it.
 
-    A misspelt name would leave the real column unchecked.
+    A misspelt name would leave the real column unchecked. One of the two keys alone, on a model that no ML model is
+    trained on, may be another tool's, and only warns.
     """
+    severity = None if (model.node.ml_label and model.node.ml_features) or _trained_here(model) else WARN
     for key, names in (("ml_label", model.node.ml_label), ("ml_features", model.node.ml_features)):
         for name in (name for name in names if _lacks(model, name)):
             if rest := model.reading.shape.unlisted:
                 message = f"is in `{key}`, but could not be looked for: {rest.reason}"
-                yield Problem(message, _LIST_COLUMNS, name, unverified=True, near=(key,), in_yaml=True)
+                yield Problem(
+                    message, _LIST_COLUMNS, name, unverified=True, severity=severity, near=(key,), in_yaml=True
+                )
             else:
                 meant = closest(name.lower(), model.reading.index, 0.8)
                 cure = f"did you mean `{meant}`?" if meant else f"select it, or take it out of `{key}`"
-                yield Problem(f"is in `{key}`, but does not exist", cure, name, near=(key,), in_yaml=True)
+                yield Problem(
+                    f"is in `{key}`, but does not exist", cure, name, severity=severity, near=(key,), in_yaml=True
+                )
 
 
 @rule("ml/incomplete-exposure", default=WARN, applies=_is_home)

@@ -21,6 +21,7 @@ class Condition(Struct, frozen=True):
     # It does more than equate two columns, and it does so with a time.
     narrows: bool = False
     is_timed: bool = False
+    is_null_test: bool = False
 
 
 class Stage(Struct, frozen=True):

@@ -114,20 +114,21 @@ def _summaries(expression: exp.Expr | None, scope: Scope) -> Iterator[str]:
                 pending += filter(None, [scope.find_bare(node.name).aliased])
 
 
+def is_time(name: str, value: Value) -> bool:
+    return bool(_NAMED_FOR_TIME.search(name.lower()) or types.is_temporal(value.type))
+
+
 def _condition(part: exp.Expr, value: Value, scope: Scope, only_read: Stage | None) -> Condition:
     if isinstance(part, exp.EQ) and all(isinstance(side, exp.Column) for side in part.iter_expressions()):
         return Condition(value)
     test = part.this if isinstance(part, exp.Not) else part
     is_null_test = isinstance(test, exp.Is) and isinstance(test.expression, exp.Null)
     columns = [node for node in part.walk(prune=lambda node: isinstance(node, exp.Select)) if type(node) is exp.Column]
-    is_timed = not is_null_test and any(
-        _NAMED_FOR_TIME.search(column.name.lower()) or types.is_temporal(evaluate(column, scope).type)
-        for column in columns
-    )
+    is_timed = not is_null_test and any(is_time(column.name, evaluate(column, scope)) for column in columns)
     signature = ""
     if only_read and only_read.inputs:
         bare = part.copy()
         for column in bare.find_all(exp.Column):
             column.set("table", None)
         signature = f"{only_read.inputs} {bare.sql(comments=False, normalize=True)}"
-    return Condition(value, signature, narrows=True, is_timed=is_timed)
+    return Condition(value, signature, narrows=True, is_timed=is_timed, is_null_test=is_null_test)

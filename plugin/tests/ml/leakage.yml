@@ -1,5 +1,6 @@
 # Each case is models in order. The last is the training set, whose label is `y` and whose features start with `f`.
 # `leaks` lists the features that must fail, and `unverified` those that must not pass. The others must pass.
+# `doubted` lists those that get a warning, and `chosen_by_outcome` says that the examples get one.
 
 label and features from one row:
   t: select id, product as f, status = 'lapsed' as y from $policies where status is not null
@@ -37,6 +38,7 @@ features filtered on a marked column, whichever table comes first:
   features: select id, sum(amount) as f_sum, count(*) as f_count from $payments where not refunded group by 1
   t: select f_sum, f_count, status = 'lapsed' as y, price as f from $features left join $policies using (id)
   leaks: [f_sum, f_count]
+  chosen_by_outcome: true
 
 a feature filtered on the label in another model:
   labels: select id, status = 'lapsed' as y from $policies
@@ -81,16 +83,19 @@ a shared spine of the policies at risk:
   labels: select s.id, count(m.amount) = 0 as y from $spine s left join $payments m on m.id = s.id and m.paid_on > s.as_of group by 1
   features: select s.id, count(m.amount) as f_paid, count(*) as f_rows from $spine s join $payments m on m.id = s.id and m.paid_on <= s.as_of group by 1
   t: select y, f_paid, f_rows, s.product as f from $spine s left join $labels using (id) left join $features using (id) where y is not null
+  chosen_by_outcome: true
 
 the same spine with inner joins:
   spine: select id, product, starts_on as as_of from $policies where cancelled_on is null
   labels: select s.id, sum(m.amount) as y from $spine s join $payments m on m.id = s.id and m.paid_on > s.as_of group by 1
   features: select s.id, sum(m.amount) as f_paid from $spine s join $payments m on m.id = s.id and m.paid_on <= s.as_of group by 1
   t: select y, f_paid, s.product as f from $features join $labels using (id) join $spine s using (id)
+  chosen_by_outcome: true
 
 a spine to which the label is left joined:
   spine: select id, product from $policies where cancelled_on is null
   t: select s.product as f, coalesce(m.failed, false) as y from $spine s left join $payments m on m.id = s.id
+  chosen_by_outcome: true
 
 sums of one column before and after, and the label's own sum:
   t: >
@@ -141,6 +146,7 @@ the same filter of bad rows on both sides:
 
 a union of the two classes:
   t: select price as f, true as y from $policies where cancelled_on is not null union select price, false from $policies where cancelled_on is null
+  chosen_by_outcome: true
 
 fields of one payload:
   t: select payload->>'outcome' as y, payload->>'age' as f, upper(payload->>'outcome') as f_field from $policies
@@ -180,3 +186,38 @@ a gap under the label:
   broken: select from where
   t: select b.outcome as y, p.price as f from $policies p left join $broken b on b.id = p.id
   unverified: [f]
+
+rows that the label shares, cut off at the outcome:
+  wide: select p.id, p.status, p.cancelled_on, m.amount, m.paid_on from $policies p join $payments m on m.id = p.id
+  t: select status = 'lapsed' as y, sum(amount) as f from $wide where paid_on < cancelled_on group by id, status
+  chosen_by_outcome: true
+
+examples that are filtered by the label alone:
+  labels: select id, price, cancelled_on is not null as y from $policies
+  t: select y, price as f from $labels where y is not null and (y or id % 10 = 0)
+
+a part of what decides the label:
+  t: select status = 'lapsed' and price > 0 as y, status as f_status, product as f from $policies
+  doubted: [f_status]
+
+sums over all time of what the label sums:
+  labels: select id, bool_or(failed) as y from $payments where paid_on >= date '2026-01-01' group by id
+  features: >
+    select id, sum(cast(failed as int)) as f_sum, count(*) filter (where failed) as f_count,
+    count(*) filter (where failed and paid_on < date '2026-01-01') as f from $payments group by id
+  t: select y, f_sum, f_count, f from $labels join $features using (id)
+  doubted: [f_sum, f_count]
+
+a cohort does not make the label's column another time's:
+  labels: select id, status = 'lapsed' as y from $policies where starts_on > date '2025-01-01'
+  features: select id, status as f from $policies
+  t: select y, f from $labels join $features using (id)
+  doubted: [f]
+
+sums before and after, in models of their own:
+  labels: select id, sum(amount) as y from $payments where paid_on >= date '2026-01-01' group by id
+  features: select id, sum(amount) as f, count(*) as f_count from $payments where paid_on < date '2026-01-01' group by id
+  t: select y, f, f_count from $features left join $labels using (id)
+
+a forecast by an outer join:
+  t: select nxt.amount as y, cur.amount as f from $payments cur left join $payments nxt on nxt.id = cur.id and nxt.paid_on = cur.paid_on + 30

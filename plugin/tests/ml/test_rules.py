@@ -32,6 +32,8 @@ def test_leakage(title, materialized):
     case = dict(CASES[title])
     expected = [f"fail t.{name}" for name in case.pop("leaks", ())]
     expected += [f"unverified t.{name}" for name in case.pop("unverified", ())]
+    expected += [f"warn t.{name}" for name in case.pop("doubted", ())]
+    expected += ["warn t"] if case.pop("chosen_by_outcome", False) else []
     features = sorted(set(re.findall(r"\bf(?:_\w+)?\b", " ".join(case.values()))))
     marks = {name: {"marked": column(known_after_outcome=True)} for name in case if "as marked" in case[name]}
     last = training_set(case.pop("t"), features, columns=marks.get("t"))
@@ -48,6 +50,14 @@ def test_a_leak_says_how_and_by_which_way():
         ("is taken from rows that are chosen by raw.payments.refunded", ("raw.payments.refunded", "paid", "t.f")),
         ("derives from raw.policies.cancelled_on", ("raw.policies.cancelled_on", "t.g")),
     ]
+
+
+def test_a_possible_leak_names_its_column():
+    sql = "select status = 'x' and price > 0 as y, status as f from $policies where cancelled_on is null"
+    assert {found.message.partition(",")[0] for found in findings("ml", *SOURCES, training_set(sql))} == {
+        "is computed from status in t",
+        "has examples that are chosen by raw.policies.cancelled_on",
+    }
 
 
 def test_a_marked_column_is_no_feature():
@@ -89,6 +99,7 @@ def test_a_declared_column_must_exist():
     assert verdicts("ml", training_set("select 1 as Y, 2 as F")) == []
     assert verdicts("ml", training_set("select 1 as label, 2 as g")) == ["fail t.f", "fail t.y"]
     assert verdicts("ml", model("t", "select 1 as f", meta={"ml_features": "f"})) == ["undecided t"]
+    assert verdicts("ml", model("t", "select 1 as f", meta={"ml_label": "Churn"})) == ["undecided t", "warn t.Churn"]
 
 
 def test_a_project_that_declares_nothing_hears_nothing():
