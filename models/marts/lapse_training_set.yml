@@ -15,7 +15,12 @@ models:
           arguments: {columns: [policy_id]}
       - weir_no_future_features:
           name: no_lapse_feature_is_from_the_future
-          arguments: {as_of: observed_on, times: [premium_known_at], features: [last_premium_amount, days_since_premium]}
+          arguments:
+            as_of: observed_on
+            times: [premium_known_at]
+            features: [last_premium_amount, days_since_premium]
+            # The first examples may have no premium yet.
+            min_rows: 0
     columns:
       - name: policy_id
         data_type: varchar

@@ -17,6 +17,11 @@ CASES = {
     "compacted": ([*CLEAN, (0, 5000, 3, 4), AGAIN], {"max_gap": "any"}, [("duplicate", 0, 1, 8, 2)]),
     "redelivered": ([*CLEAN, AGAIN], {**LAG, "allow_duplicates": True}, []),
     "late": ([*CLEAN, (1, 102, 9, 70)], LAG, [("lag", 1, 1, 102, 61)]),
+    "swapped": (
+        [(0, 1, 0, 61), (0, 2, 0, 60)],
+        {**LAG, "event_time": "landed", "loaded_at": "sent"},
+        [("early", 0, 1, 1, 61)],
+    ),
     "silent": (CLEAN, {**LAG, "now": "'2026-01-01 12:01:09'"}, [("silent", 1, 1, None, 61)]),
     "lost_partitions": (CLEAN, {"partitions": 4}, [("missing_partitions", None, 2, None, None)]),
     "with_nulls": (

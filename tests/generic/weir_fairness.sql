@@ -1,6 +1,7 @@
 {#
     Compares a rate of positive predictions across the slices of `slice_by`, and fails for each slice that is too far
-    below the highest, that has no rate, or that has a row it cannot read. It also fails with fewer than two slices.
+    below the highest, that has no rate, or that has a row it cannot read. It also fails with fewer than two slices,
+    and where all scores lie on one side of `threshold`.
 #}
 {% test weir_fairness(
     model, column_name, slice_by, metric='selection_rate', label=none, threshold=0.5,
@@ -43,7 +44,11 @@ weir_slices as (
         {{ slices }},
         count(case when weir_counts = 1 then 1 end) as counted_rows,
         count(case when weir_counts = 1 and weir_score >= {{ threshold }} then 1 end) as positive_rows,
-        count(case when weir_counts is null or weir_score is null then 1 end) as unreadable_rows
+        count(case when weir_counts is null or weir_score is null then 1 end) as unreadable_rows,
+        {#- Of all slices. Scores from 0 to 100, or of a rare event, would make every slice's rate the same. #}
+        max(max(case when weir_score not in (0, 1) then 1 else 0 end)) over () = 1
+            and (min(min(weir_score)) over () >= {{ threshold }} or max(max(weir_score)) over () < {{ threshold }})
+            as threshold_splits_nothing
     from weir_rows
     group by {{ slices }}
 
@@ -63,6 +68,7 @@ left join weir_rates on true
 where case
     when compared_slices >= 2
         and unreadable_rows = 0
+        and not threshold_splits_nothing
         and slice_rate + {{ rounding }} >= highest_rate * {{ min_ratio }}
         and slice_rate + {{ rounding }} >= highest_rate - {{ max_gap }}
         then 0

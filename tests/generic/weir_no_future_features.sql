@@ -1,14 +1,16 @@
 {#
     Fails if more than `max_share` of the rows hold a feature from after their `as_of`, or one that cannot be dated.
     `times` say when `features` happened and became known. It returns counts, not values.
+    It also fails if there are rows, and fewer than `min_rows` of them are dated in the past.
 #}
-{% test weir_no_future_features(model, as_of, times, features, max_share=0) %}
+{% test weir_no_future_features(model, as_of, times, features, max_share=0, min_rows=1) %}
 
 {%- set called = 'weir_no_future_features' -%}
 {%- do weir__ml_name(called, 'as_of', as_of) -%}
 {%- set times = weir__ml_names(called, 'times', times) -%}
 {%- set features = weir__ml_names(called, 'features', features) -%}
-{%- set max_share = weir__ml_number(called, 'max_share', max_share, 0, 1) %}
+{%- set max_share = weir__ml_number(called, 'max_share', max_share, 0, 1) -%}
+{%- set min_rows = weir__ml_number(called, 'min_rows', min_rows, 0, whole=true) %}
 
 with weir_rows as (
 
@@ -36,6 +38,7 @@ weir_counts as (
 )
 
 select * from weir_counts
-where past_rows = 0 or {{ weir__ml_ratio('future_rows + undated_rows', 'all_rows') }} > {{ max_share }}
+where (all_rows > 0 and past_rows < {{ min_rows }})
+    or {{ weir__ml_ratio('future_rows + undated_rows', 'all_rows') }} > {{ max_share }}
 
 {% endtest %}

@@ -31,6 +31,8 @@
 {%- endif -%}
 {%- if timed -%}
     {%- do problems.append(('lag', 'lag_seconds > ' ~ max_lag_seconds, 'lag_seconds')) -%}
+    {#- Swapped columns, or two zones, would otherwise hide any lag. -#}
+    {%- do problems.append(('early', '-lag_seconds > ' ~ max_lag_seconds, '-lag_seconds')) -%}
     {%- do problems.append(('untimed', 'lag_seconds is null', 'copies')) -%}
 {%- endif %}
 

@@ -16,6 +16,7 @@ CALLS = {
     "join_revised_recorded": f"{JOIN}, revised_at='revised', record_id=['record']",
     "future": FUTURE,
     "future_half": f"{FUTURE}, max_share=0.5",
+    "future_young": f"{FUTURE}, min_rows=0",
     "skew": f"{SKEW}, default=0",
     "skew_eased": f"{SKEW}, tolerance='1e-1', max_value_share=0.25, max_null_share=0.25, min_rows=4",
     "skew_text": f"""{SKEW}, default="it's" """,

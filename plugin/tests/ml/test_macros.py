@@ -59,7 +59,7 @@ def test_the_index_agrees_with_scipy(run, call, bins):
 def test_the_rates_agree_with_numpy(run, call, limits):
     for seed in SEEDS:
         rows = oracles.predictions(Random(f"{call} {seed}"))
-        found = {row[0]: row[4] for row in run(call, scored=rows)}
+        found = {row[0]: row[5] for row in run(call, scored=rows)}
         assert found == pytest.approx(oracles.unfair_slices(rows, *limits)), seed
 
 
@@ -75,7 +75,9 @@ PAST = (5, 5, 5, 1)
         pytest.param("future", [PAST, (5, 1, None, 1)], True, id="undated"),
         pytest.param("future", [PAST, (None, 1, 1, 1)], True, id="no as_of"),
         pytest.param("future", [(5, None, None, None)], True, id="nothing joined"),
-        pytest.param("future", [], True, id="empty"),
+        pytest.param("future", [], False, id="empty"),
+        pytest.param("future_young", [(5, None, None, None)], False, id="nothing to join yet"),
+        pytest.param("future_young", [(5, 6, 6, 1)], True, id="young, and from the future"),
         pytest.param("future_half", [PAST, (5, 6, 6, 1)], False, id="at its share"),
     ],
 )
@@ -128,6 +130,9 @@ def scored(region, positive, negative, label=1):
         pytest.param("fair", scored("a", 3, 1) + scored("b", 1, 1), ["b"], id="under"),
         pytest.param("fair", scored("a", 1, 1), ["a"], id="one slice"),
         pytest.param("fair", [], [None], id="empty"),
+        pytest.param("fair", [("a", 90, 1), ("b", 5, 1)], ["a", "b"], id="scores up to 100"),
+        pytest.param("fair", [("a", 0.3, 1), ("b", 0.01, 1)], ["a", "b"], id="scores of a rare event"),
+        pytest.param("fair", scored("a", 2, 0) + scored("b", 2, 0), [], id="all are accepted"),
         pytest.param("fair", [*scored("a", 4, 0), *scored("b", 4, 0), ("b", None, 1)], ["b"], id="no prediction"),
         pytest.param("fair_if_large", scored("a", 1, 1) + scored("b", 1, 1) + scored("c", 0, 1), [], id="small"),
         pytest.param("fair_tpr", scored("a", 1, 0) + scored("b", 1, 0) + scored("c", 1, 0, 0), ["c"], id="no rate"),
@@ -135,7 +140,7 @@ def scored(region, positive, negative, label=1):
     ],
 )
 def test_fairness(run, call, rows, failing):
-    assert [row[0] for row in run(call, scored=rows)] == failing
+    assert sorted(row[0] for row in run(call, scored=rows)) == failing
 
 
 @pytest.mark.parametrize(("index", "message"), list(enumerate(REFUSED.values())))
