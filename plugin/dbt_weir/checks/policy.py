@@ -22,7 +22,8 @@ def keys_are_spelled_right(model: Model) -> Iterator[Problem]:
 
     weir ignores keys that it does not know, since other tools read `meta` too. So `scan_buget` would set no budget.
     An unreadable `runs_per_day`, `export_region` or `subject` may be another tool's, so it is also reported here,
-    unless a budget, a price or a regional limit depends on it.
+    unless a budget, a price or a regional limit depends on it. So is an unreadable `ml_` or `kafka_` key that stands
+    alone, and an `event_taxonomy` that is only text.
     """
     for mistake in model.node.mistakes:
         if mistake.near_miss:

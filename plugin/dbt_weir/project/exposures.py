@@ -57,17 +57,20 @@ def experiments_among(
     exposures: Sequence[Exposure], manifest: Manifest, nodes: Mapping[str, Node]
 ) -> tuple["Experiment", ...]:
     metas = {key: merge(raw.meta, (raw.config or {}).get("meta")) for key, raw in (manifest.exposures or {}).items()}
-    # Either of the last two alone may be another tool's key, or a folder's default.
-    chosen = {
-        key: meta
-        for key, meta in metas.items()
-        if "exposure_event" in meta or meta.keys() >= {"allocation", "primary_metric"}
-    }
+    chosen = {key: meta for key, meta in metas.items() if _is_experiment(meta, nodes)}
     if not chosen:
         return ()
     from dbt_weir.project.experiments.read import read_experiments
 
     return read_experiments(manifest, nodes, exposures, chosen)
+
+
+def _is_experiment(meta: Mapping[str, object], nodes: Mapping[str, Node]) -> bool:
+    """One key alone may be another tool's, or a folder's default."""
+    if "exposure_event" not in meta:
+        return "primary_metric" in meta and isinstance(meta.get("allocation"), Mapping)
+    has_company = not meta.keys().isdisjoint(("allocation", "assignment_unit", "primary_metric"))
+    return has_company or any(node.taxonomy for node in nodes.values())
 
 
 def _registered(exposure: Resource, parents: list[Node]) -> tuple[dict[str, tuple[str, ...]], tuple[str, ...]]:

@@ -110,9 +110,8 @@ def read_meta(meta: Mapping[str, Any], keys: Mapping[str, Key], column: str | No
                 try:
                     read = keys[name].read(item)
                 except ValueError as error:
-                    # Other tools use `subject` for a topic, and that must not stop a build.
-                    message, may_be_theirs = _unreadable(name, item, error), name == "subject"
-                    mistakes.append(Mistake(message, keys[name].help, may_be_theirs, column, name))
+                    message, theirs = _unreadable(name, item, error), _may_be_theirs(name, meta)
+                    mistakes.append(Mistake(message, keys[name].help, theirs, column, name))
                     continue
                 if name == "waive":
                     waivers.append(replace(read, column=column) if column else read)
@@ -126,11 +125,24 @@ def _is_prose(name: str, value: object) -> bool:
     return name == "grain" and isinstance(value, str) and any(" " in part.strip() for part in value.split(","))
 
 
+def _may_be_theirs(name: str, meta: Mapping[str, Any]) -> bool:
+    """Whether an unreadable value may be another tool's, and so must not stop a build."""
+    if name.startswith("kafka_") and name != "kafka_topic":
+        return not meta.get("kafka_topic")
+    if name.startswith(("kafka_", "ml_")):
+        family = name.partition("_")[0] + "_"
+        return not any(key != name and key.startswith(family) and key in MODEL_KEYS | SOURCE_KEYS for key in meta)
+    # `subject` is a schema registry's word too, and a taxonomy may be a link to a wiki.
+    return name == "subject" or (name == "event_taxonomy" and not isinstance(meta[name], list | Mapping))
+
+
 def _unreadable(name: str, value: object, error: ValueError) -> str:
     if name == "waive":
         rule = value.get("rule") if isinstance(value, Mapping) else None
         return f"has a waiver{f' of {values.show(rule)}' if rule else ''} that {error}"
-    return f"sets `{name}` to {values.show(value)}, which {error}"
+    # Pasted properties may hold a password.
+    shown = "a value" if name == "kafka_properties" else values.show(value)
+    return f"sets `{name}` to {shown}, which {error}"
 
 
 def _near_miss(name: str, meta: Mapping[str, Any], keys: Mapping[str, Key], column: str | None) -> list[Mistake]:
