@@ -25,14 +25,14 @@ _SETBACKS = (Outcome.REJECTED, Outcome.REFUSED, Outcome.FAILED)
 
 
 def statuses(connection: Connection, project: Project, selected: Sequence[str] | None) -> list[ModelStatus]:
-    """Of the selected models that are gated or keep releases. A delivery stands for the models that it delivers."""
+    """Of the selected models that are recorded. A delivery stands for the models that it delivers."""
 
     @cache
     def history(node_id: str) -> Sequence[Release]:
         return read_history(connection, store_of(project.nodes[node_id], project.adapter), node_id)
 
     def is_tracked(node: Node) -> bool:
-        return has_table(node) and (node.gated or node.keep_releases > 0)
+        return has_table(node) and node.is_recorded
 
     files = [node for node in project.nodes.values() if node.materialized == _DELIVERY and not node.retired]
     delivered = {file.id: [node.id for node in stored_inputs(project, file) if is_tracked(node)] for file in files}
@@ -62,7 +62,7 @@ def _own(connection: Connection, node: Node, history: Sequence[Release]) -> Dest
     doubt = _doubt(connection, node, held) if held else _no_release(history)
     if held and not doubt:
         return Destination(node.id, kind, State.PUBLISHED, held.number)
-    if not history and not (node.gated and node.enforced):
+    if not history and not (node.is_recorded and node.enforced):
         cure = f"let weir.yml enforce and gate {node.name}, then build it"
     else:
         cure = f"dbt build --select {node.name}"

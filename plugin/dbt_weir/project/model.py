@@ -275,6 +275,12 @@ class Node(Struct, frozen=True, kw_only=True):
         return self.kind in (Kind.MODEL, Kind.SNAPSHOT)
 
     @property
+    def is_recorded(self) -> bool:
+        """Whether its releases and signals are recorded, where weir enforces."""
+        is_watched = self.stall_after or self.signal_scan not in (None, SignalScan.NONE)
+        return bool(self.gated or self.keep_releases or is_watched)
+
+    @property
     def is_inlined(self) -> bool:
         """Whether it stores nothing, so that its readers scan its parents."""
         return self.materialized in ("view", "ephemeral")

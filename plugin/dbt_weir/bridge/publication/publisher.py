@@ -65,7 +65,7 @@ class Publisher:
         self._project = project = survey.project
         stored = [node for node in project.nodes.values() if node.has_query and node.materialized != "ephemeral"]
         enforced = [node for node in stored if gate.enforces(node)]
-        wanted = {node.id for node in enforced if node.gated or node.keep_releases}
+        wanted = {node.id for node in enforced if node.is_recorded}
         self._backfill = replacement.current()
         wanted.update([self._backfill.node_id] if self._backfill else ())
         self._supported = survey.adapter.type() in ways.PROVEN or project.policy.always_stage

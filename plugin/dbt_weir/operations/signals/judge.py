@@ -40,6 +40,8 @@ class Published(Struct, frozen=True):
     newest: datetime | None = None
     # What it was, if it was no ordinary run: "a full refresh", "a backfill", ...
     unusual: str = ""
+    # A rollback or a backfill does not show that the pipeline still runs.
+    is_build: bool = True
 
 
 class _Step(Struct, frozen=True):
@@ -53,6 +55,8 @@ class _Step(Struct, frozen=True):
 
 def judge_stall(runs: Sequence[Published], now: datetime, declared: timedelta | None, *, grows: bool) -> Judgement:
     """`grows`: its runs add to its table, or it has a time column, so that new data would show."""
+    moves = [runs[0].at, *(run.at for earlier, run in pairwise(runs) if run.is_build and _moved(earlier, run))]
+    runs = [run for run in runs if run.is_build] or runs[:1]
     limit = declared or _patience([run.at for run in runs])
     if limit is None:
         return Judgement(Watch.STALL, Reading.NOT_JUDGED, _TOO_LITTLE if len(runs) <= FEWEST_RUNS else _ONE_DAY)
@@ -60,7 +64,6 @@ def judge_stall(runs: Sequence[Published], now: datetime, declared: timedelta | 
     if (idle := now - runs[-1].at) > limit:
         message = f"no release for {format_duration(idle)}; {why} {format_duration(limit)}"
         return Judgement(Watch.STALL, Reading.ALERT, message)
-    moves = [runs[0].at, *(run.at for earlier, run in pairwise(runs) if _moved(earlier, run))]
     limit = declared if declared and grows else _patience_for_data(runs, moves)
     if limit and (idle := runs[-1].at - moves[-1]) > limit:
         message = f"its runs brought no new data for {format_duration(idle)}; {why} {format_duration(limit)}"
@@ -69,7 +72,10 @@ def judge_stall(runs: Sequence[Published], now: datetime, declared: timedelta | 
 
 
 def _moved(earlier: Published, run: Published) -> bool:
-    return run.rows != earlier.rows or bool(run.newest and earlier.newest and run.newest != earlier.newest)
+    if not (run.newest and earlier.newest):
+        return run.rows != earlier.rows
+    # A table of the last 30 days loses rows when nothing arrives.
+    return run.newest != earlier.newest or (run.rows or 0) > (earlier.rows or 0)
 
 
 def _patience(moments: Sequence[datetime]) -> timedelta | None:
@@ -100,9 +106,10 @@ def judge_volume(runs: Sequence[Published]) -> Judgement:
     if not covers(points, usual, last.at):
         return Judgement(Watch.VOLUME, Reading.NOT_JUDGED, _UNDER_A_WEEK)
     pace = median(step.gap for step in steps[:-1])
-    is_steady = usual.seasoned and median(point.value for point in points) >= _FEWEST_ROWS
+    typical = median(point.value for point in points)
+    is_steady = usual.seasoned and typical >= _FEWEST_ROWS
     direction = _direction(last, usual, pace, is_steady=is_steady)
-    if not direction or _repairs(previous, last, usual):
+    if not direction or _repairs(previous, last, usual, typical):
         return Judgement(Watch.VOLUME, Reading.USUAL)
     message = (
         f"jumped {direction}: its last run changed {last.before:,} rows by {last.added:+,},"
@@ -142,10 +149,13 @@ def _catching_up(wait: float, pace: float) -> float:
     return max(wait / max(pace, _FASTEST_PACE), 1)
 
 
-def _repairs(previous: _Step, last: _Step, usual: Band) -> bool:
+def _repairs(previous: _Step, last: _Step, usual: Band, typical: float) -> bool:
     """Whether the last run undid the one before, and left the table about where two usual runs would have."""
-    both = abs(previous.added + last.added)
-    return previous.added * last.added < 0 and both <= abs(last.added) / _VOLUME_FACTOR + 2 * max(usual.high, 0)
+    both = previous.added + last.added
+    # To take back what a usual run added is a loss, and no repair.
+    is_nearer = abs(both - typical) < abs(previous.added - typical)
+    is_near = abs(both) <= abs(last.added) / _VOLUME_FACTOR + 2 * max(usual.high, 0)
+    return previous.added * last.added < 0 and is_nearer and is_near
 
 
 def judge_cost(runs: Sequence[Run], unusual: str = "") -> Judgement:

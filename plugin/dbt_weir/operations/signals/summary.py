@@ -91,7 +91,7 @@ def _published(node: Node, batches: Sequence[Release], record: Measured | None) 
         is_batched = node.incremental and node.incremental.strategy == "microbatch"
         by_hand = record.by_hand if record else last.window and last.window.end and not is_batched
         unusual = "for dates that were given by hand" if by_hand else ""
-    return Published(last.at, last.rows, record.profile.newest if record else None, unusual)
+    return Published(last.at, last.rows, record.profile.newest if record else None, unusual, last.action == "build")
 
 
 def _judgements(

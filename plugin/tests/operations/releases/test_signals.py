@@ -47,6 +47,15 @@ def days_until(end):
 def test_a_run_is_measured_with_no_personal_value(windowed):
     people = "{{ config(materialized='table') }} select joined_on as since from {{ source('raw', 'people') }}"
     windowed.write({"models/shop.yml": PROPERTIES, "models/people.sql": people})
+    watched = {
+        "stalls": "'stall_after': '1 day'",
+        "scanned": "'signal_scan': 'table'",
+        "unwatched": "'signal_scan': 'none'",
+    }
+    for name, meta in watched.items():
+        windowed.write(
+            {f"models/{name}.sql": f"{{{{ config(materialized='table', meta={{{meta}}}) }}}} select 1 as id"}
+        )
     windowed.edit("weir.yml", "[sales]", "[sales, people]")
     windowed.query("create table raw.people as select date '1987-06-05' as joined_on")
     windowed.query("insert into raw.sales values (6, '2026-01-06', null)")
@@ -55,6 +64,7 @@ def test_a_run_is_measured_with_no_personal_value(windowed):
     done, found = signals(windowed)
 
     assert (done.code, done.json["alerted"]) == (0, [])
+    assert {name: found[name]["rows"] for name in found.keys() & watched} == {"stalls": 1, "scanned": 1}
     expected = {
         "owner": "finance",
         "rows": 6,

@@ -118,6 +118,11 @@ def test_a_rebuilt_table_that_loses_its_rows_alerts_and_its_repair_does_not():
     assert pipeline.run(900_000, after=HOUR).alerts() == {}
 
 
+def test_a_loss_after_a_usual_run_is_no_repair():
+    assert "jumped down" in Pipeline().days(21).run(-20_000).alerts()["volume"]
+    assert Pipeline().days(21).run(900_000).run(-880_000).alerts() == {}
+
+
 def test_one_odd_week_does_not_hide_the_next_jump():
     pipeline = Pipeline().days(21).run(900_000, read=90 * GB).days(3)
     assert list(pipeline.run(50_000, read=3 * GB).alerts()) == ["volume", "cost"]
@@ -204,3 +209,17 @@ def test_a_declared_limit_needs_no_history():
     assert pipeline.alerts(3 * HOUR) == {"stall": "no release for 3 hours; `stall_after` is 2 hours"}
     assert "no new data for 3 hours" in pipeline.run(0, after=3 * HOUR).alerts()["stall"]
     assert Pipeline(replace(TABLE, stall_after=2 * HOUR)).run(0, after=3 * HOUR).alerts() == {}
+
+
+@pytest.mark.parametrize("action", ["rollback", "restate"])
+def test_a_repair_by_hand_ends_no_stall(action):
+    pipeline = Pipeline().days(21).run(-10_000, after=3 * DAY, action=action)
+    assert "no release for 3 days" in pipeline.alerts()["stall"]
+
+
+def test_a_rolling_table_that_only_loses_rows_has_stalled():
+    rolling = Pipeline(TABLE)
+    for _ in range(21):
+        rolling.run(0, newest=rolling.now)
+    newest = rolling.signals().newest
+    assert [list(rolling.run(-30_000, newest=newest).alerts()) for _ in range(3)] == [[], [], ["stall"]]
