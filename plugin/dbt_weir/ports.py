@@ -1,6 +1,6 @@
 """What the engine needs from a live warehouse, and the values that cross that boundary."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from enum import Enum
 from typing import Any, Protocol, runtime_checkable
@@ -49,26 +49,6 @@ class NodeResult(Struct, frozen=True):
     @property
     def succeeded(self) -> bool:
         return self.status in ("success", "pass", "warn")
-
-
-class Dbt(Protocol):
-    """The user's dbt project on the user's warehouse. A command that cannot start at all raises InputError."""
-
-    @property
-    def connection(self) -> Session: ...
-
-    def invoke(
-        self,
-        command: str,
-        node_ids: Collection[str],
-        *,
-        flags: Sequence[str] = (),
-        variables: Mapping[str, object] | None = None,
-    ) -> Mapping[str, NodeResult]:
-        """Run dbt's `compile`, `run`, `build`, ... on exactly these nodes, and return the results by unique id.
-
-        `variables` join the user's --vars. The project is not parsed again, so they reach SQL but no config.
-        """
 
 
 class Accuracy(Enum):

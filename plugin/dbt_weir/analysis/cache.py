@@ -5,7 +5,6 @@ code that wrote it, so a damaged file, or one from another version, is as good a
 """
 
 import stat
-import tempfile
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache
@@ -17,6 +16,7 @@ import msgspec
 
 from dbt_weir.analysis import jobs, standby
 from dbt_weir.analysis.jobs import FindStray, Job, Spread
+from dbt_weir.files import replace_file
 from dbt_weir.sql.dialect import Dialect
 from dbt_weir.sql.shapes import Query
 
@@ -69,7 +69,7 @@ class QueryCache:
         # A cache only saves time, so a folder that cannot take one is no error.
         with suppress(OSError):
             if self._path.parent.stat().st_mode & stat.S_IWUSR:
-                _replace(self._path, _checksum(body) + body)
+                replace_file(self._path, _checksum(body) + body)
 
 
 def _read(path: Path) -> dict[bytes, msgspec.Raw]:
@@ -79,13 +79,6 @@ def _read(path: Path) -> dict[bytes, msgspec.Raw]:
         return {}
     body = memoryview(data)[_DIGEST:]
     return _decode_file(body) if data[:_DIGEST] == _checksum(body) else {}
-
-
-def _replace(path: Path, data: bytes) -> None:
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".weir-") as folder:
-        draft = Path(folder, path.name)
-        draft.write_bytes(data)
-        draft.replace(path)
 
 
 def _checksum(body: bytes | memoryview) -> bytes:

@@ -2,6 +2,7 @@
 
 import copy
 from collections import ChainMap
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
@@ -21,7 +22,12 @@ class BranchError(Exception):
     """A branch does not compile. The message quotes no data."""
 
 
-class _QuietCompiler(Compiler):
+class NoFiles(Compiler):
+    def _write_node(self, node: Any, split_suffix: str | None = None) -> Any:
+        return node
+
+
+class _QuietCompiler(NoFiles):
     def __init__(self, config: Any, *, incremental: bool, analysis: bool) -> None:
         super().__init__(config)
         self._incremental = incremental
@@ -42,9 +48,6 @@ class _QuietCompiler(Compiler):
             # From dbt 1.12 every model shares this namespace, so it must not be written to.
             context["dbt"] = ChainMap(branch, context["dbt"])
         return context
-
-    def _write_node(self, node: Any, split_suffix: str | None = None) -> Any:
-        return node
 
 
 class Branches:
@@ -90,9 +93,7 @@ class Branches:
         return relation is not None and relation.type == "table"
 
     def is_batched(self, node_id: str) -> bool:
-        config = self._manifest.nodes[node_id].config
-        microbatch = config.materialized == "incremental" and config.incremental_strategy == "microbatch"
-        return bool(microbatch and self._manifest.use_microbatch_batches(project_name=self._config.project_name))
+        return is_batched(self._manifest, self._manifest.nodes[node_id], self._config.project_name)
 
     def batches(self, node_id: str, *, incremental: bool) -> list[Batch]:
         """The batches of a microbatch model's ordinary run or full refresh, if it started now."""
@@ -116,14 +117,24 @@ class Branches:
     def _view(self, analysis: bool) -> Any:
         """The manifest with its own copies of the ephemeral models, since dbt compiles those in place."""
         if analysis not in self._views:
-            view = object.__new__(type(self._manifest))
-            vars(view).update(vars(self._manifest))
-            view.nodes = {
+            nodes = {
                 node_id: uncompiled(node) if node.is_ephemeral_model else node
                 for node_id, node in self._manifest.nodes.items()
             }
-            self._views[analysis] = view
+            self._views[analysis] = with_nodes(self._manifest, nodes)
         return self._views[analysis]
+
+
+def with_nodes(manifest: Any, nodes: Mapping[str, Any]) -> Any:
+    """A manifest that shares all else with this one. dbt's own copy would go through pickling."""
+    view = object.__new__(type(manifest))
+    vars(view).update(vars(manifest), nodes=nodes)
+    return view
+
+
+def is_batched(manifest: Any, node: Any, project_name: str) -> bool:
+    microbatch = node.config.materialized == "incremental" and node.config.incremental_strategy == "microbatch"
+    return bool(microbatch and manifest.use_microbatch_batches(project_name=project_name))
 
 
 def uncompiled(original: Any) -> Any:

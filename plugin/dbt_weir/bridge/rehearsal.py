@@ -11,6 +11,7 @@ from dbt.artifacts.schemas.batch_results import BatchResults
 from dbt.materializations.incremental.microbatch import MicrobatchBuilder
 from dbt_common.exceptions import DbtRuntimeError
 
+from dbt_weir.bridge.branches import is_batched
 from dbt_weir.bridge.hooks import changes_own_rows, with_macros
 from dbt_weir.bridge.patches import screened, suspended
 from dbt_weir.bridge.redirect import move, redirected, relation_of, settings_of
@@ -109,9 +110,7 @@ class DbtRehearsal:
         return twin
 
     def _is_batched(self, node: Any) -> bool:
-        config = node.config
-        microbatch = config.materialized == "incremental" and config.incremental_strategy == "microbatch"
-        return bool(microbatch and self._original.use_microbatch_batches(self._runner.config.project_name))
+        return is_batched(self._original, node, self._runner.config.project_name)
 
     def _invoke(self, command: str, node_ids: Sequence[str], manifest: Any) -> Mapping[str, NodeResult]:
         refusals: list[InputError] = []

@@ -1,6 +1,5 @@
 """Saves what a dbt command or a replay came to, with the signature of the code that it ran."""
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timezone
 from pathlib import Path
@@ -14,7 +13,7 @@ from dbt_weir.bridge.artifacts import hash_inputs, manifest_dict, stamped, targe
 from dbt_weir.bridge.survey import Survey
 from dbt_weir.operations.releases.records import Outcome, Release, Verdict
 from dbt_weir.project.artifacts import convert_manifest
-from dbt_weir.project.dbt_project import PROJECT_FILE, parse_settings, read_source
+from dbt_weir.project.dbt_project import usual_target_folder
 from dbt_weir.project.definitions import Definitions
 from dbt_weir.project.evidence import EVIDENCE_FILE, read_or_start, update_evidence
 from dbt_weir.project.load import project_from
@@ -86,7 +85,7 @@ def save_replay(config: Any, manifest: Any, project: Project, replay: Replay, *,
         for model in replay.models
     }
     update_results(
-        _usual_target_folder(Path(config.project_root)),
+        usual_target_folder(Path(config.project_root)),
         lambda saved: replace(saved, replays={**saved.replays, name: {**saved.replays.get(name, {}), **results}}),
     )
 
@@ -102,10 +101,3 @@ def _signed(config: Any, manifest: Any) -> tuple[dict[str, str], dict[str, str]]
 def _was_gated(release: Release) -> bool:
     tested = any(test.verdict in (Verdict.PASS, Verdict.WARN) for test in release.tests)
     return release.outcome is Outcome.PUBLISHED and tested
-
-
-def _usual_target_folder(root: Path) -> Path:
-    """A replay has told dbt to write elsewhere, so dbt's config no longer says."""
-    written = parse_settings(root / PROJECT_FILE, read_source(root / PROJECT_FILE)).get("target-path")
-    plain = written if isinstance(written, str) and "{" not in written else None
-    return root / (os.environ.get("DBT_ENGINE_TARGET_PATH") or os.environ.get("DBT_TARGET_PATH") or plain or "target")

@@ -5,9 +5,17 @@ from typing import TYPE_CHECKING
 
 import click
 
-from dbt_weir.cli.console import emit, painter
-from dbt_weir.cli.main import EXIT_CODES
-from dbt_weir.cli.options import Command, Inputs, ListCommand, analyse, base_option, input_options, output_options
+from dbt_weir.cli.console import EXIT_CODES, emit, painter
+from dbt_weir.cli.options import (
+    Command,
+    Inputs,
+    ListCommand,
+    analyse,
+    base_option,
+    governed,
+    input_options,
+    output_options,
+)
 
 if TYPE_CHECKING:
     from dbt_weir.checks.assessment.result import Assessment
@@ -33,8 +41,7 @@ def assessed(inputs: Inputs, base: Path | None) -> "Assessment":
     standing = read_standing(loaded, inputs.manifest)
     head = Revision(loaded)
     diff = review(compare(Sides(load_base(base, head), head, cache=True)), selected) if base else None
-    node_ids = project.nodes if selected is None else selected
-    facts = analyse(project, [node_id for node_id in node_ids if project.nodes[node_id].governed])
+    facts = analyse(project, governed(selected, project))
     return make_assessment(facts, selected, run_audit(facts, selected), diff, standing)
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from dbt_weir.cli.console import emit
-from dbt_weir.cli.options import Inputs, ListCommand, analyse, input_options, output_options
+from dbt_weir.cli.options import Inputs, ListCommand, analyse, governed, input_options, output_options
 
 
 @click.command(cls=ListCommand)
@@ -29,6 +29,6 @@ def baseline(inputs: Inputs, prune: bool, form: str, output: Path | None) -> Non
 
     project, selected = inputs.load()
     validate_policy(project)
-    facts = analyse(project, [key for key in selected or project.nodes if project.nodes[key].governed])
+    facts = analyse(project, governed(selected, project))
     update = update_baseline(project.policy.baseline, run_audit(facts, selected), accept=not prune)
     emit(baseline_json(update) if form == "json" else format_baseline(project, update), output)

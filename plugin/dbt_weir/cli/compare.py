@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from dbt_weir.cli.console import emit
-from dbt_weir.cli.options import ListCommand, output_options
+from dbt_weir.cli.console import EXIT_CODES, emit
+from dbt_weir.cli.options import ListCommand, output_options, require_selectors
 from dbt_weir.cli.warehouse import Warehouse, project_options
 from dbt_weir.errors import InputError
 
@@ -42,14 +42,12 @@ def compare(
       weir compare duckdb trino --select fct_premiums+
     """
     # Imported here because `weir --help` loads this module.
-    from dbt_weir.cli.main import EXIT_CODES
     from dbt_weir.operations.compare import verdicts
     from dbt_weir.reports.comparison import comparison_json, format_comparison
 
     if targets[0] == targets[1]:
         raise click.UsageError("Name two different targets.")
-    if not all(expression.strip() for expression in (*select, *exclude)):
-        raise InputError("a selector", "is empty", "name a model, or leave the flag out")
+    require_selectors(*select, *exclude)
     selection = _Selection(select, exclude)
     first, second = (_survey(replace(warehouse, target=target), selection) for target in targets)
     selection.require_matches()

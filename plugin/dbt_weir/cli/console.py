@@ -8,7 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from dbt_weir.errors import InputError
+from dbt_weir.files import replace_file
 from dbt_weir.reports.terminal import Paint, coloured, plain, safe
+
+EXIT_CODES = {"approved": 0, "blocked": 1, "not-verified": 3}
 
 # A run shorter than this shows no progress, which would only flicker.
 _QUIET_SECONDS = 0.5
@@ -25,8 +28,11 @@ def emit(report: str | bytes, output: Path | None) -> None:
     try:
         if output is None:
             _to_stdout(data)
+        elif output.exists() and not output.is_file():
+            # A pipe or a device must be written to, not replaced.
+            output.write_bytes(data)
         else:
-            _to_file(data, output)
+            replace_file(output.resolve(), data)
     except OSError as error:
         cause = f"cannot be written: {error.strerror}"
         raise InputError(output or "standard output", cause, "write to a folder that exists and has room") from error
@@ -42,23 +48,6 @@ def _to_stdout(data: bytes) -> None:
         # A reader that has seen enough, such as `head`, changes no decision.
         if not isinstance(error, BrokenPipeError):
             raise
-
-
-def _to_file(data: bytes, output: Path) -> None:
-    """A reader finds the old report or the new one, never a part."""
-    if output.exists() and not output.is_file():
-        # A pipe or a device must be written to, not replaced.
-        output.write_bytes(data)
-        return
-    target = output.resolve()
-    draft = target.with_name(f".weir-{os.getpid()}.tmp")
-    try:
-        draft.write_bytes(data)
-        if target.exists():
-            draft.chmod(target.stat().st_mode)
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def complain(message: str, level: str = "error") -> None:

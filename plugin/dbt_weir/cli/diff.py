@@ -4,8 +4,7 @@ from pathlib import Path
 
 import click
 
-from dbt_weir.cli.console import emit, painter
-from dbt_weir.cli.main import EXIT_CODES
+from dbt_weir.cli.console import EXIT_CODES, emit, painter
 from dbt_weir.cli.options import CI_FORMATS, Inputs, ListCommand, base_option, input_options, output_options
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from dbt_weir.cli.console import complain, emit
-from dbt_weir.cli.options import Inputs, ListCommand, analyse, input_options
+from dbt_weir.cli.options import PATH, Inputs, ListCommand, analyse, input_options, or_all
 from dbt_weir.errors import InputError
 from dbt_weir.reports.terminal import count, some
 
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from dbt_weir.analysis.facts import Model
     from dbt_weir.project.model import Project
 
-_PATH = click.Path(path_type=Path, readable=False)
 # OpenLineage's naming conventions, or where they are silent, its own integration with dbt.
 _NAMESPACES = {
     "athena": "awsathena://athena.REGION.amazonaws.com",
@@ -52,7 +51,7 @@ def export() -> None:
 )
 @click.option("--url", metavar="URL", help="Send the events here, with the key in OPENLINEAGE_API_KEY.")
 @click.option("--timeout", type=click.FloatRange(0.01, 3600), default=10, help="Seconds for each event.  [default: 10]")
-@click.option("--output", type=_PATH, metavar="FILE", help="Write the events to this file, one to a line.")
+@click.option("--output", type=PATH, metavar="FILE", help="Write the events to this file, one to a line.")
 def openlineage(
     inputs: Inputs,
     namespace: str | None,
@@ -91,7 +90,7 @@ def openlineage(
 
 @export.command(cls=ListCommand)
 @input_options
-@click.option("--output", type=_PATH, metavar="DIR", help="Write a file for each contract into this folder.")
+@click.option("--output", type=PATH, metavar="DIR", help="Write a file for each contract into this folder.")
 def odcs(inputs: Inputs, output: Path | None) -> None:
     """Give each published model as a contract in the Open Data Contract Standard.
 
@@ -137,8 +136,8 @@ def _namespace(project: "Project", given: str | None) -> str:
 
 
 def _models(project: "Project", selected: list[str] | None, *, published: bool) -> list["Model"]:
-    nodes = (project.nodes[key] for key in (project.nodes if selected is None else selected))
-    stored = [node for node in nodes if node.has_query and node.materialized != "ephemeral"]
+    nodes = (project.nodes[key] for key in or_all(selected, project))
+    stored = [node for node in nodes if node.has_table]
     node_ids = [node.id for node in stored if not published or (node.published and node.governed)]
     if not node_ids:
         what = "published model" if published else "stored model"

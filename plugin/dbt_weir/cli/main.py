@@ -2,7 +2,7 @@
 
 import gc
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from importlib import import_module
 from keyword import iskeyword
 from pathlib import Path
@@ -10,13 +10,22 @@ from pathlib import Path
 import click
 
 from dbt_weir import __version__
-from dbt_weir.cli.console import complain, emit, painter
-from dbt_weir.cli.options import CI_FORMATS, Inputs, ListCommand, analyse, base_option, input_options, output_options
+from dbt_weir.cli.console import EXIT_CODES, complain, emit, painter
+from dbt_weir.cli.options import (
+    CI_FORMATS,
+    Inputs,
+    ListCommand,
+    analyse,
+    base_option,
+    governed,
+    input_options,
+    or_all,
+    output_options,
+)
 from dbt_weir.cli.purposes import by_purpose
 from dbt_weir.cli.reference import explain, rules, schema
 from dbt_weir.errors import InputError
 
-EXIT_CODES = {"approved": 0, "blocked": 1, "not-verified": 3}
 BAD_INPUT, CRASHED, INTERRUPTED, PIPE_CLOSED = 2, 3, 130, 141
 
 # Commands that live in a module of their own name.
@@ -111,8 +120,7 @@ def audit(
     loaded, selected = inputs.read()
     project = loaded.project
     validate_policy(project)
-    governed = [node_id for node_id in _or_all(selected, project.nodes) if project.nodes[node_id].governed]
-    facts = analyse(project, [] if set(wanted) <= _DECLARED_ONLY else governed)
+    facts = analyse(project, [] if set(wanted) <= _DECLARED_ONLY else governed(selected, project))
     result = run_audit(facts, selected, wanted)
     if base:
         from dbt_weir.checks.since_base import introduced
@@ -144,7 +152,7 @@ def lineage(inputs: Inputs, form: str, output: Path | None) -> None:
     from dbt_weir.reports.listings import format_lineage
 
     project, selected = inputs.load()
-    node_ids = [node_id for node_id in _or_all(selected, project.nodes) if project.nodes[node_id].has_query]
+    node_ids = [node_id for node_id in or_all(selected, project) if project.nodes[node_id].has_query]
     models = list(map(analyse(project, node_ids).model, node_ids))
     emit(lineage_json(models) if form == "json" else format_lineage(project, models, paint=painter(output)), output)
 
@@ -168,8 +176,8 @@ def cost(inputs: Inputs, show_all: bool, form: str, output: Path | None) -> int:
 
     project, selected = inputs.load()
     validate_policy(project)
-    node_ids = _or_all(selected, project.nodes)
-    facts = analyse(project, [node_id for node_id in node_ids if project.nodes[node_id].governed])
+    node_ids = or_all(selected, project)
+    facts = analyse(project, governed(selected, project))
     result = run_audit(facts, selected, ("cost", "policy"))
     if form == "json":
         emit(cost_json(facts, node_ids, result), output)
@@ -185,10 +193,6 @@ def cost(inputs: Inputs, show_all: bool, form: str, output: Path | None) -> int:
 cli.add_command(rules)
 cli.add_command(explain)
 cli.add_command(schema)
-
-
-def _or_all(selected: list[str] | None, node_ids: Iterable[str]) -> list[str]:
-    return list(node_ids) if selected is None else selected
 
 
 def run(args: Sequence[str] | None = None) -> int:

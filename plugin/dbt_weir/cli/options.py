@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 Command = Callable[..., Any]
 # Whether a file exists and can be read is the loader's to say, with a cure.
-_PATH = click.Path(path_type=Path, readable=False)
+PATH = click.Path(path_type=Path, readable=False)
 CI_FORMATS = ("sarif", "junit", "github")
 _LISTS = ("--select", "-s", "--checks", "--kinds", "--exclude")
 
@@ -65,14 +65,34 @@ class Inputs:
 
         if self.defer and self.state is None:
             raise InputError("--defer", "needs the state to defer to", "add --state DIR")
-        if not all(expression.strip() for expression in self.select):
-            raise InputError("--select", "is empty", "name a model, or leave the flag out to take all")
+        require_selectors(*self.select)
         loaded = load(self.manifest, catalog=self.catalog, policy=self.policy, state=self.state)
         if edited := list(edited_files(loaded.project, self.manifest)):
             complain(
                 f"{some(edited)} changed after the manifest was written; run `dbt compile` to check that", "warning"
             )
         return loaded, select(loaded.project, self.select) if self.select else None
+
+
+def or_all(selected: list[str] | None, project: "Project") -> list[str]:
+    return list(project.nodes) if selected is None else selected
+
+
+def governed(selected: list[str] | None, project: "Project") -> list[str]:
+    return [node_id for node_id in or_all(selected, project) if project.nodes[node_id].governed]
+
+
+def require_selectors(*expressions: str) -> None:
+    """An empty one is most often a variable that was not set, and would select everything."""
+    if not all(expression.strip() for expression in expressions):
+        raise InputError("--select or --exclude", "is empty", "name a model, or leave the flag out to take all")
+
+
+def folder_of(project: "Project", inputs: Inputs) -> Path:
+    """For a command that writes to the project's files."""
+    if project.root is None:
+        raise InputError(inputs.manifest, "lies in no dbt project", "use the manifest in the project's target folder")
+    return project.root
 
 
 def analyse(project: "Project", node_ids: list[str]) -> "Facts":
@@ -86,13 +106,13 @@ def analyse(project: "Project", node_ids: list[str]) -> "Facts":
 
 
 def base_option(text: str, required: bool = False) -> Callable[[Command], Command]:
-    return click.option("--base", type=_PATH, metavar="FILE|DIR", required=required, help=text)
+    return click.option("--base", type=PATH, metavar="FILE|DIR", required=required, help=text)
 
 
 def output_options(*more_formats: str) -> Callable[[Command], Command]:
     formats = click.Choice(["text", "json", *more_formats], case_sensitive=False)
     form = click.option("--format", "form", type=formats, default="text", help="The result's format.  [default: text]")
-    output = click.option("--output", type=_PATH, metavar="FILE", help="Write the result to this file.")
+    output = click.option("--output", type=PATH, metavar="FILE", help="Write the result to this file.")
     return lambda command: form(output(command))
 
 
@@ -101,16 +121,16 @@ def input_options(command: Command) -> Command:
 
     @click.option(
         "--manifest",
-        type=_PATH,
+        type=PATH,
         metavar="FILE",
         default="target/manifest.json",
         show_default=True,
         help="dbt's manifest.",
     )
-    @click.option("--catalog", type=_PATH, metavar="FILE", help="dbt's catalog.  [default: beside the manifest]")
-    @click.option("--policy", type=_PATH, metavar="FILE", help="The policy.  [default: weir.yml]")
+    @click.option("--catalog", type=PATH, metavar="FILE", help="dbt's catalog.  [default: beside the manifest]")
+    @click.option("--policy", type=PATH, metavar="FILE", help="The policy.  [default: weir.yml]")
     @click.option("--select", "-s", multiple=True, metavar="SELECTOR...", help="Only these nodes, as dbt selects them.")
-    @click.option("--state", type=_PATH, metavar="DIR", help="Another run's artifacts, for missing SQL and schemas.")
+    @click.option("--state", type=PATH, metavar="DIR", help="Another run's artifacts, for missing SQL and schemas.")
     @click.option("--defer", is_flag=True, help="Accepted beside --state, which implies it.")
     @wraps(command)
     def with_inputs(**flags: Any) -> Any:

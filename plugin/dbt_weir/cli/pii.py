@@ -7,7 +7,7 @@ import click
 from click.core import ParameterSource
 
 from dbt_weir.cli.console import complain, emit, painter
-from dbt_weir.cli.options import Inputs, ListCommand, analyse, input_options, output_options
+from dbt_weir.cli.options import Inputs, ListCommand, analyse, folder_of, input_options, or_all, output_options
 from dbt_weir.cli.warehouse import Warehouse, warehouse_options
 from dbt_weir.errors import InputError
 
@@ -67,7 +67,7 @@ def _list(inputs: Inputs, form: str, output: Path | None) -> int:
     from dbt_weir.reports.inventory import format_pii, pii_csv, pii_json
 
     project, selected = inputs.load()
-    node_ids = list(project.nodes) if selected is None else selected
+    node_ids = or_all(selected, project)
     models = list(with_copies(map(analyse(project, node_ids).model, node_ids)))
     if form == "text":
         emit(format_pii(project, models, paint=painter(output)), output)
@@ -92,7 +92,7 @@ def _scan(
         if not is_country(code):
             raise InputError("--phone-country", f"`{code[:20]}` is no country", "give its ISO code, such as GB or DE")
     project, selected = inputs.load()
-    facts = analyse(project, list(project.nodes) if selected is None else selected)
+    facts = analyse(project, or_all(selected, project))
     with warehouse.open() as dbt:
         from dbt_weir.bridge.silence import stop_logging
 
@@ -117,11 +117,10 @@ def _write_tags(inputs: Inputs, form: str, output: Path | None) -> int:
 
     loaded, selected = inputs.read()
     project = loaded.project
-    if project.root is None:
-        raise InputError(inputs.manifest, "lies in no dbt project", "use the manifest in the project's target folder")
-    node_ids = list(project.nodes) if selected is None else selected
+    root = folder_of(project, inputs)
+    node_ids = or_all(selected, project)
     facts = analyse(project, node_ids)
-    edits, tagging = plan_tags(project.root, facts, node_ids, loaded.manifest.metadata.dbt_version)
+    edits, tagging = plan_tags(root, facts, node_ids, loaded.manifest.metadata.dbt_version)
     apply(edits)
     emit(tags_json(tagging) if form == "json" else format_tags(tagging, paint=painter(output)), output)
     return 3 if tagging.left else 0

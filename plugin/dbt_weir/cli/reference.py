@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from dbt_weir.cli.console import emit, painter
-from dbt_weir.cli.options import output_options
+from dbt_weir.cli.options import PATH, output_options
 from dbt_weir.errors import InputError
 
 
@@ -58,7 +58,7 @@ def explain(name: str, form: str, output: Path | None) -> None:
 
 
 @click.command()
-@click.option("--output", type=click.Path(path_type=Path), metavar="FILE", help="Write the schema to this file.")
+@click.option("--output", type=PATH, metavar="FILE", help="Write the schema to this file.")
 def schema(output: Path | None) -> None:
     """Print a JSON Schema for weir.yml, for an editor.
 

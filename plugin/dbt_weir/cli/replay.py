@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from dbt_weir.cli.console import complain, emit, painter
-from dbt_weir.cli.options import CI_FORMATS, ListCommand, output_options
+from dbt_weir.cli.console import EXIT_CODES, complain, emit, painter
+from dbt_weir.cli.options import CI_FORMATS, ListCommand, output_options, require_selectors
 from dbt_weir.cli.warehouse import Warehouse, warehouse_options
 from dbt_weir.errors import InputError
 
@@ -70,7 +70,6 @@ def replay(
     """
     # Imported here because `weir --help` loads this module.
     from dbt_weir.checks.audit import validate_policy
-    from dbt_weir.cli.main import EXIT_CODES
     from dbt_weir.operations.replay import run
     from dbt_weir.operations.replay.deliveries import Disorder
     from dbt_weir.reports.replay import format_replay, replay_json
@@ -105,8 +104,7 @@ def replay(
 def _chosen(project: "Project", selectors: tuple[str, ...], excluded: tuple[str, ...]) -> list[str]:
     from dbt_weir.project.selectors import select
 
-    if not all(expression.strip() for expression in (*selectors, *excluded)):
-        raise InputError("a selector", "is empty", "name a model, or leave the flag out")
+    require_selectors(*selectors, *excluded)
     left_out = set(select(project, excluded)) if excluded else set()
     nodes = (project.nodes[key] for key in (select(project, selectors) if selectors else project.nodes))
     chosen = [node.id for node in nodes if node.incremental and node.governed and node.id not in left_out]

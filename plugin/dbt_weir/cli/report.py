@@ -6,9 +6,8 @@ from pathlib import Path
 import click
 
 from dbt_weir.cli.assess import assessed, assessment_options
-from dbt_weir.cli.console import emit
-from dbt_weir.cli.main import EXIT_CODES
-from dbt_weir.cli.options import Inputs, ListCommand
+from dbt_weir.cli.console import EXIT_CODES, emit
+from dbt_weir.cli.options import PATH, Inputs, ListCommand
 from dbt_weir.reports.terminal import safe
 
 _FILE = "weir-report.html"
@@ -21,7 +20,7 @@ _FILE = "weir-report.html"
 )
 @click.option(
     "--output",
-    type=click.Path(path_type=Path, readable=False),
+    type=PATH,
     metavar="FILE",
     help=f"Write the page to this file.  [default: {_FILE} beside the manifest]",
 )

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from dbt_weir.cli.console import emit
-from dbt_weir.cli.options import Inputs, ListCommand, analyse, input_options, output_options
+from dbt_weir.cli.options import Inputs, ListCommand, analyse, folder_of, input_options, or_all, output_options
 from dbt_weir.errors import InputError
 
 _KINDS = ("contracts", "pii", "budgets")
@@ -49,13 +49,12 @@ def suggest(inputs: Inputs, kinds: tuple[str, ...], headroom: int, write: bool, 
         raise InputError("--kinds", f"`{unknown[0][:40]}` is no kind of draft", "name contracts, pii or budgets")
     loaded, selected = inputs.read()
     project = loaded.project
-    if project.root is None:
-        raise InputError(inputs.manifest, "lies in no dbt project", "use the manifest in the project's target folder")
+    root = folder_of(project, inputs)
     validate_policy(project)
-    node_ids = list(project.nodes) if selected is None else selected
+    node_ids = or_all(selected, project)
     facts = analyse(project, node_ids)
     sight = Sight(loaded, facts, inputs.manifest, inputs.catalog or inputs.manifest.with_name("catalog.json"))
-    files = Properties(project.root, loaded.manifest.metadata.dbt_version)
+    files = Properties(root, loaded.manifest.metadata.dbt_version)
     outcomes = plan(files, facts, loaded.manifest, sight, node_ids, wanted, headroom)
     diff = unified_diff(files.changes())
     if write:

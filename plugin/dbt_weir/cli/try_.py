@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from dbt_weir.cli.console import emit, painter
+from dbt_weir.cli.console import EXIT_CODES, emit, painter
 from dbt_weir.cli.options import ListCommand, output_options
 from dbt_weir.cli.warehouse import Warehouse, warehouse_options
 
@@ -24,7 +24,6 @@ def try_(warehouse: Warehouse, selectors: tuple[str, ...], full_refresh: bool, f
       weir try --select orders
       weir try --select orders --full-refresh --format json
     """
-    from dbt_weir.cli.main import EXIT_CODES
     from dbt_weir.operations.publish.tries import chosen_models, report
     from dbt_weir.reports.json import encode
     from dbt_weir.reports.tries import format_tries

@@ -1,13 +1,12 @@
 """Changes to a project's files, made all together or not at all."""
 
-import os
-import shutil
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 from dbt_weir.errors import InputError
+from dbt_weir.files import replace_file
 
 
 @dataclass(frozen=True)
@@ -44,14 +43,6 @@ def _apply(edit: Edit, undo: ExitStack) -> None:
 def _put(path: Path, content: bytes | None) -> None:
     if content is None:
         path.unlink()
-        return
-    # Through a link, so that it stays a link, and by a rename, so that a full disk cannot cut a file short.
-    path = Path(os.path.realpath(path))
-    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
-    try:
-        draft.write_bytes(content)
-        with suppress(FileNotFoundError):
-            shutil.copymode(path, draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    else:
+        # Through a link, so that it stays a link.
+        replace_file(path.resolve(), content)

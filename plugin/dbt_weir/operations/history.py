@@ -30,10 +30,6 @@ class _Layer(NamedTuple):
     inputs: str
 
 
-def has_table(node: Node) -> bool:
-    return node.has_query and node.materialized != "ephemeral"
-
-
 def stored_inputs(project: Project, node: Node) -> list[Node]:
     """The stored models that it reads, also through views."""
     nodes = project.nodes
@@ -46,7 +42,7 @@ def named_model(project: Project, name: str) -> Node:
     if len(nodes) != 1:
         found = some([node.name for node in nodes]) or "only what this target disables"
         raise InputError(f"`{name}`", f"must name one model, and matches {found}", "give one model's name")
-    if not has_table(nodes[0]):
+    if not nodes[0].has_table:
         kind = "an ephemeral model" if nodes[0].has_query else f"a {nodes[0].kind.value}"
         raise InputError(nodes[0].name, f"is {kind}, which has no releases", "name a model that is built from it")
     return nodes[0]

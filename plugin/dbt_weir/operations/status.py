@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime, timezone
 from functools import cache
 
-from dbt_weir.operations.history import has_table, origin, stored_inputs
+from dbt_weir.operations.history import origin, stored_inputs
 from dbt_weir.operations.releases.history import read_history
 from dbt_weir.operations.releases.records import CHANGE_THE_TABLE, Outcome, Release, current
 from dbt_weir.operations.releases.store import store_of
@@ -32,7 +32,7 @@ def statuses(connection: Connection, project: Project, selected: Sequence[str] |
         return read_history(connection, store_of(project.nodes[node_id], project.adapter), node_id)
 
     def is_tracked(node: Node) -> bool:
-        return has_table(node) and node.is_recorded
+        return node.has_table and node.is_recorded
 
     files = [node for node in project.nodes.values() if node.materialized == _DELIVERY and not node.retired]
     delivered = {file.id: [node.id for node in stored_inputs(project, file) if is_tracked(node)] for file in files}

@@ -62,3 +62,10 @@ def _problem(error: Exception) -> str:
     if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
         return f"{error.problem} (line {error.problem_mark.line + 1})"
     return str(error).splitlines()[0]
+
+
+def usual_target_folder(root: Path) -> Path:
+    """Where the user's own dbt commands write. Ours tell dbt to write elsewhere, so its config does not say."""
+    written = parse_settings(root / PROJECT_FILE, read_source(root / PROJECT_FILE)).get("target-path")
+    plain = written if isinstance(written, str) and "{" not in written else None
+    return root / (os.environ.get("DBT_ENGINE_TARGET_PATH") or os.environ.get("DBT_TARGET_PATH") or plain or "target")

@@ -130,7 +130,7 @@ class Declarations:
 
     def _is_gated(self, node: Node, *, by_default: bool) -> bool:
         chosen = by_default if self._gated is None else node.id in self._gated
-        return chosen and node.has_query and node.materialized != "ephemeral" and node.id not in self._ungated
+        return chosen and node.has_table and node.id not in self._ungated
 
     def _constrained(self, node: Node, raw: RawNode) -> list[str]:
         # dbt creates constraints only on a table under an enforced contract.

@@ -281,6 +281,11 @@ class Node(Struct, frozen=True, kw_only=True):
         return bool(self.gated or self.keep_releases or is_watched)
 
     @property
+    def has_table(self) -> bool:
+        """Whether dbt builds a table, a view or a file from its query."""
+        return self.has_query and self.materialized != "ephemeral"
+
+    @property
     def is_inlined(self) -> bool:
         """Whether it stores nothing, so that its readers scan its parents."""
         return self.materialized in ("view", "ephemeral")

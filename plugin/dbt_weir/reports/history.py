@@ -1,7 +1,7 @@
 """A model's attempts, and a rollback. Each value's fields are its JSON."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timezone
 from enum import Enum
 
@@ -95,11 +95,16 @@ def format_attempt(name: str, attempt: Attempt, rejected: Sequence[Rejected]) ->
     if attempt.tests:
         results = [(test.verdict, test.name, _found(test)) for test in attempt.tests]
         lines += ["", "Tests", *table(results, "  ")]
-    for test in dict.fromkeys(row.test for row in rejected):
-        rows = [row.values for row in rejected if row.test == test]
-        cells = [["NULL" if value is None else value for value in row.values()] for row in rows]
-        lines += ["", safe(f"Rows that failed {test}"), *table([list(rows[0]), *cells], "  ")]
+    for test, rows in rejected_tables(rejected):
+        lines += ["", safe(f"Rows that failed {test}"), *table(rows, "  ")]
     return "\n".join(lines)
+
+
+def rejected_tables(rejected: Sequence[Rejected], most: int | None = None) -> Iterator[tuple[str, list[list[str]]]]:
+    """Each test with its rows, under a heading of their columns."""
+    for test in dict.fromkeys(row.test for row in rejected):
+        rows = [row.values for row in rejected if row.test == test][:most]
+        yield test, [list(rows[0]), *(["NULL" if value is None else value for value in row.values()] for row in rows)]
 
 
 def format_rollback(name: str, rollback: Rollback) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from dbt_weir.checks.findings import Decision
-from dbt_weir.reports.history import Rejected, Span, Tested
+from dbt_weir.reports.history import Rejected, Span, Tested, rejected_tables
 from dbt_weir.reports.terminal import Paint, count, safe, table
 
 _ROWS_SHOWN = 10
@@ -43,11 +43,9 @@ def _delivery(delivery: Delivery, paint: Paint) -> Iterator[str]:
     elif not delivery.tests:
         yield "  it has no test of severity error"
     yield from table([(test.verdict, test.name, _finding(test)) for test in delivery.tests], "  ")
-    for test in dict.fromkeys(row.test for row in delivery.rejected_rows):
-        rows = [row.values for row in delivery.rejected_rows if row.test == test][:_ROWS_SHOWN]
-        cells = [["NULL" if value is None else value for value in row.values()] for row in rows]
+    for test, rows in rejected_tables(delivery.rejected_rows, _ROWS_SHOWN):
         yield safe(f"  Rows that failed {test}:")
-        yield from table([list(rows[0]), *cells], "    ")
+        yield from table(rows, "    ")
     if delivery.skipped_hooks:
         yield f"  = note: skipped {count(delivery.skipped_hooks, 'hook')}, so a build may end otherwise"
     yield ""

@@ -1,4 +1,4 @@
-"""The Dbt port and its connection, which the commands that need the warehouse share."""
+"""The runner and its connection, which the commands that need the warehouse share."""
 
 import pytest
 

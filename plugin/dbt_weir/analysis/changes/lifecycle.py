@@ -33,7 +33,7 @@ def departures(sides: Sides) -> Iterator[Change]:
             else:
                 grade, message = BREAKING, f"was deleted{f' before its deprecation date of {day}' if day else ''}"
             # dbt drops nothing, so the table stays behind and goes stale.
-            step = Step.MIGRATION if node.has_query and node.materialized != "ephemeral" else None
+            step = Step.MIGRATION if node.has_table else None
             yield Change(
                 key, What.DELETED, grade, message, None, Effect(rows=True, spreads=False, in_base=True), step=step
             )

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from dbt_weir.bridge.backfill.restatement import Restatement
+from dbt_weir.bridge.branches import with_nodes
 from dbt_weir.bridge.parsed import Parsed
 from dbt_weir.bridge.runner import Runner
 from dbt_weir.errors import InputError
@@ -123,9 +124,7 @@ class Reconstruction(Restatement):
 
 
 def _with_ephemeral(manifest: Any, node_ids: Sequence[str]) -> Any:
-    view = object.__new__(type(manifest))
-    vars(view).update(vars(manifest))
-    view.nodes = {**manifest.nodes, **{key: copy.deepcopy(manifest.nodes[key]) for key in node_ids}}
+    view = with_nodes(manifest, {**manifest.nodes, **{key: copy.deepcopy(manifest.nodes[key]) for key in node_ids}})
     for key in node_ids:
         view.nodes[key].config.materialized = "ephemeral"
     return view

@@ -5,12 +5,11 @@ from collections import ChainMap
 from collections.abc import Sequence
 from typing import Any
 
-from dbt.compilation import Compiler
 from dbt.task.test import TestRunner
 from msgspec import Struct
 from msgspec.structs import replace
 
-from dbt_weir.bridge.branches import uncompiled
+from dbt_weir.bridge.branches import NoFiles, uncompiled, with_nodes
 from dbt_weir.bridge.connection import without_data
 from dbt_weir.bridge.held import held_open
 from dbt_weir.bridge.publication.connections import ThreadConnection
@@ -51,11 +50,6 @@ class _Sample(Struct, frozen=True):
     sql: str
     names: Sequence[str]
     rows: Sequence[Sequence[object]]
-
-
-class _NoFiles(Compiler):
-    def _write_node(self, node: Any, split_suffix: str | None = None) -> Any:
-        return node
 
 
 class Exam:
@@ -135,7 +129,5 @@ class Exam:
         own = {key: uncompiled(real.nodes[key]) for key in reach([original.unique_id], ephemeral_parents)}
         test = own[original.unique_id]
         test.config.store_failures = store_failures
-        manifest = object.__new__(type(real))
-        vars(manifest).update(vars(real))
-        manifest.nodes = ChainMap({**own, self._model.unique_id: self._subject}, real.nodes)
-        return _NoFiles(self._survey.config).compile_node(test, manifest, write=False), manifest
+        manifest = with_nodes(real, ChainMap({**own, self._model.unique_id: self._subject}, real.nodes))
+        return NoFiles(self._survey.config).compile_node(test, manifest, write=False), manifest

@@ -63,7 +63,7 @@ class Publisher:
     def __init__(self, survey: Survey, gate: Gate, selected: Collection[str], tries: list[Tried] | None) -> None:
         self._survey, self._gate, self._tries = survey, gate, tries
         self._project = project = survey.project
-        stored = [node for node in project.nodes.values() if node.has_query and node.materialized != "ephemeral"]
+        stored = [node for node in project.nodes.values() if node.has_table]
         enforced = [node for node in stored if gate.enforces(node)]
         wanted = {node.id for node in enforced if node.is_recorded}
         self._backfill = replacement.current()

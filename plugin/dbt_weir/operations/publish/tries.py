@@ -6,7 +6,6 @@ from msgspec import Struct
 
 from dbt_weir.checks.findings import Decision
 from dbt_weir.errors import InputError
-from dbt_weir.operations.history import has_table
 from dbt_weir.operations.releases.records import Outcome, Release, Verdict
 from dbt_weir.operations.releases.rejected import RejectedRow
 from dbt_weir.ports import NodeResult
@@ -28,7 +27,7 @@ class Tried(Struct, frozen=True):
 
 def chosen_models(project: Project, selectors: Sequence[str]) -> list[str]:
     named = select(project, selectors) if all(selector.strip() for selector in selectors) else []
-    node_ids = [node_id for node_id in named if has_table(project.nodes[node_id])]
+    node_ids = [node_id for node_id in named if project.nodes[node_id].has_table]
     if not node_ids:
         raise InputError("--select", "matches no model that is published as a table, view or file", "name one")
     return node_ids

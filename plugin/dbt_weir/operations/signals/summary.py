@@ -1,6 +1,5 @@
 """A model's signals, from its releases and from what was measured beside them."""
 
-import os
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 
@@ -12,6 +11,7 @@ from dbt_weir.operations.signals.baseline import FEWEST_RUNS, WEEK, WEEKS_COMPAR
 from dbt_weir.operations.signals.judge import Published, judge_cost, judge_stall, judge_volume
 from dbt_weir.operations.signals.records import Measured, Profile, read_signals
 from dbt_weir.ports import Connection, QueryError
+from dbt_weir.project.dbt_project import usual_target_folder
 from dbt_weir.project.evidence import read_or_start, with_history
 from dbt_weir.project.model import Node, Project, Run
 from dbt_weir.reports.signals import Judgement, Reading, Signals, Watch
@@ -22,8 +22,7 @@ _LOOKBACK, _RUNS_READ = (WEEKS_COMPARED + 2) * WEEK, 3 * FEWEST_RUNS
 
 def with_local_costs(project: Project) -> Project:
     """The project with the cost history of its target folder, which may be older than the recorded signals."""
-    folder = project.root and project.root / os.environ.get("DBT_TARGET_PATH", "target")
-    return with_history(project, read_or_start(folder)) if folder else project
+    return with_history(project, read_or_start(usual_target_folder(project.root))) if project.root else project
 
 
 def signals_of(
