@@ -24,6 +24,7 @@ class Types(Struct, frozen=True, kw_only=True):
     # Result types by sqlglot's key for the function, and for "sum" and "avg" by "sum:ARGUMENT". "?" claims none.
     returns: Mapping[str, str] = {}
     integer_literal: str = "int"
+    decimal_literals: bool = False
     # Whether dbt tells decimal(18,2) from decimal(18,3) when it enforces a contract here.
     compares_precision: bool = False
     # What "array" and "struct" are called where their members have no types of their own.

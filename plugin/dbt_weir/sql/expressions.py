@@ -278,7 +278,11 @@ def _coalesce(node: exp.Expr, scope: Scope) -> Value:
 def _cast(node: exp.Expr, scope: Scope) -> Value:
     arguments = _arguments(node, scope)
     never_null = type(node) is exp.Cast and arguments[0].never_null if arguments else False
-    return values.derive(arguments, Flow.DERIVED, canonical(node.args.get("to"), scope.dialect), never_null)
+    to = node.args.get("to")
+    # `decimal '12.345'` takes its precision from its digits, and parses as a cast to the default precision would.
+    is_literal = scope.dialect.types.decimal_literals and node.this.is_string and to and to.is_type("decimal")
+    kind = None if is_literal and to and not to.expressions else canonical(to, scope.dialect)
+    return values.derive(arguments, Flow.DERIVED, kind, never_null)
 
 
 def _is(node: exp.Expr, scope: Scope) -> Value:

@@ -34,6 +34,7 @@ TRINO = Warehouse(
         pseudo_columns=frozenset({"$path", "$file_modified_time", "$partition"}),
         types=Types(
             aliases={"decimal": "decimal(38,0)"},
+            decimal_literals=True,
             spellings={"text": "varchar", "int": "integer", "float": "real"},
             returns={
                 **dict.fromkeys(("sum:int", "sum:bigint", "countif", "datediff", "length", "year"), "bigint"),

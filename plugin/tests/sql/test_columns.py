@@ -8,6 +8,7 @@ import yaml
 
 from column_cases import DIALECTS, SCHEMA, UNLISTED, dialect_of, query_of
 from dbt_weir.sql import types
+from dbt_weir.sql.query import analyse
 from dbt_weir.sql.type_names import read_type
 from dbt_weir.sql.values import Flow
 
@@ -88,3 +89,9 @@ def _confirm(shape, sql, engine):
     for name, value in zip(shape.names, shape.values, strict=True):
         if types.is_decided(value.type):
             assert value.type == read_type(real[name], dialect_of("duckdb")), name
+
+
+def test_a_decimal_literal_on_trino_is_not_given_the_default_precision():
+    sql = "select decimal '12.345' as a, cast('1' as decimal(5, 3)) as b, cast(1 as decimal) as c"
+    values = analyse(sql, dialect_of("trino"), ()).shape.values
+    assert [value.type for value in values] == [None, "decimal(5,3)", "decimal(38,0)"]
