@@ -45,10 +45,9 @@ weir_slices as (
         count(case when weir_counts = 1 then 1 end) as counted_rows,
         count(case when weir_counts = 1 and weir_score >= {{ threshold }} then 1 end) as positive_rows,
         count(case when weir_counts is null or weir_score is null then 1 end) as unreadable_rows,
-        {#- Of all slices. Scores from 0 to 100, or of a rare event, would make every slice's rate the same. #}
-        max(max(case when weir_score not in (0, 1) then 1 else 0 end)) over () = 1
-            and (min(min(weir_score)) over () >= {{ threshold }} or max(max(weir_score)) over () < {{ threshold }})
-            as threshold_splits_nothing
+        count(case when weir_score not in (0, 1) then 1 end) as scored_rows,
+        min(weir_score) as lowest,
+        max(weir_score) as highest
     from weir_rows
     group by {{ slices }}
 
@@ -56,7 +55,16 @@ weir_slices as (
 
 weir_rates as (
 
-    select *, {{ weir__ml_ratio('positive_rows', 'counted_rows') }} as slice_rate
+    select
+        {{ slices }},
+        counted_rows,
+        positive_rows,
+        unreadable_rows,
+        {{ weir__ml_ratio('positive_rows', 'counted_rows') }} as slice_rate,
+        {#- Scores from 0 to 100, or of a rare event, would give every slice the same rate. #}
+        sum(scored_rows) over () > 0
+            and (min(lowest) over () >= {{ threshold }} or max(highest) over () < {{ threshold }})
+            as threshold_splits_nothing
     from weir_slices
     where counted_rows >= {{ min_slice_rows }} or unreadable_rows > 0
 

@@ -59,7 +59,7 @@ def test_the_index_agrees_with_scipy(run, call, bins):
 def test_the_rates_agree_with_numpy(run, call, limits):
     for seed in SEEDS:
         rows = oracles.predictions(Random(f"{call} {seed}"))
-        found = {row[0]: row[5] for row in run(call, scored=rows)}
+        found = {row[0]: row[4] for row in run(call, scored=rows)}
         assert found == pytest.approx(oracles.unfair_slices(rows, *limits)), seed
 
 
