@@ -9,12 +9,10 @@ from dbt_weir.ports import Merge
 from dbt_weir.project.model import Node
 from dbt_weir.project.values import unquote
 
-_MATCHING_STRATEGIES = ("merge", "delete+insert")
-
 
 def merge_of(node: Node) -> Merge | None:
     how = node.incremental
-    if how and how.strategy in _MATCHING_STRATEGIES and how.unique_key:
+    if how and how.matches_rows:
         return Merge(node.relations[0], how.unique_key, how.predicates)
     return None
 

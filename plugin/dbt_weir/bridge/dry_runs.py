@@ -17,7 +17,6 @@ from dbt_weir.warehouses.registry import warehouse_for
 
 # A first build can have thousands of batches. Past this many, a sample stands for them.
 _MOST_BATCHES = 32
-_KNOWN_STRATEGIES = ("append", "merge", "delete+insert", "insert_overwrite", "microbatch")
 
 
 class DryRuns:
@@ -36,7 +35,7 @@ class DryRuns:
         incremental = node.incremental is not None and not rebuild
         if incremental and not self._branches.is_built(node.id):
             return _unknown("its ordinary run cannot be sized before its first build")
-        if incremental and node.incremental and node.incremental.strategy not in _KNOWN_STRATEGIES:
+        if incremental and node.incremental and not node.incremental.is_known:
             return _unknown(f"weir does not know what the strategy {node.incremental.strategy} reads of its table")
         if not node.is_inlined and (views := self._outdated_views(node)):
             return _unknown(f"it reads a view that has changed since it was built: build {', '.join(views)} first")

@@ -14,7 +14,6 @@ from dbt_weir.ports import Accuracy
 from dbt_weir.sql.pruning import Obstacle, Route, mildest
 from dbt_weir.sql.shapes import Scan
 
-_MATCHES_ROWS = ("merge", "delete+insert")
 # What the adapters call the two sides of their MERGE or DELETE.
 _DESTINATION = ("dbt_internal_dest", "dbt_incremental_target", "target", "tgt")
 _BATCH = re.compile(r"[`\"]?\b(?:dbt_internal_source|src)\b[`\"]?", re.IGNORECASE)
@@ -111,9 +110,8 @@ def _unless_budgeted(model: Model, problem: Problem) -> Iterator[Problem]:
 
 
 def _matches_rows_of_partitions(model: Model) -> bool:
-    incremental = model.node.incremental
-    matches = incremental is not None and incremental.strategy in _MATCHES_ROWS and bool(incremental.unique_key)
-    return matches and bool(model.node.relations and model.table.scans)
+    node = model.node
+    return bool(node.incremental and node.incremental.matches_rows and node.relations and model.table.scans)
 
 
 @rule("partition/unbounded-merge", default=FAIL, applies=_matches_rows_of_partitions)

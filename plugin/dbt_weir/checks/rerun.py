@@ -9,7 +9,6 @@ from dbt_weir.checks.rule import FAIL, WARN, Applies, Problem, rule
 from dbt_weir.project.model import Node
 from dbt_weir.sql.shapes import Guard
 
-_NEED_NO_KEY = (None, "append", "delete+insert", "insert_overwrite", "microbatch", "replace_where")
 # By convention these record when a row was written.
 _AUDIT_NAME = re.compile(
     r"(^|_)(dbt|etl|elt|dw|dwh|audit|batch|run|load(ed)?|insert(ed)?|updated?|modified|created?|processed|refresh(ed)?"
@@ -36,6 +35,12 @@ def _uses(*strategies: str) -> Applies:
     return lambda model: _strategy(model.node) in strategies
 
 
+def _may_need_a_key(model: Model) -> bool:
+    how = model.node.incremental
+    # Databricks' replace_where needs none, though what it reads of its table is not known.
+    return how is not None and (how.strategy == "merge" or not (how.is_known or how.strategy == "replace_where"))
+
+
 def _key(node: Node) -> list[str]:
     return [_unquoted(part.strip()) for part in node.incremental.unique_key] if node.incremental else []
 
@@ -44,7 +49,7 @@ def _unquoted(part: str) -> str:
     return part[1:-1] if re.fullmatch(r"""["`][^"`]*["`]""", part) else part
 
 
-@rule("rerun/no-key", default=FAIL, applies=lambda model: _strategy(model.node) not in _NEED_NO_KEY)
+@rule("rerun/no-key", default=FAIL, applies=_may_need_a_key)
 def merge_has_a_key(model: Model) -> Iterator[Problem]:
     """A merge needs a `unique_key`.
 

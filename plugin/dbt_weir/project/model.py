@@ -105,6 +105,16 @@ class Incremental(Struct, frozen=True):
     # `incremental_predicates`, which call the destination DBT_INTERNAL_DEST.
     predicates: tuple[str, ...] = ()
 
+    @property
+    def is_known(self) -> bool:
+        """Whether weir knows what the strategy does. A project may define its own."""
+        return self.strategy in ("append", "merge", "delete+insert", "insert_overwrite", "microbatch")
+
+    @property
+    def matches_rows(self) -> bool:
+        """Whether a run looks up its new rows in the table by their key."""
+        return self.strategy in ("merge", "delete+insert") and bool(self.unique_key)
+
 
 class Snapshot(Struct, frozen=True):
     unique_key: tuple[str, ...]
