@@ -21,7 +21,7 @@ from dbt_weir.operations.replay.rehearsal import Hook, Period, Round, Source
 from dbt_weir.operations.replay.scratch import Area, Scratch
 from dbt_weir.ports import NodeResult
 from dbt_weir.project.model import Code
-from dbt_weir.warehouses.scratch import quoted
+from dbt_weir.warehouses.quoting import quoted
 
 _REBUILT = "__weir_rebuilt"
 # Each is said outright, since the environment or the project's flags may say otherwise.

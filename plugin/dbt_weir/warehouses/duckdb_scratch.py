@@ -5,7 +5,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from dbt_weir.ports import QueryError, Session
-from dbt_weir.warehouses.scratch import ScratchEngine, literal, quoted
+from dbt_weir.warehouses.quoting import literal, quoted
+from dbt_weir.warehouses.scratch import ScratchEngine
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from dbt_weir.errors import InputError
 from dbt_weir.ports import Connection, Writer
-from dbt_weir.warehouses.scratch import literal, quoted
+from dbt_weir.warehouses.quoting import literal, quoted
 
 Name = tuple[str, str, str]
 

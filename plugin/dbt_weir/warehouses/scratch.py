@@ -28,11 +28,3 @@ def scratch_engine(adapter: str) -> ScratchEngine | None:
     from dbt_weir.warehouses.trino_scratch import TRINO_SCRATCH
 
     return {"duckdb": DUCKDB_SCRATCH, "trino": TRINO_SCRATCH}.get(adapter)
-
-
-def quoted(*parts: str) -> str:
-    return ".".join('"' + part.replace('"', '""') + '"' for part in parts)
-
-
-def literal(text: object) -> str:
-    return "'" + str(text).replace("'", "''") + "'"

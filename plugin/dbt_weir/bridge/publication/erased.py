@@ -14,7 +14,7 @@ from dbt_weir.operations.releases.records import STAYS_ERASED, TestResult, Verdi
 from dbt_weir.ports import QueryError
 from dbt_weir.project.model import Erasure, Node
 from dbt_weir.warehouses.erasing import erasing_for
-from dbt_weir.warehouses.scratch import quoted
+from dbt_weir.warehouses.quoting import quoted
 
 # A subject, the relation to search or None for the model's new rows, and its key columns.
 Search = tuple[str, str | None, tuple[str, ...]]

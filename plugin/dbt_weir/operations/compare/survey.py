@@ -7,7 +7,7 @@ from msgspec import Struct
 from dbt_weir.ports import Connection, QueryError
 from dbt_weir.project.model import Node
 from dbt_weir.warehouses.fingerprints import Spelling, kind_of
-from dbt_weir.warehouses.scratch import quoted
+from dbt_weir.warehouses.quoting import quoted
 
 
 class Table(Struct, frozen=True, kw_only=True):

@@ -7,7 +7,7 @@ from msgspec import Struct
 from dbt_weir.operations.releases.store import name_parts, unquoted
 from dbt_weir.ports import Connection, QueryError
 from dbt_weir.warehouses.erasing import Erasing, Name
-from dbt_weir.warehouses.scratch import literal, quoted
+from dbt_weir.warehouses.quoting import literal, quoted
 
 
 class Field(Struct, frozen=True):

@@ -16,7 +16,7 @@ from dbt_weir.operations.releases.store import SUFFIX, Store, create_schema, tab
 from dbt_weir.ports import Connection, Writer
 from dbt_weir.project.model import Node
 from dbt_weir.warehouses.erasing import Erasing
-from dbt_weir.warehouses.scratch import literal, quoted
+from dbt_weir.warehouses.quoting import literal, quoted
 
 KEY, RECORD, RECEIPTS = "erasure_key", "erased_subjects", "erasure_receipts"
 # Of the rows in all three. It covers how a digest is made.

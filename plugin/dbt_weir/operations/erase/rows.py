@@ -12,7 +12,7 @@ from dbt_weir.operations.erase.ledger import Finder, Spelling, as_text
 from dbt_weir.operations.erase.places import Place
 from dbt_weir.ports import Connection
 from dbt_weir.reports.erasure import Action, Copy
-from dbt_weir.warehouses.scratch import literal, quoted
+from dbt_weir.warehouses.quoting import literal, quoted
 
 _TEXT = re.compile(r"(?:var)?char(?:\(\d+\))?", re.IGNORECASE)
 # What stands in a personal column that may not be NULL, by its type.

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from msgspec import Struct
 
 from dbt_weir.ports import Connection
-from dbt_weir.warehouses.scratch import literal
+from dbt_weir.warehouses.quoting import literal
 
 STRATEGIES = ("append", "delete+insert", "merge", "microbatch")
 _SOURCE, _DEST = "DBT_INTERNAL_SOURCE", "DBT_INTERNAL_DEST"

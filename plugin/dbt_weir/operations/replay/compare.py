@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from msgspec import Struct
 
 from dbt_weir.operations.replay.scratch import Scratch
-from dbt_weir.warehouses.scratch import quoted
+from dbt_weir.warehouses.quoting import quoted
 
 _LOOKS_LIKE_A_KEY = re.compile(r"(?:^|_)(?:id|key)$", re.IGNORECASE)
 _SHOWN_KEYS = 3

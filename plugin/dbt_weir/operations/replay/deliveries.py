@@ -9,7 +9,7 @@ from msgspec import Struct
 from dbt_weir.errors import InputError
 from dbt_weir.operations.replay.scratch import Scratch
 from dbt_weir.ports import QueryError
-from dbt_weir.warehouses.scratch import literal, quoted
+from dbt_weir.warehouses.quoting import literal, quoted
 
 _ARRIVAL, _ROW = "weir_arrival", "weir_row"
 _DELIVERED_AGAIN_ONE_IN = 4

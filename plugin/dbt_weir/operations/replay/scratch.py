@@ -9,8 +9,9 @@ from pathlib import Path
 from dbt_weir.errors import InputError
 from dbt_weir.ports import Session
 from dbt_weir.sql.writes import Effect, Write, writes
+from dbt_weir.warehouses.quoting import quoted
 from dbt_weir.warehouses.registry import warehouse_for
-from dbt_weir.warehouses.scratch import ScratchEngine, quoted, scratch_engine
+from dbt_weir.warehouses.scratch import ScratchEngine, scratch_engine
 
 
 class Area(Enum):

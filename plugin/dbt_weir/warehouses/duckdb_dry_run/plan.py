@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from dbt_weir.ports import Connection
+from dbt_weir.warehouses.quoting import literal
 
 UNKNOWN_FORMAT = "the plan is in an unknown format; use DuckDB 2 with the default explain_output"
 
@@ -34,10 +35,6 @@ class Node(msgspec.Struct, frozen=True):
             node = pending.pop()
             yield node
             pending.extend(node.children)
-
-
-def literal(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
 
 
 def explain(connection: Connection, sql: str) -> Node:

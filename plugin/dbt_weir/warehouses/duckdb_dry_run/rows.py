@@ -4,10 +4,9 @@ from collections.abc import Collection, Iterator, Sequence
 
 from dbt_weir.ports import Connection, QueryError
 from dbt_weir.sql.plan_text import AllOf, Comparison, Condition
-from dbt_weir.warehouses.duckdb_dry_run.plan import literal
 from dbt_weir.warehouses.duckdb_dry_run.storage import Part, Table
 from dbt_weir.warehouses.duckdb_dry_run.zones import is_decided
-from dbt_weir.warehouses.scratch import quoted
+from dbt_weir.warehouses.quoting import literal, quoted
 
 # DuckDB reads or skips this many rows at a time.
 _VECTOR = 2048

@@ -8,6 +8,7 @@ from dbt_weir.warehouses.duckdb_dry_run.rows import matching_rows, whole_vectors
 from dbt_weir.warehouses.duckdb_dry_run.scans import Read, Scan
 from dbt_weir.warehouses.duckdb_dry_run.storage import Part, RowGroup, Table, read_storage
 from dbt_weir.warehouses.duckdb_dry_run.zones import UNREAD_FILTER, is_decided, may_match, read_filters
+from dbt_weir.warehouses.quoting import quoted
 
 
 class TableReads:
@@ -92,9 +93,8 @@ def _parts(connection: Connection, table: Table, projection: str) -> Collection[
 
 
 def _fields(connection: Connection, table: str, column: str) -> list[str]:
-    quoted = '"' + column.replace('"', '""') + '"'
     try:
-        return [row[0] for row in connection.query(f"describe select unnest({quoted}) from {table}")]
+        return [row[0] for row in connection.query(f"describe select unnest({quoted(column)}) from {table}")]
     except QueryError:
         # A VARIANT has paths too, but no fixed fields.
         return []

@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from dbt_weir.ports import Connection
 from dbt_weir.sql.watermarks import TableName
-from dbt_weir.warehouses.scratch import quoted
+from dbt_weir.warehouses.quoting import quoted
 from dbt_weir.warehouses.trino_dry_run.plan import Constraint, Marker, Range, Scan
 
 # The defaults of Trino's Parquet reader: it fetches a small file whole, and of a larger one first this much of the end.
