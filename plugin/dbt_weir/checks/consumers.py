@@ -68,7 +68,7 @@ def retired_model_takes_no_consumer(model: Model) -> Iterator[Problem]:
         return
     for parent in (parent.node for parent in model.parents if parent.node.retired):
         cure = "read its successor, or waive this while a model that already read it is being moved"
-        near = (parent.name.removesuffix(f".v{parent.version}"),)
+        near = (parent.base_name,)
         yield Problem(f"reads {parent.name}, which is retired", cure, subject=parent.id, near=near)
 
 

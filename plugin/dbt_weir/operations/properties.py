@@ -115,7 +115,7 @@ def yaml_path(node: Node) -> str:
 def entry_of(document: Document, node: Node) -> Document:
     entries = own(document, f"{node.kind.value}s", list)
     if node.kind is not Kind.SOURCE:
-        return named(entries, base_name(node), str)
+        return named(entries, node.base_name, str)
     source, table = node.fqn[-2:]
     # A source may be listed twice, each time with some of its tables.
     for index, entry in enumerate(entries):
@@ -136,10 +136,6 @@ def meta_of(entry: Document, under_config: bool) -> tuple[dict[str, Any], dict[s
 def as_written(name: str, dialect: Dialect) -> str:
     """A warehouse's name for a column, in lower case where that means the same."""
     return name.lower() if dialect.spell(name.lower()) == name else name
-
-
-def base_name(node: Node) -> str:
-    return node.name.removesuffix(f".v{node.version}") if node.version else node.name
 
 
 def folded(name: object) -> str:

@@ -16,7 +16,6 @@ from dbt_weir.operations.properties import (
     Document,
     Properties,
     as_written,
-    base_name,
     entry_of,
     folded,
     meta_of,
@@ -92,7 +91,7 @@ def _holder(entry: dict[str, Any], tag: Tag, facts: Facts) -> dict[str, Any]:
         version: dict[str, Any] = own(versions, index, dict)
         return version
     for other in facts.project.nodes.values():
-        if other.version and other.package == tag.node.package and base_name(other) == base_name(tag.node):
+        if other.version and other.package == tag.node.package and other.base_name == tag.node.base_name:
             place = position(versions, "v", other.version, str)
             overrides = place is not None and _has_column(versions[place], tag.column)
             if not overrides and any(column.name.lower() == tag.column.lower() for column in other.columns):

@@ -70,8 +70,5 @@ def _misspelt(said: Mapping[str, Any], keys: Sequence[str]) -> list[str]:
 
 
 def _parent(name: str | None, parents: Sequence[Node]) -> str | None:
-    def spellings(node: Node) -> tuple[str, ...]:
-        return node.name.lower(), node.name.lower().removesuffix(f".v{node.version}".lower())
-
-    named = [node.id for node in parents if name is None or name.lower() in spellings(node)]
+    named = [node.id for node in parents if name is None or node.is_called(name)]
     return named[0] if len(named) == 1 else None

@@ -82,7 +82,7 @@ def _registered(exposure: Resource, parents: list[Node]) -> tuple[dict[str, tupl
     reads: dict[str, tuple[str, ...]] = {}
     mistakes = []
     for name, columns in said.items():
-        named = [node.id for node in parents if str(name).strip().lower() in _names(node)]
+        named = [node.id for node in parents if node.is_called(str(name).strip())]
         if not named:
             mistakes.append(f"registers columns of {values.show(name)}, which it does not depend on")
         try:
@@ -90,8 +90,3 @@ def _registered(exposure: Resource, parents: list[Node]) -> tuple[dict[str, tupl
         except ValueError as error:
             mistakes.append(f"has an entry in `reads` for {values.show(name)} that {error}")
     return reads, tuple(mistakes)
-
-
-def _names(node: Node) -> tuple[str, ...]:
-    name = node.name.lower()
-    return name, name.removesuffix(f".v{node.version}".lower())

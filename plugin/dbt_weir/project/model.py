@@ -281,6 +281,15 @@ class Node(Struct, frozen=True, kw_only=True):
     movable_tests: tuple[str, ...] = ()
 
     @property
+    def base_name(self) -> str:
+        """`orders` for `orders.v2`."""
+        return self.name.removesuffix(f".v{self.version}") if self.version else self.name
+
+    def is_called(self, name: str) -> bool:
+        """In any letter case, with or without its version."""
+        return name.lower() in (self.name.lower(), self.base_name.lower())
+
+    @property
     def has_query(self) -> bool:
         return self.kind in (Kind.MODEL, Kind.SNAPSHOT)
 

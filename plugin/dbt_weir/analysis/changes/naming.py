@@ -10,7 +10,7 @@ def find_subject(facts: Facts, name: str) -> tuple[list[str], str | None, Effect
     """A model's name with no version stands for all of its versions."""
     by_name: dict[str, list[str]] = {}
     for node in facts.project.nodes.values():
-        for spelling in dict.fromkeys((node.id, node.name, node.name.removesuffix(f".v{node.version}"))):
+        for spelling in dict.fromkeys((node.id, node.name, node.base_name)):
             by_name.setdefault(spelling.lower(), []).append(node.id)
     parts = name.strip().removeprefix("source:").split(".")
     length = next((n for n in range(len(parts), 0, -1) if ".".join(parts[:n]).lower() in by_name), None)
