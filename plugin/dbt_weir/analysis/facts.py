@@ -14,6 +14,7 @@ from dbt_weir.analysis.lineage import ColumnLineage, Gap, Link
 from dbt_weir.analysis.personal import Marks, Personal
 from dbt_weir.analysis.readings import Blind, Reading
 from dbt_weir.project.model import Kind, Node, Project
+from dbt_weir.project.values import without_quotes
 from dbt_weir.sql.shapes import Query, Scan, Shape, Table
 from dbt_weir.warehouses.registry import warehouse_for
 
@@ -184,8 +185,7 @@ class Facts:
     @cached_property
     def names_by_relation(self) -> dict[str, str]:
         """By relation name, in lower case and with no quotes."""
-        spelled = ((name.lower(), node.name) for node in self._nodes.values() for name in node.relations)
-        return {relation.replace('"', "").replace("`", ""): name for relation, name in spelled}
+        return {without_quotes(name): node.name for node in self._nodes.values() for name in node.relations}
 
     @cached_property
     def _children(self) -> dict[str, list[str]]:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from dbt_weir.analysis.readings import Reading, type_of
 from dbt_weir.project.model import Kind, Node, PartitionKey
+from dbt_weir.project.values import unquote
 from dbt_weir.sql import types
 from dbt_weir.sql.dialect import Dialect
 from dbt_weir.sql.pruning import Obstacle
@@ -67,7 +68,7 @@ def as_one_batch(table: Table, parent: Node, raw_code: str) -> Table:
     if parent.event_time is None or any(names[-len(own) :] == own for names in rendered):
         return table
     names = [name.lower() for name in (*table.names, *table.hidden)]
-    column = parent.event_time.strip('"`').lower()
+    column = unquote(parent.event_time).lower()
     cure = f"set the event_time of {parent.name} to the column that holds {{column}}, or filter it"
     elsewhere = Obstacle(f"the event_time of {parent.name} does not lead to it", cure, sure=column.isidentifier())
     hidden_opt_out = raw_code.count(".render(") > len(list(filter(None, rendered)))

@@ -14,6 +14,7 @@ from dbt_weir.project.model import Node
 from dbt_weir.project.money import Price
 from dbt_weir.project.policy import Total
 from dbt_weir.project.sizes import format_size
+from dbt_weir.project.values import without_quotes
 
 DAILY = "daily_budget"
 
@@ -58,7 +59,7 @@ def scanned_name(facts: Facts, estimate: Estimate) -> str | None:
     if estimate.largest is None:
         return None
     relation = estimate.largest.relation
-    return facts.names_by_relation.get(relation.lower().replace('"', "").replace("`", ""), relation)
+    return facts.names_by_relation.get(without_quotes(relation), relation)
 
 
 @rule("cost/over-budget", default=FAIL, applies=lambda model: is_budgeted(model.node))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from dbt_weir.analysis.facts import Model
 from dbt_weir.checks.rule import FAIL, WARN, Problem, rule
 from dbt_weir.project.policy import Severity
-from dbt_weir.project.values import closest
+from dbt_weir.project.values import closest, unquote
 
 if TYPE_CHECKING:
     from dbt_weir.project.experiments.declared import Experiment
@@ -91,7 +91,7 @@ def event_columns_exist(model: Model) -> Iterator[Problem]:
     """
     reading = model.reading
     for name, role in _event_columns(model).items():
-        column = name.lower().strip('"`')
+        column = unquote(name).lower()
         if column in reading.index or column.partition(".")[0] in reading.index:
             continue
         if rest := reading.shape.unlisted:

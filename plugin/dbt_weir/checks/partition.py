@@ -11,6 +11,7 @@ from dbt_weir.analysis.facts import Model
 from dbt_weir.analysis.tables import partition_columns
 from dbt_weir.checks.rule import FAIL, Problem, rule
 from dbt_weir.ports import Accuracy
+from dbt_weir.project.values import last_part, unquote
 from dbt_weir.sql.pruning import Obstacle, Route, mildest
 from dbt_weir.sql.shapes import Scan
 
@@ -124,7 +125,7 @@ def merge_bounds_its_destination(model: Model) -> Iterator[Problem]:
     node, table = model.node, model.table
     assert node.incremental is not None
     columns = partition_columns(node, table)
-    key = {part.strip('"`').lower() for part in node.incremental.unique_key}
+    key = {unquote(part).lower() for part in node.incremental.unique_key}
     obstacles: list[Obstacle | None] = []
     if any(column.lower() in key for column in columns):
         obstacles.append(model.warehouse.dialect.pruning.obstacle(Route.MERGE_KEY))
@@ -148,7 +149,7 @@ def _obstacles_to_predicates(model: Model, predicates: Sequence[str]) -> list[Ob
     """None among them if the predicates prune, and nothing if they do not try to."""
     node, table = model.node, model.table
     relation, columns = node.relations[0], partition_columns(node, table)
-    aliases = "|".join(map(re.escape, (*_DESTINATION, relation.rpartition(".")[2].strip('"`'))))
+    aliases = "|".join(map(re.escape, (*_DESTINATION, last_part(relation))))
     qualifier = rf"""(?:{re.escape(relation)}|\{{\{{\s*this\s*\}}\}}|(?<![\w."`])["`]?(?:{aliases})["`]?)\."""
     parts = [re.sub(qualifier, "destination.", text, flags=re.IGNORECASE) for text in predicates]
     parts = [_BATCH.sub("new_rows", re.sub(r"\{\{\s*this\s*\}\}", lambda _: relation, text)) for text in parts]

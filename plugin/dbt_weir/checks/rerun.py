@@ -7,6 +7,7 @@ from dbt_weir.analysis.facts import Model
 from dbt_weir.analysis.readings import Blind
 from dbt_weir.checks.rule import FAIL, WARN, Applies, Problem, rule
 from dbt_weir.project.model import Node
+from dbt_weir.project.values import last_part
 from dbt_weir.sql.shapes import Guard
 
 # By convention these record when a row was written.
@@ -130,7 +131,7 @@ def append_skips_what_is_there(model: Model) -> Iterator[Problem]:
 
 
 def _clears_its_table(hook: str, node: Node) -> bool:
-    names = (re.escape(relation.rpartition(".")[2].strip('"`')) for relation in node.relations)
+    names = (re.escape(last_part(relation)) for relation in node.relations)
     table = "|".join((r"\{\{-?\s*this\b", *(rf"(?<!\w){name}(?!\w)" for name in names)))
     return bool(re.search(rf"{_CLEARS}(?:{table})", hook, re.IGNORECASE))
 

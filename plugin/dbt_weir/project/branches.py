@@ -13,6 +13,7 @@ from typing import NamedTuple
 from dbt_weir.project.artifacts import Manifest, RawNode
 from dbt_weir.project.graph import reach
 from dbt_weir.project.model import Code
+from dbt_weir.project.values import without_quotes
 
 # Each alternative also ends at the end of the text, so that an unclosed one is read once.
 _JINJA = re.compile(r"(\{#.*?(?:#\}|\Z)|\{%.*?(?:%\}|\Z)|\{\{.*?(?:\}\}|\Z))", re.DOTALL)
@@ -105,17 +106,13 @@ def _jinja(template: str) -> str:
 
 def _reads_itself(sql: str, relation: str) -> bool:
     """Only a table that exists can be read, and a first build has none."""
-    bare = _unquoted(_STRING_OR_COMMENT.sub(lambda match: match[2] or " ", sql)) + " "
-    name = _unquoted(relation)
+    bare = without_quotes(_STRING_OR_COMMENT.sub(lambda match: match[2] or " ", sql)) + " "
+    name = without_quotes(relation)
     spellings = (name, ".".join(name.split(".")[-2:]))
     for read in _READS.finditer(bare):
         if any(bare.startswith(one, read.end()) and bare[read.end() + len(one)] in " \t\r\n),;" for one in spellings):
             return True
     return "_dbt_max_partition" in bare
-
-
-def _unquoted(sql: str) -> str:
-    return sql.replace('"', "").replace("`", "").lower()
 
 
 def _tokens(sql: str) -> str:

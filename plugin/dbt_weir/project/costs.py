@@ -35,7 +35,7 @@ def stored_bytes(table: CatalogTable | None, relations: Sequence[str]) -> int | 
 def _is_named(relation: str, entry: CatalogName | None) -> bool:
     """From the right, since some adapters leave the database out of a relation's name."""
     given = ".".join(part or "" for part in (entry.database, entry.schema, entry.name)) if entry else ""
-    theirs, ours = (re.sub('["`]', "", name).lower().split(".")[::-1] for name in (given, relation))
+    theirs, ours = (values.without_quotes(name).split(".")[::-1] for name in (given, relation))
     return all(part in ("", own) for part, own in zip(theirs, ours, strict=False))
 
 

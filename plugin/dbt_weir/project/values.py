@@ -41,6 +41,16 @@ def unquote(name: str) -> str:
     return name[1:-1] if name[:1] in '"`' and len(name) > 2 and name[0] == name[-1] else name
 
 
+def without_quotes(text: str) -> str:
+    """A dotted name, or SQL, in lower case and with no quotes around any of its parts."""
+    return text.replace('"', "").replace("`", "").lower()
+
+
+def last_part(relation: str) -> str:
+    """`orders` for `"shop"."main"."orders"`."""
+    return relation.rpartition(".")[2].strip('"`')
+
+
 def scalar(value: object) -> str:
     """The text of a word, number or date. Empty for anything else."""
     return str(value).strip() if isinstance(value, str | int | float | date) else ""

@@ -10,6 +10,7 @@ from dbt_weir.analysis.changes.change import Effect
 from dbt_weir.analysis.facts import Facts
 from dbt_weir.project.consumers import Consumer, words
 from dbt_weir.project.model import Node
+from dbt_weir.project.values import last_part
 from dbt_weir.sql.values import Edge
 
 # Of one node, the columns that may change, in lower case. None stands for its rows, and so for all of them.
@@ -43,13 +44,13 @@ class Impact:
         for node in self._nodes.values():
             code = node.raw_code.lower()
             for written in {*_TABLE.findall(code)}:
-                name = _last_part(written)
+                name = last_part(written)
                 if "." in written or f"{name} as (" not in code:
                     found[name].append(node)
         return found
 
     def readers_by_hand(self, node_id: str) -> list[str]:
-        names = {_last_part(relation.lower()) for relation in self._nodes[node_id].relations}
+        names = {last_part(relation.lower()) for relation in self._nodes[node_id].relations}
         suspects = (node for name in names for node in self._suspects.get(name, ()) if node_id not in node.parents)
         return [node.id for node in suspects if node_id in self._facts.readings.of(node.id).inputs(node)]
 
@@ -136,7 +137,3 @@ class Impact:
             for consumer in self._readers.get(node_id, ())
             if column in {name.lower().partition(".")[0] for name in consumer.needs.get(node_id, ())}
         ]
-
-
-def _last_part(relation: str) -> str:
-    return relation.rpartition(".")[2].strip('"`')
