@@ -1,12 +1,13 @@
 """The value of one expression: the columns that it comes from, and its type."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
 from sqlglot import exp
 
-from dbt_weir.sql import repairs, results, stars, types, values
+from dbt_weir.sql import nested, repairs, results, stars, types, values
 from dbt_weir.sql.determinism import volatility
 from dbt_weir.sql.scope import Scope, is_date_part, name_of, parts_of
 from dbt_weir.sql.shapes import Shape
@@ -167,68 +168,10 @@ def _dotted(node: exp.Expr, scope: Scope) -> list[str] | None:
     return None
 
 
-def _bracket(node: exp.Expr, scope: Scope) -> Value:
-    value = evaluate(node.this, scope)
-    for index in node.expressions:
-        if index.is_string:
-            value = values.field(value, index.name)
-        elif _picks_an_element(value, index):
-            value = values.swayed(values.element(value), [evaluate(index, scope)], Flow.DERIVED)
-        else:
-            value = values.derive([value, evaluate(index, scope)])
-    return value
-
-
-def _picks_an_element(value: Value, index: exp.Expr) -> bool:
-    """As against a slice, a struct's field by its position, or a key that only the data knows."""
-    if isinstance(index, exp.Slice):
-        return False
-    if (value.type or "").startswith("array"):
-        return True
-    return index.is_int and not value.fields and not types.fields_of(value.type)
-
-
 def _json_path(node: exp.Expr, scope: Scope) -> Value:
-    path = node.expression
-    if not isinstance(path, exp.JSONPath) or node.expressions:
+    if not isinstance(node.expression, exp.JSONPath) or node.expressions:
         return values.derive(_arguments(node, scope))
-    value = evaluate(node.this, scope)
-    for step in path.expressions:
-        if isinstance(step, exp.JSONPathKey) and isinstance(step.this, str):
-            value = values.field(value, step.this)
-        elif not isinstance(step, exp.JSONPathRoot) and not isinstance(step.args.get("this"), int):
-            return values.derive([value])
-    return values.retyped(value, None)
-
-
-def _struct(node: exp.Expr, scope: Scope) -> Value:
-    fields: list[tuple[str, Value]] = []
-    unnamed: list[Value] = []
-    for member in node.expressions:
-        if repairs.was_a_comparison(member, node, scope.context.text):
-            unnamed.append(values.unresolved("a comparison with no alias inside STRUCT() is not modelled"))
-        elif isinstance(member, exp.PropertyEQ) and isinstance(member.this, exp.Identifier | exp.Literal):
-            fields.append((member.this.name, evaluate(member.expression, scope)))
-        elif isinstance(member, exp.Alias | exp.Column) and not member.is_star:
-            fields.append((member.alias_or_name, evaluate(member, scope)))
-        elif (value := evaluate(member, scope)).fields and member.is_star:
-            fields += value.fields
-        else:
-            unnamed.append(value)
-    if unnamed:
-        return values.derive([*unnamed, *(value for _, value in fields)])
-    value = values.struct(fields)
-    if scope.dialect.types.untyped:
-        variants = value.fields and tuple((name, replace(inner, type=None, fields=None)) for name, inner in fields)
-        return replace(value, type=results.stored("struct", scope.dialect), fields=variants)
-    return value
-
-
-def _array(node: exp.Expr, scope: Scope) -> Value:
-    members = _arguments(node, scope)
-    value = values.derive(members) if any(map(stars.is_star, node.expressions)) else values.either(members)
-    comprehension = any(isinstance(member, exp.Comprehension) for member in node.expressions)
-    return replace(value, type=results.stored(types.array_of(None if comprehension else value.type), scope.dialect))
+    return nested.at_path(evaluate(node.this, scope), node.expression)
 
 
 def _collect(node: exp.Expr, scope: Scope) -> Value:
@@ -378,9 +321,9 @@ _HANDLERS: dict[type[Any], Callable[[exp.Expr, Scope], Value]] = {
     exp.Kwarg: lambda node, scope: evaluate(node.expression, scope),
     exp.Comprehension: _comprehension,
     exp.Dot: _dot,
-    exp.Bracket: _bracket,
-    exp.Struct: _struct,
-    exp.Array: _array,
+    exp.Bracket: partial(nested.bracket, evaluate=evaluate),
+    exp.Struct: partial(nested.struct, evaluate=evaluate),
+    exp.Array: lambda node, scope: nested.array(node, _arguments(node, scope), scope),
     exp.Unnest: _unnest,
     exp.Coalesce: _coalesce,
     exp.Is: _is,
