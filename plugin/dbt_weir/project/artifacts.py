@@ -72,6 +72,11 @@ class GenericTest(Struct, gc=False):
     namespace: str | None = None
     kwargs: Json | None = None
 
+    @property
+    def may_be_built_in(self) -> bool:
+        """A package's test may have the name of one of dbt's own."""
+        return self.namespace in (None, "dbt")
+
 
 class Deferred(Struct, gc=False):
     relation_name: str | None = None
@@ -128,6 +133,11 @@ class RawNode(Struct, gc=False):
     @property
     def enabled(self) -> bool:
         return self.setting("enabled") is not False
+
+    @property
+    def tested_node(self) -> str | None:
+        """A source's tests, and all before manifest v9, have no attached_node, and list it last."""
+        return self.attached_node or next(reversed(self.needs), None)
 
     @property
     def needs(self) -> tuple[str, ...]:

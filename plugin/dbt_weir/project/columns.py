@@ -28,10 +28,10 @@ def tested_not_null(manifest: Manifest) -> Mapping[str, list[str]]:
     tested: dict[str, list[str]] = defaultdict(list)
     for test in manifest.nodes.values():
         generic = test.test_metadata
-        if generic and generic.name == "not_null" and generic.namespace in (None, "dbt") and _is_strict(test):
-            # Sources' tests, and all before manifest v9, have no attached_node.
-            for node_id in [test.attached_node] if test.attached_node else test.needs[-1:]:
-                tested[node_id] += map(unquote, strings(test.column_name or (generic.kwargs or {}).get("column_name")))
+        if generic is None or generic.name != "not_null" or not generic.may_be_built_in:
+            continue
+        if _is_strict(test) and (node_id := test.tested_node):
+            tested[node_id] += map(unquote, strings(test.column_name or (generic.kwargs or {}).get("column_name")))
     return tested
 
 

@@ -68,11 +68,6 @@ def is_test(raw: RawNode) -> bool:
     return raw.resource_type == "test" and raw.enabled
 
 
-def tested_node(raw: RawNode) -> str | None:
-    """A source's tests, and all before manifest v9, have no attached_node, and list it last."""
-    return raw.attached_node or next(reversed(raw.needs), None)
-
-
 def words(*parts: object) -> frozenset[str]:
     found: set[str] = set()
     for part in parts:
@@ -84,12 +79,12 @@ def words(*parts: object) -> frozenset[str]:
 
 
 def _test(key: str, raw: RawNode, project: Project) -> Consumer:
-    own, generic = tested_node(raw), raw.test_metadata
+    own, generic = raw.tested_node, raw.test_metadata
     arguments = {name: value for name, value in ((generic and generic.kwargs) or {}).items() if name != "model"}
     column = raw.column_name or arguments.get("column_name")
     named = words(column, raw.setting("where"))
     reads: dict[str, Words]
-    if generic and generic.name in _OWN_COLUMNS_ONLY and generic.namespace in (None, "dbt"):
+    if generic and generic.name in _OWN_COLUMNS_ONLY and generic.may_be_built_in:
         field = words(arguments.get("field"))
         reads = {node: field if node != own else named if len(raw.needs) > 1 else named | field for node in raw.needs}
     else:

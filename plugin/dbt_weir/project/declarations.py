@@ -12,7 +12,7 @@ from dbt_weir.project.artifacts import CatalogTable, Manifest, RawNode
 from dbt_weir.project.columns import constrained_not_null, read_columns, tested_not_null
 from dbt_weir.project.costs import CostDeclarations, stored_bytes
 from dbt_weir.project.failures import stored_failures
-from dbt_weir.project.meta import MODEL_KEYS, SOURCE_KEYS, Declared, Key, merge, read_meta
+from dbt_weir.project.meta import MODEL_KEYS, SOURCE_KEYS, Declared, Key, meta_of, read_meta
 from dbt_weir.project.model import Compatibility, Exposure, ExtraColumns, Kind, Mistake, Node, PartitionKey
 from dbt_weir.project.policy_file import Declaration, PolicyFile, Selection
 from dbt_weir.project.selectors import Selector
@@ -62,7 +62,7 @@ class Declarations:
                 self._by_node[node_id].append(declaration)
 
     def apply(self, node: Node, raw: RawNode, table: CatalogTable | None) -> Node:
-        said = read_meta(meta := merge(raw.source_meta, raw.meta, raw.setting("meta")), _keys(node))
+        said = read_meta(meta := meta_of(raw), _keys(node))
         by_column: dict[str, Declared] = {}
         for declaration in self._by_node.get(node.id, ()):
             said = said.overlaid(declaration.table)
@@ -122,7 +122,7 @@ class Declarations:
         )
 
     def owner_of_disabled(self, node: Node, raw: RawNode) -> str | None:
-        meta = merge(raw.source_meta, raw.meta, raw.setting("meta"))
+        meta = meta_of(raw)
         return self._owner(node, meta, read_meta(meta, _keys(node)).values)
 
     def _owner(self, node: Node, meta: Mapping[str, Any], found: Mapping[str, Any]) -> str | None:

@@ -9,7 +9,7 @@ from dbt_weir.errors import InputError
 from dbt_weir.project import values
 from dbt_weir.project.artifacts import Manifest, Resource
 from dbt_weir.project.graph import reach
-from dbt_weir.project.meta import merge
+from dbt_weir.project.meta import meta_of
 from dbt_weir.project.model import Deployment, Exposure, Node
 from dbt_weir.project.policy import Policy
 
@@ -25,7 +25,7 @@ def read_exposures(manifest: Manifest, nodes: Mapping[str, Node]) -> tuple[Expos
         needs = reach(exposure.needs, lambda other: between[other].needs if other in between else ())
         parents = tuple(sorted(other for other in needs if other in nodes))
         reads, mistakes = _registered(exposure, [nodes[parent] for parent in parents])
-        meta = merge(exposure.meta, (exposure.config or {}).get("meta"))
+        meta = meta_of(exposure)
         region = values.scalar(meta.get("export_region")) or None
         plain = Exposure(key, exposure.name, values.owner(exposure.owner), parents, reads, mistakes, region)
         deployment = _deployment(meta, [nodes[parent] for parent in parents])
@@ -56,7 +56,7 @@ def check_allowed(policy: Policy, manifest: Manifest) -> None:
 def experiments_among(
     exposures: Sequence[Exposure], manifest: Manifest, nodes: Mapping[str, Node]
 ) -> tuple["Experiment", ...]:
-    metas = {key: merge(raw.meta, (raw.config or {}).get("meta")) for key, raw in (manifest.exposures or {}).items()}
+    metas = {key: meta_of(raw) for key, raw in (manifest.exposures or {}).items()}
     chosen = {key: meta for key, meta in metas.items() if _is_experiment(meta, nodes)}
     if not chosen:
         return ()
@@ -74,7 +74,7 @@ def _is_experiment(meta: Mapping[str, object], nodes: Mapping[str, Node]) -> boo
 
 
 def _registered(exposure: Resource, parents: list[Node]) -> tuple[dict[str, tuple[str, ...]], tuple[str, ...]]:
-    said = merge(exposure.meta, (exposure.config or {}).get("meta")).get("reads")
+    said = meta_of(exposure).get("reads")
     if said is None:
         return {}, ()
     if not isinstance(said, Mapping):

@@ -34,7 +34,7 @@ def _stores(test: RawNode) -> bool:
 
 def _selected(test: RawNode) -> str | None:
     generic = test.test_metadata
-    if generic is None or generic.namespace not in (None, "dbt") or generic.name not in _SELECTED:
+    if generic is None or not generic.may_be_built_in or generic.name not in _SELECTED:
         return None
     column = values.scalar(test.column_name or (generic.kwargs or {}).get("column_name"))
     return _SELECTED[generic.name].format(column) if column else None

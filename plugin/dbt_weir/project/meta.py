@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dbt_weir.project import partitions, topics, values
+from dbt_weir.project.artifacts import RawNode, Resource
 from dbt_weir.project.model import Mistake
 from dbt_weir.project.policy import Waiver
 
@@ -95,6 +96,12 @@ class Declared(Struct, frozen=True):
 def merge(*metas: object) -> dict[str, Any]:
     """One `meta` from those that dbt keeps apart, under folded keys. A later one wins."""
     return {values.fold(key): value for meta in metas if isinstance(meta, dict) for key, value in meta.items()}
+
+
+def meta_of(raw: RawNode | Resource) -> dict[str, Any]:
+    """From the top level and from `config`. A source's table starts with its source's."""
+    inherited = raw.source_meta if isinstance(raw, RawNode) else None
+    return merge(inherited, raw.meta, (raw.config or {}).get("meta"))
 
 
 def read_meta(meta: Mapping[str, Any], keys: Mapping[str, Key], column: str | None = None) -> Declared:

@@ -15,7 +15,7 @@ from dbt_weir.errors import InputError
 from dbt_weir.project import template_text, values
 from dbt_weir.project.artifacts import ColumnConfig, Constraint, RawNode, read_manifest
 from dbt_weir.project.branches import Templates
-from dbt_weir.project.consumers import Consumer, is_test, read_consumers, tested_node
+from dbt_weir.project.consumers import Consumer, is_test, read_consumers
 from dbt_weir.project.definitions import Definitions, digest, query_text
 from dbt_weir.project.evidence import Evidence, read_evidence
 from dbt_weir.project.load import Loaded, find_policy, find_root, from_files, saved_policy
@@ -208,7 +208,7 @@ class Revision:
         found = defaultdict(list)
         for key, raw in self.manifest.nodes.items():
             if is_test(raw):
-                for node_id in ([tested_node(raw)] if raw.test_metadata else raw.needs) or [""]:
+                for node_id in ([raw.tested_node] if raw.test_metadata else raw.needs) or [""]:
                     found[node_id or ""].append(_test(key, raw))
         for key, unit in (self.manifest.unit_tests or {}).items():
             test = Test(key, unit.name, unit.name, None, {"fixtures": unit.checksum}, {}, unit.needs, None)

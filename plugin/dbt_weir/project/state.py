@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from dbt_weir.project.artifacts import Manifest
 from dbt_weir.project.branches import Templates
 from dbt_weir.project.evidence import read_evidence
-from dbt_weir.project.meta import merge
+from dbt_weir.project.meta import meta_of
 from dbt_weir.project.model import Code, Kind, Node, Observed, Project
 
 
@@ -37,7 +37,7 @@ def with_state(project: Project, manifest: Manifest, other: Project, other_manif
         raw = (other_manifest.sources or {}).get(node.id)
         if raw is None or node.partition_by or (node.observed and not node.observed.live):
             return False
-        return not raw.external and "partition_by" not in merge(raw.source_meta, raw.meta, raw.setting("meta"))
+        return not raw.external and "partition_by" not in meta_of(raw)
 
     nodes = dict(project.nodes)
     for node in project.nodes.values():

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from dbt_weir.project import values
 from dbt_weir.project.artifacts import Json, Manifest, Resource
 from dbt_weir.project.experiments.declared import Aggregation, Metric, Total
-from dbt_weir.project.meta import merge
+from dbt_weir.project.meta import meta_of
 
 _REFERENCE = re.compile(r"""\{\{\s*(Dimension|Entity)\(\s*(['"])(\w+)\2\s*\)\s*\}\}""")
 _JINJA = re.compile(r"\{[{%#]")
@@ -29,7 +29,7 @@ class Metrics:
         metric = self.by_name.get(name)
         if metric is None:
             return Metric(name, refusal="it is no metric of the project")
-        said = merge(metric.meta, (metric.config or {}).get("meta")).get("north_star")
+        said = meta_of(metric).get("north_star")
         north_star = values.fold(said) in ("true", "yes")
         try:
             return Metric(name, north_star, self._totals(metric, unit or ""))

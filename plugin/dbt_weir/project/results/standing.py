@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from dbt_weir.errors import InputError
 from dbt_weir.project.artifacts import RawNode, disabled_entries
-from dbt_weir.project.consumers import is_test, tested_node
+from dbt_weir.project.consumers import is_test
 from dbt_weir.project.graph import reach
 from dbt_weir.project.load import Loaded
 from dbt_weir.project.model import Kind, Node, Project
@@ -158,7 +158,7 @@ def _tests(loaded: Loaded) -> Iterator[DeclaredTest]:
 
     def declared(key: str, raw: RawNode, enabled: bool) -> DeclaredTest:
         generic = raw.test_metadata.name if raw.test_metadata else None
-        return DeclaredTest(key, raw.name, generic, tested_node(raw), raw.needs, enabled)
+        return DeclaredTest(key, raw.name, generic, raw.tested_node, raw.needs, enabled)
 
     for key, raw in manifest.nodes.items():
         governed = any(project.nodes[each].governed for each in raw.needs if each in project.nodes)
