@@ -5,6 +5,7 @@ from weakref import WeakKeyDictionary
 
 from dbt_weir.analysis.facts import Facts, Model
 from dbt_weir.ports import Accuracy, Estimate, Scanned
+from dbt_weir.project.graph import named_in_sql
 from dbt_weir.project.model import Node
 
 METHOD = "catalog table sizes"
@@ -70,18 +71,7 @@ def _scans(facts: Facts, node: Node, sql: str | None) -> Counter[str] | None:
         return None
     counted = _COUNTED.setdefault(facts, {})
     if (node.id, sql) not in counted:
-        spellings = [(each.id, name) for each in (node, *_readable(facts, node)) for name in each.relations]
+        named = (facts.model(key).node for key in named_in_sql(node.parents, facts.project.nodes))
+        spellings = [(each.id, name) for each in (node, *named) for name in each.relations]
         counted[node.id, sql] = count_scans(sql, facts.warehouse.dialect.name, spellings)
     return counted[node.id, sql]
-
-
-def _readable(facts: Facts, node: Node) -> list[Node]:
-    """dbt writes an ephemeral parent's SQL into the query, so its parents are named there too."""
-    found: dict[str, Node] = {}
-    pending = list(node.parents)
-    while pending:
-        parent = facts.model(pending.pop()).node
-        if parent.id not in found and parent.materialized == "ephemeral":
-            pending += parent.parents
-        found[parent.id] = parent
-    return list(found.values())

@@ -13,6 +13,7 @@ from dbt_weir.analysis.jobs import Job
 from dbt_weir.analysis.lineage import ColumnLineage, Gap, Link
 from dbt_weir.analysis.personal import Marks, Personal
 from dbt_weir.analysis.readings import Blind, Reading
+from dbt_weir.project.graph import reach
 from dbt_weir.project.model import Kind, Node, Project
 from dbt_weir.project.values import without_quotes
 from dbt_weir.sql.shapes import Query, Scan, Shape, Table
@@ -219,18 +220,10 @@ class Facts:
     def _find_stray(self, reader: Node, key: tuple[str, ...]) -> Table | None:
         """The node behind a name that is written by hand, so that tags and partitions still follow it."""
         node_id = self._find_by_name(key)
-        if node_id is None or node_id in self._downstream(reader.id):
+        if node_id is None or node_id in reach([reader.id], lambda each: self._children.get(each, ())):
             return None
         self._children.setdefault(node_id, []).append(reader.id)
         return self.tables.of(node_id)
-
-    def _downstream(self, node_id: str) -> set[str]:
-        found, pending = {node_id}, [node_id]
-        while pending:
-            children = set(self._children.get(pending.pop(), ())) - found
-            found |= children
-            pending += children
-        return found
 
     def _read(self, node: Node) -> Reading:
         dialect = self.warehouse.dialect

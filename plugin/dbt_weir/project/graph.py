@@ -5,6 +5,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from dbt_weir.errors import InputError
 from dbt_weir.project.artifacts import WRITE_MANIFEST
+from dbt_weir.project.model import Node
 
 
 def parents_first(parents: Mapping[str, Sequence[str]], subject: object) -> list[str]:
@@ -19,6 +20,17 @@ def parents_first(parents: Mapping[str, Sequence[str]], subject: object) -> list
         cycle = error.args[1]
         shown = " -> ".join(cycle if len(cycle) <= 8 else [*cycle[:4], "...", *cycle[-2:]])
         raise InputError(subject, f"has a cycle: {shown}", "remove one of these refs, and run `dbt compile`") from None
+
+
+def named_in_sql(parents: Iterable[str], nodes: Mapping[str, Node]) -> list[str]:
+    """What a query with these parents names, nearest first: dbt writes an ephemeral parent's SQL into it."""
+    found = list(dict.fromkeys(parents))
+    seen = set(found)
+    for key in found:
+        if nodes[key].materialized == "ephemeral":
+            found += (parent for parent in nodes[key].parents if parent not in seen)
+            seen.update(nodes[key].parents)
+    return found
 
 
 def reach(start: Iterable[str], step: Callable[[str], Iterable[str]], depth: int | None = None) -> set[str]:

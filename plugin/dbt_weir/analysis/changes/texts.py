@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from dbt_weir.analysis.changes.change import Gap
 from dbt_weir.analysis.changes.sides import Pair, Sides
-from dbt_weir.project.model import Node, Project
+from dbt_weir.project.graph import named_in_sql
+from dbt_weir.project.model import Node
 from dbt_weir.project.revision import Template
 from dbt_weir.project.template_text import respelled, tokens, with_watermarks
 
@@ -83,7 +84,7 @@ def aligned(sides: Sides, pair: Pair, old_sql: str, new_sql: str) -> str:
     old, new = pair
     nodes = [
         (old.id, new.id),
-        *((key, sides.heir_among(key, new.parents)) for key in _injected(old, sides.old.project)),
+        *((key, sides.heir_among(key, new.parents)) for key in named_in_sql(old.parents, sides.old.project.nodes)),
     ]
     sql = respelled(old_sql, spellings(sides, nodes))
     is_same_config = not any(sides.differs(pair, key) for key in sides.head.config(new.id) if key not in _PLACE)
@@ -108,15 +109,6 @@ def _retargeted(match: re.Match[str], moves: dict[str, str], new_sql: str) -> st
     """A name that the new SQL still has in this form was not written by the target."""
     rest = re.match(r"""\w*["`]?\.["`]?\w*""", match.string[match.end() : match.end() + 300])
     return match[0] if rest and f"{moves[match[0]]}{rest[0]}" not in new_sql else moves[match[0]]
-
-
-def _injected(node: Node, project: Project) -> list[str]:
-    """The nodes whose names stand in its SQL, which includes that of its ephemeral parents."""
-    found = list(node.parents)
-    for key in found:
-        if project.nodes[key].materialized == "ephemeral":
-            found += (parent for parent in project.nodes[key].parents if parent not in found)
-    return found
 
 
 def _shown(old: Node, new: Node) -> Iterator[Branch]:
