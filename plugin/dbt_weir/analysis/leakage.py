@@ -149,8 +149,7 @@ class TrainingSet:
         return f"the rows of {name}" if spot.column == ROW_COUNT else f"{spot.column} in {name}"
 
     def _named(self, node: Node, column: str) -> Spot:
-        key = column.lower()
-        name, *path = [key] if key in self._facts.readings.of(node.id).index else key.split(".")
+        name, *path = self._facts.readings.of(node.id).parts(column)
         return Spot(node.id, name, tuple(path))
 
     def _marks(self) -> Iterator[tuple[str, Spot]]:

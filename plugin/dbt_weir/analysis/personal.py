@@ -77,7 +77,7 @@ def _rank(mark: Mark) -> tuple[bool, str]:
 def _declare(
     found: dict[str, dict[tuple[str, ...], Mark]], node: Node, reading: Reading, name: str, pii_class: str | None
 ) -> None:
-    key, *below = [name.lower()] if name.lower() in reading.index else name.lower().split(".")
+    key, *below = reading.parts(name)
     path = tuple(below)
     if key not in reading.index and not reading.shape.rests:
         return

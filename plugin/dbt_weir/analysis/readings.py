@@ -42,6 +42,14 @@ class Reading(Struct, frozen=True):
         both = (self.ordinary,) if self.full_refresh is self.ordinary else (self.ordinary, self.full_refresh)
         return tuple(query for query in both if query)
 
+    def has(self, name: str) -> bool:
+        """Whether it lists this column, or the column of which this is a field."""
+        return name.lower() in self.index or name.lower().partition(".")[0] in self.index
+
+    def parts(self, name: str) -> list[str]:
+        """A declared name in lower case, as a column and the fields below it. A listed name may hold a dot."""
+        return [name.lower()] if name.lower() in self.index else name.lower().split(".")
+
     def inputs(self, node: Node) -> tuple[str, ...]:
         """The node's parents, and the nodes that its SQL names by hand."""
         return (*node.parents, *(stray.node for query in self.branches for stray in query.strays if stray.node))

@@ -174,7 +174,7 @@ def _with_declared_keys(node: Node, reading: Reading, columns: dict[str, Content
     for column in node.columns:
         if not (column.subject or column.declassify):
             continue
-        key, *path = [column.name.lower()] if column.name.lower() in reading.index else column.name.lower().split(".")
+        key, *path = reading.parts(column.name)
         if key not in reading.index and not reading.shape.unlisted:
             continue
         name = reading.shape.names[reading.index[key]] if key in reading.index else column.name.partition(".")[0]

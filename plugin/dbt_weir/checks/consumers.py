@@ -34,7 +34,7 @@ def registered_columns_exist(model: Model) -> Iterator[Problem]:
             message = f"feeds the exposure {exposure.name}, which {mistake}"
             yield Problem(message, cure, unverified=True, subject=f"{exposure.id} {mistake}")
         for name in exposure.reads.get(node.id, ()):
-            if name.lower() in reading.index or name.lower().partition(".")[0] in reading.index:
+            if reading.has(name):
                 continue
             message = f"is registered by the exposure {exposure.name}"
             if rest := reading.shape.unlisted:

@@ -92,7 +92,7 @@ def event_columns_exist(model: Model) -> Iterator[Problem]:
     reading = model.reading
     for name, role in _event_columns(model).items():
         column = unquote(name).lower()
-        if column in reading.index or column.partition(".")[0] in reading.index:
+        if reading.has(column):
             continue
         if rest := reading.shape.unlisted:
             cure = "run `dbt compile` and `dbt docs generate`, so that the columns can be listed"

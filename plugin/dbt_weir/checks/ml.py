@@ -57,11 +57,6 @@ def _is_declared(model: Model) -> bool:
     return bool(model.node.ml_label or model.node.ml_features)
 
 
-def _lacks(model: Model, name: str) -> bool:
-    index = model.reading.index
-    return name.lower() not in index and name.lower().partition(".")[0] not in index
-
-
 def _is_training_set(model: Model) -> bool:
     return _is_declared(model) or _is_trained_on(model)
 
@@ -95,7 +90,7 @@ def features_do_not_leak(model: Model) -> Iterator[Problem]:
         yield Problem(message, f"name the columns in `meta.{key}`", unverified=True, severity=WARN, in_yaml=True)
     training_set = TrainingSet(model.facts, node)
     for name in features:
-        if _lacks(model, name) and not model.reading.shape.unlisted:
+        if not model.reading.has(name) and not model.reading.shape.unlisted:
             continue
         found = training_set.verdict(name)
         if isinstance(found, Gap):
@@ -124,7 +119,7 @@ def features_are_apart_from_the_outcome(model: Model) -> Iterator[Problem]:
     from dbt_weir.analysis.leakage import TrainingSet
 
     training_set = TrainingSet(model.facts, model.node)
-    cleared = [name for name in _features(model) if not _lacks(model, name) and training_set.verdict(name) is None]
+    cleared = [name for name in _features(model) if model.reading.has(name) and training_set.verdict(name) is None]
     for name in cleared:
         if shared := training_set.shared_with_label(name):
             cure = "limit it to what came before the prediction or, if that is known by then, waive this"
@@ -145,7 +140,7 @@ def declared_columns_exist(model: Model) -> Iterator[Problem]:
     """
     severity = None if (model.node.ml_label and model.node.ml_features) or _trained_here(model) else WARN
     for key, names in (("ml_label", model.node.ml_label), ("ml_features", model.node.ml_features)):
-        for name in (name for name in names if _lacks(model, name)):
+        for name in (name for name in names if not model.reading.has(name)):
             if rest := model.reading.shape.unlisted:
                 message = f"is in `{key}`, but could not be looked for: {rest.reason}"
                 yield Problem(
@@ -235,7 +230,7 @@ def features_are_as_trained(model: Model) -> Iterator[Problem]:
 def _change(model: Model, name: str, pinned: str) -> tuple[str, str, bool] | None:
     """What is wrong with a feature, the cure, and whether it is only unverified."""
     dialect, index = model.warehouse.dialect, model.reading.index.get(name.lower())
-    if _lacks(model, name):
+    if not model.reading.has(name):
         if rest := model.reading.shape.unlisted:
             return f"could not be looked for: {rest.reason}", _LIST_COLUMNS, True
         return "does not exist", "restore it, or keep a version of the training set that has it", False
