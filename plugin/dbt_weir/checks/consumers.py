@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from dbt_weir.analysis.facts import Model
 from dbt_weir.checks.locate import yaml_lines
-from dbt_weir.checks.rule import FAIL, WARN, Problem, rule
+from dbt_weir.checks.rule import FAIL, LIST_COLUMNS, WARN, Problem, rule
 from dbt_weir.project.model import Exposure
 from dbt_weir.project.thresholds import DECIDING
 from dbt_weir.project.values import closest
@@ -38,9 +38,8 @@ def registered_columns_exist(model: Model) -> Iterator[Problem]:
                 continue
             message = f"is registered by the exposure {exposure.name}"
             if rest := reading.shape.unlisted:
-                cure = "run `dbt compile` and `dbt docs generate`, so that the columns can be listed"
                 message += f", but could not be looked for: {rest.reason}"
-                yield Problem(message, cure, name, unverified=True, subject=exposure.id)
+                yield Problem(message, LIST_COLUMNS, name, unverified=True, subject=exposure.id)
             else:
                 meant = closest(name.lower(), reading.index, 0.8)
                 cure = f"did you mean `{meant}`?" if meant else "restore it, or take it out of the exposure's `reads`"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from dbt_weir.analysis.facts import Model
-from dbt_weir.checks.rule import FAIL, WARN, Problem, rule
+from dbt_weir.checks.rule import FAIL, LIST_COLUMNS, WARN, Problem, rule
 from dbt_weir.project.policy import Severity
 from dbt_weir.project.values import closest, unquote
 
@@ -95,8 +95,7 @@ def event_columns_exist(model: Model) -> Iterator[Problem]:
         if reading.has(column):
             continue
         if rest := reading.shape.unlisted:
-            cure = "run `dbt compile` and `dbt docs generate`, so that the columns can be listed"
-            yield Problem(f"is {role}, but could not be looked for: {rest.reason}", cure, name, unverified=True)
+            yield Problem(f"is {role}, but could not be looked for: {rest.reason}", LIST_COLUMNS, name, unverified=True)
         else:
             meant = closest(column, reading.index, 0.8)
             cure = f"did you mean `{meant}`?" if meant else "select it in the model, or correct the declaration"

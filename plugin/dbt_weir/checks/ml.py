@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from dbt_weir.analysis.facts import Facts, Model
 from dbt_weir.analysis.lineage import Gap
 from dbt_weir.analysis.readings import type_of
-from dbt_weir.checks.rule import FAIL, WARN, Problem, rule
+from dbt_weir.checks.rule import FAIL, LIST_COLUMNS, WARN, Problem, rule
 from dbt_weir.project.model import Deployment, Exposure, TrainedVersion
 from dbt_weir.project.values import closest
 from dbt_weir.sql import types
 
 _NO_ROLLBACK = "none"
 _RECORDED = ("training_data_version", "feature_set_version", "features", "approved_by", "approved_on")
-_LIST_COLUMNS = "run `dbt compile` and `dbt docs generate`, so that the columns can be listed"
 
 
 def _in_use(deployment: Deployment) -> list[TrainedVersion]:
@@ -144,7 +143,7 @@ def declared_columns_exist(model: Model) -> Iterator[Problem]:
             if rest := model.reading.shape.unlisted:
                 message = f"is in `{key}`, but could not be looked for: {rest.reason}"
                 yield Problem(
-                    message, _LIST_COLUMNS, name, unverified=True, severity=severity, near=(key,), in_yaml=True
+                    message, LIST_COLUMNS, name, unverified=True, severity=severity, near=(key,), in_yaml=True
                 )
             else:
                 meant = closest(name.lower(), model.reading.index, 0.8)
@@ -232,10 +231,10 @@ def _change(model: Model, name: str, pinned: str) -> tuple[str, str, bool] | Non
     dialect, index = model.warehouse.dialect, model.reading.index.get(name.lower())
     if not model.reading.has(name):
         if rest := model.reading.shape.unlisted:
-            return f"could not be looked for: {rest.reason}", _LIST_COLUMNS, True
+            return f"could not be looked for: {rest.reason}", LIST_COLUMNS, True
         return "does not exist", "restore it, or keep a version of the training set that has it", False
     if model.reading.blind and not (model.node.python or model.node.contract_enforced):
-        return f"could not be checked: {model.reading.reason}", _LIST_COLUMNS, True
+        return f"could not be checked: {model.reading.reason}", LIST_COLUMNS, True
     promised, found = type_of(pinned, dialect), None if index is None else model.table.types[index]
     if not (promised and types.is_decided(promised)):
         return f"its type `{pinned}` is not one that weir knows", "spell it as a contract's data_type", True

@@ -9,7 +9,7 @@ from dbt_weir.analysis.branches import unseen_branch_only_filters
 from dbt_weir.analysis.costs import estimate_of
 from dbt_weir.analysis.facts import Model
 from dbt_weir.analysis.tables import partition_columns
-from dbt_weir.checks.rule import FAIL, Problem, rule
+from dbt_weir.checks.rule import FAIL, SAVE_BOTH_BRANCHES, Problem, rule
 from dbt_weir.ports import Accuracy
 from dbt_weir.project.values import last_part, unquote
 from dbt_weir.sql.pruning import Obstacle, Route, mildest
@@ -18,7 +18,6 @@ from dbt_weir.sql.shapes import Scan
 # What the adapters call the two sides of their MERGE or DELETE.
 _DESTINATION = ("dbt_internal_dest", "dbt_incremental_target", "target", "tgt")
 _BATCH = re.compile(r"[`\"]?\b(?:dbt_internal_source|src)\b[`\"]?", re.IGNORECASE)
-_SEE_THE_BRANCH = "run `weir init` and then `dbt compile`, which saves both branches"
 
 
 def _reads_partitions(model: Model) -> bool:
@@ -42,7 +41,7 @@ def scans_are_filtered(model: Model) -> Iterator[Problem]:
             yield from _judged(model, scan, lack, _missing_filter_cure(model, scan))
     if not model.open_scans and model.reading.ordinary is None and not unseen_branch_only_filters(model.node):
         message = "reads a partitioned table, and its incremental branch is not shown"
-        yield Problem(message, _SEE_THE_BRANCH, unverified=True)
+        yield Problem(message, SAVE_BOTH_BRANCHES, unverified=True)
 
 
 @rule("partition/unprunable-filter", default=FAIL, applies=_reads_partitions)
@@ -89,7 +88,7 @@ def _judged(model: Model, scan: Scan, lack: str, cure: str, detail: str = "") ->
         problem = replace(problem, message=message, help=cure, unverified=True)
     elif model.reading.ordinary is None:
         message = f"reads all of {table.node.name} in a full refresh, and its incremental branch is not shown"
-        why = f"make it compile ({node.code.error})" if node.code.error else _SEE_THE_BRANCH
+        why = f"make it compile ({node.code.error})" if node.code.error else SAVE_BOTH_BRANCHES
         problem = replace(problem, message=message, help=why, unverified=True)
     elif refused:
         yield replace(problem, help=f"{cure}; the table sets require_partition_filter")

@@ -8,7 +8,7 @@ from dbt_weir.analysis.branches import unseen_branch_only_filters
 from dbt_weir.analysis.facts import Model
 from dbt_weir.analysis.lineage import STAR, behind_stars
 from dbt_weir.analysis.readings import Blind
-from dbt_weir.checks.rule import FAIL, WARN, Problem, rule
+from dbt_weir.checks.rule import CLOSE_THE_GAP, FAIL, SAVE_BOTH_BRANCHES, WARN, Problem, rule
 from dbt_weir.project.model import Kind
 from dbt_weir.sql import types
 from dbt_weir.sql.values import Flow, Value
@@ -74,13 +74,12 @@ def published_personal_data_is_tagged(model: Model) -> Iterator[Problem]:
     if gap := model.risky_gap:
         cause = model.facts.model(gap.cause).node
         where = f"in {cause.name}, " if cause.id != node.id else ""
-        cure = "close the gap that `weir lineage` shows, or tag or declassify the columns behind it"
+        cure = CLOSE_THE_GAP
         if model.facts.model(gap.cause).reading.blind is Blind.NOT_COMPILED:
             cure = "run `dbt compile`"
         yield Problem(f"may hold personal data: {where}{gap.reason}", cure, unverified=True, cause=gap.cause)
     elif _hides_a_branch(model) and any(parent.personal for parent in model.parents):
-        cure = "run `weir init` and then `dbt compile`, which saves both branches"
-        yield Problem("may hold personal data: only one of its branches is shown", cure, unverified=True)
+        yield Problem("may hold personal data: only one of its branches is shown", SAVE_BOTH_BRANCHES, unverified=True)
 
 
 def _hides_a_branch(model: Model) -> bool:

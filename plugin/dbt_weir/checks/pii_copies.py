@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from dbt_weir.analysis.facts import Facts, Model
-from dbt_weir.checks.rule import FAIL, WARN, Problem, rule
+from dbt_weir.checks.rule import CLOSE_THE_GAP, FAIL, WARN, Problem, rule
 from dbt_weir.project.model import Erasure, Kind, Node
 from dbt_weir.project.retention import in_days
 from dbt_weir.project.values import PERSONAL, fold
@@ -187,9 +187,8 @@ def personal_data_goes_where_it_is_allowed(model: Model) -> Iterator[Problem]:
                     subject=receiver,
                 )
         if gap := model.risky_gap:
-            cure = "close the gap that `weir lineage` shows, or tag or declassify the columns behind it"
             message = f"may send personal data to {receiver} unseen: {gap.reason}"
-            yield Problem(message, cure, unverified=True, cause=gap.cause, subject=receiver)
+            yield Problem(message, CLOSE_THE_GAP, unverified=True, cause=gap.cause, subject=receiver)
 
 
 def _deliveries(model: Model) -> Iterator[tuple[str, tuple[str, ...], list["Personal"]]]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from dbt_weir.analysis.facts import Model
 from dbt_weir.analysis.readings import Blind
-from dbt_weir.checks.rule import FAIL, WARN, Applies, Problem, rule
+from dbt_weir.checks.rule import FAIL, SAVE_BOTH_BRANCHES, WARN, Applies, Problem, rule
 from dbt_weir.project.model import Node
 from dbt_weir.project.values import last_part
 from dbt_weir.sql.shapes import Guard
@@ -111,8 +111,9 @@ def append_skips_what_is_there(model: Model) -> Iterator[Problem]:
     cure = "select only rows after `(select max(...) from {{ this }})`, or merge on a unique_key"
     if query is None:
         why = model.reading.reason or "its incremental branch is not shown"
-        cure = "run `weir init` and then `dbt compile`, which saves both branches"
-        yield Problem(f"appends, and its guard could not be checked: {why}", cure, unverified=True, severity=WARN)
+        yield Problem(
+            f"appends, and its guard could not be checked: {why}", SAVE_BOTH_BRANCHES, unverified=True, severity=WARN
+        )
     elif any(_CALLS_A_MACRO.search(hook) for hook in node.pre_hooks):
         message = "appends after a pre-hook's macro, which may or may not delete the rows that it has"
         yield Problem(message, cure, unverified=True, severity=WARN, near=("pre_hook",))

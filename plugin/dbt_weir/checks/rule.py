@@ -13,6 +13,10 @@ from dbt_weir.project.policy import Severity, Waiver
 FAIL, WARN = Severity.FAIL, Severity.WARN
 # The subject of the problem that stands for a rule's crash.
 CRASH = "crash"
+# The cures for missing evidence that several checks give.
+LIST_COLUMNS = "run `dbt compile` and `dbt docs generate`, so that the columns can be listed"
+SAVE_BOTH_BRANCHES = "run `weir init` and then `dbt compile`, which saves both branches"
+CLOSE_THE_GAP = "close the gap that `weir lineage` shows, or tag or declassify the columns behind it"
 
 
 class Problem(Struct, frozen=True):
