@@ -202,6 +202,10 @@ class Facts:
             return None
         return next((other for other in self._inputs[node.relations[0].lower()] if other.kind is not node.kind), None)
 
+    def is_read_by_a_source(self, node: Node) -> bool:
+        """Whether it is a seed for which a source, being the same table, stands."""
+        return node.kind is Kind.SEED and self.twin(node) is not None
+
     @cached_property
     def _inputs(self) -> dict[str, list[Node]]:
         by_relation: dict[str, list[Node]] = {}
@@ -214,7 +218,7 @@ class Facts:
     def _find_by_name(self) -> Callable[[tuple[str, ...]], str | None]:
         from dbt_weir.sql.relations import Relations
 
-        nodes = [node for node in self._nodes.values() if not (node.kind is Kind.SEED and self.twin(node))]
+        nodes = [node for node in self._nodes.values() if not self.is_read_by_a_source(node)]
         return Relations(((n.id, name) for n in nodes for name in n.relations), self.warehouse.dialect.name).find
 
     def _find_stray(self, reader: Node, key: tuple[str, ...]) -> Table | None:

@@ -7,9 +7,8 @@ from msgspec import Struct
 from dbt_weir.analysis.lineage import STAR
 from dbt_weir.analysis.readings import Reading
 from dbt_weir.project.model import Node
+from dbt_weir.project.values import PERSONAL
 from dbt_weir.sql.values import Flow, Value
-
-_UNCLASSED = "personal"
 
 
 class Mark(Struct, frozen=True, gc=False):
@@ -71,7 +70,7 @@ def find_marks(node: Node, upstream: Upstream) -> Marks:
 
 def _rank(mark: Mark) -> tuple[bool, str]:
     """Of several ways in, prefer one with a class, and then always the same one."""
-    return mark.pii_class == _UNCLASSED, mark.place
+    return mark.pii_class == PERSONAL, mark.place
 
 
 def _declare(
@@ -86,7 +85,7 @@ def _declare(
     if pii_class is None:
         return
     before = covered[0] if covered else None
-    if before and pii_class == _UNCLASSED:
+    if before and pii_class == PERSONAL:
         pii_class = before.pii_class
     paths[path] = Mark(path, pii_class, node.id, f"{node.name}.{name}", before and before.came_from, declared=True)
 

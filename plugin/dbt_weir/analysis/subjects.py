@@ -66,10 +66,6 @@ def holding(facts: Facts, node_id: str) -> Holding:
     return facts.per_node(_find)(node_id)
 
 
-def declared_subjects(facts: Facts) -> list[str]:
-    return sorted({c.subject for node in facts.project.nodes.values() for c in node.columns if c.subject})
-
-
 def find_table(facts: Facts, name: str) -> Node | None:
     """The one node that `key_table` means: `customer_keys`, `raw.customer_keys` or a unique id."""
     wanted, nodes = name.lower().removeprefix("source:"), facts.project.nodes.values()

@@ -10,6 +10,7 @@ from dbt_weir.analysis.lineage import STAR, behind_stars
 from dbt_weir.analysis.readings import Blind
 from dbt_weir.checks.rule import CLOSE_THE_GAP, FAIL, SAVE_BOTH_BRANCHES, WARN, Problem, rule
 from dbt_weir.project.model import Kind
+from dbt_weir.project.values import PERSONAL
 from dbt_weir.sql import types
 from dbt_weir.sql.values import Flow, Value
 
@@ -62,7 +63,7 @@ def published_personal_data_is_tagged(model: Model) -> Iterator[Problem]:
     node = model.node
     for personal in model.personal:
         if not personal.declared:
-            tag = "true" if personal.pii_class == "personal" else personal.pii_class
+            tag = "true" if personal.pii_class == PERSONAL else personal.pii_class
             cure = f"tag it `pii: {tag}`, drop it, or give a `declassify` reason"
             yield Problem(
                 "holds personal data" + ("" if tag == "true" else f" ({tag})"),

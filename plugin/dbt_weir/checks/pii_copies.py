@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from dbt_weir.analysis.facts import Facts, Model
 from dbt_weir.checks.rule import CLOSE_THE_GAP, FAIL, WARN, Problem, rule
-from dbt_weir.project.model import Erasure, Kind, Node
-from dbt_weir.project.retention import in_days
+from dbt_weir.project.durations import in_days
+from dbt_weir.project.model import Erasure, Node
 from dbt_weir.project.values import PERSONAL, fold
 
 if TYPE_CHECKING:
@@ -27,11 +27,6 @@ def _has_tags_and_subjects(model: Model) -> bool:
     return model.facts.has_personal_data and model.facts.has_subjects
 
 
-def _is_read_by_a_source(model: Model) -> bool:
-    """That source is the same table, and is asked in its place."""
-    return model.node.kind is Kind.SEED and model.facts.twin(model.node) is not None
-
-
 def _givers(model: Model) -> list[Model]:
     """The parents whose personal data it holds."""
     from dbt_weir.analysis.inventory import spot, trace
@@ -42,7 +37,7 @@ def _givers(model: Model) -> list[Model]:
 
 def _first_tagged(facts: Facts) -> str | None:
     tagged = (node for node in facts.project.nodes.values() if node.governed and any(c.pii for c in node.columns))
-    return next((node.id for node in tagged if not _is_read_by_a_source(facts.model(node.id))), None)
+    return next((node.id for node in tagged if not facts.is_read_by_a_source(node)), None)
 
 
 @rule("pii/no-erasure", default=WARN, applies=_has_tags)
@@ -62,7 +57,7 @@ def personal_data_has_a_strategy(model: Model) -> Iterator[Problem]:
         return
     from dbt_weir.analysis.subjects import holding
 
-    if not model.personal or holding(facts, model.node.id).strategy or _is_read_by_a_source(model):
+    if not model.personal or holding(facts, model.node.id).strategy or facts.is_read_by_a_source(model.node):
         return
     if not any(giver.node.governed for giver in _givers(model)):
         yield Problem("holds personal data, and has no erasure strategy", cure, in_yaml=True)
@@ -105,7 +100,7 @@ def stored_personal_data_has_a_key(model: Model) -> Iterator[Problem]:
     """
     from dbt_weir.analysis.inventory import failure_tables
 
-    if not model.node.is_inlined and not _is_read_by_a_source(model):
+    if not model.node.is_inlined and not model.facts.is_read_by_a_source(model.node):
         yield from _missing_keys(model, None)
     for copy in failure_tables(model):
         yield from _missing_keys(copy, copy.node.name)

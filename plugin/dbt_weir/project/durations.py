@@ -1,5 +1,6 @@
 """Lengths of time, as people type and read them."""
 
+import math
 import re
 from datetime import timedelta
 
@@ -7,6 +8,9 @@ _UNITS = {"week": 604_800, "day": 86_400, "hour": 3_600, "minute": 60, "second":
 _DURATION = re.compile(
     r"([0-9]{1,5}(?:\.[0-9]{1,2})?) *(w|weeks?|d|days?|h|hrs?|hours?|m|min(?:ute)?s?|s|sec(?:ond)?s?)"
 )
+# A retention may be in months or years, and is never shorter than an hour.
+_DAYS = {"hour": 1 / 24, "day": 1, "week": 7, "month": 365 / 12, "year": 365}
+_RETENTION = re.compile(r"([0-9]{1,6})[ _-]*(hour|day|week|month|year)s?")
 
 
 def parse_duration(text: str) -> timedelta:
@@ -23,3 +27,12 @@ def format_duration(length: timedelta) -> str:
     unit = next((name for name in ("day", "hour", "minute") if seconds >= 2 * _UNITS[name]), "second")
     number = round(seconds / _UNITS[unit], 1)
     return f"{number:g} {unit}{'' if number == 1 else 's'}"
+
+
+def in_days(retention: str) -> float | None:
+    """So that two can be compared. None for wording that is not ours, since other tools use the key too."""
+    text = retention.strip().lower()
+    if text == "forever":
+        return math.inf
+    length = _RETENTION.fullmatch(text)
+    return round(int(length[1]) * _DAYS[length[2]], 6) if length else None
