@@ -64,9 +64,7 @@ def _read(said: Mapping[str, Any], keys: Mapping[str, Callable[[object], Any]], 
 
 
 def _misspelt(said: Mapping[str, Any], keys: Sequence[str]) -> list[str]:
-    """Other keys, such as a link to a registry, are the user's own."""
-    guesses = ((key, values.closest(key, keys, 0.87)) for key in said if key not in keys)
-    return [f"has the key `{key}`, which looks like `{meant}`" for key, meant in guesses if meant and meant not in said]
+    return [f"has the key `{key}`, which looks like `{meant}`" for key, meant in values.misspelt(said, keys, 0.87)]
 
 
 def _parent(name: str | None, parents: Sequence[Node]) -> str | None:

@@ -3,7 +3,7 @@
 import difflib
 import re
 import reprlib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 
@@ -35,6 +35,12 @@ def fold(key: object) -> str:
 
 def closest(word: str, known: Collection[str], cutoff: float = 0.6) -> str | None:
     return next(iter(difflib.get_close_matches(word[:200], known, 1, cutoff)), None)
+
+
+def misspelt(keys: Collection[str], known: Collection[str], cutoff: float) -> Iterator[tuple[str, str]]:
+    """Each key that is nearly a known one which is missing, with that one. Any other key is the user's own."""
+    guesses = ((key, closest(key, known, cutoff)) for key in keys if key not in known)
+    return ((key, meant) for key, meant in guesses if meant and meant not in keys)
 
 
 def unquote(name: str) -> str:
@@ -237,11 +243,9 @@ def waiver(value: object) -> Waiver:
     if not isinstance(value, Mapping):
         raise ValueError("is not a map of rule, reason, owner and until")
     fields = {fold(key): field for key, field in value.items()}
-    known = (*WAIVER_KEYS, "column")
-    for key in fields:
-        # Others, such as `ticket`, are the user's own. A misspelt `column` would waive too much.
-        if key not in known and (meant := closest(key, known, 0.8)) and meant not in fields:
-            raise ValueError(f"has the key {show(key)}, which looks like `{meant}`")
+    # A misspelt `column` would waive too much.
+    for key, meant in misspelt(fields, (*WAIVER_KEYS, "column"), 0.8):
+        raise ValueError(f"has the key {show(key)}, which looks like `{meant}`")
     fields["owner"] = owner(fields.get("owner"))
     if missing := [key for key in WAIVER_KEYS if fields.get(key) in (None, "")]:
         raise ValueError(f"has no {' and no '.join(missing)}")

@@ -63,10 +63,9 @@ def _event(entry: object) -> Event:
     name = fields.get("name")
     if not isinstance(name, str) or not name.strip():
         raise ValueError("has an event with no name")
-    for key in fields:
-        # Others are the user's own. A misspelt `required` would let bad rows in.
-        if key not in _KEYS and (meant := values.closest(key, _KEYS, 0.7)) and meant not in fields:
-            raise ValueError(f"gives {values.show(name)} the key {values.show(key)}, which looks like `{meant}`")
+    # A misspelt `required` would let bad rows in.
+    for key, meant in values.misspelt(fields, _KEYS, 0.7):
+        raise ValueError(f"gives {values.show(name)} the key {values.show(key)}, which looks like `{meant}`")
     version, deprecated = fields.get("version"), fields.get("deprecated")
     if version is not None and not values.scalar(version):
         raise ValueError(f"gives {values.show(name)} a version that is not one number or word")
