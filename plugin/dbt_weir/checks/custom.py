@@ -3,6 +3,7 @@
 import re
 import runpy
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache, wraps
 from pathlib import Path
@@ -16,6 +17,8 @@ from dbt_weir.project.model import Kind
 from dbt_weir.project.policy import Severity
 
 _NAME = re.compile(r"custom/[a-z0-9]+(-[a-z0-9]+)*")
+# The rules that the file being run has made. Its names alone would lose one whose function's name is used again.
+_made: ContextVar[list["CustomRule"]] = ContextVar("made")
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,13 @@ def rule(
     """Make a function a rule. It is called for each governed node of these kinds, and yields what is wrong."""
     if not _NAME.fullmatch(name):
         raise ValueError(f"name the rule like `custom/what-is-wrong`, not `{name}`")
-    return lambda inspect: CustomRule(name, Severity(default), frozenset(map(Kind, kinds)), inspect)
+
+    def make(inspect: Inspect) -> CustomRule:
+        made = CustomRule(name, Severity(default), frozenset(map(Kind, kinds)), inspect)
+        _made.get([]).append(made)
+        return made
+
+    return make
 
 
 def load_rules(files: Iterable[Path]) -> dict[str, builtin.Rule]:
@@ -64,12 +73,17 @@ def load_rules(files: Iterable[Path]) -> dict[str, builtin.Rule]:
 
 @cache
 def _rules_in(file: Path, modified: int) -> list[CustomRule]:
+    rules: list[CustomRule] = []
+    before = _made.set(rules)
     try:
         names = runpy.run_path(str(file))
     # A sys.exit(0) in it must not end an audit as approved.
     except (Exception, SystemExit) as error:
         raise InputError(file, f"cannot be run: {_described(error)}", "correct the file") from None
-    rules = [value for value in names.values() if isinstance(value, CustomRule)]
+    finally:
+        _made.reset(before)
+    # A rule that it imports may have been made earlier.
+    rules += [value for value in names.values() if isinstance(value, CustomRule)]
     if not rules:
         raise InputError(file, "defines no rule", "put `@rule(...)` from dbt_weir.api on a function")
     return rules

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cached_property
+from operator import eq
 from types import MappingProxyType
 from typing import Any
 
@@ -38,8 +39,9 @@ class Model:
         """The compiled SQL of an ordinary run, or else of a full refresh. Empty for a seed or a source."""
         node = self._model.node
         sql = node.code.ordinary or node.code.full_refresh
-        if node.has_query and sql is None:
-            self._doubts[f"{self.name} has no compiled SQL"] = self.id
+        if node.has_query and node.code.ordinary is None:
+            lacks = "the SQL of its ordinary run" if sql else "compiled SQL"
+            self._doubts[f"{self.name} lacks {lacks}"] = self.id
         return sql or ""
 
     @property
@@ -80,10 +82,13 @@ class Column:
     @property
     def pii(self) -> frozenset[str]:
         """The classes of personal data in it, tagged or inherited. `personal` stands for a tag with no class."""
-        model, key = self.model._model, self.name.lower()
+        model, name = self.model._model, self.name.lower()
+        # A parent or an origin may be a field, such as `contact.email`.
+        key, *path = [name] if name in model.reading.index else name.split(".")
         if (gap := model.gaps.get(key)) and gap.risky:
             self.model._doubts[f"{self} may hold personal data: {gap.reason}"] = gap.cause
-        return frozenset(mark.pii_class for mark in model.facts.marks.of(model.node.id).get(key, ()))
+        marks = model.facts.marks.of(model.node.id).get(key, ())
+        return frozenset(mark.pii_class for mark in marks if all(map(eq, mark.path, path)))
 
     @property
     def parents(self) -> tuple["Column", ...]:
@@ -99,7 +104,8 @@ class Column:
 
     def _traced(self) -> ColumnLineage | None:
         lineage = self.model._lineage
-        traced = lineage.get(self.name.lower()) or lineage.get(STAR)
+        name = self.name.lower()
+        traced = lineage.get(name) or lineage.get(name.partition(".")[0]) or lineage.get(STAR)
         if gap := traced and self.model._model.gaps.get(traced.name.lower()):
             self.model._doubts[f"{self} cannot be traced: {gap.reason}"] = gap.cause
         return traced

@@ -115,3 +115,27 @@ def test_a_base_is_judged_by_todays_rules_and_its_own_are_not_run(put, weir_json
     base = write(tmp_path / "base", PEOPLE, leaky, policy=POLICY)
     (tmp_path / "base/weir_rules.py").write_text("raise SystemExit")
     assert weir_json("audit", "--base", str(base))[0] == 0
+
+
+def test_no_rule_is_lost_when_its_functions_name_is_used_again(put, weir_json):
+    put(model("a"), rules=one_rule("yield Problem('is wrong', '')") + one_rule("yield from ()", '"custom/other"'))
+    code, report = weir_json("audit")
+    assert (code, [found["rule"] for found in custom(report)]) == (1, ["custom/probe"])
+
+
+@pytest.mark.parametrize(("field", "code"), [("email", 1), ("plan", 0)])
+def test_a_parent_that_is_a_field_has_that_fields_personal_data(put, weir_json, field, code):
+    body = "yield from (Problem('leaks', '') for c in model.columns for p in c.origins + c.parents if p.pii)"
+    columns = {"contact": "struct(email varchar, plan varchar)", "contact.email": column(pii="email")}
+    catalog = {"source.shop.raw.users": {"contact": columns["contact"]}}
+    reader = model("a", f"select u.contact.{field} as x from $users as u")
+    put(source("users", columns), reader, rules=one_rule(body), catalog=catalog)
+    assert weir_json("audit", "--checks", "custom")[0] == code
+
+
+@pytest.mark.parametrize(("shows", "code"), [("ordinary", 0), ("full_refresh", 3)])
+def test_a_full_refresh_does_not_stand_in_for_an_ordinary_run_that_is_not_shown(put, weir_json, shows, code):
+    sql = "select id from $people {% if is_incremental() %} where id > (select max(id) from $this) {% endif %}"
+    rules = one_rule("if 'limit' in model.sql: yield Problem('has a limit', '')")
+    put(model("a", sql, materialized="incremental", shows=shows), rules=rules)
+    assert weir_json("audit", "--checks", "custom")[0] == code
