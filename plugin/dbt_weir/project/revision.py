@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from dbt_weir.errors import InputError
 from dbt_weir.project import template_text, values
 from dbt_weir.project.artifacts import ColumnConfig, Constraint, RawNode, read_manifest
+from dbt_weir.project.baseline import BASELINE_NAME, Baseline, find_baseline
 from dbt_weir.project.branches import Templates
 from dbt_weir.project.consumers import Consumer, is_test, read_consumers
 from dbt_weir.project.definitions import Definitions, digest, query_text
@@ -68,11 +69,14 @@ class Place(Struct, frozen=True):
 
 
 class Revision:
-    """`policy_known` is False for a base that came without its weir.yml, and was read under the other state's."""
+    """`policy_known` is False for a base that came without its weir.yml, and was read under the other state's.
 
-    def __init__(self, loaded: Loaded, policy_known: bool = True) -> None:
+    `baseline` is a base's, where that is at hand. It is only compared, and accepts nothing.
+    """
+
+    def __init__(self, loaded: Loaded, policy_known: bool = True, baseline: Baseline | None = None) -> None:
         self.project, self.manifest, self.policy_file = loaded.project, loaded.manifest, loaded.policy_file
-        self.policy_known = policy_known
+        self.policy_known, self.baseline = policy_known, baseline
         self.invocation = self.manifest.metadata.invocation_id
         self._inputs = loaded.evidence.inputs.get(self.invocation or "", {}) if loaded.evidence else {}
         self._raw = {**self.manifest.nodes, **(self.manifest.sources or {})}
@@ -259,7 +263,15 @@ def load_base(base: Path, head: Revision) -> Revision:
         chosen = _applicable(head.policy_file, from_files(manifest, path, None, PolicyFile(), None, evidence))
         project = from_files(manifest, path, None, chosen, None, evidence)
     _check_same_project(project, head.project, path)
-    return Revision(Loaded(project, manifest, chosen, evidence), is_known)
+    return Revision(Loaded(project, manifest, chosen, evidence), is_known, _baseline_of_base(path, head.project))
+
+
+def _baseline_of_base(path: Path, head: Project) -> Baseline | None:
+    """Artifacts do not hold it. It is known if it was copied beside them, or if they lie in a checkout of their own."""
+    if path.with_name(BASELINE_NAME).exists():
+        return find_baseline([path.parent])
+    root = find_root(path)
+    return find_baseline([root]) if root and root not in (head.root, Path.cwd()) else None
 
 
 def _policy_of_base(path: Path, evidence: Evidence | None, head: Project) -> PolicyFile | None:

@@ -151,3 +151,17 @@ def test_two_branches_that_accept_and_fix_neighbours_merge_cleanly(put, weir, ne
     git("merge", "other")
     put(*map(leak, "abcmz"))
     assert news() == (0, [])
+
+
+def test_a_change_cannot_approve_itself_by_growing_the_baseline(put, weir, weir_json, tmp_path):
+    put(leak("a"), policy="")
+    base = write(tmp_path / "base", PEOPLE, leak("a"), policy="")
+    assert weir("diff", "--base", str(base))[0] == 0
+    weir("baseline")
+    code, report = weir_json("diff", "--base", str(base))
+    [change] = report["changes"]
+    assert (code, change["kind"], "pii/untagged" in change["message"]) == (3, "policy", True)
+    base.with_name(FILE.name).write_bytes(FILE.read_bytes())
+    assert weir("diff", "--base", str(base))[0] == 0
+    FILE.unlink()
+    assert weir("diff", "--base", str(base))[0] == 0

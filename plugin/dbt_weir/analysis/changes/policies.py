@@ -5,6 +5,7 @@ from typing import Any
 
 from dbt_weir.analysis.changes.change import COMPATIBLE, CONDITIONAL, NOTHING, Change, What, of_columns
 from dbt_weir.analysis.changes.sides import Pair, Sides
+from dbt_weir.project.baseline import BASELINE_NAME
 from dbt_weir.project.model import Column, ExtraColumns, Kind, Node
 from dbt_weir.project.policy import Waiver
 from dbt_weir.project.policy_file import settings_of
@@ -122,7 +123,18 @@ def _freshness(config: Mapping[str, Any]) -> set[tuple[str, str]]:
     return {(key, str(sorted(value.items()) if isinstance(value, dict) else value)) for key, value in said.items()}
 
 
+def _baseline_changes(sides: Sides) -> Iterator[Change]:
+    """Or a change could approve itself by running `weir baseline`."""
+    if sides.base.baseline is None:
+        return
+    now = sides.head.project.policy.baseline.entries
+    if added := sorted(now.keys() - sides.base.baseline.entries.keys()):
+        rules = ", ".join(sorted({now[key].rule for key in added}))
+        yield Change("", What.POLICY, CONDITIONAL, f"{BASELINE_NAME} accepts more findings of {rules}", identity=added)
+
+
 def file_changes(sides: Sides) -> Iterator[Change]:
+    yield from _baseline_changes(sides)
     if sides.base.policy_file.text == sides.head.policy_file.text:
         return
     before, after = settings_of(sides.base.policy_file), settings_of(sides.head.policy_file)
