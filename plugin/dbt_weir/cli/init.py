@@ -1,9 +1,15 @@
 """`weir init`."""
 
 import os
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
+
+if TYPE_CHECKING:
+    from dbt_weir.operations.edits import Edit
 
 _LOGS = "`dbt build` logs findings and stops no model; `weir init --enforce` makes it stop them."
 _STOPS = "`dbt build` stops each model that fails a check."
@@ -37,8 +43,8 @@ def init(project_dir: Path, enforce: bool, audit_only: bool) -> None:
     if enforce and audit_only:
         raise click.UsageError("--enforce stops models in `dbt build`, which --audit-only leaves alone. Choose one.")
     outcome = operation.init(project_dir, enforce=enforce, audit_only=audit_only)
-    for edit in outcome.edits:
-        click.echo(f"{Path(os.path.relpath(edit.path, project_dir)).as_posix()}: {edit.summary}")
+    for line in _said(outcome.edits, project_dir):
+        click.echo(line)
     if not outcome.edits:
         click.echo("Nothing to change.")
     if not audit_only:
@@ -47,3 +53,11 @@ def init(project_dir: Path, enforce: bool, audit_only: bool) -> None:
         if not audit_only:
             click.echo("Install dbt-weir wherever dbt runs this project: the guard stops a run that lacks it.")
         click.echo("Next: dbt compile && weir audit")
+
+
+def _said(edits: Sequence["Edit"], root: Path) -> Iterator[str]:
+    """Files of one folder that fared alike share a line, so that the macros do not bury the rest."""
+    for (folder, summary), group in groupby(edits, lambda edit: (edit.path.parent, edit.summary)):
+        first, *others = group
+        place = Path(os.path.relpath(folder if others else first.path, root)).as_posix()
+        yield f"{place}/ ({len(others) + 1} files): {summary}" if others else f"{place}: {summary}"

@@ -214,7 +214,8 @@ def test_the_command_says_what_it_did(root):
         return CliRunner().invoke(command, ["--project-dir", str(root), *flags])
 
     assert run("--enforce", "--audit-only").exit_code == 2
-    assert "macros/weir/doors.sql: created\n" in run().output
+    said = run().output
+    assert f"weir.yml: created\nmacros/weir/ ({len(list(root.glob('macros/weir/*')))} files): created\n" in said
     assert "weir.yml: set `enforce: everywhere`\n" in run("--enforce").output
     assert run().output == "Nothing to change.\n`dbt build` stops each model that fails a check.\n"
 
