@@ -59,7 +59,7 @@ class Inputs:
         return loaded.project, selected
 
     def read(self) -> tuple["Loaded", list[str] | None]:
-        from dbt_weir.project.edits import edited_files
+        from dbt_weir.project.edits import edited_files, saved_yaml
         from dbt_weir.project.load import load
         from dbt_weir.project.selectors import select
 
@@ -67,7 +67,7 @@ class Inputs:
             raise InputError("--defer", "needs the state to defer to", "add --state DIR")
         require_selectors(*self.select)
         loaded = load(self.manifest, catalog=self.catalog, policy=self.policy, state=self.state)
-        if edited := list(edited_files(loaded.project, self.manifest)):
+        if edited := [*edited_files(loaded.project, self.manifest), *saved_yaml(loaded.project, self.manifest)]:
             complain(
                 f"{some(edited)} changed after the manifest was written; run `dbt compile` to check that", "warning"
             )

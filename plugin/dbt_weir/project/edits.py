@@ -1,4 +1,4 @@
-"""The models whose files no longer say what the manifest does."""
+"""The files that no longer say what the manifest does."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -16,6 +16,16 @@ def edited_files(project: Project, manifest: Path) -> Iterator[str]:
             with suppress(OSError, ValueError):
                 if file.stat().st_mtime_ns > written and _words(file.read_text("utf-8")) != _words(node.raw_code):
                     yield node.path
+
+
+def saved_yaml(project: Project, manifest: Path) -> Iterator[str]:
+    """The YAML files that were saved after the manifest. It holds no copy of them, so only the time can tell."""
+    written = manifest.stat().st_mtime_ns
+    paths = {node.yaml_path for node in project.nodes.values() if node.yaml_path and node.package == project.name}
+    for path in sorted(paths):
+        with suppress(OSError, ValueError):
+            if project.root and (project.root / path).stat().st_mtime_ns > written:
+                yield path
 
 
 def _words(code: str) -> list[str]:

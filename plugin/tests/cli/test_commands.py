@@ -249,3 +249,11 @@ def test_a_model_that_was_edited_after_the_manifest_is_named(weir, more, is_stal
     code, _, err = weir("audit", "--select", "clean")
     assert code == 0
     assert ("models/clean.sql changed after the manifest" in err) == is_stale
+
+
+@pytest.mark.parametrize(("saved", "is_stale"), [(0, False), (2, True)])
+def test_so_is_a_yaml_file_that_was_saved_after_it(weir, saved, is_stale):
+    Path("models/sources.yml").touch()
+    os.utime("models/sources.yml", (saved, saved))
+    os.utime("target/manifest.json", (1, 1))
+    assert ("models/sources.yml changed after the manifest" in weir("audit")[2]) == is_stale
