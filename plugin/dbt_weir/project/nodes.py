@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dbt_weir.project.artifacts import CatalogTable, RawNode
 from dbt_weir.project.branches import Templates
 from dbt_weir.project.model import Incremental, Kind, Node, Observed, Snapshot
-from dbt_weir.project.values import column_names, strings
+from dbt_weir.project.values import strings
 from dbt_weir.warehouses.registry import warehouse_for
 
 KINDS = {kind.value: kind for kind in Kind}
@@ -90,7 +90,8 @@ def _incremental(raw: RawNode, adapter: str) -> Incremental:
     key = raw.setting("unique_key")
     # `unique_key: "a, b"` is a list to delete+insert, but a comma inside a call belongs to that expression.
     is_list = isinstance(key, str) and "(" not in key and all(part.strip() for part in key.split(","))
-    unique_key = column_names(key) if is_list else strings(key)
+    # Each part keeps its quotes, since a dry run writes it into SQL.
+    unique_key = tuple(part.strip() for part in key.split(",")) if is_list else strings(key)
     strategy = _text(raw.setting("incremental_strategy"))
     if strategy in (None, "default"):
         strategy = warehouse_for(adapter).default_strategy(bool(unique_key))

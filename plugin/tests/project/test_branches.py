@@ -103,6 +103,8 @@ def test_python_is_not_taken_for_sql():
     ("config", "expected"),
     [
         ({"unique_key": "a, b"}, Incremental("merge", ("a", "b"))),
+        ({"unique_key": '"Order Id", b'}, Incremental("merge", ('"Order Id"', "b"))),
+        ({"unique_key": '"a" || "b"'}, Incremental("merge", ('"a" || "b"',))),
         ({"unique_key": "coalesce(a, b)"}, Incremental("merge", ("coalesce(a, b)",))),
         ({"incremental_strategy": "insert_overwrite", "predicates": "p"}, Incremental("insert_overwrite", (), ("p",))),
         ({"unique_key": ["a"], "incremental_predicates": ["p"]}, Incremental("merge", ("a",), ("p",))),

@@ -20,7 +20,7 @@ from dbt_weir.analysis.changes.columns import rebuild_step
 from dbt_weir.analysis.changes.sides import Pair, Sides
 from dbt_weir.project.model import Compatibility, Kind, Node
 from dbt_weir.project.revision import Revision
-from dbt_weir.project.values import strings
+from dbt_weir.project.values import strings, unquote
 
 _NUMBER = re.compile(r"-?\b\d+\b")
 _ACCESS = ("private", "protected", "public")
@@ -55,7 +55,7 @@ def setting_changes(sides: Sides, pair: Pair) -> Iterator[Change]:
 
 def _key(node: Node) -> tuple[str, ...]:
     stored = node.incremental or node.snapshot
-    return stored.unique_key if stored else ()
+    return tuple(map(unquote, stored.unique_key)) if stored else ()
 
 
 def grain_changes(sides: Sides, pair: Pair) -> Iterator[Change]:

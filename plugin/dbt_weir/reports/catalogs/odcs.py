@@ -7,6 +7,7 @@ import yaml
 
 from dbt_weir.analysis.facts import Model
 from dbt_weir.project.descriptions import Description
+from dbt_weir.project.values import unquote
 from dbt_weir.reports.catalogs.fields import Field, fields_of
 from dbt_weir.reports.json import Json
 from dbt_weir.sql.type_names import read_type
@@ -28,7 +29,7 @@ _LOGICAL_TYPES = {
 
 def contract(model: Model, description: Description, deprecated: bool) -> Json:
     node = model.node
-    key = [name.lower() for name in node.grain or (node.incremental.unique_key if node.incremental else ())]
+    key = [unquote(name).lower() for name in node.grain or (node.incremental.unique_key if node.incremental else ())]
     fields = fields_of(model, description)
     # A key may be an expression, and a part of a key is no key.
     key = key if set(key) <= {field.name.lower() for field in fields} else []
