@@ -7,6 +7,7 @@ from types import MappingProxyType
 from typing import Any
 
 from dbt_weir.analysis import facts
+from dbt_weir.analysis.inventory import spot, trace
 from dbt_weir.analysis.lineage import STAR, ColumnLineage
 from dbt_weir.sql import types
 
@@ -82,13 +83,14 @@ class Column:
     @property
     def pii(self) -> frozenset[str]:
         """The classes of personal data in it, tagged or inherited. `personal` stands for a tag with no class."""
-        model, name = self.model._model, self.name.lower()
+        model = self.model._model
         # A parent or an origin may be a field, such as `contact.email`.
-        key, *path = [name] if name in model.reading.index else name.split(".")
+        key, *path = model.reading.parts(self.name)
         if (gap := model.gaps.get(key)) and gap.risky:
             self.model._doubts[f"{self} may hold personal data: {gap.reason}"] = gap.cause
         marks = model.facts.marks.of(model.node.id).get(key, ())
-        return frozenset(mark.pii_class for mark in marks if all(map(eq, mark.path, path)))
+        within = (spot(mark) for mark in marks if all(map(eq, mark.path, path)))
+        return frozenset(pii_class for at in within for pii_class in trace(model.facts, at).classes)
 
     @property
     def parents(self) -> tuple["Column", ...]:

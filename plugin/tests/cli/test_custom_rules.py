@@ -42,6 +42,13 @@ def test_a_rule_sees_personal_data_and_lineage_and_its_finding_has_a_line(put, w
     assert "raw.people.email" in found["message"]
 
 
+def test_a_column_has_every_class_that_reaches_it(put, weir_json):
+    cards = source("cards", {"holder": column("varchar", pii=["name", "address"])})
+    rules = one_rule("yield Problem(str([sorted(column.pii) for column in model.columns]), '')")
+    put(cards, model("a", "select holder || email as label from $people, $cards"), rules=rules)
+    assert [found["message"] for found in custom(weir_json("audit")[1])] == ["[['address', 'email', 'name']]"]
+
+
 def test_it_passes_on_clean_models_and_is_out_of_sight_with_no_rules(put, weir_json):
     put(model("ledger", "select id from $people", tags=["finance"]))
     assert weir_json("audit")[1]["checks"]["custom"] == "pass"
