@@ -9,9 +9,10 @@ from dbt_weir.analysis.changes.texts import edit_of
 from dbt_weir.analysis.facts import Facts
 from dbt_weir.checks.audit import decide, run_audit
 from dbt_weir.checks.findings import Audit, CheckStatus, Finding, Status
+from dbt_weir.project.base import load_base
 from dbt_weir.project.graph import reach
 from dbt_weir.project.load import Loaded
-from dbt_weir.project.revision import Revision, load_base
+from dbt_weir.project.revision import Revision
 
 _BY_SEVERITY = (Status.FAIL, Status.UNVERIFIED, Status.WARN)
 

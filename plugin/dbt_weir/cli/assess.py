@@ -32,8 +32,9 @@ def assessed(inputs: Inputs, base: Path | None) -> "Assessment":
     from dbt_weir.checks.assessment.assess import make_assessment
     from dbt_weir.checks.audit import run_audit, validate_policy
     from dbt_weir.checks.review import review
+    from dbt_weir.project.base import load_base
     from dbt_weir.project.results.standing import read_standing
-    from dbt_weir.project.revision import Revision, load_base
+    from dbt_weir.project.revision import Revision
 
     loaded, selected = inputs.read()
     project = loaded.project

@@ -24,7 +24,8 @@ def diff(inputs: Inputs, base: Path, show_all: bool, form: str, output: Path | N
     from dbt_weir.analysis.changes.compare import compare
     from dbt_weir.analysis.changes.sides import Sides
     from dbt_weir.checks.review import review
-    from dbt_weir.project.revision import Revision, load_base
+    from dbt_weir.project.base import load_base
+    from dbt_weir.project.revision import Revision
     from dbt_weir.reports.changes import format_review, review_json
     from dbt_weir.reports.pull_request import review_markdown
 

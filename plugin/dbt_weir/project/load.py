@@ -113,10 +113,15 @@ def _with_state(project: Project, manifest: Manifest, state: Path) -> Project:
     path = state / "manifest.json" if state.is_dir() else state
     other_manifest = read_manifest(path)
     other = from_files(other_manifest, path, None, PolicyFile(), None, read_evidence(path.parent))
-    if other.adapter != project.adapter or (project.name and other.name and other.name != project.name):
-        cause = f"is of {other.name} on {other.adapter}, not of {project.name} on {project.adapter}"
-        raise InputError(path, cause, "give --state the artifacts of another run of this project")
+    check_same_project(other, project, path, "give --state the artifacts of another run of this project")
     return with_state(project, manifest, other, other_manifest)
+
+
+def check_same_project(other: Project, project: Project, path: Path, cure: str) -> None:
+    if other.adapter != project.adapter or (project.name and other.name and other.name != project.name):
+        raise InputError(
+            path, f"is of {other.name} on {other.adapter}, not of {project.name} on {project.adapter}", cure
+        )
 
 
 def find_root(manifest: Path) -> Path | None:

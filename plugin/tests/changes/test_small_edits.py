@@ -8,8 +8,9 @@ from builders import column, model, not_null, source
 from dbt_weir.analysis.changes.compare import compare
 from dbt_weir.analysis.changes.sides import Sides
 from dbt_weir.checks.review import review
+from dbt_weir.project.base import load_base
 from dbt_weir.project.load import load
-from dbt_weir.project.revision import Revision, load_base
+from dbt_weir.project.revision import Revision
 from dbt_weir.reports.changes import format_review, review_json
 from diffed import ORDERS, affected, changes, mart, only, reviewed, state
 
