@@ -1,15 +1,19 @@
 """The state that a change is compared with, read under the policy of its own time."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from dbt_weir.errors import InputError
-from dbt_weir.project.artifacts import read_manifest
+from dbt_weir.project.artifacts import Manifest, read_manifest
 from dbt_weir.project.baseline import BASELINE_NAME, Baseline, find_baseline
+from dbt_weir.project.costs import check_owners
 from dbt_weir.project.evidence import Evidence, read_evidence
+from dbt_weir.project.exposures import check_allowed
 from dbt_weir.project.load import Loaded, check_same_project, find_policy, find_root, from_files, saved_policy
 from dbt_weir.project.model import Project
+from dbt_weir.project.policy import Policy, Total
 from dbt_weir.project.policy_file import PolicyFile, Selection, read_policy
 from dbt_weir.project.revision import Revision
 from dbt_weir.project.selectors import Selector
@@ -27,7 +31,7 @@ def load_base(base: Path, head: Revision) -> Revision:
     except InputError:
         if is_known:
             raise
-        chosen = _applicable(head.policy_file, from_files(manifest, path, None, PolicyFile(), None, evidence))
+        chosen = _applicable(head.policy_file, manifest, from_files(manifest, path, None, PolicyFile(), None, evidence))
         project = from_files(manifest, path, None, chosen, None, evidence)
     check_same_project(project, head.project, path, "give --base the artifacts of an earlier state of this project")
     return Revision(Loaded(project, manifest, chosen, evidence), is_known, _baseline_of_base(path, head.project))
@@ -52,23 +56,36 @@ def _policy_of_base(path: Path, evidence: Evidence | None, head: Project) -> Pol
     return PolicyFile() if root in folders else None
 
 
-def _applicable(policy_file: PolicyFile, project: Project) -> PolicyFile:
-    """The policy without its selectors of nodes that this state does not have yet."""
-    selector = Selector(project.nodes, project.exposures)
-
-    def matches(term: str) -> bool:
-        try:
-            return bool(selector.select([term]))
-        except InputError:
-            return False
+def _applicable(policy_file: PolicyFile, manifest: Manifest, project: Project) -> PolicyFile:
+    """The policy without what it says of nodes, owners and exposures that this state does not have yet."""
+    selector, policy = Selector(project.nodes, project.exposures), policy_file.policy
+    declared_owners = [declaration.table.values.get("owner") for declaration in policy_file.declarations]
 
     def narrowed(selection: Selection) -> Selection:
         terms = (term for expression in selection.selectors for term in expression.split())
-        return replace(selection, selectors=tuple(filter(matches, terms)))
+        return replace(selection, selectors=tuple(term for term in terms if _accepts(selector.select, [term])))
 
+    def has_owner(total: Total) -> bool:
+        return _accepts(check_owners, Policy(totals=(total,)), project.nodes.values(), lambda: declared_owners)
+
+    def has_exposure(name: str) -> bool:
+        return _accepts(check_allowed, Policy(allowed_by_exposure={name: ()}), manifest)
+
+    allowed = {name: classes for name, classes in policy.allowed_by_exposure.items() if has_exposure(name)}
     return replace(
         policy_file,
+        policy=replace(policy, totals=tuple(filter(has_owner, policy.totals)), allowed_by_exposure=allowed),
         enforced=None,
         published=policy_file.published and narrowed(policy_file.published),
+        gated=policy_file.gated and narrowed(policy_file.gated),
+        ungated=policy_file.ungated and narrowed(policy_file.ungated),
         declarations=tuple(replace(each, selection=narrowed(each.selection)) for each in policy_file.declarations),
     )
+
+
+def _accepts(check: Callable[..., object], *arguments: object) -> bool:
+    try:
+        check(*arguments)
+    except InputError:
+        return False
+    return True

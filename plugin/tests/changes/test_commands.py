@@ -97,6 +97,23 @@ def test_a_base_without_its_policy_is_read_under_todays_and_says_so(weir):
     assert (code, "weir.yml was not compared" in text, "budget" in text) == (0, True, False)
 
 
+@pytest.mark.parametrize(
+    "policy",
+    [
+        "gate: {select: [m, fresh]}",
+        "gate: {exclude: fresh}",
+        "cost: {owners: {growth: {scan_budget: 1 GB}}}",
+        "pii: {allow: {exposures: {growth_board: []}}}",
+    ],
+)
+def test_todays_policy_may_name_what_the_base_does_not_have_yet(weir, policy):
+    weir("audit", after=taxed(1))
+    shutil.copytree("target", "prod")
+    after = [*taxed(1), model("fresh", meta={"owner": "growth"}), dashboard("fresh", name="growth_board")]
+    code, text = weir("diff", "--base", "prod", after=after, policy=policy)
+    assert (code, "weir.yml was not compared" in text) == (0, True), text
+
+
 def test_the_comment_names_personal_data_and_keeps_names_as_text(weir):
     after = [PEOPLE, mart("m", 'select id, email as "<b>|@all" from $people')]
     code, text = weir(
