@@ -1,4 +1,4 @@
-"""What the dry runs share: the query that stands for a MERGE's destination, and the sum of several figures."""
+"""What the dry runs share: their refusal, the query for a MERGE's destination, and the sum of several figures."""
 
 import re
 from collections.abc import Sequence
@@ -8,6 +8,10 @@ from msgspec.structs import replace
 from dbt_weir.ports import Accuracy, Estimate, Merge
 
 _SOURCE = re.compile(r"\bDBT_INTERNAL_SOURCE\b", re.IGNORECASE)
+
+
+class UnsizedError(Exception):
+    """The query cannot be sized. The message says why, and quotes no data."""
 
 
 def destination_query(merge: Merge, *, whole_rows: bool = False) -> str:

@@ -10,10 +10,10 @@ from dbt_weir.ports import Accuracy, Connection, Estimate, Merge, QueryError, Sc
 from dbt_weir.sql.watermarks import Value, mark_watermarks
 from dbt_weir.warehouses.duckdb_dry_run.files import file_reads
 from dbt_weir.warehouses.duckdb_dry_run.merges import implied_bounds, new_keys
-from dbt_weir.warehouses.duckdb_dry_run.plan import UnsizedError, explain, only_finds_extremes, planned_sql
+from dbt_weir.warehouses.duckdb_dry_run.plan import explain, only_finds_extremes, planned_sql
 from dbt_weir.warehouses.duckdb_dry_run.scans import Read, Scan, doubted, find_scans, subquery_joins
 from dbt_weir.warehouses.duckdb_dry_run.tables import TableReads
-from dbt_weir.warehouses.estimates import destination_query
+from dbt_weir.warehouses.estimates import UnsizedError, destination_query
 
 METHOD = "duckdb plan and storage statistics"
 

@@ -7,9 +7,10 @@ from urllib.parse import unquote
 
 from dbt_weir.ports import Connection, QueryError
 from dbt_weir.sql.plan_text import Call, Filter, table_calls
-from dbt_weir.warehouses.duckdb_dry_run.plan import UnsizedError, planned_sql
+from dbt_weir.warehouses.duckdb_dry_run.plan import planned_sql
 from dbt_weir.warehouses.duckdb_dry_run.scans import FILE_FUNCTIONS, PARQUET_FUNCTIONS, Read, Scan
 from dbt_weir.warehouses.duckdb_dry_run.zones import UNREAD_FILTER, Zone, Zones, is_decided, may_match, read_filters
+from dbt_weir.warehouses.estimates import UnsizedError
 
 _HIVE_FOLDER = re.compile(r"(?<![^/\\])([^/\\=]+)=([^/\\]*)(?=[/\\])")
 _VIRTUAL_COLUMNS = frozenset({"filename", "file_row_number", "file_index"})

@@ -7,8 +7,9 @@ from contextlib import suppress
 from dbt_weir.ports import Connection, Merge, QueryError
 from dbt_weir.sql.statements import lower_bounds
 from dbt_weir.warehouses.duckdb_dry_run.keys import Keys
-from dbt_weir.warehouses.duckdb_dry_run.plan import Node, UnsizedError, explain, only_finds_extremes
+from dbt_weir.warehouses.duckdb_dry_run.plan import Node, explain, only_finds_extremes
 from dbt_weir.warehouses.duckdb_dry_run.scans import joins_a_subquery
+from dbt_weir.warehouses.estimates import UnsizedError
 
 _MAKE_NO_ROWS = ("EMPTY_RESULT", "FILTER", "ORDER_BY", "PROJECTION", "WINDOW")
 # The most keys that a dry run holds in memory.

@@ -6,15 +6,12 @@ from typing import Any
 import msgspec
 
 from dbt_weir.ports import Connection
+from dbt_weir.warehouses.estimates import UnsizedError
 from dbt_weir.warehouses.quoting import literal
 
 UNKNOWN_FORMAT = "the plan is in an unknown format; use DuckDB 2 with the default explain_output"
 
 _FINDS_EXTREMES = frozenset({"PROJECTION", "FILTER", "UNGROUPED_AGGREGATE", "CROSS_PRODUCT", "CTE", "LIMIT"})
-
-
-class UnsizedError(Exception):
-    """The query cannot be sized. The message gives the cause, and holds no data."""
 
 
 class Node(msgspec.Struct, frozen=True):

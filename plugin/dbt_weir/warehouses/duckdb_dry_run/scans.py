@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 
 from dbt_weir.sql.plan_text import marked_filters
 from dbt_weir.warehouses.duckdb_dry_run.keys import Keys
-from dbt_weir.warehouses.duckdb_dry_run.plan import UNKNOWN_FORMAT, Node, UnsizedError
+from dbt_weir.warehouses.duckdb_dry_run.plan import UNKNOWN_FORMAT, Node
+from dbt_weir.warehouses.estimates import UnsizedError
 
 PARQUET_FUNCTIONS = frozenset({"read_parquet", "parquet_scan"})
 FILE_FUNCTIONS = PARQUET_FUNCTIONS | {

@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 
 from dbt_weir.ports import Connection
-from dbt_weir.warehouses.duckdb_dry_run.plan import UnsizedError
 from dbt_weir.warehouses.duckdb_dry_run.zones import Zone
+from dbt_weir.warehouses.estimates import UnsizedError
 from dbt_weir.warehouses.quoting import literal
 
 # A database in memory has no blocks, and is sized as a file with the default ones.

@@ -10,13 +10,12 @@ from msgspec.structs import replace
 from dbt_weir.ports import Accuracy, Connection, Estimate, Merge, QueryError, Scanned
 from dbt_weir.sql.statements import is_one_statement
 from dbt_weir.sql.watermarks import TableName, Value, bound_by_watermarks
-from dbt_weir.warehouses.estimates import destination_query
+from dbt_weir.warehouses.estimates import UnsizedError, destination_query
 from dbt_weir.warehouses.trino_dry_run.files import Read, sizes
 from dbt_weir.warehouses.trino_dry_run.plan import (
     Constraint,
     Input,
     Scan,
-    UnsizedError,
     inputs_of,
     operators_of,
     plans_of,

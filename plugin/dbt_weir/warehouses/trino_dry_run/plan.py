@@ -14,10 +14,6 @@ _COLUMN = re.compile(r"(?:(?P<symbol>.+?) := )?(?P<id>-?\d+):(?P<name>.+?):[a-z]
 _BARE_FILTER = re.compile(r'"?([^"]+?)"? (?:[<>]=?|=) #df_\d+')
 
 
-class UnsizedError(Exception):
-    """The query cannot be sized. The message says why, and quotes no data."""
-
-
 class _Node(Struct, frozen=True):
     name: str
     descriptor: Mapping[str, str] = {}
