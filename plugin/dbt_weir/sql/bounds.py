@@ -14,6 +14,7 @@ from dbt_weir.sql.pruning import Form, Obstacle, Quirk, Route, mildest, worst
 from dbt_weir.sql.scope import Scope, Source
 from dbt_weir.sql.shapes import Carry, Shape
 from dbt_weir.sql.steps import Reach, carried, columns_in, is_column, kind_of, locate, rules_for
+from dbt_weir.sql.trees import operands
 
 
 class Verdict(NamedTuple):
@@ -46,18 +47,6 @@ _OPERATORS: dict[type[exp.Expr], str] = {
 _NEGATED = {">": "<", "<": ">", "=": "!", "!": "="}
 _MIRRORED = {">": "<", "<": ">", "=": "=", "!": "!"}
 _DATE = re.compile(r"\d{4}-?\d\d")
-
-
-def operands(condition: exp.Expr, connector: type[exp.Expr] = exp.And) -> Iterator[exp.Expr]:
-    pending = [condition]
-    while pending:
-        node = pending.pop()
-        if isinstance(node, exp.Paren):
-            pending.append(node.this)
-        elif isinstance(node, connector):
-            pending += (node.expression, node.this)
-        else:
-            yield node
 
 
 def verdict(condition: exp.Expr, judge: Judge, negated: bool = False) -> Verdict:

@@ -2,6 +2,8 @@
 
 from sqlglot import exp
 
+from dbt_weir.sql.trees import function_key
+
 _CLOCKS = {
     *("currentdate", "currenttime", "currenttimestamp", "currenttimestampltz", "currentdatetime", "systimestamp"),
     *("localtime", "localtimestamp", "utcdate", "utctime", "utctimestamp", "now", "today", "getdate", "sysdate"),
@@ -16,7 +18,7 @@ _RANDOM = {
 
 def volatility(node: exp.Expr) -> str | None:
     """ "the clock" or "randomness", if this very call reads one."""
-    name = node.name.lower() if isinstance(node, exp.Anonymous) else node.key
+    name = function_key(node)
     if name in _CLOCKS:
         return "the clock"
     # Snowflake's uuid_string(namespace, name) is a hash.

@@ -9,6 +9,7 @@ from dbt_weir.sql import types, values
 from dbt_weir.sql.expressions import evaluate, evaluate_all
 from dbt_weir.sql.scope import Scope, Source, name_of
 from dbt_weir.sql.shapes import Rest, Shape
+from dbt_weir.sql.trees import function_key
 from dbt_weir.sql.values import Flow, Value
 
 Columns = list[tuple[str, Value]]
@@ -87,7 +88,7 @@ def columns_of(call: exp.Expr, scope: Scope, expected: int = 0) -> Generated:
     arguments = evaluate_all(_arguments(call), scope)
     anything = values.derive(arguments)
     scope.filter_by(anything)
-    key = call.name.lower() if isinstance(call, exp.Anonymous) else call.key
+    key = function_key(call)
     if isinstance(call, exp.Explode) and scope.dialect.name == "snowflake":
         return Generated(_all_from(anything, _FLATTEN), anything=anything)
     if isinstance(call, exp.Unnest | exp.Explode | exp.Inline):

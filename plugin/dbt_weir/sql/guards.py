@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from dbt_weir.sql.bounds import operands
 from dbt_weir.sql.shapes import Guard
+from dbt_weir.sql.trees import operands, set_chain
 
 # Where a bound lies from the newest value in the table.
 _BEFORE, _AT, _AFTER = -1, 0, 1
@@ -55,11 +55,9 @@ def _rows(node: exp.Expr, names: _Names) -> _Rows:
 
 
 def _set_operation(node: exp.Expr, names: _Names) -> _Rows:
-    chain = [node]
-    while isinstance(left := chain[-1].this, exp.SetOperation) and not left.args.get("with_"):
-        chain.append(left)
-    rows = _rows(chain[-1].this, names)
-    for step in reversed(chain):
+    chain = set_chain(node)
+    rows = _rows(chain[0].this, names)
+    for step in chain:
         other = _rows(step.expression, names)
         if isinstance(step, exp.Except):
             guard = Guard.SOUND if other.is_own else rows.guard

@@ -12,17 +12,16 @@ from dbt_weir.sql.dialect import Dialect
 from dbt_weir.sql.expressions import evaluate_all
 from dbt_weir.sql.guards import guard_of
 from dbt_weir.sql.parse import UnreadableError, parse_statements
-from dbt_weir.sql.relations import Key, Relations, key_of
+from dbt_weir.sql.relations import EPHEMERAL, Key, Relations, key_of
 from dbt_weir.sql.scope import Context, Scope, Source
 from dbt_weir.sql.selects import resolve_select
 from dbt_weir.sql.shapes import Guard, Query, Rest, Shape, Table, opaque
 from dbt_weir.sql.sources import literal_rows, renamed, source_of, with_names
+from dbt_weir.sql.trees import set_chain
 
 if TYPE_CHECKING:
     from dbt_weir.sql.tracer import Tracer
 
-# dbt writes an ephemeral parent into its readers as a CTE. We have that model's own analysis, and use it.
-_EPHEMERAL = "__dbt__cte__"
 # Lineage through a recursive CTE settles in about as many rounds as it has columns.
 _SPARE_ROUNDS = 5
 # A query inside a recursive CTE or COLUMNS(...) is resolved many times, which multiplies where they nest.
@@ -138,11 +137,7 @@ def _limited(shape: Shape, node: exp.Expr, scope: Scope) -> Shape:
 
 
 def _set_operation(node: exp.Expr, outer: Scope) -> Shape:
-    """A chain of operators leans left and can be thousands long, so fold it without recursion."""
-    chain = [node]
-    while isinstance(left := chain[-1].this, exp.SetOperation) and not left.args.get("with_"):
-        chain.append(left)
-    chain.reverse()
+    chain = set_chain(node)
     branches = [_resolve(chain[0].this, outer)]
     for step, following in zip(chain, [*chain[1:], None], strict=True):
         branches.append(_resolve(step.expression, outer))
@@ -164,7 +159,8 @@ def _with_ctes(clause: exp.Expr, owner: exp.Expr, outer: Scope) -> Scope:
         ctes |= {cte.alias.lower(): opaque("a CTE that is read before it is defined") for cte in clause.expressions}
     for cte in clause.expressions:
         name = cte.alias.lower()
-        if name.startswith(_EPHEMERAL):
+        if name.startswith(EPHEMERAL):
+            # We have that model's own analysis, and use it.
             ctes.pop(name, None)
             continue
         recursive = clause.args.get("recursive") or (outer.dialect.name == "snowflake" and name not in ctes)

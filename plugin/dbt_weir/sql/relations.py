@@ -9,6 +9,8 @@ from sqlglot import exp
 from dbt_weir.sql.parse import UnreadableError, parse_statements
 
 Key = tuple[str, ...]
+# How dbt starts the name of the CTE in which it writes an ephemeral parent into its readers.
+EPHEMERAL = "__dbt__cte__"
 
 _PART = r'"((?:[^"]|"")+)"|`([^`]+)`|([\w$*-]+)'
 _DOTTED = re.compile(rf"(?:{_PART})(?:\.(?:{_PART}))*")

@@ -6,13 +6,14 @@ from msgspec.structs import replace
 from sqlglot import exp
 
 from dbt_weir.sql.bound_types import is_wider
-from dbt_weir.sql.bounds import Judge, Verdict, all_of, join_route, operands, verdict
+from dbt_weir.sql.bounds import Judge, Verdict, all_of, join_route, verdict
 from dbt_weir.sql.joins import Equality, Joined
 from dbt_weir.sql.pruning import Obstacle, Pruning, Quirk, Route, mildest, misplaced, worst
 from dbt_weir.sql.scope import Scope, Slot, Source
 from dbt_weir.sql.shapes import Carry, Scan, Shape
 from dbt_weir.sql.stars import Output
 from dbt_weir.sql.steps import Reach, carried, columns_in, hindered, is_column, locate, rules_for
+from dbt_weir.sql.trees import operands
 
 _SUBTOTALS = misplaced("the filter comes after grouping with subtotals")
 _CAST = misplaced("a set operation casts it to a wider type", sure=False)

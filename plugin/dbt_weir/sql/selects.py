@@ -4,7 +4,7 @@ from msgspec.structs import replace
 from sqlglot import exp
 
 from dbt_weir.sql import scans, shuffles, values
-from dbt_weir.sql.bounds import operands, sliced
+from dbt_weir.sql.bounds import sliced
 from dbt_weir.sql.expressions import evaluate
 from dbt_weir.sql.joins import Filter, Joined, read_from
 from dbt_weir.sql.projections import project, without_duplicates
@@ -12,6 +12,7 @@ from dbt_weir.sql.scope import Scope, Source
 from dbt_weir.sql.shapes import Rest, Shape, distinct_scans
 from dbt_weir.sql.stars import Output, fields
 from dbt_weir.sql.steps import locate
+from dbt_weir.sql.trees import operands
 
 _NOT_MODELLED = {"match": "MATCH_RECOGNIZE", "connect": "CONNECT BY", "pivots": "a pivot of a whole SELECT"}
 _REJECT_NULL = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between, exp.In, exp.Like)

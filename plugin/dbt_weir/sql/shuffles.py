@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from dbt_weir.sql import types
-from dbt_weir.sql.bounds import operands
 from dbt_weir.sql.joins import Joined
 from dbt_weir.sql.scope import Scope, Source
 from dbt_weir.sql.shapes import Side
 from dbt_weir.sql.steps import locate
+from dbt_weir.sql.trees import operands
 from dbt_weir.sql.values import Edge, Flow
 
 _COMPARISONS = (exp.EQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between, exp.In)

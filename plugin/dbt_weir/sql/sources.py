@@ -11,6 +11,7 @@ from dbt_weir.sql.expressions import evaluate, evaluate_all
 from dbt_weir.sql.relations import Key, is_erasure_record, is_system_table, key_of
 from dbt_weir.sql.scope import Scope, Source, name_of
 from dbt_weir.sql.shapes import Rest, Shape, Stray, Table, opaque
+from dbt_weir.sql.trees import function_key
 from dbt_weir.sql.values import Edge, Value
 
 _FILE_NAME = re.compile(r"/|\.(csv|tsv|parquet|jsonl?|ndjson|gz|xlsx)$", re.IGNORECASE)
@@ -126,7 +127,7 @@ def _is_visible(alias: str, scope: Scope | None) -> bool:
 
 
 def _reads_a_file(call: exp.Expr) -> bool:
-    return (call.name.lower() if isinstance(call, exp.Anonymous) else call.key).startswith(_FILE_READERS)
+    return function_key(call).startswith(_FILE_READERS)
 
 
 def _stray(item: exp.Table, key: Key, scope: Scope) -> Source:

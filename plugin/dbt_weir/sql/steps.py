@@ -10,6 +10,7 @@ from dbt_weir.sql import types
 from dbt_weir.sql.pruning import Obstacle, Pruning, Quirk, Step, worst
 from dbt_weir.sql.scope import Found, Scope, Slot, parts_of
 from dbt_weir.sql.shapes import Carry
+from dbt_weir.sql.trees import function_key
 from dbt_weir.sql.type_names import canonical
 
 # The columns of a scope that stand for one scan's partition column.
@@ -56,7 +57,7 @@ def carried(node: exp.Expr, reach: Reach, scope: Scope, compared: bool = False) 
     if not (first := min(filter(None, uses), key=lambda use: use.minor, default=None)):
         return None
     varying = [child for child in node.iter_expressions() if next(columns_in(child), None)]
-    assembled = _name(node) in _ASSEMBLING and uses[0] is first and all(use and use.minor for use in uses[1:])
+    assembled = function_key(node) in _ASSEMBLING and uses[0] is first and all(use and use.minor for use in uses[1:])
     inner = carried(varying[0], reach, scope) if len(varying) == 1 or assembled else None
     if inner and _target(node, scope) and _target(node, scope) == kind_of(varying[0], scope):
         return inner
@@ -148,10 +149,6 @@ def _is_prefix(node: exp.Expr) -> bool:
 def _is_year_first(node: exp.Expr) -> bool:
     """`year || '-'` and `year * 100` start a date that the other partition columns complete."""
     return isinstance(node, exp.DPipe | exp.Mul) and isinstance(node.expression, exp.Literal)
-
-
-def _name(node: exp.Expr) -> str:
-    return node.name.lower() if isinstance(node, exp.Anonymous) else node.key
 
 
 def _describe(node: exp.Expr) -> str:

@@ -7,13 +7,13 @@ from msgspec.structs import replace
 from sqlglot import exp
 
 from dbt_weir.sql import types, values
-from dbt_weir.sql.bounds import operands
 from dbt_weir.sql.expressions import evaluate
 from dbt_weir.sql.joins import Joined
 from dbt_weir.sql.scope import Scope, Source
 from dbt_weir.sql.shapes import Rest, Shape
 from dbt_weir.sql.stages import INSIDE, ROW_COUNT, WHICH_ROWS, Condition, Stage, by_name, split_rows
 from dbt_weir.sql.stars import Output
+from dbt_weir.sql.trees import operands
 from dbt_weir.sql.values import Edge, Flow, Value
 
 _SUMMARIES = (exp.Window, exp.Filter, exp.WithinGroup, exp.AggFunc, exp.Select)

@@ -10,11 +10,9 @@ from dbt_weir.sql.meaning.prints import Prints, Term, Unnamed, digest, opaque, t
 from dbt_weir.sql.meaning.selects import ordered, select_prints, source_prints
 from dbt_weir.sql.meaning.terms import Scope, Source, Walk, arguments, print_of
 from dbt_weir.sql.parse import UnreadableError, parse_statements
-from dbt_weir.sql.relations import Relations, key_of
+from dbt_weir.sql.relations import EPHEMERAL, Relations, key_of
 from dbt_weir.sql.shapes import Table
-
-# dbt writes an ephemeral parent into its readers. A change to it is that model's, not theirs.
-_EPHEMERAL = "__dbt__cte__"
+from dbt_weir.sql.trees import set_chain
 
 
 @dataclass(frozen=True)
@@ -98,7 +96,8 @@ def _ctes(node: exp.Expr, outer: Scope) -> Mapping[str, Prints]:
     scope = replace(outer, ctes=ctes)
     for cte in clause.expressions:
         name = cte.alias.lower()
-        if name.startswith(_EPHEMERAL):
+        if name.startswith(EPHEMERAL):
+            # A change to it is that model's, not its readers'.
             continue
         may_recurse = clause.args.get("recursive") or name not in ctes
         reads_itself = any(table.name.lower() == name and not table.db for table in cte.find_all(exp.Table))
@@ -116,12 +115,9 @@ def _ctes(node: exp.Expr, outer: Scope) -> Mapping[str, Prints]:
 
 
 def _set_operation(node: exp.Expr, scope: Scope) -> Prints:
-    """A chain of operators leans left and can be thousands long, so fold it without recursion."""
-    chain = [node]
-    while isinstance(left := chain[-1].this, exp.SetOperation) and not left.args.get("with_"):
-        chain.append(left)
-    prints = _query(chain[-1].this, scope)
-    for step in reversed(chain):
+    chain = set_chain(node)
+    prints = _query(chain[0].this, scope)
+    for step in chain:
         prints = _combined(step, prints, _query(step.expression, scope), scope)
     return prints
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from sqlglot import exp
 
 from dbt_weir.sql.meaning.prints import Prints, Term, Unnamed, digest, opaque, tagged, term
-from dbt_weir.sql.meaning.terms import Scope, Source, arguments, operands, print_of, value_of
+from dbt_weir.sql.meaning.terms import Scope, Source, arguments, print_of, value_of
+from dbt_weir.sql.trees import operands
 
 _HANDLED = ("with_", "from_", "joins", "laterals", "where", "expressions", "group", "order", "windows")
 # In a select list, each of these can multiply the rows.

@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from dbt_weir.sql.dialect import Dialect
 from dbt_weir.sql.meaning.prints import Prints, Term, digest, tagged, term
+from dbt_weir.sql.trees import operands
 
 # What these return depends on the other rows. A function that sqlglot does not know may be an aggregate.
 _OVER_ROWS = (exp.AggFunc, exp.Window, exp.Anonymous)
@@ -83,17 +84,6 @@ def value_of(node: exp.Expr, scope: Scope) -> Term:
 
 def print_of(node: exp.Expr, scope: Scope) -> str:
     return value_of(node, scope).whole
-
-
-def operands(node: exp.Expr, kind: type[exp.Expr]) -> list[exp.Expr]:
-    found, pending = [], [node]
-    while pending:
-        part = pending.pop()
-        if isinstance(part, exp.Paren | kind):
-            pending += part.iter_expressions()
-        else:
-            found.append(part)
-    return found
 
 
 def arguments(node: exp.Expr, scope: Scope, *skipped: str) -> list[tuple[str, object]]:
