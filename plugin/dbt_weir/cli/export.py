@@ -108,7 +108,7 @@ def odcs(inputs: Inputs, output: Path | None) -> None:
     loaded, selected = inputs.read()
     described, revision = read_descriptions(inputs.manifest), Revision(loaded)
     contracts = {
-        model.node.id: contract(model, described[model.node.id], bool(revision.deprecated_on(model.node.id)))
+        model.node.id: contract(model, described[model.node.id], revision)
         for model in _models(loaded.project, selected, published=True)
     }
     if output is None:

@@ -206,6 +206,34 @@ def test_a_published_model_is_a_valid_contract(export, tmp_path):
     assert "cannot be made a folder" in export("odcs", "--output", str(file), code=2).err
 
 
+def test_a_contract_has_the_models_tests_and_service_levels(tmp_path, capfd):
+    def accepted(name, values):
+        generic = {"name": "accepted_values", "kwargs": {"values": values}}
+        return {
+            **not_null("m", name),
+            "unique_id": f"test.shop.a_{name}",
+            "name": str(values),
+            "test_metadata": generic,
+        }
+
+    columns = {"id": "int", "kind": "text", "email": column("text", pii="email")}
+    declared = {"meta": {"retention": "2 weeks"}, "fields": {"deprecation_date": "2999-01-02T00:00:00+00:00"}}
+    nodes = [model("m", "select 1 as id, 'a' as kind, 'b' as email", folder="marts", columns=columns, **declared)]
+    nodes += [not_null("m", "id", severity="warn"), not_null("m", "kind", where="id > 1"), not_null("m", "id + 1")]
+    nodes += [accepted("kind", ["a"]), accepted("email", ["someone@example.com"])]
+    assert run(["export", "odcs", "--manifest", str(write(tmp_path, *nodes))]) == 0
+    text = capfd.readouterr().out
+    contract = validated(text)
+    (table,) = contract["schema"]
+    key, kind, email = (each["quality"] for each in table["properties"])
+    assert [(rule["metric"], rule["mustBe"], rule["severity"]) for rule in key] == [("nullValues", 0, "warning")]
+    assert (kind[0]["arguments"], kind[1]["type"]) == ({"validValues": ["a"]}, "custom")
+    assert [rule["implementation"] for rule in (*email, *table["quality"])] == ["accepted_values", "not_null"]
+    assert "someone" not in text
+    levels = {each["property"]: each["value"] for each in contract["slaProperties"]}
+    assert levels == {"retention": 14, "endOfSupport": "2999-01-02"}
+
+
 def test_the_reference_warehouses_contracts_are_valid(built_reference, tmp_path):
     manifest = built_reference.root / "target" / "manifest.json"
     assert run(["export", "odcs", "--manifest", str(manifest), "--output", str(tmp_path)]) == 0

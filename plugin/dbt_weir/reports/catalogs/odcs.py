@@ -1,12 +1,17 @@
 """A published model as a contract in the Open Data Contract Standard, v3."""
 
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import date
 
 import yaml
 
 from dbt_weir.analysis.facts import Model
 from dbt_weir.project.descriptions import Description
+from dbt_weir.project.durations import in_days
+from dbt_weir.project.model import Node
+from dbt_weir.project.revision import Revision, Test
 from dbt_weir.project.values import unquote
 from dbt_weir.reports.catalogs.fields import Field, fields_of
 from dbt_weir.reports.json import Json
@@ -25,10 +30,13 @@ _LOGICAL_TYPES = {
     "array": r"array",
     "object": r"struct|map|json|variant|object|super",
 }
+# dbt's tests that the standard has a metric for, and the settings under which they mean what it does.
+_METRICS = {"not_null": "nullValues", "unique": "duplicateValues", "accepted_values": "invalidValues"}
+_PLAIN = {"where": None, "limit": None, "error_if": "!= 0", "warn_if": "!= 0", "fail_calc": "count(*)"}
 
 
-def contract(model: Model, description: Description, deprecated: bool) -> Json:
-    node = model.node
+def contract(model: Model, description: Description, revision: Revision) -> Json:
+    node, deprecated = model.node, revision.deprecated_on(model.node.id)
     key = [unquote(name).lower() for name in node.grain or (node.incremental.unique_key if node.incremental else ())]
     fields = fields_of(model, description)
     # A key may be an expression, and a part of a key is no key.
@@ -37,6 +45,7 @@ def contract(model: Model, description: Description, deprecated: bool) -> Json:
         column.name.lower(): sorted({model.facts.project.nodes[origin.node].name for origin in column.origins})
         for column in model.lineage
     }
+    quality = _quality([test for test in revision.tests.get(node.id, ()) if test.id.startswith("test.")], fields)
     text = (description.description or "").strip()
     table = {
         "name": description.name,
@@ -44,7 +53,8 @@ def contract(model: Model, description: Description, deprecated: bool) -> Json:
         "logicalType": "object",
         "physicalType": "view" if node.is_inlined else "table",
         "description": text,
-        "properties": [_property(model, field, key, origins.get(field.name.lower(), [])) for field in fields],
+        "properties": [_property(model, field, key, origins, quality) for field in fields],
+        "quality": quality.get(None),
     }
     facts = {
         "relation": ".".join(description.place),
@@ -64,6 +74,7 @@ def contract(model: Model, description: Description, deprecated: bool) -> Json:
             "tags": list(node.tags),
             "team": _stated({"name": node.owner}),
             "schema": [_stated(table)],
+            "slaProperties": list(_service_levels(node, deprecated)),
             "customProperties": [{"property": name, "value": value} for name, value in facts.items()],
         }
     )
@@ -73,7 +84,47 @@ def as_yaml(contracts: Sequence[Json]) -> bytes:
     return yaml.safe_dump_all(contracts, sort_keys=False, allow_unicode=True, encoding="utf-8")
 
 
-def _property(model: Model, field: Field, key: list[str], origins: list[str]) -> Json:
+def _quality(tests: Sequence[Test], fields: Sequence[Field]) -> dict[str | None, list[Json]]:
+    """By column, in lower case. Those of the whole table, or of an expression, are under None."""
+    by_name = {field.name.lower(): field for field in fields}
+    rules: dict[str | None, list[Json]] = {}
+    for test in sorted(tests, key=lambda test: test.id):
+        field = by_name.get((test.column or "").lower())
+        severity = "warning" if str(test.settings.get("severity")).lower() == "warn" else "error"
+        how = (field and _metric(test, field)) or {"type": "custom", "engine": "dbt", "implementation": test.kind}
+        rules.setdefault(field.name.lower() if field else None, []).append(
+            {"name": test.kind, **how, "severity": severity}
+        )
+    return rules
+
+
+def _metric(test: Test, field: Field) -> Json | None:
+    if test.kind not in _METRICS or any(test.settings.get(name, usual) != usual for name, usual in _PLAIN.items()):
+        return None
+    rule = {"type": "library", "metric": _METRICS[test.kind], "mustBe": 0}
+    if test.kind != "accepted_values":
+        return rule
+    values = test.arguments.get("values")
+    # Those of a personal column may be someone's, and a manifest holds Jinja as it was written.
+    is_listed = isinstance(values, list) and not field.pii and not re.search(r"\{[{%]", repr(values))
+    return {**rule, "arguments": {"validValues": values}} if is_listed else None
+
+
+def _service_levels(node: Node, deprecated: date | None) -> Iterator[Json]:
+    days = in_days(node.retention or "")
+    if days and math.isfinite(days):
+        yield {"property": "retention", "value": math.ceil(days), "unit": "d"}
+    if deprecated:
+        yield {"property": "endOfSupport", "value": deprecated.isoformat()}
+
+
+def _property(
+    model: Model,
+    field: Field,
+    key: list[str],
+    origins: Mapping[str, list[str]],
+    quality: Mapping[str | None, list[Json]],
+) -> Json:
     name = field.name.lower()
     partitions = [each.column.lower() for each in model.node.partition_by]
     kind = read_type(field.type, model.warehouse.dialect) or ""
@@ -90,7 +141,8 @@ def _property(model: Model, field: Field, key: list[str], origins: list[str]) ->
             "partitionKeyPosition": name in partitions and partitions.index(name) + 1,
             "classification": field.pii and "pii",
             "tags": [f"pii:{each}" for each in field.pii],
-            "transformSourceObjects": origins,
+            "transformSourceObjects": origins.get(name),
+            "quality": quality.get(name),
         }
     )
 
