@@ -17,6 +17,7 @@ from dbt_weir.project.definitions import ANY, Definitions, Uses, digest
 from dbt_weir.project.evidence import EVIDENCE_FILE, Evidence, update_evidence, with_invocation
 from dbt_weir.project.policy_file import POLICY_NAME
 from dbt_weir.project.results.signatures import beside_key, jinja_beside
+from dbt_weir.project.results.unparsed import hash_files
 
 _SECTIONS = ("nodes", "sources", "exposures", "groups", "metrics", "semantic_models", "saved_queries", "unit_tests")
 _JINJA = re.compile(r"\{[{%]")
@@ -99,7 +100,11 @@ def stamped(evidence: Evidence, config: Any, manifest: Any, inputs: Mapping[str,
     """Tie the evidence to the manifest that this command writes, and save the policy as it stands, valid or not."""
     path = Path(config.project_root, POLICY_NAME)
     policy = path.read_text(encoding="utf-8-sig", errors="replace") if path.is_file() else None
-    return with_invocation(evidence, manifest.metadata.invocation_id, inputs, policy, config.target_name)
+    invocation = manifest.metadata.invocation_id
+    evidence = with_invocation(evidence, invocation, inputs, policy, config.target_name)
+    # The first, so that a file saved during a long build is not taken for what was built.
+    files = {**evidence.files, invocation: evidence.files.get(invocation) or hash_files(Path(config.project_root))}
+    return replace(evidence, files={key: each for key, each in files.items() if each and key in evidence.inputs})
 
 
 def stamp(config: Any, manifest: Any) -> None:

@@ -20,7 +20,7 @@ from dbt_weir.project.load import project_from
 from dbt_weir.project.model import Project
 from dbt_weir.project.results.dbt_results import OVERRIDDEN, ending_of, why_void
 from dbt_weir.project.results.signatures import replay_signature, signatures
-from dbt_weir.project.results.store import RESULTS_FILE, Ending, ReplayResult, Result, update_results
+from dbt_weir.project.results.store import RESULTS_FILE, Ending, ReplayResult, Result, Results, update_results
 from dbt_weir.reports.replay import Replay
 
 
@@ -88,6 +88,19 @@ def save_replay(config: Any, manifest: Any, project: Project, replay: Replay, *,
         usual_target_folder(Path(config.project_root)),
         lambda saved: replace(saved, replays={**saved.replays, name: {**saved.replays.get(name, {}), **results}}),
     )
+
+
+def void_builds(config: Any, node_ids: Iterable[str], note: str) -> None:
+    """For a command that changes tables outside a build, whose results then no longer speak of their rows."""
+    folder, name, keys = usual_target_folder(Path(config.project_root)), config.target_name, set(node_ids)
+
+    def voided(saved: Results) -> Results:
+        runs = saved.runs.get(name, {})
+        void = {key: replace(runs[key], ending=Ending.VOID, note=note) for key in keys & runs.keys()}
+        return replace(saved, runs={**saved.runs, name: {**runs, **void}}) if void else saved
+
+    if (folder / RESULTS_FILE).exists():
+        update_results(folder, voided)
 
 
 def _signed(config: Any, manifest: Any) -> tuple[dict[str, str], dict[str, str]]:

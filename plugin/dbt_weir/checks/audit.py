@@ -233,6 +233,7 @@ class _Run:
             snippet=place.text,
             waiver=covering[0] if covering else None,
             undecided=problem.unverified,
+            serious=Severity.FAIL in (severity, problem.severity or rule.default) and not problem.advisory,
             acceptable=node is not None and not covering and self._is_acceptable(rule, node, problem),
         )
         self.findings.append(self.acceptance.applied_to(finding))

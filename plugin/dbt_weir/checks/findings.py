@@ -57,6 +57,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     acceptable: bool = False
     # The baseline does. Its status is then `waived`, though it has no waiver.
     accepted: bool = False
+    # It bars approval, or would but for a waiver, the baseline or a lower severity in weir.yml.
+    serious: bool = False
 
 
 class Audit(Struct, frozen=True, kw_only=True):

@@ -79,6 +79,7 @@ def backfill(
     with warehouse.open() as dbt:
         from dbt_weir.bridge.backfill.reconstruction import Reconstruction
         from dbt_weir.bridge.backfill.restatement import Restatement
+        from dbt_weir.bridge.results import void_builds
 
         project, nodes = dbt.project, dbt.project.nodes
         request = Request(
@@ -93,6 +94,8 @@ def backfill(
         result, text = planned.backfill, format_plan(nodes, planned.backfill)
         if not dry_run:
             _say(text)
+            # First, since a run that is killed has still changed some partitions.
+            void_builds(dbt.config, (step.node for step in result.partitions), "backfilled since it was built")
             result = run(dbt.connection, project, definition, planned, lambda step: _say(format_step(nodes, step)))
             text = format_outcome(nodes, result)
     fields = {"dry_run": dry_run, "complete": not (dry_run or result.failed), **asdict(result)}

@@ -31,7 +31,9 @@ def rollback(warehouse: Warehouse, model: str, number: int | None, form: str, ou
 
     with warehouse.open() as dbt:
         from dbt_weir.bridge.parsed import Parsed
+        from dbt_weir.bridge.results import void_builds
 
         node = named_model(dbt.project, model)
         done = roll_back(dbt.connection, dbt.project, node, number, Parsed(dbt).next_run(node.id))
+        void_builds(dbt.config, [node.id], "rolled back since it was built")
     emit(encode(asdict(done)) if form == "json" else format_rollback(node.name, done), output)

@@ -61,6 +61,8 @@ class Evidence(Struct, frozen=True):
     targets: Mapping[str, str] = {}
     # By target and relation: a hash of the definition that a build last made it from.
     built: Mapping[str, Mapping[str, str]] = {}
+    # One hash of the project's files as each invocation in `inputs` found them.
+    files: Mapping[str, str] = {}
 
 
 class _Header(Struct):

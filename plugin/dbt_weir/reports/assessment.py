@@ -9,7 +9,7 @@ from dbt_weir.reports.pull_request import as_text
 from dbt_weir.reports.terminal import Paint, plain, safe
 
 _RISKS_SHOWN = 12
-_PLAIN_COMMAND = re.compile(r"[\w -]+")
+_PLAIN_COMMAND = re.compile(r"[\w &-]+")
 _STATUS_WIDTH = max(len(status.value) for status in GateStatus)
 
 

@@ -1,23 +1,36 @@
 """Each piece of evidence is needed, and counts only for the code that it came from."""
 
 import json
+import os
+import time
 from datetime import datetime, timedelta, timezone
 
 import pytest
 from msgspec.structs import replace
 
 from assessing import ORDERS, POLICY, SKEW, SOURCE, STAGED, TEST, Release, barring, nodes, statuses
-from builders import macro, model, not_null, source
+from builders import macro, model, not_null, source, write
 from dbt_weir.checks.assessment.gates import GATES, gate_of_rule
 from dbt_weir.checks.audit import all_rules
 from dbt_weir.checks.findings import Decision
 from dbt_weir.checks.names import ALL_CHECKS
+from dbt_weir.cli.assess import assessed
+from dbt_weir.cli.main import run
+from dbt_weir.cli.options import Inputs
 from dbt_weir.errors import InputError
 from dbt_weir.project.evidence import update_evidence
 from dbt_weir.project.results.store import RESULTS_FILE, Ending
+from dbt_weir.project.results.unparsed import hash_files
 from workspace import ROOT
 
 DIFFERS = {"message": "differs from a full rebuild", "help": "widen the window"}
+RULE = """
+from dbt_weir.api import Problem, rule
+
+@rule("custom/no", default="fail")
+def refuse(model):
+    yield Problem("is refused", help="ask")
+"""
 
 
 def ago(**span):
@@ -34,6 +47,10 @@ def disable_the_test(release):
         document["disabled"] = {TEST: [{**document["nodes"].pop(TEST), "attached_node": ORDERS}]}
 
     release.edit_manifest(move)
+
+
+def evidence(result, gate):
+    return "\n".join(proof.text for each in result.gates if each.id == gate for proof in each.evidence)
 
 
 @pytest.fixture
@@ -54,8 +71,11 @@ def test_every_rule_belongs_to_a_gate_and_every_entry_names_something():
 def test_all_the_evidence_approves(release):
     result = release.assess()
     assert result.decision is Decision.APPROVED, barring(result)
-    idle = {"personal-data", "streams", "experiments", "ml", "spending"}
-    assert statuses(result) == {gate.id: "not-applicable" if gate.id in idle else "pass" for gate in GATES}
+    idle = {"personal-data", "streams", "experiments", "ml"}
+    expected = {gate.id: "not-applicable" if gate.id in idle else "pass" for gate in GATES}
+    assert statuses(result) == {**expected, "spending": "not-run"}
+    assert result.next_step.endswith("Not proved, and no bar to approval: Storage, egress and cost anomalies.")
+    assert "1 model (orders) equalled a rebuild" in evidence(result, "reruns")
     assert [risk.owner for risk in result.risks if "retention" in risk.text] == ["sales"]
 
 
@@ -72,7 +92,7 @@ MISSING = {
     "weir.json": (lambda r: (r.target / "weir.json").unlink(), "quality", "no result"),
     "publication gate": (lambda r: r.change(ORDERS, gated=False), "quality", "no test ran before"),
     "void run": (lambda r: r.change(TEST, ending=Ending.VOID, note="skipped by dbt"), "quality", "skipped"),
-    "disabled test": (disable_the_test, "quality", "disabled"),
+    "disabled test": (disable_the_test, "quality", "lost its test"),
     "rebuilt after its test": (
         lambda r: r.change(ORDERS, started=ago(minutes=2), finished=ago(minutes=1)),
         "quality",
@@ -166,6 +186,92 @@ def test_a_waived_or_unwanted_replay_bars_nothing_and_is_no_pass(tmp_path):
         assert {risk.owner for risk in result.risks if risk.gate == "reruns"} == {owner}
 
 
+def test_a_missing_replay_is_no_evidence_of_anything(release):
+    release.change(ORDERS, "replays")
+    assert "not-idempotent" not in evidence(release.assess(), "reruns")
+
+
+def test_a_failure_that_is_let_through_is_no_pass(tmp_path):
+    release = Release(tmp_path, POLICY + "rules: {replay: warn}")
+    assert statuses(release.assess())["reruns"] == "pass"
+    release.change(ORDERS, "replays", differences=(DIFFERS,))
+    result = release.assess()
+    assert (result.decision, statuses(result)["reruns"]) == (Decision.APPROVED, "not-run")
+    assert "equalled" not in evidence(result, "reruns")
+    assert "Re-runs proved" in result.next_step
+
+
+def test_a_teams_rule_blocks_until_the_baseline_accepts_it_and_then_is_no_pass(tmp_path):
+    (tmp_path / "shop").mkdir()
+    (tmp_path / "shop" / "rules.py").write_text(RULE)
+    waiver = {"rule": "custom", "reason": "agreed", "owner": "platform", "until": "2999-01-01"}
+    staged = model("staged", "select id from $orders_in", materialized="view", meta={"waive": [waiver]})
+    release = Release(tmp_path, POLICY + "custom_rules: [rules.py]", staged=staged)
+    result = release.assess()
+    assert (result.decision, barring(result)) == (Decision.BLOCKED, {"quality": "custom/no: orders is refused"})
+    assert run(["baseline", *release.flags()[:4]]) == 0
+    result = release.assess()
+    assert (result.decision, statuses(result)["quality"]) == (Decision.APPROVED, "not-run")
+    risks = {(risk.owner, risk.text[:28]) for risk in result.risks if "custom/no" in risk.text}
+    assert risks == {("platform", "custom/no is waived until 29"), ("sales", "custom/no is in the baseline")}
+
+
+def test_what_the_project_turned_off_bars_nothing_and_is_no_pass(tmp_path):
+    ungated = Release(tmp_path / "ungated", POLICY + "gate: {exclude: orders}")
+    disabled = Release(tmp_path / "disabled")
+    disable_the_test(disabled)
+    disabled.base = disabled.target
+    for release, words in ((ungated, "leaves out of the publication gate"), (disabled, "1 test disabled")):
+        result = release.assess()
+        assert (result.decision, statuses(result)["quality"]) == (Decision.APPROVED, "not-run")
+        assert words in evidence(result, "quality")
+
+
+WARNING_ONLY = {"test": not_null("orders", "id", severity="WARN"), "skew": None, "orders": orders(contract={})}
+UNPARSABLE = {"staged": model("staged", "select ((( from $orders_in", materialized="view")}
+
+
+@pytest.mark.parametrize(
+    ("policy", "changed", "gated", "step"),
+    [
+        ("enforce: nowhere", {}, False, "Run `weir init --enforce`, then `dbt build`, then assess again."),
+        ("enforce: {targets: [ci]}", {}, False, "Widen `enforce` in weir.yml"),
+        (POLICY, WARNING_ONLY, True, "Give each published model a test or an enforced contract, then run `dbt build`"),
+        (POLICY, UNPARSABLE, True, "Follow the help that `weir audit` gives"),
+    ],
+)
+def test_the_next_step_is_one_that_helps(tmp_path, policy, changed, gated, step):
+    release = Release(tmp_path, policy, **changed)
+    release.change(ORDERS, gated=gated)
+    result = release.assess()
+    assert result.decision is Decision.NOT_VERIFIED
+    assert result.next_step.startswith(step)
+    assert "dbt compile" not in result.next_step
+
+
+def test_with_no_plugin_the_next_step_is_to_add_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    sql = "select id from $orders_in {% if is_incremental() %} where id > 1 {% endif %}"
+    log = model("log", sql, materialized="incremental", incremental_strategy="append", shows="full_refresh")
+    result = assessed(Inputs(write(tmp_path, nodes()[0], log), None, None, None, (), False), None)
+    commands = {proof.command for gate in result.gates for proof in gate.evidence}
+    assert {"weir init && dbt compile", "weir init && dbt source freshness"} <= commands
+    assert result.next_step.startswith("Run `weir init`, then `dbt build`, then `dbt source")
+
+
+def test_a_files_time_counts_only_where_no_hash_was_saved(release):
+    release.save_later("macros/a.sql", "one\n")
+    release.edit_manifest(lambda document: document["metadata"].update(generated_at="2020-01-02T03:04:05.123456Z"))
+    os.utime(release.manifest, (time.time() + 60,) * 2)
+    assert "macros/a.sql" in barring(release.assess())["quality"]
+    update_evidence(release.target, lambda saved: replace(saved, files={"now": hash_files(release.root)}))
+    release.save_later("macros/a.sql", "one\r\n")
+    assert release.assess().decision is Decision.APPROVED
+    release.edit_manifest(lambda document: document["metadata"].update(generated_at="2999-01-02T03:04:05.123456Z"))
+    (release.root / "macros/a.sql").unlink()
+    assert "edited, added or deleted" in barring(release.assess())["quality"]
+
+
 def test_a_column_that_nobody_has_classified_is_no_pass(tmp_path):
     result = Release(tmp_path, source=source("orders_in", {"id": "int", "email": "text"})).assess()
     assert (result.decision, statuses(result)["personal-data"]) == (Decision.APPROVED, "not-run")
@@ -175,14 +281,18 @@ def test_not_applicable_needs_proof(tmp_path):
     plain = {"source": source("orders_in", {"id": "int"}), "skew": None}
     table = model("orders", "select id from $staged")
     found = statuses(Release(tmp_path / "plain", orders=table, **plain).assess())
-    assert {found[key] for key in ("reruns", "freshness", "partitioning", "scans")} == {"not-applicable"}
+    assert {found[key] for key in ("reruns", "partitioning", "scans")} == {"not-applicable"}
+    # There is a source, and there are dry runs, so these apply, though there is too little to judge by.
+    assert (found["freshness"], found["spending"]) == ("not-run", "not-run")
     blind = model("orders", "select id from $staged", shows=None)
     found = statuses(Release(tmp_path / "blind", orders=blind, **plain).assess())
     assert {found[key] for key in ("partitioning", "scans", "personal-data", "lineage")} == {"not-run"}
 
 
 def test_where_no_model_is_checked_nothing_is_known_not_to_apply(release):
-    assert "not-applicable" not in statuses(release.assess("source:raw.orders_in")).values()
+    result = release.assess("source:raw.orders_in")
+    assert "not-applicable" not in statuses(result).values()
+    assert result.next_step == "Select a model that `weir audit` checks, then assess again."
 
 
 def test_a_selection_needs_its_ancestors_and_nothing_else(release):

@@ -51,6 +51,9 @@ def test_only_a_whole_ordinary_run_of_this_code_approves(tiny):
     space.dbt("build")
     shutil.copytree(space.root / "target", space.root.parent / "base")
     assert assess(space).decision is Decision.APPROVED
+    # As a fresh checkout does.
+    (space.root / "models/schema.yml").touch()
+    assert assess(space).decision is Decision.APPROVED
     assert after("compile") == {}
     assert after("parse", "--vars", "{other: 3}")["quality"].startswith("1 test (accepted_values")
     assert "another target" in after("parse", "--target", "prod")["quality"]
@@ -65,6 +68,21 @@ def test_only_a_whole_ordinary_run_of_this_code_approves(tiny):
     assert "(totals): ran on tables that are not known" in after("build", "--select", "totals")["quality"]
     assert "(totals): last ran before a table" in after("build", "--select", "staged")["quality"]
     assert "1 build failed: totals" in after("build")["quality"]
+
+
+def test_a_backfill_or_a_rollback_voids_the_build(tiny):
+    config = "materialized='incremental', unique_key='id', event_time='loaded_at', meta={'keep_releases': 2}"
+    sql = f"{{{{ config({config}) }}}} select id, loaded_at from {{{{ source('raw', 'events') }}}}"
+    window = "{% set window = weir_window('loaded_at', 3) %} where loaded_at >= {{ window.start }}"
+    space = tiny({**FILES, "models/marts/totals.sql": sql + window + " and loaded_at < {{ window.end }}"}, setup=EVENTS)
+    space.dbt("build")
+    space.dbt("build")
+    assert "quality" not in barring(assess(space, None))
+    assert space.weir("rollback", "totals").returncode == 0
+    assert "(totals): rolled back since it was built" in barring(assess(space, None))["quality"]
+    dates = ("--start", "2020-01-01", "--end", "2020-01-02", "--restate")
+    assert space.weir("backfill", "--select", "totals", *dates).returncode == 0
+    assert "(totals): backfilled since it was built" in barring(assess(space, None))["quality"]
 
 
 def test_with_no_plugin_the_last_command_is_all_that_counts(tiny):
@@ -88,4 +106,5 @@ def test_the_reference_warehouse_is_approved(reference):
     assert reference.dbt("source", "freshness").success
     report = reference.report("assess", "--base", "../base")
     assert report["decision"] == "approved", report["next_step"]
-    assert {gate["status"] for gate in report["gates"]} <= {"pass", "not-applicable"}
+    # One build is too few for a cost anomaly to show.
+    assert [gate["id"] for gate in report["gates"] if gate["status"] != "pass"] == ["spending"]

@@ -5,7 +5,7 @@ from datetime import datetime, timezone
 
 from dbt_weir.analysis.facts import Facts
 from dbt_weir.checks.assessment import scope
-from dbt_weir.checks.assessment.case import FAIL, NOT_RUN, PASS, Case, listed
+from dbt_weir.checks.assessment.case import FAIL, NOT_RUN, PASS, Case, follow_the_help, listed
 from dbt_weir.checks.assessment.from_changes import from_changes
 from dbt_weir.checks.assessment.from_rules import from_rules, replay_findings
 from dbt_weir.checks.assessment.from_runs import from_runs
@@ -18,6 +18,7 @@ from dbt_weir.project.results.standing import Standing
 _WORST_FIRST = (FAIL, NOT_RUN, PASS, GateStatus.NOT_APPLICABLE)
 # The order in which to supply what is missing. Any other command comes after these.
 _STEPS = (
+    "weir init",
     "weir init --enforce",
     "dbt compile",
     "dbt build",
@@ -86,7 +87,8 @@ def _gate(case: Case, charter: Charter, proofs: list[Proof]) -> Gate:
 
 def _idle(case: Case, charter: Charter) -> Proof:
     if not any(node.has_query for node in case.nodes.values()):
-        return Proof(NOT_RUN, "no model was checked", "weir audit")
+        edit = "select a model that `weir audit` checks" if case.is_selection else follow_the_help("weir audit")
+        return Proof(NOT_RUN, "no model was checked", "weir audit", edit=edit)
     is_part = len(case.nodes) < len(case.facts.project.nodes)
     return Proof(GateStatus.NOT_APPLICABLE, charter.idle + (", in what is assessed" if is_part else ""))
 
@@ -99,13 +101,22 @@ def _decide(gates: Sequence[Gate]) -> Decision:
 
 def _next_step(decision: Decision, gates: Sequence[Gate], has_risks: bool) -> str:
     if decision is Decision.APPROVED:
-        return "Have each owner accept their risks, then release." if has_risks else "Release."
+        step = "Have each owner accept their risks, then release." if has_risks else "Release."
+        unproved = "; ".join(gate.title for gate in gates if gate.status is NOT_RUN)
+        return f"{step} Not proved, and no bar to approval: {unproved}." if unproved else step
     barring = [proof for gate in gates for proof in gate.evidence if proof.blocking]
     if decision is Decision.BLOCKED:
         first = next(proof for proof in barring if proof.status is FAIL)
         return f"Mend what fails, starting with what `{first.command}` shows."
-    wanted = dict.fromkeys(proof.command for proof in barring if proof.command and proof.command != WITH_BASE)
-    commands = sorted(wanted, key=lambda command: _STEPS.index(command) if command in _STEPS else len(_STEPS))
-    last = WITH_BASE if any(proof.command == WITH_BASE for proof in barring) else None
-    steps = ", then ".join(f"`{command}`" for command in filter(None, (*commands, last)))
-    return f"Run {steps}{', where DIR holds the artifacts of the last release' if last else ', then assess again'}."
+    edits = dict.fromkeys(proof.edit for proof in barring if proof.edit)
+    # An edit may name the command that only shows what to change.
+    wanted = (proof.command for proof in barring if proof.command and f"`{proof.command}`" not in (proof.edit or ""))
+    commands = sorted(dict.fromkeys(each for command in wanted for each in command.split(" && ")), key=_turn)
+    runs = ["run " + ", then ".join(f"`{command}`" for command in commands)] if commands else []
+    steps = ", then ".join([*edits, *runs, *([] if WITH_BASE in commands else ["assess again"])])
+    folder = " DIR holds the artifacts of the last release." if " DIR`" in steps else ""
+    return f"{steps[0].upper()}{steps[1:]}.{folder}"
+
+
+def _turn(command: str) -> int:
+    return _STEPS.index(command) if command in _STEPS else len(_STEPS) + (command == WITH_BASE)

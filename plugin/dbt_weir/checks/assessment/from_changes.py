@@ -57,14 +57,16 @@ def _proof(diff: Review, decision: Decision, verdicts: list[Verdict]) -> Proof:
     more = f" (and {len(verdicts) - 1:,} more)" if len(verdicts) > 1 else ""
     if decision is Decision.BLOCKED:
         return Proof(FAIL, f"{_sentence(diff, first)}, and {first.why}{more}", _DIFF, nodes)
-    return Proof(NOT_RUN, f"nobody has acknowledged that {_sentence(diff, first)}{more}", _DIFF, nodes)
+    edit = f"acknowledge in weir.yml each change that `{_DIFF}` asks about"
+    return Proof(NOT_RUN, f"nobody has acknowledged that {_sentence(diff, first)}{more}", _DIFF, nodes, edit=edit)
 
 
 def _gaps(case: Case, diff: Review) -> Iterator[Item]:
     for bars in (True, False):
         if gaps := [gap for gap, barring in diff.gaps if barring is bars and gap.node]:
             nodes = tuple(dict.fromkeys(gap.node for gap in gaps))
-            proof = Proof(NOT_RUN, f"not compared with the base: {case.names(nodes)}", _DIFF, nodes, excused=not bars)
+            text, edit = f"not compared with the base: {case.names(nodes)}", f"close each gap that `{_DIFF}` shows"
+            proof = Proof(NOT_RUN, text, _DIFF, nodes, excused=not bars, edit=edit)
             yield from ((gate, proof) for gate in _BOTH)
             yield from () if bars else case.risks(gates.SCHEMA, "not compared with the base", nodes)
     yield from (Risk(gates.QUALITY, gap.message, None) for gap, _ in diff.gaps if not gap.node)

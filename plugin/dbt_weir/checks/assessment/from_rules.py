@@ -7,7 +7,7 @@ import msgspec
 
 from dbt_weir.analysis.facts import Facts, Model
 from dbt_weir.checks.assessment import gates
-from dbt_weir.checks.assessment.case import FAIL, NOT_RUN, PASS, Case, Item, counted, listed
+from dbt_weir.checks.assessment.case import FAIL, NOT_RUN, PASS, Case, Item, counted, follow_the_help, listed
 from dbt_weir.checks.assessment.result import Proof, Risk
 from dbt_weir.checks.audit import all_rules, configured_severity, run_live_check
 from dbt_weir.checks.findings import Finding, Status
@@ -17,7 +17,8 @@ from dbt_weir.project.model import Node
 from dbt_weir.project.policy import Severity
 from dbt_weir.project.results.standing import Standing
 
-_COMMAND = re.compile(r"`((?:dbt|weir) [^`]+)`")
+# A help that starts so asks for nothing else.
+_COMMAND = re.compile(r"run `((?:dbt|weir) [^`]+)`(?: and (?:then )?`((?:dbt|weir) [^`]+)`)?")
 _UNREADABLE = "lineage/unreadable-sql"
 
 
@@ -51,7 +52,8 @@ def from_rules(case: Case) -> Iterator[Item]:
                 yield from case.risks(gate, f"{name} is turned off", scope)
             continue
         yield from _of_findings(case, gate, name, findings)
-        if scope and not findings:
+        # A replay's rules also find nothing where there was no replay. from_runs names those that there were.
+        if scope and not findings and rule.check != "replay":
             held.setdefault(gate, {})[name] = scope
     for gate, scopes in held.items():
         checked = {key for scope in scopes.values() for key in scope}
@@ -75,36 +77,46 @@ def _of_findings(case: Case, gate: str, rule: str, findings: Sequence[Finding]) 
         first, nodes = group[0], tuple(dict.fromkeys(each.node for each in group if each.node))
         subject = ".".join(filter(None, (case.names([first.node]), first.column))) if first.node else ""
         more = f" (and {len(group) - 1:,} more)" if len(group) > 1 else ""
-        text = f"{rule}: {subject} {first.message}{more}".replace(":  ", ": ", 1)
-        shown_by = "weir replay" if first.check == "replay" else "weir audit"
+        text = f"{rule}: " + f"{subject} {first.message}{more}".lstrip()
+        shown_by = _shown_by(first)
         if undecided:
-            cure = _COMMAND.search(first.help)
-            yield gate, Proof(NOT_RUN, text, cure[1] if cure else shown_by, nodes, excused=not blocking)
+            yield gate, _undecided(text, group)
         elif status is Status.FAIL:
             yield gate, Proof(FAIL, text, shown_by, nodes)
-        elif rule in gates.LEAVE_IT_OPEN:
+        # A failure that is let through has still not passed.
+        elif any(each.serious for each in group) or rule in gates.LEAVE_IT_OPEN:
             yield gate, Proof(NOT_RUN, text, shown_by, nodes, excused=True)
         else:
-            kind = "waived finding" if status is Status.WAIVED else "warning"
-            yield gate, Proof(PASS, f"{rule} was checked, with {counted(len(group), kind)}", shown_by, nodes)
+            yield gate, Proof(PASS, f"{rule} was checked, with {counted(len(group), 'warning')}", shown_by, nodes)
         if not blocking:
             yield from _risks(case, gate, rule, group)
 
 
+def _shown_by(finding: Finding) -> str:
+    return "weir replay" if finding.check == "replay" else "weir audit"
+
+
+def _undecided(text: str, findings: Sequence[Finding]) -> Proof:
+    """With the command that would decide them. Where none would, running the one that shows them cures nothing."""
+    nodes = tuple(dict.fromkeys(each.node for each in findings if each.node))
+    excused, shown_by = not any(each.blocking for each in findings), _shown_by(findings[0])
+    if command := next(filter(None, (_COMMAND.match(each.help) for each in findings)), None):
+        return Proof(NOT_RUN, text, " && ".join(filter(None, command.groups())), nodes, excused)
+    return Proof(NOT_RUN, text, shown_by, nodes, excused, follow_the_help(shown_by))
+
+
 def _risks(case: Case, gate: str, rule: str, findings: Sequence[Finding]) -> Iterator[Risk]:
-    for waiver in dict.fromkeys(finding.waiver for finding in findings):
+    for waiver, first in {finding.waiver: finding for finding in findings}.items():
         keys = [finding.node for finding in findings if finding.waiver == waiver]
         if waiver:
             text = f"{rule} is waived until {waiver.until} ({waiver.reason}): {case.names(keys)}"
             yield Risk(gate, text, waiver.owner, tuple(dict.fromkeys(keys)))
         else:
-            first = findings[0]
             state = "is in the baseline" if first.accepted else "could not be checked" if first.undecided else "warns"
             yield from case.risks(gate, f"{rule} {state}", keys)
 
 
 def _unread(case: Case, findings: Sequence[Finding]) -> Iterator[Item]:
-    if nodes := tuple(dict.fromkeys(finding.node for finding in findings)):
-        excused = not any(finding.blocking for finding in findings)
-        proof = Proof(NOT_RUN, f"the SQL could not be read in full: {case.names(nodes)}", "dbt compile", nodes, excused)
+    if findings:
+        proof = _undecided(f"the SQL could not be read in full: {case.names(each.node for each in findings)}", findings)
         yield from ((charter.id, proof) for charter in gates.GATES if charter.reads_sql)

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 from datetime import timedelta
+from functools import partial
+
+from msgspec.structs import replace
 
 from dbt_weir.checks.assessment import gates
 from dbt_weir.checks.assessment.case import FAIL, NOT_RUN, PASS, Case, Item, counted, listed
@@ -65,7 +68,13 @@ def _tests(case: Case) -> Iterator[Item]:
     for test in case.standing.tests:
         if not case.is_selection or not case.nodes.keys().isdisjoint((test.node, *test.reads)):
             by_gate.setdefault(gates.gate_of_test(test.generic), []).append(test)
-    for gate, tests in by_gate.items():
+    for gate, declared in by_gate.items():
+        # As a rule that is turned off. The diff reports the change that disabled it.
+        if off := [test for test in declared if not test.enabled]:
+            text = f"{counted(len(off), 'test')} disabled ({listed([test.name for test in off])})"
+            yield gate, Proof(NOT_RUN, text, None, tuple(test.id for test in off), excused=True)
+            yield from case.risks(gate, "has a disabled test", [test.node or "" for test in off])
+        tests = [test for test in declared if test.enabled]
         results = {test.id: case.standing.runs[test.id] for test in tests}
         yield from ((gate, proof) for proof in _tally("test", {t.id: t.name for t in tests}, results, _BUILD))
         for test in tests:
@@ -76,39 +85,48 @@ def _tests(case: Case) -> Iterator[Item]:
 def _publication(case: Case) -> Iterator[Item]:
     """Tests that passed are not enough: had they failed, readers must not have seen the rows."""
     published = [node for node in case.nodes.values() if node.published and node.has_query and is_built(node)]
-    yield from case.risks(
-        gates.QUALITY, "weir.yml leaves out of the publication gate", [n.id for n in published if not n.gated]
+    yield from _unproved(
+        case, gates.QUALITY, "weir.yml leaves out of the publication gate", [n.id for n in published if not n.gated]
     )
     if not published and not case.is_selection:
         yield Risk(gates.QUALITY, "no model is published, so no test stops a bad release before it is read", None)
-    tested = {key for test in case.standing.tests if test.enabled for key in (test.node, *test.reads)}
+    tested = {key for test in case.standing.tests if test.enabled and test.can_fail for key in (test.node, *test.reads)}
     bare = {node.id for node in published if node.gated and node.id not in tested and node.contract_enforced}
-    yield from case.risks(gates.QUALITY, "has no test, so only its contract guards it", sorted(bare))
-    gated, loose = [], dict[tuple[str, str], list[str]]()
+    yield from case.risks(gates.QUALITY, "has no test that can fail, so only its contract guards it", sorted(bare))
+    gated, loose = [], dict[Proof, list[str]]()
     for node in (node for node in published if node.gated and node.id not in bare):
         result = case.standing.runs[node.id]
-        if isinstance(result, Result) and result.gated:
+        if isinstance(result, Result) and result.gated and node.id in tested:
             gated.append(node.id)
         elif cause := _why_ungated(case, node, node.id in tested):
             loose.setdefault(cause, []).append(node.id)
-    for (text, command), keys in loose.items():
-        yield gates.QUALITY, Proof(NOT_RUN, f"{text}: {case.names(keys)}", command, tuple(keys))
+    for cause, keys in loose.items():
+        yield gates.QUALITY, replace(cause, text=f"{cause.text}: {case.names(keys)}", nodes=tuple(keys))
     if gated:
         yield gates.QUALITY, Proof(PASS, f"tests ran before readers saw the rows of {counted(len(gated), 'model')}")
 
 
-def _why_ungated(case: Case, node: Node, is_tested: bool) -> tuple[str, str] | None:
-    """With the command that cures it. None where the build itself is missing or failed, which is said already."""
+def _unproved(case: Case, gate: str, text: str, keys: list[str]) -> Iterator[Item]:
+    """What nobody has asked to be proved bars nothing, and is neither a pass nor beside the point."""
+    if keys:
+        yield gate, Proof(NOT_RUN, f"{text}: {case.names(keys)}", None, tuple(keys), excused=True)
+        yield from case.risks(gate, text, keys)
+
+
+def _why_ungated(case: Case, node: Node, is_tested: bool) -> Proof | None:
+    """None where the build itself is missing or failed, which is said already."""
     policy, result = case.facts.project.policy, case.standing.runs[node.id]
     if not is_tested:
-        return "published with no test and no enforced contract, so add one", _BUILD
-    if policy.path is None:
-        return "weir is not enforced, so tests run only once readers have the rows", "weir init --enforce"
-    targets = policy.enforce.targets if policy.enforce else ()
+        text = "published with no test that can fail and no enforced contract"
+        return Proof(NOT_RUN, text, _BUILD, edit="give each published model a test or an enforced contract")
+    text = "weir is not enforced, so tests run only once readers have the rows"
+    if policy.enforce is None:
+        return Proof(NOT_RUN, text, f"weir init --enforce && {_BUILD}")
+    targets = policy.enforce.targets
     if not node.enforced or (targets and case.standing.target not in (None, *targets)):
-        return "widen `enforce` in weir.yml, or tests run only once readers have the rows", _BUILD
+        return Proof(NOT_RUN, text, _BUILD, edit="widen `enforce` in weir.yml to the published models on this target")
     if isinstance(result, Result) and result.ending is not Ending.FAILED:
-        return "no test ran before readers had the rows, and the build's summary says why", _BUILD
+        return Proof(NOT_RUN, "no test ran before readers had the rows, and the build's summary says why", _BUILD)
     return None
 
 
@@ -117,10 +135,13 @@ def _freshness(case: Case) -> Iterator[Item]:
     sources = [node for node in _needed(case) if node.id.startswith("source.")]
     names = {node.id: node.name for node in sources if node.id in limits}
     results = {key: _aged(case, case.standing.runs[key], limits[key]) for key in names}
-    yield from ((gates.FRESHNESS, proof) for proof in _tally("freshness check", names, results, _FRESHNESS))
+    # With no plugin only dbt's last command counts, so a freshness check would take away the build.
+    command = _FRESHNESS if case.standing.target or case.facts.project.policy.path else f"weir init && {_FRESHNESS}"
+    yield from ((gates.FRESHNESS, proof) for proof in _tally("freshness check", names, results, command))
     late = [key for key, result in results.items() if isinstance(result, Result) and result.ending is Ending.WARNED]
     yield from case.risks(gates.FRESHNESS, "older than its warn_after", late)
-    yield from case.risks(gates.FRESHNESS, "no freshness is declared", [n.id for n in sources if n.id not in limits])
+    report = case.risks if names else partial(_unproved, case)
+    yield from report(gates.FRESHNESS, "no freshness is declared", [n.id for n in sources if n.id not in limits])
 
 
 def _aged(case: Case, result: Result | str, limits: Limits) -> Result | str:
@@ -137,17 +158,24 @@ def _aged(case: Case, result: Result | str, limits: Limits) -> Result | str:
 
 
 def _replays(case: Case) -> Iterator[Item]:
-    """The findings decide. This says only how hard the replay tried."""
+    """The findings decide. This names the replays that found nothing, and says how hard they tried."""
     saved = {key: each for key in case.nodes if isinstance(each := case.standing.replays.get(key), ReplayResult)}
+    if clean := {key: each for key, each in saved.items() if not (each.differences or each.changes)}:
+        tried = f"{counted(len(clean), 'model')} ({case.names(clean)}) equalled a rebuild, and a re-run changed nothing"
+        at = min(each.at for each in clean.values())
+        yield gates.RERUNS, Proof(PASS, f"{tried}, in replays at {at:%Y-%m-%d %H:%M} UTC or later")
     orderly = [key for key, each in saved.items() if not each.disordered]
     yield from case.risks(gates.RERUNS, "not replayed with --duplicates and --shuffle", orderly)
 
 
 def _spending(case: Case) -> Iterator[Item]:
     unbounded = [key for key, node in case.nodes.items() if grows_for_ever(node) and node.stored_bytes is None]
-    yield from case.risks(gates.SPENDING, "grows with every run, with no retention and no known size", unbounded)
+    yield from _unproved(case, gates.SPENDING, "grows with every run, with no retention and no known size", unbounded)
     policy, rules, flagged = case.facts.project.policy, all_rules(), {finding.rule for finding in case.findings}
     compared = [node for node in case.nodes.values() if node.cost and _ordinary_runs(node) >= _RUNS_FOR_A_JUMP]
+    if young := [key for key, node in case.nodes.items() if node.cost and _ordinary_runs(node) < _RUNS_FOR_A_JUMP]:
+        text = f"a jump in cost shows only after {_RUNS_FOR_A_JUMP} runs: {case.names(young)}"
+        yield gates.SPENDING, Proof(NOT_RUN, text, None, tuple(young), excused=True)
     sized = [node for node in case.nodes.values() if (node.incremental or node.snapshot) and node.id not in unbounded]
     # These rules apply only where they find something, so they do not say what they passed.
     for rule, nodes, text in (

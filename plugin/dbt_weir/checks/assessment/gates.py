@@ -83,7 +83,7 @@ GATES = (
         FRESHNESS,
         "Freshness and lag",
         "dbt source freshness",
-        "no source declares its freshness",
+        "no source is read",
         changes=(What.FRESHNESS,),
     ),
     Charter(
@@ -106,7 +106,7 @@ GATES = (
         SPENDING,
         "Storage, egress and cost anomalies",
         "dbt build",
-        "no export is declared, no table is known to be large, and no model has earlier runs to depart from",
+        "no export is declared, no table grows with every run, and no model has earlier runs to depart from",
         ("cost",),
     ),
 )

@@ -27,8 +27,10 @@ class Proof(Struct, frozen=True):
     command: str | None = None
     # What it is about: the unique ids of nodes or tests, where it fails or is missing.
     nodes: tuple[str, ...] = ()
-    # It is missing and bars nothing, because of a waiver or because its rule only warns.
+    # It is missing and bars nothing: a waiver, the baseline or weir.yml lifts the bar, or nothing is declared.
     excused: bool = False
+    # What a person must change first, where running the command again would give the same.
+    edit: str | None = None
 
     @property
     def blocking(self) -> bool:
@@ -43,7 +45,7 @@ class Gate(Struct, frozen=True, kw_only=True):
     evidence: tuple[Proof, ...]
     # What supplies its evidence: the part that is missing, if any is.
     command: str
-    # Those of the audit that belong to it.
+    # Those of the audit, and of the saved replays, that belong to it.
     findings: tuple[Finding, ...] = ()
 
     @property
@@ -81,3 +83,7 @@ class Assessment(Struct, frozen=True, kw_only=True):
     @property
     def project(self) -> Project:
         return self.facts.project
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [finding for gate in self.gates for finding in gate.findings]

@@ -12,6 +12,7 @@ _NEVER_SEEN = (
     "A live schema registry, stream broker or data catalog",
     "Shadow traffic, and concept drift in a model that is serving",
     "The warehouse's grants, backups and bills",
+    "Stalled models, and jumps in volume or cost, in the warehouse's record of runs: `weir status` shows them",
 )
 # By gate. Each is said only where the gate applies.
 _NOT_PROVED = {
@@ -20,6 +21,7 @@ _NOT_PROVED = {
     gates.QUALITY: "That the data is right in ways that no test states, or that no table was changed outside dbt",
     gates.PERSONAL_DATA: "That a column with no tag and a harmless name holds nothing personal",
     gates.SCANS: "That a scan stays within its budget as the tables grow",
+    gates.LINEAGE: "That a catalog has the lineage, which `weir export openlineage` sends",
     gates.FRESHNESS: "That a fresh source is complete",
     "experiments": "That an experiment's effect is real",
     "ml": "That a model trained on the data is any good",
@@ -57,6 +59,8 @@ def not_inspected(case: Case, audit: Audit) -> Iterator[str]:
         yield "The project's files, which are not at hand: the manifest stands for them"
     yield from case.standing.unused
     yield from _NEVER_SEEN
+    if any(column.subject for node in case.facts.project.nodes.values() for column in node.columns):
+        yield "Whether each erasure has finished: `weir erase --receipts` shows it"
 
 
 def not_proved(judged: Sequence[Gate]) -> Iterator[str]:

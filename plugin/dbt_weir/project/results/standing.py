@@ -29,6 +29,8 @@ class DeclaredTest(Struct, frozen=True):
     node: str | None
     reads: tuple[str, ...]
     enabled: bool = True
+    # Its severity is not `warn`.
+    can_fail: bool = True
 
 
 class Limits(Struct, frozen=True):
@@ -78,12 +80,9 @@ def read_standing(loaded: Loaded, manifest_path: Path) -> Standing:
     for node in project.nodes.values():
         if is_built(node) or node.id in limits:
             judge(node.id, node.parents)
-    for test in tests:
-        if test.enabled:
-            # A unit test reads its fixtures, and runs before its model.
-            judge(test.id, () if test.id.startswith("unit_test.") else test.reads)
-        else:
-            runs[test.id] = "disabled, so enable or delete it"
+    for test in (test for test in tests if test.enabled):
+        # A unit test reads its fixtures, and runs before its model.
+        judge(test.id, () if test.id.startswith("unit_test.") else test.reads)
     return Standing(
         target=target,
         tests=tests,
@@ -94,7 +93,7 @@ def read_standing(loaded: Loaded, manifest_path: Path) -> Standing:
             for key, node in project.nodes.items()
             if node.incremental
         },
-        unparsed=unparsed_files(project, manifest, manifest_path),
+        unparsed=unparsed_files(project, manifest, manifest_path, evidence.files.get(invocation) if evidence else None),
         unused=tuple(unused),
     )
 
@@ -158,7 +157,8 @@ def _tests(loaded: Loaded) -> Iterator[DeclaredTest]:
 
     def declared(key: str, raw: RawNode, enabled: bool) -> DeclaredTest:
         generic = raw.test_metadata.name if raw.test_metadata else None
-        return DeclaredTest(key, raw.name, generic, raw.tested_node, raw.needs, enabled)
+        can_fail = str(raw.setting("severity")).lower() != "warn"
+        return DeclaredTest(key, raw.name, generic, raw.tested_node, raw.needs, enabled, can_fail)
 
     for key, raw in manifest.nodes.items():
         governed = any(project.nodes[each].governed for each in raw.needs if each in project.nodes)

@@ -2,8 +2,11 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from datetime import datetime
+from hashlib import sha256
 from pathlib import Path
 
+from dbt_weir.errors import InputError
 from dbt_weir.project.artifacts import Manifest
 from dbt_weir.project.dbt_project import PROJECT_FILE, parse_settings, read_source
 from dbt_weir.project.model import Project
@@ -13,8 +16,25 @@ _KINDS = ("model", "test", "macro", "seed", "snapshot")
 _SUFFIXES = (".sql", ".py", ".yml", ".yaml", ".csv")
 
 
-def unparsed_files(project: Project, manifest: Manifest, manifest_path: Path) -> tuple[str, ...] | None:
-    """A model or a singular test is compared with the manifest's copy. Of any other file only the time can tell."""
+def hash_files(root: Path) -> str | None:
+    """Of the names and the bytes of all that dbt parses. None if they cannot be read."""
+    found = sha256()
+    try:
+        for path in sorted(set(_files(root, parse_settings(root / PROJECT_FILE, read_source(root / PROJECT_FILE))))):
+            # git may check a file out with other line ends.
+            found.update(os.fsencode(path) + b"\0" + (root / path).read_bytes().replace(b"\r\n", b"\n") + b"\0")
+    except (OSError, InputError):
+        return None
+    return found.hexdigest()[:16]
+
+
+def unparsed_files(
+    project: Project, manifest: Manifest, manifest_path: Path, parsed: str | None
+) -> tuple[str, ...] | None:
+    """A model or a singular test is compared with the manifest's copy.
+
+    `parsed`, the hash of the files as dbt found them, tells whether another differs. Only its time can tell which.
+    """
     root = project.root
     settings = parse_settings(root / PROJECT_FILE, read_source(root / PROJECT_FILE)) if root else {}
     # A folder of artifacts may lie anywhere, also inside another project.
@@ -26,11 +46,20 @@ def unparsed_files(project: Project, manifest: Manifest, manifest_path: Path) ->
         for raw in own
         if raw.resource_type in ("model", "test") and raw.original_file_path and raw.raw_code
     }
-    files = set(_files(root, settings))
-    written = manifest_path.stat().st_mtime_ns
     behind = {path for path, code in copies.items() if not _holds(root / path, code)}
-    behind.update(path for path in files - copies.keys() if (root / path).stat().st_mtime_ns > written)
-    return tuple(sorted(behind))
+    if parsed and parsed == hash_files(root):
+        return tuple(sorted(behind))
+    files, written = set(_files(root, settings)), _parsed_at(manifest, manifest_path)
+    behind.update(path for path in files - copies.keys() if (root / path).stat().st_mtime > written)
+    return tuple(sorted(behind)) or (("a file that was edited, added or deleted",) if parsed else ())
+
+
+def _parsed_at(manifest: Manifest, path: Path) -> float:
+    """A manifest that is copied or downloaded gets a later time than that of files which it never saw."""
+    try:
+        return datetime.fromisoformat((manifest.metadata.generated_at or "").replace("Z", "+00:00")).timestamp()
+    except ValueError:
+        return path.stat().st_mtime
 
 
 def _holds(file: Path, code: str) -> bool:
