@@ -34,10 +34,11 @@ def report(inputs: Inputs, base: Path | None, output: Path | None) -> int:
       dbt build && weir report
       weir report --base prod-artifacts --output release.html
     """
+    from dbt_weir.project.descriptions import read_descriptions
     from dbt_weir.reports.page.document import page
 
     assessment = assessed(inputs, base)
     output = output or inputs.manifest.with_name(_FILE)
-    emit(page(assessment), output)
+    emit(page(assessment, read_descriptions(inputs.manifest)), output)
     print(f"{assessment.decision.value}: wrote {safe(str(output))}", file=sys.stderr)
     return EXIT_CODES[assessment.decision.value]

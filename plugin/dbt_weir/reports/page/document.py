@@ -3,6 +3,7 @@
 import json
 import re
 from base64 import b64encode
+from collections.abc import Mapping
 from datetime import timezone
 from hashlib import sha256
 from html import escape
@@ -14,6 +15,7 @@ import msgspec
 
 from dbt_weir import __version__
 from dbt_weir.checks.assessment.result import Assessment
+from dbt_weir.project.descriptions import Description
 from dbt_weir.reports.json import Json
 from dbt_weir.reports.page.changes import changes_data
 from dbt_weir.reports.page.cost import cost_data
@@ -34,9 +36,9 @@ _SCRIPTS = (
 _REORDERING = re.compile(r"\\u(?:202[a-e]|206[6-9])|\\\\")
 
 
-def page(assessment: Assessment) -> bytes:
+def page(assessment: Assessment, described: Mapping[str, Description]) -> bytes:
     project = assessment.project
-    data = without_folders(msgspec.to_builtins(_data(assessment)), (project.root, Path.cwd()))
+    data = without_folders(msgspec.to_builtins(_data(assessment, described)), (project.root, Path.cwd()))
     style = "".join(_asset(f"{name}.css") for name in _STYLES)
     script = "".join(_asset(f"{name}.js") for name in _SCRIPTS)
     gates = (f"<li>{escape(gate.title)}: {gate.status.value.replace('-', ' ')}</li>" for gate in assessment.gates)
@@ -54,7 +56,7 @@ def page(assessment: Assessment) -> bytes:
     return document.encode(errors="replace")
 
 
-def _data(assessment: Assessment) -> Json:
+def _data(assessment: Assessment, described: Mapping[str, Description]) -> Json:
     facts, project = assessment.facts, assessment.project
     facts.prepare(project.nodes)
     node_ids = list(project.nodes if assessment.selected is None else assessment.selected)
@@ -71,11 +73,11 @@ def _data(assessment: Assessment) -> Json:
         "version": 1,
         "about": about,
         "overview": overview_data(assessment),
-        "findings": findings_data(facts, assessment.audit),
+        "findings": findings_data(assessment),
         "personal": personal_data(facts, node_ids),
         "cost": cost_data(facts, node_ids),
         "changes": assessment.diff and changes_data(assessment.diff),
-        "graph": graph_data(facts),
+        "graph": graph_data(facts, described),
     }
 
 

@@ -1,8 +1,9 @@
 """The page's findings, each with the lines of the user's file that it is about."""
 
 from dbt_weir.analysis.facts import Facts, Model
+from dbt_weir.checks.assessment.result import Assessment
 from dbt_weir.checks.audit import all_rules
-from dbt_weir.checks.findings import Audit, Finding, Status
+from dbt_weir.checks.findings import Finding, Status
 from dbt_weir.reports.json import Json, finding_json
 from dbt_weir.reports.page.privacy import without_values
 from dbt_weir.reports.rules import describe
@@ -11,10 +12,10 @@ from dbt_weir.reports.text import name_of
 _ORDER = (Status.FAIL, Status.UNVERIFIED, Status.WARN, Status.WAIVED)
 
 
-def findings_data(facts: Facts, audit: Audit) -> Json:
+def findings_data(assessment: Assessment) -> Json:
     """A model's code is stored once, however many findings it has."""
-    project, rules = facts.project, all_rules()
-    findings = sorted(audit.findings, key=lambda each: (_ORDER.index(each.status), not each.blocking, each.rule))
+    facts, project, audit, rules = assessment.facts, assessment.project, assessment.audit, all_rules()
+    findings = sorted(assessment.findings, key=lambda each: (_ORDER.index(each.status), not each.blocking, each.rule))
     models = [facts.model(key) for key in dict.fromkeys(each.node for each in findings) if key in project.nodes]
     code = {model.node.id: _code(model) for model in models if model.node.has_query and model.node.raw_code}
     return {

@@ -1,17 +1,20 @@
 """The page's lineage graph. Nodes and columns name each other by position, which keeps a large project small."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
 from dbt_weir.analysis.facts import Facts, Model
 from dbt_weir.analysis.lineage import STAR, Gap, behind_stars
+from dbt_weir.project.descriptions import Description
 from dbt_weir.project.model import Exposure
+from dbt_weir.reports.page.privacy import HIDDEN, without_values_in_prose
 from dbt_weir.sql.values import Edge, Flow
 
 # The browser's words for these are in assets/graph.js.
 _KINDS = {Flow.DIRECT: 0, Flow.INTACT: 1, Flow.DERIVED: 1, Flow.COUNTED: 2}
 _READ_BY_EXPOSURE = 3
+_LONGEST_DESCRIPTION = 1000
 
 
 class Column(Struct, omit_defaults=True):
@@ -25,6 +28,8 @@ class Column(Struct, omit_defaults=True):
     # Why it is unresolved, and whether the trail is lost right here, as against further up.
     gap: str | None = None
     lost: bool = False
+    # A position in the graph's descriptions.
+    about: int | None = None
 
 
 class Relation(Struct, omit_defaults=True):
@@ -38,21 +43,39 @@ class Relation(Struct, omit_defaults=True):
     path: str = ""
     # The columns that filter, join or group its rows.
     steered_by: list[int] = []
+    about: int | None = None
 
 
 class Graph(Struct):
     nodes: list[Relation]
     columns: list[Column]
+    # Each once, since a docs block is used by many columns.
+    descriptions: list[str]
 
 
-def graph_data(facts: Facts) -> Graph:
+def graph_data(facts: Facts, described: Mapping[str, Description]) -> Graph:
     drawing = _Drawing(facts)
     models = list(map(facts.model, facts.project.nodes))
     # All are listed before any is linked, since a table that is named by hand may come after its reader.
     for model in models:
         drawing.list_columns(model)
     nodes = [*map(drawing.relation, models), *map(drawing.exposure, facts.project.exposures)]
-    return Graph(nodes, drawing.columns)
+    texts: dict[str, int] = {}
+
+    def position(text: str | None) -> int | None:
+        return texts.setdefault(text, len(texts)) if text and text.strip() else None
+
+    by_column = {key: each.of_columns() for key, each in described.items()}
+    for node in (node for node in nodes if node.id in described):
+        node.about = position(described[node.id].description)
+    for column in drawing.columns:
+        column.about = position(by_column.get(nodes[column.node].id, {}).get(column.name.lower()))
+    return Graph(nodes, drawing.columns, list(map(_shown, texts)))
+
+
+def _shown(description: str) -> str:
+    text = without_values_in_prose(description.strip())
+    return text if len(text) <= _LONGEST_DESCRIPTION else text[:_LONGEST_DESCRIPTION] + HIDDEN
 
 
 class _Drawing:

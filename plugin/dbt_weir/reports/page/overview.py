@@ -6,7 +6,7 @@ from dbt_weir.reports.json import Json
 
 
 def overview_data(assessment: Assessment) -> Json:
-    rules = sorted({finding.rule for finding in assessment.audit.findings})
+    rules = sorted({finding.rule for finding in assessment.findings})
     return {
         "decision": assessment.decision,
         "next_step": assessment.next_step,

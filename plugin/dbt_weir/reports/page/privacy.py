@@ -31,11 +31,15 @@ def without_values(code: str, python: bool = False) -> str:
 
     def hide(match: re.Match[str]) -> str:
         if match["kept"] or match["comment"]:
-            return _IN_PROSE.sub(HIDDEN, match[0])
+            return without_values_in_prose(match[0])
         quote = match[0][0] if match[0][0] in "'\"" else ""
         return quote + HIDDEN + "\n" * match[0].count("\n") + quote
 
     return (_PYTHON if python else _SQL).sub(hide, code)
+
+
+def without_values_in_prose(text: str) -> str:
+    return _IN_PROSE.sub(HIDDEN, text)
 
 
 def without_folders(data: Any, folders: Iterable[Path | None]) -> Any:

@@ -19,7 +19,7 @@ from paged import PEOPLE, SHARED, SHOP, STAGED, data_of, report_of, written
 
 def columns_of(facts):
     """By name, each column with the names of its parents."""
-    graph = graph_data(facts)
+    graph = graph_data(facts, {})
     names = [f"{graph.nodes[each.node].name}.{each.name}" for each in graph.columns]
     return {
         name: (each, {names[at] for at, _ in each.parents}) for name, each in zip(names, graph.columns, strict=True)

@@ -2,6 +2,7 @@
 
 import json
 
+from assessing import ORDERS, Release
 from builders import model, write
 from paged import PEOPLE, STAGED, data_of, report_of, written
 
@@ -32,6 +33,23 @@ def test_a_finding_has_its_sql_its_path_and_its_cure(tab, shop):
     assert tab.texts(".world [aria-current] .label") == ["handle"]
     tab.pick(".inspector a:has-text('finding')")
     assert {subject.split(".")[0] for subject in tab.texts(SUBJECTS)} == {"contacts"}
+
+
+def test_a_failed_replay_is_a_finding(tab, tmp_path):
+    release = Release(tmp_path)
+    release.change(ORDERS, "replays", differences=({"message": "differs", "help": "widen the window"},))
+    tab.open(report_of(release.manifest, tmp_path / "page.html", *release.flags()[2:]), view="findings", gate="reruns")
+    assert (tab.texts(SUBJECTS), tab.texts(".cure")) == (["orders"], ["Widen the window"])
+
+
+def test_a_description_is_shown_as_text(tab, tmp_path):
+    text = "</script><img src=x> **b**, as in "
+    described = {"id": {"data_type": "int", "description": text + "someone@example.com"}}
+    file = written(tmp_path, model("m", columns=described, fields={"description": "x" * 5000}))
+    tab.open(file, view="lineage", node="model.shop.m", column="id")
+    assert tab.texts(".inspector dd")[0] == text + "\u2026"
+    tab.open(file, view="lineage", node="model.shop.m")
+    assert tab.texts(".inspector dd")[0] == "x" * 1000 + "\u2026"
 
 
 def test_filters_are_in_the_link_and_back_undoes_them(tab, shop):

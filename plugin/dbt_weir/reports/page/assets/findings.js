@@ -74,6 +74,7 @@ function findingDetails(item) {
       ["Cure", h("span.cure", null, prose(capital(item.help)))],
       ["From", trail(item.via)],
       ["Waiver", waiver && `${waiver.reason} (${waiver.owner}, until ${waiver.until})`],
+      ["Baseline", item.in_baseline && "Accepted in weir-baseline.jsonl, with no owner and no end"],
       ["Approval", item.blocking ? "Barred by this finding" : "Not barred by this finding"],
       ["Why", prose(DATA.findings.rules[item.rule]?.[1][0])],
       ["Lineage", lineageLink(item.node, item.column, `Trace ${item.subject}`)],

@@ -6,10 +6,11 @@ function inspect(vertex) {
   const findings = own.length > 0 && h("a", { href: fragment({ view: "findings", node: node.id }) }, count(own.length, "finding"));
   const title = h("h2", { tabindex: "-1", "data-key": "inspected" }, isColumn(vertex) ? columnLabel(vertex) : node.name);
   const about = facts([
+    ["About", DATA.graph.descriptions[vertex.about]],
     ...(isColumn(vertex) ? columnFacts(vertex) : [["Kind", kindOf(node)], ["File", node.path && filePath(node.path)]]),
     ["Owner", node.owner],
     ["Published", node.published && `It ${node.published}`],
-    ["Audit", findings],
+    ["Findings", findings],
   ]);
   const others = vertexList(isColumn(vertex) ? "Columns beside it" : "Columns", node.columns, "columns", columnLabel);
   if (!isColumn(vertex)) return [title, about, others];

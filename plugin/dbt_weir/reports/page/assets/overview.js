@@ -57,7 +57,7 @@ function gateDetails(gate) {
   });
   const own = DATA.findings.items.filter((item) => DATA.overview.gate_of_rule[item.rule] === gate.id).length;
   const link = own > 0 && h("a", { href: fragment({ view: "findings", gate: gate.id }) }, count(own, "finding"));
-  return [h("ul.proofs", null, proofs), facts([["Command", command(gate.command)], ["Audit", link]])];
+  return [h("ul.proofs", null, proofs), facts([["Command", command(gate.command)], ["Findings", link]])];
 }
 
 function riskList() {
