@@ -97,7 +97,7 @@ def run_audit(facts: Facts, node_ids: Sequence[str] | None = None, checks: Colle
     )
     return Audit(
         decision=decide(run.findings),
-        checks=_check_statuses(run.findings, run.applied & set(run.checks)),
+        checks=check_statuses(run.findings, run.applied & set(run.checks)),
         findings=tuple(run.findings),
         checked=tuple(node.id for node in checked),
         ungoverned=tuple(node.id for node in ungoverned),
@@ -114,7 +114,7 @@ def run_live_check(facts: Facts, check: str, models: Sequence[Model]) -> Audit:
         run.inspect(model)
     return Audit(
         decision=decide(run.findings),
-        checks=_check_statuses(run.findings, run.applied, (check,)),
+        checks=check_statuses(run.findings, run.applied, (check,)),
         findings=tuple(run.findings),
         checked=tuple(model.node.id for model in models),
         requested=(check,),
@@ -128,7 +128,7 @@ def decide(findings: Iterable[Finding]) -> Decision:
     return Decision.NOT_VERIFIED if barring else Decision.APPROVED
 
 
-def _check_statuses(
+def check_statuses(
     findings: Sequence[Finding], applied: Collection[str], checks: Sequence[str] = CHECKS
 ) -> Mapping[str, CheckStatus]:
     # A waiver lifts the bar, but what was not checked has still not passed.

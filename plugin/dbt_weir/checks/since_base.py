@@ -7,14 +7,12 @@ from msgspec.structs import replace
 from dbt_weir.analysis.changes.sides import Sides
 from dbt_weir.analysis.changes.texts import edit_of
 from dbt_weir.analysis.facts import Facts
-from dbt_weir.checks.audit import decide, run_audit
-from dbt_weir.checks.findings import Audit, CheckStatus, Finding, Status
+from dbt_weir.checks.audit import check_statuses, decide, run_audit
+from dbt_weir.checks.findings import Audit, CheckStatus, Finding
 from dbt_weir.project.base import load_base
 from dbt_weir.project.graph import reach
 from dbt_weir.project.load import Loaded
 from dbt_weir.project.revision import Revision
-
-_BY_SEVERITY = (Status.FAIL, Status.UNVERIFIED, Status.WARN)
 
 
 def introduced(loaded: Loaded, base_path: Path, facts: Facts, audit: Audit) -> Audit:
@@ -48,13 +46,8 @@ def introduced(loaded: Loaded, base_path: Path, facts: Facts, audit: Audit) -> A
         return _sameness(finding) not in known or not finding.node or (finding.undecided and finding.node in edited)
 
     findings = tuple(filter(is_new, audit.findings))
-    seen = {(finding.check, Status.UNVERIFIED if finding.undecided else finding.status) for finding in findings}
-
-    def status(check: str, whole: CheckStatus) -> CheckStatus:
-        worst = next((CheckStatus(each.value) for each in _BY_SEVERITY if (check, each) in seen), CheckStatus.PASS)
-        return whole if whole is CheckStatus.NOT_RUN else worst
-
-    checks = {check: status(check, whole) for check, whole in audit.checks.items()}
+    applied = [check for check, status in audit.checks.items() if status is not CheckStatus.NOT_RUN]
+    checks = check_statuses(findings, applied, list(audit.checks))
     return replace(
         audit, decision=decide(findings), checks=checks, findings=findings, known=len(audit.findings) - len(findings)
     )

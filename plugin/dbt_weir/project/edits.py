@@ -14,7 +14,7 @@ def edited_files(project: Project, manifest: Path) -> Iterator[str]:
         if project.root and node.kind is Kind.MODEL and node.package == project.name and not node.python:
             file = project.root / node.path
             with suppress(OSError, ValueError):
-                if file.stat().st_mtime_ns > written and _words(file.read_text("utf-8")) != _words(node.raw_code):
+                if file.stat().st_mtime_ns > written and differs(file, node.raw_code):
                     yield node.path
 
 
@@ -28,5 +28,6 @@ def saved_yaml(project: Project, manifest: Path) -> Iterator[str]:
                 yield path
 
 
-def _words(code: str) -> list[str]:
-    return code.removeprefix("\ufeff").split()
+def differs(file: Path, code: str) -> bool:
+    """In more than its layout."""
+    return file.read_text("utf-8-sig").split() != code.removeprefix("\ufeff").split()

@@ -7,6 +7,7 @@ from typing import Any
 
 from dbt_weir.project import values
 from dbt_weir.project.artifacts import RawNode
+from dbt_weir.project.durations import freshness_limit
 from dbt_weir.project.model import Topic
 
 # Kafka Connect and Kafka Streams put these before a client's own properties.
@@ -17,7 +18,6 @@ _SYNONYMS = {
     "max.in.flight": "max.in.flight.requests.per.connection",
     "message.send.max.retries": "retries",
 }
-_PERIODS = {"minute": 60, "hour": 3_600, "day": 86_400}
 _DEAD_LETTER = "errors.deadletterqueue.topic.name"
 
 
@@ -124,8 +124,5 @@ def read_topic(raw: RawNode, found: Mapping[str, Any]) -> Topic:
 
 
 def _freshness(freshness: object) -> timedelta | None:
-    for key in ("error_after", "warn_after"):
-        term = freshness.get(key) if isinstance(freshness, Mapping) else None
-        if isinstance(term, Mapping) and isinstance(term.get("count"), int) and term.get("period") in _PERIODS:
-            return timedelta(seconds=min(term["count"], 10**6) * _PERIODS[term["period"]])
-    return None
+    limits = (freshness_limit(freshness, name) for name in ("error_after", "warn_after"))
+    return next((limit for limit in limits if limit is not None), None)

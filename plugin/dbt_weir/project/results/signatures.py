@@ -5,7 +5,6 @@ code and thresholds, and a freshness check has its limits.
 """
 
 from collections.abc import Iterator, Mapping
-from datetime import timedelta
 from typing import Any
 
 from dbt_weir.project.artifacts import Manifest, RawNode
@@ -68,14 +67,6 @@ def signatures(manifest: Manifest, project: Project, inputs: Mapping[str, str]) 
 def replay_signature(node: Node, signature: str) -> str:
     """weir.yml can declare what a replay compares by, and what it leaves out."""
     return digest(signature, node.grain, node.audit_columns)
-
-
-def freshness_limit(raw: RawNode, name: str) -> timedelta | None:
-    """A source's `warn_after` or `error_after`."""
-    limit = raw.freshness.get(name) if isinstance(raw.freshness, Mapping) else None
-    if not isinstance(limit, Mapping) or limit.get("count") is None or not limit.get("period"):
-        return None
-    return timedelta(**{f"{limit['period']}s": limit["count"]})
 
 
 def _declared(raw: RawNode) -> object:

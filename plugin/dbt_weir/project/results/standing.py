@@ -9,11 +9,12 @@ from msgspec import Struct
 from dbt_weir.errors import InputError
 from dbt_weir.project.artifacts import RawNode, disabled_entries
 from dbt_weir.project.consumers import is_test
+from dbt_weir.project.durations import freshness_limit
 from dbt_weir.project.graph import reach
 from dbt_weir.project.load import Loaded
 from dbt_weir.project.model import Kind, Node, Project
 from dbt_weir.project.results.dbt_results import from_artifact
-from dbt_weir.project.results.signatures import freshness_limit, replay_signature, signatures
+from dbt_weir.project.results.signatures import replay_signature, signatures
 from dbt_weir.project.results.store import Ending, ReplayResult, Result, read_results
 from dbt_weir.project.results.unparsed import unparsed_files
 
@@ -180,6 +181,6 @@ def _tests(loaded: Loaded) -> Iterator[DeclaredTest]:
 
 def _limits(loaded: Loaded) -> Iterator[tuple[str, Limits]]:
     for key, raw in (loaded.manifest.sources or {}).items():
-        limits = Limits(freshness_limit(raw, "warn_after"), freshness_limit(raw, "error_after"))
+        limits = Limits(freshness_limit(raw.freshness, "warn_after"), freshness_limit(raw.freshness, "error_after"))
         if key in loaded.project.nodes and limits != Limits(None, None):
             yield key, limits

@@ -9,6 +9,7 @@ from pathlib import Path
 from dbt_weir.errors import InputError
 from dbt_weir.project.artifacts import Manifest
 from dbt_weir.project.dbt_project import PROJECT_FILE, parse_settings, read_source
+from dbt_weir.project.edits import differs
 from dbt_weir.project.model import Project
 from dbt_weir.project.values import strings
 
@@ -64,7 +65,7 @@ def _parsed_at(manifest: Manifest, path: Path) -> float:
 
 def _holds(file: Path, code: str) -> bool:
     try:
-        return file.read_text("utf-8-sig").split() == code.removeprefix("\ufeff").split()
+        return not differs(file, code)
     except (OSError, ValueError):
         return False
 
