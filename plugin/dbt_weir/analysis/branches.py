@@ -4,8 +4,8 @@ import re
 
 from dbt_weir.project.model import Node
 
-_BLOCK = re.compile(r"\{%-?\s*if\b([^%]*is_incremental\(\)[^%]*)%\}(.*?)\{%-?\s*(else|elif|endif)", re.DOTALL)
-_COMMENTS = re.compile(r"--[^\n]*|/\*.*?\*/|\{#.*?#\}", re.DOTALL)
+_BLOCK = re.compile(r"\{%-?\s*if\b([^%]*is_incremental\(\)[^%]*)%\}(.*?)(?:\{%-?\s*(else|elif|endif)|\Z)", re.DOTALL)
+_COMMENTS = re.compile(r"--[^\n]*|/\*(?:(?!/\*).)*?\*/|\{#.*?(?:#\}|\Z)", re.DOTALL)
 _FILTER = re.compile(r"\s*(where|and|having|qualify)\b(?!.*\b(union|join)\b)", re.IGNORECASE | re.DOTALL)
 
 

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-_COMMENT_OR_QUOTED = re.compile(r"""--[^\n]*|/\*.*?\*/|"[^"]*"|'[^']*'|\$\$.*?\$\$""", re.DOTALL)
+# What follows a comment that is never closed is captured, so that it is read once and kept.
+_COMMENT_OR_QUOTED = re.compile(r"""--[^\n]*|/\*.*?\*/|(/\*.*)|"[^"]*"|'[^']*'|\$\$.*?\$\$""", re.DOTALL)
 _ENDS = re.compile(r"(?:^|;)\s*(?:commit|end|rollback|abort)\b", re.IGNORECASE)
 _refused: ContextVar[list[str] | None] = ContextVar("weir_refused", default=None)
 _screen: ContextVar[Callable[[str], None] | None] = ContextVar("weir_screen", default=None)
@@ -42,7 +43,7 @@ def add_query(original: Callable[..., Any], manager: Any, sql: str, *args: Any, 
     if screen := _screen.get():
         screen(sql)
     refused = _refused.get()
-    if refused is not None and _ENDS.search(_COMMENT_OR_QUOTED.sub(" ", sql)):
+    if refused is not None and _ENDS.search(_COMMENT_OR_QUOTED.sub(r" \1", sql)):
         refused.append(sql)
         raise RuntimeError("a test may not end the gate's transaction")
     return original(manager, sql, *args, **kwargs)

@@ -6,7 +6,8 @@ from typing import Any
 from dbt_common.clients.agate_helper import empty_table
 from dbt_common.exceptions import DbtRuntimeError
 
-_COMMENT_OR_QUOTED = re.compile(r"""--[^\n]*|/\*.*?\*/|'[^']*'|"[^"]*"|`[^`]*`""", re.DOTALL)
+# What follows a comment that is never closed is captured, so that it is read once and kept.
+_COMMENT_OR_QUOTED = re.compile(r"""--[^\n]*|/\*.*?\*/|(/\*.*)|'[^']*'|"[^"]*"|`[^`]*`""", re.DOTALL)
 _QUERY = re.compile(r"[\s(]*(?:select|with|from|values|show|desc|describe)\b", re.IGNORECASE)
 _WRITES_TOO = re.compile(
     r";\s*\S|\b(?:into|nextval|setval|update|delete)\b|\b(?:insert|merge)\b(?!\s*\()", re.IGNORECASE
@@ -30,7 +31,7 @@ class ReadOnlyAdapter:
         self._skipped_a_write = False
 
     def execute(self, sql: str, auto_begin: bool = False, fetch: bool = False, limit: int | None = None) -> Any:
-        bare = _COMMENT_OR_QUOTED.sub(" ", sql)
+        bare = _COMMENT_OR_QUOTED.sub(r" \1", sql)
         if not _QUERY.match(bare) and not re.search(r"\breturning\b", bare, re.IGNORECASE):
             self._skipped_a_write = True
             return "OK", empty_table()  # type: ignore[no-untyped-call]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from dbt_weir.analysis.facts import Model
 from dbt_weir.analysis.lineage import STAR, Gap
@@ -10,7 +11,10 @@ from dbt_weir.checks.rule import FAIL, WARN, Problem, rule
 from dbt_weir.project.model import Kind
 from dbt_weir.sql.shapes import Stray
 
-_JINJA_AND_COMMENTS = re.compile(r"\{#.*?#\}|\{\{.*?\}\}|\{%.*?%\}|/\*.*?\*/|--[^\n]*", re.DOTALL)
+# A comment ends the search at the next `/*`, since a glob such as 'in/*.csv' opens one that is never closed.
+_JINJA_AND_COMMENTS = re.compile(
+    r"\{#.*?(?:#\}|\Z)|\{\{.*?(?:\}\}|\Z)|\{%.*?(?:%\}|\Z)|/\*(?:(?!/\*).)*?\*/|--[^\n]*", re.DOTALL
+)
 
 
 @rule("lineage/unreadable-sql", default=FAIL)
@@ -65,7 +69,12 @@ def _is_made_by_a_hook(stray: Stray, model: Model) -> bool:
 def _is_written_by_hand(stray: Stray, raw_code: str) -> bool:
     lead = r"\." if stray.text != stray.name else r"(?:\bfrom|\bjoin|,)\s*"
     pattern = rf"""{lead}["'`\[]?{re.escape(stray.name)}(?!\w)"""
-    return not stray.is_file and bool(re.search(pattern, _JINJA_AND_COMMENTS.sub(" ", raw_code), re.IGNORECASE))
+    return not stray.is_file and bool(re.search(pattern, _bare(raw_code), re.IGNORECASE))
+
+
+@lru_cache(maxsize=1)
+def _bare(raw_code: str) -> str:
+    return _JINJA_AND_COMMENTS.sub(" ", raw_code)
 
 
 def _how_to_declare(stray: Stray, model: Model) -> str:

@@ -21,6 +21,8 @@ _ENDS_AN_ITEM = re.compile(r"""["`]?[ \t]*(?:,|\n|\Z|from\b)""")
 _OPENS_A_LIST = re.compile(r"[()]|\b(?:select|by)\b")
 # How far back the start of a list is looked for, in characters.
 _LIST_LENGTH = 4_000
+# Each finding searches the whole file, and a generated one may have thousands. A longer one gets no lines.
+_MAX_SEARCHED = 200_000
 
 
 class Place(Struct, frozen=True):
@@ -95,7 +97,7 @@ def _first_line(document: Outline, entry: Entry, words: Sequence[str]) -> int | 
 
 
 def _in_code(root: Path | None, node: Node, words: Sequence[str], column: str | None) -> Place | None:
-    if not words and not column:
+    if (not words and not column) or len(node.raw_code) > _MAX_SEARCHED:
         return None
     lines, code = _searchable(node.raw_code, node.python)
     offset = next((found for word in words for found in _best_offsets(code, word)), None)

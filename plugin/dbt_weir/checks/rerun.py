@@ -20,7 +20,7 @@ _AUDIT_NAME = re.compile(
 _CLEARS = r"""\b(?:delete|truncate)\s+(?:from\s+|table\s+)?(?:(?:\{\{[^{}]*\}\}|[\w"`-]+)\.)*["`]?"""
 _CALLS_A_MACRO = re.compile(r"\{\{-?\s*(?!this\b|(?:ref|source|var|env_var|log)\()[\w.]+\(")
 _MAY_QUERY_ITSELF = re.compile(
-    r"\{[{%][^}]*\bthis\b|\{[{%][^}]*\b(?!config|ref|source|var|env_var|is_incremental)\w+\("
+    r"\{[{%](?:(?!\{[{%])[^}])*\b(?:this\b|(?!config|ref|source|var|env_var|is_incremental)\w+\()"
 )
 
 

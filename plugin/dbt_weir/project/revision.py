@@ -23,7 +23,7 @@ _FOLLOWS_THE_TARGET = re.compile(r"\btarget\b|\benv_var\b")
 _READS_CONFIG = re.compile(r"\b(?:config|graph)\s*[.\[]|\bmodel\.(?:meta|columns)")
 _WATERMARK = (".weir_window", ".weir__window_watermark")
 _QUOTED = re.compile(r"""["'](\w+)["']""")
-_CONFIG = re.compile(r"\bconfig\s*\(.*?\}\}", re.DOTALL)
+_CONFIG = re.compile(r"\bconfig\s*\(.*?(?:\}\}|\Z)", re.DOTALL)
 
 
 class Template(Struct, frozen=True):

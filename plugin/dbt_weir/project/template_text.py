@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 _TAG = r"\{%.*?(?:%\}|\Z)|\{\{.*?(?:\}\}|\Z)"
 _TAGS = re.compile(rf"\{{#.*?(?:#\}}|\Z)|({_TAG})", re.DOTALL)
 _NAMES_A_NODE = re.compile(r"""\{\{-?\s*(?:this|(?:ref|source)\s*\([\w\s,='".]*\))\s*-?\}\}""")
-_STRING = r"'(?:[^'\\]|\\.|'')*'"
+_STRING = r"'(?:[^'\\]|\\.|'')*(?:'|\\?\Z)"
 _COMMENT = r"--[^\n]*|/\*.*?(?:\*/|\Z)"
 _TOKEN = re.compile(rf"""{_COMMENT}|({_STRING}|"[^"]*"|`[^`]*`|[\w\0.]+|\S)""", re.DOTALL)
 _IN_TAG = re.compile(rf"""{_STRING}|"(?:[^"\\]|\\.)*"|\w+|\S""", re.DOTALL)

@@ -50,6 +50,7 @@ _DATE = re.compile(r"\d{4}-?\d\d")
 
 
 def verdict(condition: exp.Expr, judge: Judge, negated: bool = False) -> Verdict:
+    judge.scope.context.deadline.check()
     node = condition.unnest() if isinstance(condition, exp.Paren) else condition
     if isinstance(node, exp.Not):
         return verdict(node.this, judge, not negated)
@@ -144,7 +145,8 @@ def _compare(subject: exp.Expr, operator: str, others: list[exp.Expr], judge: Ju
     late = any(isinstance(need, Route) for need in needs)
     if late:
         obstacles += (carry.late, rules.obstacle(Quirk.LATE_OR) if len(others) > 1 else None)
-    obstacle = worst(*obstacles, *(_cast_for(subject, other, carry, late, scope) for other in others))
+    others_by_type = _one_of_each_type(others, scope)
+    obstacle = worst(*obstacles, *(_cast_for(subject, other, carry, late, scope) for other in others_by_type))
     if operator == "<" and not carry.unordered:
         certain = carry.blocked if carry.blocked and carry.blocked.sure else None
         return Verdict(unprunable=certain, capped=obstacle is None or not obstacle.sure)
@@ -154,6 +156,13 @@ def _compare(subject: exp.Expr, operator: str, others: list[exp.Expr], judge: Ju
     if fragile and not carry.wrapped and not any(_is_cast(subject, other, scope) for other in others):
         fragile = rules.obstacle(Quirk.INDIRECT) if carry.indirect else None
     return Verdict(obstacle is None, obstacle, fragile=fragile)
+
+
+def _one_of_each_type(bounds: list[exp.Expr], scope: Scope) -> list[exp.Expr]:
+    """Judging one member of an IN list reads the whole list, and members of one type are judged alike."""
+    if len(bounds) == 1:
+        return bounds
+    return list({(time_kind(bound, scope), bool(bound.find(exp.Interval))): bound for bound in bounds}.values())
 
 
 def _spelling(subject: exp.Expr, others: list[exp.Expr], carry: Carry) -> Iterator[Form]:

@@ -23,6 +23,9 @@ _JOINING = {TokenType.FROM, TokenType.JOIN, TokenType.ON, TokenType.USING}
 _COUNTED = {*_OPENS, *_CLOSES, *_PREFIXES, *_JOINING, TokenType.LT, TokenType.GT}
 # The parser backtracks, exponentially on some nestings. Plain SQL makes one or two nodes for each token.
 _NODES_PER_TOKEN = 20
+# So that padding does not buy a long query more backtracking than about its own length.
+_TOKENS_THAT_MAY_BACKTRACK = 10_000
+_PLAIN_NODES_PER_TOKEN = 4
 _SPARE_NODES = 100_000
 
 # sqlglot logs the text of a statement that it cannot parse, which may hold personal values.
@@ -42,7 +45,7 @@ def parse_statements(sql: str, dialect_name: str) -> list[exp.Expr]:
         _check_nesting(tokens)
         if dialect_name in ("duckdb", "postgres") and "->" in sql:
             tokens = with_json_arrows(tokens, has_lambdas=dialect_name == "duckdb")
-        statements = dialect.parser(max_nodes=_SPARE_NODES + _NODES_PER_TOKEN * len(tokens)).parse(tokens, sql)
+        statements = dialect.parser(max_nodes=_node_limit(len(tokens))).parse(tokens, sql)
     except ParseError as error:
         if "Maximum number of AST nodes" in str(error):
             raise UnreadableError("its SQL nests too deeply to follow") from None
@@ -54,6 +57,12 @@ def parse_statements(sql: str, dialect_name: str) -> list[exp.Expr]:
     except SqlglotError:
         raise UnreadableError("its SQL does not parse: a quote or a comment may be left open") from None
     return [statement for statement in statements if statement and not isinstance(statement, exp.Semicolon)]
+
+
+def _node_limit(tokens: int) -> int:
+    return _SPARE_NODES + max(
+        _NODES_PER_TOKEN * min(tokens, _TOKENS_THAT_MAY_BACKTRACK), _PLAIN_NODES_PER_TOKEN * tokens
+    )
 
 
 def _check_nesting(tokens: list[Token]) -> None:

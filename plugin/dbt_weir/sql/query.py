@@ -100,6 +100,7 @@ def _script(statements: list[exp.Expr], context: Context) -> Shape:
 
 
 def _resolve(node: exp.Expr, outer: Scope) -> Shape:
+    outer.context.deadline.check()
     outer.context.resolves += 1
     if outer.context.resolves > _SPARE_RESOLVES + len(outer.context.text):
         raise UnreadableError("its SQL nests too deeply to follow")

@@ -24,10 +24,11 @@ def through_select(
     select: exp.Expr, scope: Scope, joined: Joined, outputs: Sequence[Output], recent: Sequence[Source]
 ) -> list[Scan]:
     still_open = []
+    equalities = _equalities(joined, scope) if any(source.shape.scans for source in scope.sources) else []
     for source in scope.sources:
         for scan in source.shape.scans:
             others = [other for other in recent if other is not source]
-            reach, by_joins = _reach(source, scan, joined, scope, others)
+            reach, by_joins = _reach(source, scan, joined, equalities, scope, others)
             found = all_of([*by_joins, _judge(select, source, joined, Judge(reach, scope, others))])
             if not found.bounded:
                 still_open.append(
@@ -101,7 +102,7 @@ def _behind(scans: Iterable[Scan], obstacle: Obstacle | None, late: Obstacle | N
 
 
 def _reach(
-    source: Source, scan: Scan, joined: Joined, scope: Scope, recent: Sequence[Source]
+    source: Source, scan: Scan, joined: Joined, equalities: Sequence[Equality], scope: Scope, recent: Sequence[Source]
 ) -> tuple[Reach, list[Verdict]]:
     """The columns that stand for the partition column, and what joining them to small slices does for the scan."""
     obstacle = _in_the_joins(source, joined, scope.dialect.pruning)
@@ -114,13 +115,16 @@ def _reach(
     }
     sides = [
         (ours, theirs, reaches)
-        for left, right, reaches in _equalities(joined, scope)
+        for left, right, reaches in equalities
         for ours, theirs in ((left, right), (right, left))
         # A later filter on the optional side of an outer join drops its padded rows, and so bounds the kept side too.
         if theirs[0] is not source and (ours[0] in reaches or theirs[0] in reaches or not reaches)
     ]
     by_joins = {}
-    for _ in scope.sources:
+    reached = 0
+    while len(reach) > reached:
+        scope.context.deadline.check()
+        reached = len(reach)
         for ours, theirs, reaches in sides:
             if (carry := reach.get(ours)) is None or carry.minor:
                 continue

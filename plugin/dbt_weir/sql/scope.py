@@ -9,6 +9,7 @@ from sqlglot import exp
 from sqlglot.dialects.dialect import Dialect as SqlglotDialect
 
 from dbt_weir.sql import values
+from dbt_weir.sql.deadline import Deadline
 from dbt_weir.sql.dialect import Dialect
 from dbt_weir.sql.relations import Key, Relations
 from dbt_weir.sql.shapes import Rest, Scan, Shape, Side, Stray, Table
@@ -50,6 +51,7 @@ class Context:
     strays: dict[Stray, None] = field(default_factory=dict)
     reads_itself: bool = False
     resolves: int = 0
+    deadline: Deadline = field(default_factory=Deadline)
     gathered: set[str] = field(default_factory=set)
     products: dict[tuple[Side, ...], None] = field(default_factory=dict)
     filtered: dict[Edge, None] = field(default_factory=dict)
@@ -181,6 +183,7 @@ class Scope:
 
     def find(self, parts: Sequence[str]) -> Found:
         """Resolve a dotted name: a column with or without its table, and any struct fields below it."""
+        self.context.deadline.check()
         found, used = self._find_qualified(parts) if len(parts) > 1 else (None, 0)
         if found is None:
             found, used = self.find_bare(parts[0]), 1

@@ -1,5 +1,6 @@
 """Every form of star, expanded into the columns that it stands for."""
 
+import fnmatch
 import re
 from collections.abc import Callable, Iterator
 from itertools import repeat
@@ -15,6 +16,9 @@ from dbt_weir.sql.shapes import Rest
 from dbt_weir.sql.values import Value
 
 Evaluate = Callable[[exp.Expr, Scope], Value]
+
+_LIKE_TO_GLOB = str.maketrans({"%": "*", "_": "?", "*": "[*]", "?": "[?]", "[": "[[]"})
+_MAX_REPEATS = 5
 
 
 class Output(Struct, frozen=True, gc=False):
@@ -179,7 +183,7 @@ def _columns(selector: exp.Expr, scope: Scope, evaluate: Evaluate) -> Expansion:
         listed = {member.name.lower() for member in selector.expressions}
         return _matching(everything(scope), lambda name: name.lower() in listed)
     # Python and RE2 agree on plain patterns. Groups, classes and repeats of repeats are where they part.
-    if selector.is_string and not re.search(r"\[:|\\p|\(\?[^i:]|\)[*+{]", selector.name):
+    if selector.is_string and not re.search(r"\[:|\\p|\(\?[^i:]|\)[*+{]", selector.name) and _is_quick(selector.name):
         try:
             pattern = re.compile(selector.name)
         except re.error:
@@ -188,10 +192,17 @@ def _columns(selector: exp.Expr, scope: Scope, evaluate: Evaluate) -> Expansion:
     return Expansion([], [Rest("this form of COLUMNS(...) is not modelled")])
 
 
+def _is_quick(pattern: str) -> bool:
+    """Python backtracks where RE2 does not, so each repeat or group multiplies the work."""
+    alternatives = [pattern] if "(" in pattern else pattern.split("|")
+    return all(len(re.findall(r"\(\??|[*+?{]", part)) <= _MAX_REPEATS for part in alternatives)
+
+
 def _matching(expansion: Expansion, matches: Callable[[str], bool]) -> Expansion:
     return Expansion([output for output in expansion.outputs if matches(output.name)], expansion.rests)
 
 
 def _like(pattern: str, ignore_case: bool) -> re.Pattern[str]:
-    text = "".join({"%": ".*", "_": "."}.get(part[0], re.escape(part)) for part in re.findall(r"%+|.", pattern))
+    # fnmatch writes a pattern that cannot backtrack without end.
+    text = fnmatch.translate(pattern.translate(_LIKE_TO_GLOB))
     return re.compile(text, re.IGNORECASE if ignore_case else 0)

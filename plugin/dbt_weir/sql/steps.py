@@ -15,6 +15,8 @@ from dbt_weir.sql.type_names import canonical
 
 # The columns of a scope that stand for one scan's partition column.
 Reach = Mapping[Slot, Carry]
+# By the id of an alias's expression. Each alias that builds on the one before would otherwise double the work.
+_ByAlias = dict[int, Carry | None]
 
 _STEPS = {
     **dict.fromkeys(("datetrunc", "timestamptrunc", "datetimetrunc"), Step.TRUNCATE),
@@ -50,15 +52,19 @@ def carried(node: exp.Expr, reach: Reach, scope: Scope, compared: bool = False) 
 
     `compared` says that it is one whole side of a comparison, which an optimizer may rewrite.
     """
+    return _carried(node, reach, scope, {}, compared)
+
+
+def _carried(node: exp.Expr, reach: Reach, scope: Scope, known: _ByAlias, compared: bool = False) -> Carry | None:
     node = node.unnest() if isinstance(node, exp.Paren) else node
     if isinstance(node, exp.Column):
-        return _column(node, reach, scope)
-    uses = [carried(column, reach, scope) for column in columns_in(node)]
+        return _column(node, reach, scope, known)
+    uses = [_column(column, reach, scope, known) for column in columns_in(node)]
     if not (first := min(filter(None, uses), key=lambda use: use.minor, default=None)):
         return None
     varying = [child for child in node.iter_expressions() if next(columns_in(child), None)]
     assembled = function_key(node) in _ASSEMBLING and uses[0] is first and all(use and use.minor for use in uses[1:])
-    inner = carried(varying[0], reach, scope) if len(varying) == 1 or assembled else None
+    inner = _carried(varying[0], reach, scope, known) if len(varying) == 1 or assembled else None
     if inner and _target(node, scope) and _target(node, scope) == kind_of(varying[0], scope):
         return inner
     step = Step.TEXT if assembled and len(varying) > 1 else _step(node, varying[0], scope)
@@ -101,10 +107,12 @@ def kind_of(node: exp.Expr, scope: Scope) -> str | None:
     return kind and kind.partition("(")[0]
 
 
-def _column(node: exp.Expr, reach: Reach, scope: Scope) -> Carry | None:
+def _column(node: exp.Expr, reach: Reach, scope: Scope, known: _ByAlias) -> Carry | None:
     found = locate(node, scope)
     if found.aliased is not None and not _within(node, found.aliased):
-        return carried(found.aliased, reach, scope)
+        if id(found.aliased) not in known:
+            known[id(found.aliased)] = _carried(found.aliased, reach, scope, known)
+        return known[id(found.aliased)]
     return reach.get((found.source, found.position)) if found.source and found.position is not None else None
 
 

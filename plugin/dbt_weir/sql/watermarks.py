@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-import sqlglot
 from sqlglot import exp
 from sqlglot.errors import ErrorLevel, SqlglotError
 
@@ -46,11 +45,11 @@ def mark_watermarks(sql: str, evaluate: Callable[[str], Value | None]) -> str:
     if "max" not in lowered and "min" not in lowered:
         return sql
     try:
-        statements = [tree for tree in sqlglot.parse(sql, read="duckdb") if isinstance(tree, exp.Query)]
+        statements = [tree for tree in parse_statements(sql, "duckdb") if isinstance(tree, exp.Query)]
         if len(statements) != 1 or not _mark(statements[0], evaluate):
             return sql
         return _text(statements[0])
-    except (SqlglotError, RecursionError):
+    except (SqlglotError, UnreadableError, RecursionError):
         return sql
 
 

@@ -17,10 +17,10 @@ from dbt_weir.reports.terminal import some
 from dbt_weir.sql.symptoms import clock_reads
 
 _NEAR = ("is_incremental", "weir_window", "unique_key")
-_INCREMENTAL_BLOCK = re.compile(r"\bis_incremental\(\).*?\bendif\b", re.DOTALL)
+_INCREMENTAL_BLOCK = re.compile(r"\bis_incremental\(\).*?(?:\bendif\b|\Z)", re.DOTALL)
 _JINJA_CLOCK = re.compile(r"\brun_started_at\b|\.(?:now|utcnow|today)\(")
 _SETTING = re.compile(r"\b(?:env_)?var\(")
-_THIS = re.compile(r"\{[{%][^}]*\bthis\b")
+_THIS = re.compile(r"\{[{%](?:(?!\{[{%])[^}])*\bthis\b")
 
 
 class Verdicts:

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from sqlglot import exp
 
+from dbt_weir.sql.deadline import Deadline
 from dbt_weir.sql.dialect import Dialect
 from dbt_weir.sql.meaning.prints import Prints, Term, digest, tagged, term
 from dbt_weir.sql.trees import operands
@@ -25,6 +26,7 @@ class Walk:
     exact: bool
     # The names that no table in reach has.
     missing: set[str] = field(default_factory=set)
+    deadline: Deadline = field(default_factory=Deadline)
 
 
 @dataclass
@@ -67,6 +69,7 @@ class Scope:
 
 
 def value_of(node: exp.Expr, scope: Scope) -> Term:
+    scope.walk.deadline.check()
     while isinstance(node, exp.Paren | exp.Alias):
         node = node.this
     if isinstance(node, exp.Column):
