@@ -37,9 +37,8 @@ def read_consumers(manifest: Manifest, project: Project) -> list[Consumer]:
 
     def consumer(key: str, resource: Resource, reads: Mapping[str, Words], through: tuple[str, ...] = ()) -> Consumer:
         config = resource.config or {}
-        owner = values.owner(merge(resource.meta, config.get("meta")).get("owner")) or owners.get(
-            config.get("group", "")
-        )
+        group = values.scalar(config.get("group"))
+        owner = values.owner(merge(resource.meta, config.get("meta")).get("owner")) or owners.get(group)
         return Consumer(key, resource.name, owner, reads, through)
 
     def whole(resource: Resource) -> dict[str, Words]:

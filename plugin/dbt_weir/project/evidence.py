@@ -1,5 +1,6 @@
 """weir.json: what dbt commands saw and the manifest does not keep."""
 
+import codecs
 from collections.abc import Callable, Mapping
 from datetime import datetime
 from pathlib import Path
@@ -10,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dbt_weir.errors import InputError
-from dbt_weir.project.artifacts import Manifest
+from dbt_weir.project.artifacts import MAX_ARTIFACT_BYTES, Manifest, read_file
 from dbt_weir.project.definitions import Definitions
 from dbt_weir.project.model import Code, Cost, Node, Observed, Project, Run
 
@@ -77,7 +78,8 @@ def read_evidence(folder: Path) -> Evidence | None:
 
 def read_versioned(path: Path, shape: type[_Stored], known: int, cure: str) -> _Stored | None:
     try:
-        content = path.read_bytes()
+        path.stat()
+        content = read_file(path, MAX_ARTIFACT_BYTES, cure).removeprefix(codecs.BOM_UTF8)
         version = msgspec.json.decode(content, type=_Header).version
         if version != known:
             raise InputError(path, f"has version {version}, and this weir reads version {known}", cure)
@@ -86,7 +88,7 @@ def read_versioned(path: Path, shape: type[_Stored], known: int, cure: str) -> _
         return None
     except OSError as error:
         raise InputError(path, f"cannot be read: {error.strerror}", "check its permissions") from error
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InputError(path, f"is damaged: {error}", cure) from error
 
 

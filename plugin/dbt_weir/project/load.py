@@ -21,6 +21,7 @@ from dbt_weir.project.artifacts import (
 )
 from dbt_weir.project.baseline import find_baseline
 from dbt_weir.project.branches import Templates
+from dbt_weir.project.config_types import check_config
 from dbt_weir.project.costs import check_owners
 from dbt_weir.project.declarations import Declarations
 from dbt_weir.project.evidence import EVIDENCE_FILE, Evidence, read_evidence, with_evidence
@@ -211,6 +212,7 @@ def _entries(manifest: Manifest, subject: object) -> dict[str, RawNode]:
         # Read as a view with no parents, such a model would pass checks that it should fail.
         if key.startswith("model.") and (raw.config is None or raw.depends_on is None):
             raise InputError(subject, f"{key} lacks its config or its depends_on", WRITE_MANIFEST)
+        check_config(key, raw, subject)
     return entries
 
 

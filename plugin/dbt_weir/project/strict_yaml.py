@@ -1,6 +1,5 @@
 """YAML values that know their line, and refuse what is not as asked."""
 
-import re
 from collections.abc import Collection
 from typing import Any, NoReturn
 
@@ -19,12 +18,19 @@ def load_yaml(text: str, path: str) -> object:
     from ruamel.yaml import YAML
     from ruamel.yaml.constructor import DuplicateKeyError
     from ruamel.yaml.error import MarkedYAMLError, YAMLError
+    from ruamel.yaml.scanner import RoundTripScanner
 
-    # The library takes seconds to give up on a long run of open brackets.
-    if re.search(rf"(?:[\[{{]\s*){{{_MAX_DEPTH + 1}}}", text):
-        raise _too_deep(path)
+    class ShallowScanner(RoundTripScanner):
+        """The library's work for each token grows with the open brackets, so it takes seconds to give up by itself."""
+
+        def fetch_more_tokens(self) -> Any:
+            if self.flow_level > _MAX_DEPTH:
+                raise _too_deep(path)
+            return super().fetch_more_tokens()
+
     try:
         yaml = YAML()
+        yaml.Scanner = ShallowScanner
         tree = yaml.compose(text)
         if tree is None:
             return None

@@ -35,6 +35,9 @@ class Metrics:
             return Metric(name, north_star, self._totals(metric, unit or ""))
         except _Refusal as refusal:
             return Metric(name, north_star, refusal=f"it {refusal}")
+        # The semantic layer's shape differs between versions of dbt, so it is read as plain JSON.
+        except (AttributeError, KeyError, TypeError):
+            return Metric(name, north_star, refusal="it is not in the manifest as dbt writes a metric")
 
     def _totals(self, metric: Resource, unit: str) -> tuple[Total, ...]:
         if metric.type == "simple":
