@@ -28,6 +28,10 @@ seeds:
     # With --vars '{use_seeds: false}' the sources are tables that a loader fills.
     +enabled: "{{ var('use_seeds', true) | as_bool }}"
     +schema: raw
+    # DuckDB's own reader refuses mixed line ends, and a line of spaces.
+    +fast: false
+    +pre-hook: "{{ check_seed() }}"
+    +post-hook: "{{ drop_empty_rows() }}"
 
 models:
   insurer:

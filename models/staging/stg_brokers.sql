@@ -3,7 +3,7 @@
 with typed as (
 
     select
-        {{ parse_code('broker_id', '[0-9]{4}') }} as broker_id,
+        {{ parse_code('broker_id', spellings().broker_id.pattern) }} as broker_id,
         nullif(trim(broker_name), '') as broker_name,
         nullif(lower(trim(region)), '') as region,
         {{ parse_timestamp('updated_at') }} as updated_at,

@@ -13,7 +13,7 @@ typed as (
         {{ parse_code('policy_id', 'POL[0-9]+') }} as policy_id,
         -- An erased customer's pseudonym is a negative number.
         {{ parse_code('holder_id', 'C[0-9]+|-[0-9]{10}') }} as customer_id,
-        {{ parse_code('broker_id', '[0-9]{4}') }} as broker_id,
+        {{ parse_code('broker_id', spellings().broker_id.pattern) }} as broker_id,
         lower({{ parse_code('product', 'HOME|MOTOR|TRAVEL') }}) as product,
         {{ parse_date('effective_on') }} as effective_on,
         {{ parse_date('expires_on') }} as expires_on,
