@@ -1,7 +1,8 @@
 """The errors that a user can cure."""
 
 # dbt's log is off in weir's own commands, since a warehouse's error may quote a row.
-SEE_THE_LOG = "to see dbt's errors in logs/dbt.log, run again with DBT_LOG_LEVEL_FILE=debug"
+LOG_VARIABLE = "WEIR_LOG_DATA"
+SEE_THE_LOG = f"to write the whole error, which may quote data, to logs/dbt.log, run again with {LOG_VARIABLE}=1"
 
 
 class InputError(Exception):

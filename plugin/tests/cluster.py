@@ -56,4 +56,4 @@ def own_schema():
         yield trino
     finally:
         for schema in trino.schemas(trino.schema):
-            trino.query(f"drop schema {schema} cascade")
+            trino.query(f'drop schema "{schema}" cascade')

@@ -93,7 +93,6 @@ def weir(space, *args):
     with pytest.MonkeyPatch.context() as patch, redirect_stdout(out), redirect_stderr(err):
         patch.chdir(space.root)
         patch.setenv("DO_NOT_TRACK", "1")
-        patch.setenv("DBT_LOG_LEVEL_FILE", "none")
         code = run(args)
     return Done(code, out.buffer.getvalue().decode(), err.getvalue())
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from dbt_weir.bridge.artifacts import target_folder
 from dbt_weir.bridge.branches import Batch
-from dbt_weir.bridge.connection import undisturbed
+from dbt_weir.bridge.connection import CONNECTION_LOST, RECONNECT, undisturbed
 from dbt_weir.bridge.ledger import Ledger
 from dbt_weir.bridge.messages import WeirError, describe_crash, say
 from dbt_weir.bridge.overrides import VARIABLE, Request, parse_requests
@@ -180,6 +180,7 @@ class Gate:
 
 
 def _crash(node: Node, cause: str) -> Finding:
+    cure = RECONNECT if cause == CONNECTION_LOST else "this is a bug in weir: report it"
     return Finding(
         check="weir",
         rule="weir/crash",
@@ -189,7 +190,7 @@ def _crash(node: Node, cause: str) -> Finding:
         node=node.id,
         column=None,
         message=f"could not be checked: {cause}",
-        help=f"this is a bug in weir: report it. {VARIABLE}='{node.name}:weir/crash:REASON' lets one run through",
+        help=f"{cure}. {VARIABLE}='{node.name}:weir/crash:REASON' lets one run through",
         path=node.path,
         line=None,
     )

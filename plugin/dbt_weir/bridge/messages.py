@@ -8,7 +8,7 @@ from dbt_common.events.functions import fire_event
 from dbt_common.events.types import Note
 from dbt_common.exceptions import DbtRuntimeError
 
-from dbt_weir.bridge.connection import without_data
+from dbt_weir.bridge.connection import CONNECTION_LOST, is_lost, without_data
 
 
 class WeirError(DbtRuntimeError):
@@ -28,6 +28,8 @@ def say(message: str, *, error: bool = False) -> None:
 
 
 def describe_crash(error: Exception) -> str:
+    if is_lost(error):
+        return CONNECTION_LOST
     fire_event(Note(msg="".join(traceback.format_exception(error))), EventLevel.DEBUG)
     frame = traceback.extract_tb(error.__traceback__)[-1]
     detail = without_data(str(error)) if isinstance(error, DbtRuntimeError) else str(error).partition("\n")[0][:200]

@@ -148,6 +148,10 @@ def _run_task(original: Callable[..., Any], task: Any) -> Any:
     _command = command = _Command(task)
     try:
         result = original(task)
+    except KeyboardInterrupt:
+        if command._build:
+            say("not-verified: interrupted. `weir status` shows which release each gated model holds")
+        raise
     finally:
         _command = None
     if command._build:

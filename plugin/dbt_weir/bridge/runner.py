@@ -19,6 +19,7 @@ from dbt_weir.bridge.artifacts import manifest_dict
 from dbt_weir.bridge.connection import without_data
 from dbt_weir.bridge.policy import project_policy
 from dbt_weir.bridge.session import OwnConnection, unreachable
+from dbt_weir.bridge.silence import log_flags
 from dbt_weir.errors import SEE_THE_LOG, InputError
 from dbt_weir.ports import NodeResult
 from dbt_weir.project.load import project_from
@@ -26,7 +27,7 @@ from dbt_weir.project.model import Project
 
 # dbt has no selector for a unique id, so the chosen nodes are tagged, in a copy of the manifest.
 _CHOSEN = "weir_chosen"
-_QUIET = ("--log-level", "none", "--no-use-colors", "--no-print", "--no-write-json")
+_QUIET = ("--no-use-colors", "--no-print", "--no-write-json")
 
 
 class Runner:
@@ -38,7 +39,8 @@ class Runner:
     def __init__(self, folder: Path, flags: Sequence[str] = (), project: Path | None = None) -> None:
         self.folder, self._given = folder, flags
         project = project or Path.cwd()
-        self._flags = [*flags, *_QUIET, "--project-dir", str(project), "--target-path", str(folder / "target")]
+        places = ("--project-dir", str(project), "--target-path", str(folder / "target"))
+        self._flags = [*flags, *_QUIET, *log_flags(), *places]
         self.manifest = self._call(["parse", *self._flags], None)
         adapter: Any = get_adapter_by_type(self.manifest.metadata.adapter_type)  # type: ignore[no-untyped-call]
         self.config = adapter.config
@@ -88,7 +90,11 @@ class Runner:
         arguments = [command, *self._flags, "--select", f"tag:{_CHOSEN}", "--indirect-selection", "empty", *flags]
         if variables:
             arguments += ["--vars", json.dumps({**self.config.cli_vars, **variables}, default=str)]
-        return {result.node.unique_id: _result(result) for result in self._call(arguments, fresh).results}
+        results = self._call(arguments, fresh).results
+        for result in results:
+            if result.status == "error" and (lost := unreachable(result.message)):
+                raise lost
+        return {result.node.unique_id: _result(result) for result in results}
 
     def _call(self, arguments: list[str], manifest: Any) -> Any:
         # Standard output is for the command's result, whatever a model or an adapter prints.
@@ -114,6 +120,9 @@ def running(folder: Path, flags: Sequence[str] = ()) -> Iterator[Runner]:
     runner = Runner(folder, flags)
     try:
         yield runner
+    except DbtBaseException as error:
+        # From dbt's adapter, where a command compiles a model by itself.
+        raise unreachable(error) or InputError("dbt", f"stopped: {without_data(str(error))}", SEE_THE_LOG) from None
     finally:
         runner.connection.close()
 

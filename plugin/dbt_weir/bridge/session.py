@@ -8,7 +8,7 @@ from typing import Any
 
 from dbt.mp_context import get_mp_context
 
-from dbt_weir.bridge.connection import has_cursors, without_data
+from dbt_weir.bridge.connection import CONNECTION_LOST, RECONNECT, has_cursors, is_lost, without_data
 from dbt_weir.errors import InputError
 from dbt_weir.ports import QueryError
 
@@ -96,11 +96,13 @@ class OwnConnection:
             # DuckDB turns Ctrl-C during a query into an error of its own.
             if "Query interrupted" in str(error):
                 raise KeyboardInterrupt from None
-            raise QueryError(without_data(str(error))) from None
+            raise unreachable(error) or QueryError(without_data(str(error))) from None
 
 
-def unreachable(error: Exception) -> InputError | None:
-    """The error for a DuckDB file that another process has open."""
+def unreachable(error: object) -> InputError | None:
+    """The error for a lost connection, or a DuckDB file that another process has open. Neither is a model's fault."""
+    if is_lost(error):
+        return InputError("the warehouse", CONNECTION_LOST, RECONNECT)
     locked = _LOCKED.search(str(error))
     if locked is None:
         return None

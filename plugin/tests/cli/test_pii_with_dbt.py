@@ -65,7 +65,7 @@ def test_weir_retention_finds_the_rows_past_it(built):
 
 
 def test_the_scan_counts_untagged_values_and_writes_none_down(built, monkeypatch):
-    monkeypatch.setenv("DBT_LOG_LEVEL_FILE", "debug")
+    monkeypatch.setenv("WEIR_LOG_DATA", "1")
     space, _ = built
     done = space.weir("pii", "--scan", "--format", "json")
     report = json.loads(done.stdout)

@@ -44,4 +44,5 @@ def test_the_scan_and_the_retention_test(trino, tmp_path, monkeypatch):
     assert found == {"note": "email", "n": "card", "profile": "ip_address", "payload": "iban", "bytes": "phone"}
     [error] = [table["error"] for table in report["tables"] if table["error"]]
     assert "INVALID_CAST_ARGUMENT" in error
-    assert "marker@" not in done.stdout + done.stderr + (space.root / "logs/dbt.log").read_text()
+    assert "marker@" not in done.stdout + done.stderr
+    assert not (space.root / "logs/dbt.log").exists()

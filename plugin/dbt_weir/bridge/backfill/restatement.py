@@ -12,7 +12,7 @@ from dbt_weir.bridge.parsed import Parsed, window_vars
 from dbt_weir.bridge.patches import has_opted_in
 from dbt_weir.bridge.publication.ways import has_transactions
 from dbt_weir.bridge.runner import Runner, fresh_copy
-from dbt_weir.errors import InputError
+from dbt_weir.errors import SEE_THE_LOG, InputError
 from dbt_weir.operations.backfill.partitions import Layout, Partition
 from dbt_weir.operations.backfill.swap import SKIP_THE_HOOK, Swap
 from dbt_weir.ports import Accuracy, Estimate, QueryError
@@ -108,4 +108,4 @@ class Restatement:
             yield
         except BranchError as error:
             name = self._dbt.project.nodes[node_id].name
-            raise InputError(name, f"cannot be compiled: {error}", "dbt's log, logs/dbt.log, has more") from None
+            raise InputError(name, f"cannot be compiled: {error}", SEE_THE_LOG) from None

@@ -12,7 +12,7 @@ from dbt.artifacts.resources.v1.config import Hook
 from msgspec import Struct
 from msgspec.structs import replace
 
-from dbt_weir.bridge.connection import without_data
+from dbt_weir.bridge.connection import RECONNECT, is_lost, without_data
 from dbt_weir.bridge.messages import WeirError, describe_crash, say
 from dbt_weir.bridge.publication.archive import Archive
 from dbt_weir.bridge.publication.connections import ThreadConnection, committed, start_afresh
@@ -138,6 +138,7 @@ class Attempt:
         except QueryError as error:
             self.release = replace(self.release, note=f"the gate could not do its work: {error}")
             cure = "dbt's log has the statement. `gate.exclude` in weir.yml takes a model out of the gate"
+            cure = RECONNECT if is_lost(error) else cure
             raise WeirError(f"{safe(self._node.name)} was not published: {self.release.note}\n= help: {cure}") from None
 
     def _begin(self) -> object:

@@ -10,13 +10,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dbt_weir.bridge.branches import NoFiles, uncompiled, with_nodes
-from dbt_weir.bridge.connection import without_data
+from dbt_weir.bridge.connection import CONNECTION_LOST, is_lost, without_data
 from dbt_weir.bridge.held import held_open
 from dbt_weir.bridge.publication.connections import ThreadConnection
 from dbt_weir.bridge.survey import Survey
 from dbt_weir.operations.publish.masking import harmless_columns, masked
 from dbt_weir.operations.releases.records import TestResult, Verdict
 from dbt_weir.operations.releases.rejected import MOST_ROWS, RejectedRow
+from dbt_weir.ports import QueryError
 from dbt_weir.project.graph import reach
 
 _COMMITS = "sends a COMMIT or a ROLLBACK of its own"
@@ -85,6 +86,9 @@ class Exam:
             runner: Any = TestRunner(self._survey.config, self._survey.adapter, compiled, 0, 0)
             data = runner.execute_data_test(compiled, manifest)
         except Exception as error:
+            # That says nothing of the rows, so it is no rejection.
+            if is_lost(error):
+                raise QueryError(CONNECTION_LOST) from None
             return TestResult(test.unique_id, test.name, Verdict.ERROR, note=without_data(str(error)))
         if data.should_error:
             return TestResult(

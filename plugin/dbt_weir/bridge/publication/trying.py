@@ -2,8 +2,10 @@
 
 from collections.abc import Collection, Sequence
 
+from dbt_weir.bridge.connection import CONNECTION_LOST, RECONNECT
 from dbt_weir.bridge.patches import trying
 from dbt_weir.bridge.runner import Runner, fresh_copy
+from dbt_weir.errors import InputError
 from dbt_weir.operations.publish.tries import Tried, with_failures
 
 
@@ -13,4 +15,7 @@ def try_models(dbt: Runner, node_ids: Collection[str], flags: Sequence[str]) -> 
     hooks = [manifest.nodes.pop(key) for key, node in dbt.manifest.nodes.items() if node.resource_type == "operation"]
     with trying() as tries:
         results = dbt.invoke_on(manifest, "build", node_ids, flags=flags)
+    # dbt was told that each try went well, so its results do not show this.
+    if any(tried.release.note.endswith(CONNECTION_LOST) for tried in tries):
+        raise InputError("the warehouse", CONNECTION_LOST, RECONNECT)
     return with_failures(tries, results), sum("weir_guard" not in hook.raw_code for hook in hooks)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
+from dbt_weir.errors import SEE_THE_LOG
 from dbt_weir.operations.backfill import progress
 from dbt_weir.operations.backfill.partitions import Partition
 from dbt_weir.operations.backfill.plan import Definition, Plan, ancestors
@@ -63,7 +64,7 @@ def _rebuild(connection: Session, project: Project, definition: Definition, plan
     # Only the record proves a publication, whatever dbt says.
     attempt = latest(connection, store, node.id)
     if attempt is None or attempt == before or BACKFILL not in attempt.detail:
-        return replace(step, status=Fate.FAILED, message=error or "dbt did not run it; logs/dbt.log says why")
+        return replace(step, status=Fate.FAILED, message=error or f"dbt did not run it; {SEE_THE_LOG}")
     if attempt.outcome is Outcome.PUBLISHED:
         return replace(step, status=Fate.PUBLISHED, release=attempt.number, rows=attempt.rows, message=error)
     if attempt.outcome is Outcome.REJECTED:
