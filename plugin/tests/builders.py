@@ -62,8 +62,8 @@ def model(name, sql="select 1 as id", *, columns=None, folder="", package=PROJEC
     `contract=True` enforces a contract. `shows="full_refresh"` compiles the other branch, and `shows=None` neither.
     """
     shows = config.pop("shows", "ordinary")
-    if config.get("contract") is True:
-        config["contract"] = {"enforced": True}
+    if isinstance(config.get("contract"), bool):
+        config["contract"] = {"enforced": config["contract"]}
     path = "/".join(filter(None, ["models", folder, f"{name}.sql"]))
     node = _node("model", name, columns, package, path, {"materialized": "table", **config}, fields)
     return {"language": "sql", "_sql": sql, "_shows": shows, **node}
