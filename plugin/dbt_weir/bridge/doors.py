@@ -11,6 +11,7 @@ from dbt.contracts.state import PreviousState
 from dbt_common.context import get_invocation_context
 from msgspec.structs import replace
 
+from dbt_weir.bridge.connection import CONNECTION_LOST
 from dbt_weir.bridge.gate import Gate
 from dbt_weir.bridge.messages import WeirError, describe_crash, say
 from dbt_weir.bridge.overrides import VARIABLE
@@ -85,7 +86,9 @@ class Build:
         with _harmless("the summary could not be written"):
             if self.gate is None:
                 return self._trouble
-            checks = self.gate.summary(complete=self._complete, rejected=self.publisher.rejected_any)
+            cut_off = any(release.note.endswith(CONNECTION_LOST) for release in self.publisher.releases)
+            complete = self._complete and not cut_off
+            checks = self.gate.summary(complete=complete, rejected=self.publisher.rejected_any)
             return "\n".join([checks, *self.publisher.summary()])
         return "not-verified"
 

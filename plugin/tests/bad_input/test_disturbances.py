@@ -218,7 +218,7 @@ def test_a_connection_that_is_lost_midway(tmp_path, monkeypatch):
         proxy.is_cut = False
         run = space.dbt("run", "--select", "sales")
         assert (run.statuses["sales"], CONNECTION_LOST in run.messages["sales"]) == ("error", True), run.log
-        assert "approved" not in run.log
+        assert run.summary.startswith("weir: not-verified"), run.log
         assert trino.query("select amount from sales") == [(10,)]
 
         proxy.cut_at, proxy.is_cut = None, False
