@@ -41,8 +41,10 @@ def _baseline_of_base(path: Path, head: Project) -> Baseline | None:
     """Artifacts do not hold it. It is known if it was copied beside them, or if they lie in a checkout of their own."""
     if path.with_name(BASELINE_NAME).exists():
         return find_baseline([path.parent])
-    root = find_root(path)
-    return find_baseline([root]) if root and root not in (head.root, Path.cwd()) else None
+    root, ours = find_root(path), head.policy.baseline.path
+    # A baseline that is kept outside the project's folder is missing from the base's too.
+    is_inside = ours is not None and ours.parent.resolve() == head.root
+    return find_baseline([root]) if root and root != head.root and is_inside else None
 
 
 def _policy_of_base(path: Path, evidence: Evidence | None, head: Project) -> PolicyFile | None:
