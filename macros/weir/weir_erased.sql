@@ -66,7 +66,7 @@
     {%- endif -%}
 
     {%- set home = adapter.quote(database) ~ '.' ~ adapter.quote(schema) -%}
-    {%- set exact = 'trim(cast(' ~ column ~ ' as varchar))' -%}
+    {%- set exact = 'trim(regexp_replace(regexp_replace(cast(' ~ column ~ " as varchar), '^\\s+', ''), '\\s+$', ''))" -%}
     {%- set folded = 'regexp_replace(lower(' ~ exact ~ "), '^0*([0-9]+)([.]0*)?$', '" ~ ('$1' if on_trino else '\\1') ~ "')" -%}
     {%- set digests = [] -%}
     {%- for spelling, text in (('exact', exact), ('any', folded)) -%}

@@ -70,7 +70,9 @@ class DbtSite:
             for key, seed in nodes.items()
             if seed.resource_type == "seed"
         }
-        return Extras(tests, seeds)
+        unused = (node for versions in self._dbt.manifest.disabled.values() for node in versions)
+        disabled = [str(relation(config, node)) for node in unused if getattr(node, "alias", None)]
+        return Extras(tests, seeds, disabled)
 
     @cached_property
     def _parsed(self) -> Parsed:

@@ -55,7 +55,9 @@ class Erased:
 
 
 def _searches(facts: Facts, node_id: str, subject: str) -> Iterator[Search]:
-    """A model with their data and no key is judged by the nearest tables above it that have one."""
+    """A model with data that none of its keys finds is judged by the nearest tables above it in which one does."""
+    from dbt_weir.analysis.belonging import strays
+
     pending, seen = [node_id], {node_id}
     while pending:
         node = facts.model(pending.pop()).node
@@ -66,6 +68,8 @@ def _searches(facts: Facts, node_id: str, subject: str) -> Iterator[Search]:
             # A deferred parent is read under its other name.
             if node.id == node_id or len(node.relations) == 1:
                 yield subject, None if node.id == node_id else node.relations[0], keys
-        elif not applies_record(node):
+            if not strays(facts, node.id, subject):
+                continue
+        if not applies_record(node):
             pending += set(node.parents) - seen
             seen.update(node.parents)

@@ -99,7 +99,8 @@ class Finder(Struct, frozen=True, kw_only=True):
 
 
 def as_text(column: str) -> str:
-    return f"trim(cast({column} as varchar))"
+    # DuckDB's trim leaves a tab or a carriage return, which its cast to a number ignores.
+    return rf"trim(regexp_replace(regexp_replace(cast({column} as varchar), '^\s+', ''), '\s+$', ''))"
 
 
 class Record:

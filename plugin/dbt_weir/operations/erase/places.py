@@ -7,8 +7,10 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from dbt_weir.analysis.belonging import people_in, strays
 from dbt_weir.analysis.facts import Facts
 from dbt_weir.analysis.subjects import Holding, holding
+from dbt_weir.checks.pii import is_unanswered_suspect
 from dbt_weir.operations.erase.catalog import Catalog, Listed, name_of
 from dbt_weir.operations.releases.store import REJECTED, SUFFIX, table_prefix
 from dbt_weir.project.model import Erasure, Kind, Node
@@ -19,6 +21,8 @@ from dbt_weir.reports.terminal import some
 Obstacle = tuple[str, str]
 # dbt's names for what it builds beside a table. A batch's has the batch's id after it.
 _DBT_SPARE = re.compile(r"(.+?)__dbt_(?:tmp|backup|int)\w*")
+# What dbt's own tests call the value that failed, in a table of stored failures.
+_TESTED = {"unique_field", "value_field", "from_field"}
 _AGAIN = "then run this again"
 _FILE_HOLDS = ("its file still has their rows", f"apply weir_is_erased upstream or remove stale files, {_AGAIN}")
 _VIEW_SHOWS = ("it still shows their rows", f"erase what it reads, or apply weir_is_erased in it, {_AGAIN}")
@@ -44,6 +48,8 @@ class Extras(Struct, frozen=True):
     tests: Sequence[StoredTest] = ()
     # By unique id, each seed's file and its delimiter.
     seeds: Mapping[str, tuple[Path, str]] = {}
+    # The relations of disabled nodes, whose schemas may hold what they left.
+    disabled: Sequence[str] = ()
 
 
 class Place(Struct, frozen=True, kw_only=True):
@@ -57,6 +63,10 @@ class Place(Struct, frozen=True, kw_only=True):
     # What pseudonymising overwrites, and the hashes of the id that it hashes again.
     personal: tuple[str, ...] = ()
     hashed: tuple[str, ...] = ()
+    # By lower-case personal column, the keys of the people whom it is about, where that is not all of the keys.
+    owners: Mapping[str, tuple[str, ...]] = {}
+    # The columns that may be about somebody whose id is in none of its keys.
+    strays: tuple[str, ...] = ()
     # No key finds all of the person's data in it, so it is clean only if it was built from clean parents.
     opaque: bool = False
     # What stands whatever its rows are, and what stands if the person's are there.
@@ -88,7 +98,8 @@ def schemas_of(facts: Facts, subject: str, extras: Extras) -> set[tuple[str, str
 
 def _written_schemas(facts: Facts, extras: Extras) -> set[tuple[str, str]]:
     nodes = [node for node in facts.project.nodes.values() if node.kind is not Kind.SOURCE and node.relations]
-    names = map(name_of, [*(node.relations[0] for node in nodes), *(test.relation for test in extras.tests)])
+    tests = (test.relation for test in extras.tests)
+    names = map(name_of, [*(node.relations[0] for node in nodes), *tests, *extras.disabled])
     return {(name[0], name[1] + ending) for name in names if name for ending in ("", SUFFIX)}
 
 
@@ -106,7 +117,7 @@ def find_places(facts: Facts, subject: str, catalog: Catalog, extras: Extras) ->
             places += [_seed_file(node, keys)] if held[node_id].strategy is not Erasure.SHRED else []
     places += _stored_failures(held, catalog, extras)
     places += _rejected_rows(catalog)
-    return [*places, *_unowned(facts, places, catalog, extras)]
+    return [*places, *_unowned(facts, subject, places, catalog, extras)]
 
 
 def _own_place(facts: Facts, node: Node, subject: str, catalog: Catalog) -> Place | None:
@@ -154,8 +165,11 @@ def _planned(facts: Facts, node: Node, subject: str, listed: Listed | None) -> P
         return replace(place, action=Action.CHECK, doubt=("it holds personal data, and no key to find it by", cure))
     if not keys:
         return replace(place, action=Action.REBUILD, opaque=True, if_found=None)
+    doubt = place.doubt or _untagged(facts, node, held, listed)
+    place = replace(place, strays=tuple(strays(facts, node.id, subject)), doubt=doubt)
+    is_opaque = bool(place.strays) or any(of == subject for c in held.columns.values() for _, of in c.inner_keys)
     if place.action is not Action.PSEUDONYMISE:
-        return replace(place, opaque=any(of == subject for c in held.columns.values() for _, of in c.inner_keys))
+        return replace(place, opaque=is_opaque)
     derived = [column.name for column in held.columns.values() if subject in column.derived_from]
     row_id = [name for name in derived if node.snapshot and name.lower() == node.snapshot.columns[0].lower()]
     every_key = {column.name for column in held.columns.values() if column.key_of}
@@ -164,10 +178,29 @@ def _planned(facts: Facts, node: Node, subject: str, listed: Listed | None) -> P
     computed = set(derived).difference(row_id, personal)
     # It may hold a copy of the very key that shredding destroys.
     sees_keys = node.has_query and held.sees_keys
-    place = replace(place, personal=tuple(personal), hashed=tuple(row_id))
-    if computed or sees_keys or _strange_columns(facts, node, listed):
+    owners = {
+        name: tuple(key for key in keys if any(key.lower() in person for person in people))
+        for name, people in people_in(facts, node.id, subject).items()
+    }
+    # What stands beside their id and may be somebody else's is left to the rebuild.
+    personal = [name for name in personal if owners.get(name.lower(), keys)]
+    owners = {name: own for name, own in owners.items() if own and own != keys}
+    place = replace(place, personal=tuple(personal), hashed=tuple(row_id), owners=owners)
+    if is_opaque or computed or sees_keys or _strange_columns(facts, node, listed):
         return replace(place, opaque=True, if_found=_COMES_BACK)
     return place
+
+
+def _untagged(facts: Facts, node: Node, held: Holding, listed: Listed | None) -> Obstacle | None:
+    """Pseudonymising keeps what has no tag, and with no tag at all no copy is followed."""
+    if node.has_query or listed is None or (held.has_personal_data and held.strategy is not Erasure.PSEUDONYMISE):
+        return None
+    twin = facts.twin(node)
+    models = [facts.model(each.id) for each in (node, twin) if each]
+    unknown = (name for name in listed.fields if name not in held.columns)
+    names = [name for name in unknown if all(is_unanswered_suspect(model, name) for model in models)]
+    cure = f"tag it `pii: true` or say `pii: false`, {_AGAIN}"
+    return (f"{some(names)} looks personal and has no tag, so it is not followed", cure) if names else None
 
 
 def _strange_columns(facts: Facts, node: Node, listed: Listed | None) -> list[str]:
@@ -249,23 +282,47 @@ def _rejected_rows(catalog: Catalog) -> Iterator[Place]:
             )
 
 
-def _unowned(facts: Facts, places: Sequence[Place], catalog: Catalog, extras: Extras) -> Iterator[Place]:
-    """Such as a renamed model's old table. Only a column's name says that it is a key, so weir changes none."""
-    names = {key.lower() for place in places for key in place.keys} - {"id"}
-    relations = [*(n.relations[0] for n in facts.project.nodes.values() if n.relations), *(p.relation for p in places)]
-    owned, schemas = set(map(name_of, relations)), _written_schemas(facts, extras)
-    shredded = tuple(table_prefix("kept", p.node) for p in places if p.node and p.action is Action.SHRED)
-    found = "it has their ids, and no model owns it", f"drop it or delete those rows, {_AGAIN}"
-    for name, listed in catalog.relations.items():
-        keys = tuple(field.name for key, field in listed.fields.items() if key in names)
-        if keys and name not in owned and name[:2] in schemas and not (listed.is_view or name[2].startswith(shredded)):
+def _unowned(facts: Facts, subject: str, places: Sequence[Place], catalog: Catalog, extras: Extras) -> Iterator[Place]:
+    """Such as a renamed model's old table, or the columns that a model's SQL has lost since it was built.
+
+    Only a column's name says what it holds, so weir changes none.
+    """
+    key_names = {key.lower() for place in places for key in place.keys}
+    personal = {name.lower() for held in concerned(facts, subject).values() for name in held.personal(subject)}
+    for listed, columns in _unexplained(facts, places, catalog, extras):
+        is_record = listed.name[1].endswith(SUFFIX) and not listed.name[2].startswith(("kept_", "stage_"))
+        suspects = [] if is_record else sorted(columns & (personal | _TESTED))
+        # Alone, `id` could be anything's.
+        keys = tuple(listed.fields[key].name for key in sorted(columns & key_names) if suspects or key != "id")
+        cure = f"drop it, build its model again, or declare it as a source, {_AGAIN}"
+        doubt = f"no model explains its column {some(suspects)}, and it has no key to find them by", cure
+        if keys or suspects:
             yield Place(
                 node=None,
-                name=".".join(name[1:]),
+                name=".".join(listed.name[1:]),
                 relation=listed.sql,
                 kind=Copy.UNOWNED,
                 action=Action.CHECK,
                 listed=listed,
                 keys=keys,
-                if_found=found,
+                doubt=None if keys else doubt,
+                if_found=("it has their ids, and no model owns it", f"drop it or delete those rows, {_AGAIN}"),
             )
+
+
+def _unexplained(
+    facts: Facts, places: Sequence[Place], catalog: Catalog, extras: Extras
+) -> Iterator[tuple[Listed, set[str]]]:
+    """The other tables of the schemas that dbt writes, each with the columns of which lineage knows nothing."""
+    nodes = [node for node in facts.project.nodes.values() if node.relations and node.materialized != "ephemeral"]
+    owners = {name_of(node.relations[0]): node for node in nodes}
+    copied = {table_prefix(kind, node.id): node for node in nodes for kind in ("kept", "stage")}
+    known = set(map(name_of, [*(place.relation for place in places), *(test.relation for test in extras.tests)]))
+    schemas = _written_schemas(facts, extras)
+    for name, listed in catalog.relations.items():
+        if name in known or name[:2] not in schemas or listed.is_view:
+            continue
+        spare = _DBT_SPARE.fullmatch(name[2])
+        owner = owners.get((name[0], name[1], spare[1]) if spare else name)
+        owner = owner or next((node for prefix, node in copied.items() if name[2].startswith(prefix)), None)
+        yield listed, set(_strange_columns(facts, owner, listed) if owner else listed.fields)

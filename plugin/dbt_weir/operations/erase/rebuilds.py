@@ -54,9 +54,11 @@ class Rebuilds:
         if sight.error or (place.doubt and place.action is not Action.REBUILD):
             return None
         if place.kind is Copy.FILE and not place.opaque:
-            return self._rebuild(place, node.parents, node) if sight.rows else self._erased_at
+            return self._rebuild(place, node.parents, node) if sight.rows or sight.refilled else self._erased_at
         if holds(sight):
             return None
+        if place.kind is Copy.VIEW and place.strays:
+            return self._after(node.parents)
         if not place.opaque or sight.is_empty:
             return self._erased_at
         if node.kind in (Kind.SOURCE, Kind.SEED):
@@ -67,6 +69,8 @@ class Rebuilds:
 
     def _rebuild(self, place: Place, parents: Sequence[str], node: Node | None) -> datetime | None:
         started, lead = now(), "no key finds all of their data in it" if place.opaque else "it must be written again"
+        if place.strays:
+            lead = f"{some(place.strays)} may be about somebody whose id is not in the row"
         if dirty := [self._nodes[key].name for key in parents if self._clean.get(key, started) is None]:
             obstacle: Obstacle | None = f"it is built from {some(dirty)}, which may hold them", "cure that first"
         elif not (obstacle := self._survey.unsafe_to_run(node) if node else None):

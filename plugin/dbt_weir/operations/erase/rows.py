@@ -26,13 +26,24 @@ _ERASED = "erased"
 
 def theirs(place: Place, finder: Finder, required: Collection[str]) -> str:
     """The condition for the rows that are still to be erased. `required` names the columns that may not be NULL."""
-    keys = [quoted(key) for key in place.keys]
-    erased = finder.erased(keys)
-    if place.action is not Action.PSEUDONYMISE or place.kind is not Copy.SOURCE or not _personal(place):
+    erased = finder.erased([quoted(key) for key in place.keys])
+    if place.action is not Action.PSEUDONYMISE or place.kind is not Copy.SOURCE:
         return erased
     # A column may have been tagged since. In a model, though, a rebuild may compute a value from the blanks.
-    filled = " or ".join(_is_filled(field, required) for field in _personal(place))
-    return f"({erased} or ({finder.pseudonymous(keys)} and ({filled})))"
+    return f"({erased} or {refilled(place, finder, required)})"
+
+
+def refilled(place: Place, finder: Finder, required: Collection[str]) -> str:
+    """The condition for the rows that have a person's pseudonym, and a value in one of that person's columns."""
+    filled: dict[tuple[str, ...], list[str]] = {}
+    for field in _personal(place):
+        filled.setdefault(_owners(place, field), []).append(_is_filled(field, required))
+    tests = (f"({finder.pseudonymous(keys)} and ({' or '.join(each)}))" for keys, each in filled.items())
+    return f"({' or '.join(tests) or 'false'})"
+
+
+def _owners(place: Place, field: Field) -> tuple[str, ...]:
+    return tuple(map(quoted, place.owners.get(field.name.lower(), place.keys)))
 
 
 def change(place: Place, finder: Finder, required: Collection[str]) -> str:
@@ -46,12 +57,22 @@ def change(place: Place, finder: Finder, required: Collection[str]) -> str:
         key.name: f"coalesce(cast({pseudonym} as {key.type}), {quoted(key.name)})"
         for key, pseudonym in zip(keys, pseudonyms, strict=True)
     }
-    # With the pseudonym in it, a column that is unique for each person stays so.
-    text = f"'{_ERASED}' || coalesce({', '.join(pseudonyms)}, {as_text(quoted(keys[0].name))}, '')"
-    values |= {field.name: _blank(field, required) or text for field in _personal(place)}
+    values |= {field.name: _overwritten(place, field, finder, required) for field in _personal(place)}
     values |= {name: finder.digest(as_text(quoted(name)), Spelling.EXACT) for name in place.hashed}
     settings = ", ".join(f"{quoted(name)} = {value}" for name, value in values.items())
+    if place.kind is not Copy.SOURCE:
+        condition += f" or {refilled(place, finder, required)}"
     return f"update {place.relation} set {settings} where {condition}"
+
+
+def _overwritten(place: Place, field: Field, finder: Finder, required: Collection[str]) -> str:
+    keys = _owners(place, field)
+    # With the pseudonym in it, a column that is unique for each person stays so.
+    text = f"'{_ERASED}' || coalesce({', '.join(map(finder.pseudonym, keys))}, {as_text(keys[0])}, '')"
+    blank = _blank(field, required) or text
+    if len(keys) == len(place.keys):
+        return blank
+    return f"case when {finder.erased(keys)} or {finder.pseudonymous(keys)} then {blank} else {quoted(field.name)} end"
 
 
 def _personal(place: Place) -> list[Field]:

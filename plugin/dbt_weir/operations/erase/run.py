@@ -148,7 +148,7 @@ class Erasure:
 
     def _change_rows(self) -> None:
         """Children first. A foreign key may still hold a row back until another table has changed."""
-        waiting = [sight for sight in reversed(self._before) if sight.rows and sight.place.action in _IN_PLACE]
+        waiting = [s for s in reversed(self._before) if (s.rows or s.refilled) and s.place.action in _IN_PLACE]
         while waiting:
             failed = [sight for sight in waiting if not self._attempt(sight.place, self._change)]
             waiting = failed if len(failed) < len(waiting) else []
@@ -199,7 +199,7 @@ class Erasure:
             return bool(sight.place.keys and self._look(sight.place).rows != 0)
 
         rebuilds = Rebuilds(self._site, self._survey, erased_at, build)
-        needed = any(sight.place.opaque or (sight.place.kind is Copy.FILE and sight.rows) for sight in self._before)
+        needed = any(s.place.opaque or (s.place.kind is Copy.FILE and (s.rows or s.refilled)) for s in self._before)
         rebuilds.walk(self._before if needed else (), lambda sight: bool(sight.rows) and holds(sight))
         for sight in self._before:
             if sight.place.relation in rebuilds.outdated:
@@ -228,7 +228,7 @@ class Erasure:
             failure = self._failed.get(place.relation)
             found = failure or rebuilds.left.get(place.relation) or place.if_found or ("it has their rows", _AGAIN)
             left = sight.error or (found if sight.rows or place.relation in rebuilds.outdated else None)
-            left = left or place.doubt or rebuilds.left.get(place.relation)
+            left = left or (failure if sight.refilled else None) or place.doubt or rebuilds.left.get(place.relation)
             left = left or (failure if sight.past or sight.past.replaced_files else None)
             left = left or (_past_obstacle(sight) if sight.past else None)
             if place.opaque and place.relation not in steps and not (sight.is_empty or self._is_ours(place, rebuilds)):
@@ -244,6 +244,13 @@ class Erasure:
         return place.kind is Copy.KEPT_RELEASE and node is not None and node.relations[0] in rebuilds.rebuilt
 
     def _warnings(self) -> Iterator[str]:
+        for sight in self._before:
+            place = sight.place
+            if sight.rows and len(place.keys) > 1 and place.kind is Copy.SOURCE and place.action in _IN_PLACE:
+                yield (
+                    f"{place.name} has several keys ({some(place.keys)}). A row is erased if any of them has the id,"
+                    " even if the rest of it is about somebody else."
+                )
         versioned = [s for s in self._before if s.place.action is not Action.CHECK and s.place.is_table]
         if self._engine.keeps_snapshots and versioned:
             yield (
@@ -285,7 +292,7 @@ def _step(sight: Sight, rebuilds: Rebuilds, left: Obstacle | None) -> Step:
         relation=place.relation,
         kind=place.kind,
         action=action,
-        rows=sight.rows,
+        rows=None if sight.rows is None else sight.rows + sight.refilled,
         snapshots=sight.past.snapshots,
         left=cause,
         help=cure,

@@ -54,6 +54,8 @@ class Sight(Struct, frozen=True):
     # The people's rows. None where no key finds them.
     rows: int | None = None
     is_empty: bool = False
+    # A model's rows with a pseudonym beside a personal value, which a re-delivery or the model's own SQL put there.
+    refilled: int = 0
     past: Past = Past()
     error: Obstacle | None = None
 
@@ -98,13 +100,17 @@ class Survey:
             return Sight(place, sum(any(map(is_theirs, row)) for row in cells))
         if place.kind is Copy.REJECTED_ROWS:
             return Sight(place, len(self.samples(place, is_theirs)))
-        query, found = self._site.connection.query, None
-        if place.keys:
-            [(found,)] = query(
-                f"select count(*) from {place.relation} where {rows.theirs(place, finder, self.required)}"
-            )
+        query = self._site.connection.query
+
+        def count(condition: str) -> int:
+            return int(query(f"select count(*) from {place.relation} where {condition}")[0][0])
+
+        if place.kind is Copy.UNOWNED and place.doubt and not query(f"select 1 from {place.relation} limit 1"):
+            return Sight(replace(place, doubt=None), is_empty=True)
+        found = count(rows.theirs(place, finder, self.required)) if place.keys else None
         is_empty = place.opaque and place.is_table and not query(f"select 1 from {place.relation} limit 1")
-        return Sight(place, found, is_empty)
+        may_refill = place.keys and place.personal and place.kind not in (Copy.SOURCE, Copy.VIEW)
+        return Sight(place, found, is_empty, count(rows.refilled(place, finder, self.required)) if may_refill else 0)
 
     def history(self, node: Node) -> list[Release]:
         return read_history(self._site.connection, store_of(node, self._site.facts.project.adapter), node.id)

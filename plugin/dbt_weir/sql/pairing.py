@@ -1,0 +1,48 @@
+"""A trace that also records what ties the columns of one row together: a join's equalities and a window's partition."""
+
+from collections.abc import Iterator, Sequence
+
+from sqlglot import exp
+
+from dbt_weir.sql.bounds import operands
+from dbt_weir.sql.expressions import evaluate
+from dbt_weir.sql.joins import Joined
+from dbt_weir.sql.scope import Scope
+from dbt_weir.sql.shapes import Shape
+from dbt_weir.sql.stars import Output
+from dbt_weir.sql.tracer import Tracer
+from dbt_weir.sql.values import Flow, Value
+
+# A stage or a node, and one of its columns in lower case.
+Spot = tuple[str, str]
+
+
+class Pairing(Tracer):
+    def __init__(self, node: str) -> None:
+        super().__init__(node)
+        # By stage: the columns that are equal in each of its rows.
+        self.equal: dict[str, list[set[Spot]]] = {}
+        # By stage and output: for each window in it, the columns that partition it.
+        self.partitions: dict[Spot, list[set[Spot]]] = {}
+
+    def select(self, select: exp.Expr, scope: Scope, joined: Joined, outputs: Sequence[Output], shape: Shape) -> Shape:
+        stage = self._name(select)
+        tests = (part.unnest() for condition, _ in joined.filters for part in operands(condition))
+        equalities = (test for test in tests if isinstance(test, exp.EQ | exp.NullSafeEQ))
+        pairs = [[evaluate(side, scope) for side in test.iter_expressions()] for test in equalities]
+        pairs += ([source.values[index] for source, index in (left, right)] for left, right, _ in joined.using)
+        self.equal[stage] = [spots(*pair) for pair in pairs if all(len(spots(side)) == 1 for side in pair)]
+        for name, output in zip(shape.names, outputs, strict=False):
+            windows = output.expression.find_all(exp.Window) if output.expression else ()
+            self.partitions[stage, name.lower()] = [spots(*_partition(window, scope)) for window in windows]
+        return super().select(select, scope, joined, outputs, shape)
+
+
+def spots(*values: Value) -> set[Spot]:
+    """The columns whose contents reach these values."""
+    return {(edge.node, edge.column.lower()) for value in values for edge in value.edges if edge.flow <= Flow.DERIVED}
+
+
+def _partition(window: exp.Expr, scope: Scope) -> Iterator[Value]:
+    for definition in filter(None, [window, scope.named_windows.get(window.alias.lower())]):
+        yield from (evaluate(part, scope) for part in definition.args.get("partition_by") or ())

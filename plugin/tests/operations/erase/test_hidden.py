@@ -1,0 +1,84 @@
+"""Data that is away from its own id: on another's row, beside a pseudonym, or in a table that was left behind."""
+
+import pytest
+
+from erasing import ID, MARKERS, OTHER, SOURCES, club, contents, erase, holders, left
+
+pytestmark = pytest.mark.slow
+
+REFERRED = """\
+select giver, email as taker_email from {{ source('raw', 'referrals') }}
+join {{ source('raw', 'members') }} on member_id = taker
+"""
+MORE_SOURCES = """\
+      - name: referrals
+        config: {meta: {erasure: delete}}
+        columns: [{name: giver, config: &member {meta: {subject: member}}}, {name: taker, config: *member}]
+      - name: calls
+        config: {meta: {erasure: pseudonymise}}
+        columns: [*key]
+"""
+MORE = {
+    "models/sources.yml": SOURCES + MORE_SOURCES,
+    "models/referred.sql": "{{ config(materialized='table', tags=['gated']) }}" + REFERRED,
+    "models/referred_log.sql": "{{ config(materialized='incremental') }}" + REFERRED,
+    "models/neighbours.sql": """\
+        {{ config(materialized='table', meta={'erasure': 'pseudonymise'}) }}
+        select a.member_id, a.email, b.member_id as neighbour_id, b.email as neighbour_email
+        from {{ ref('members') }} as a join {{ ref('members') }} as b on a.member_id < b.member_id
+    """,
+    # It applies the record to the id, and forgets the phone.
+    "models/careless.sql": """\
+        {{ config(materialized='table') }}
+        select {{ weir_pseudonymised('member', 'member_id') }} as member_id, phone from {{ source('raw', 'fees') }}
+    """,
+    "models/slimmed.sql": "{{ config(materialized='table') }} select 1 as one",
+    "models/switched_off.sql": "{{ config(materialized='table', enabled=false, schema='old') }} select 1 as one",
+}
+SETUP = f"""
+create table main_raw.referrals as select {OTHER} as giver, {ID} as taker;
+create table main_raw.calls as select {ID} as member_id, '555-0100' as phone_number;
+insert into main_raw.fees values (5, '{ID}' || chr(13), 'Zelda Qqmarker', null, 1);
+create schema main_old; create table main_old.switched_off as select email from main_raw.members;
+create table removed_test as select email as unique_field from main_raw.members;
+create table emptied as select email from main_raw.members limit 0;
+create table products as select {ID} as id
+"""
+
+
+def test_their_data_is_found_away_from_their_id_and_nobody_elses_is_touched(tmp_path):
+    space = club(tmp_path, MORE, SETUP)
+    space.query("create or replace table slimmed as select 1 as one, email from members")
+
+    done = erase(space, "--id", ID, "--apply")
+
+    causes = {
+        "referred_log": "taker_email may be about somebody whose id is not in the row",
+        "raw.calls": "phone_number looks personal",
+        "main_old.switched_off": "no model explains its column email",
+        "main.removed_test": "no model explains its column unique_field",
+        "main.slimmed": "no model explains its column email",
+    }
+    assert (done.code, left(done).keys()) == (3, causes.keys())
+    assert [name for name, cause in causes.items() if cause not in left(done)[name]] == []
+    assert "raw.referrals has several keys" in done.err
+    named = {"main.referred_log", "main_old.switched_off", "main.removed_test", "main.slimmed"}
+    assert holders(contents(space), MARKERS) == named
+    assert space.query("select email, neighbour_email from neighbours") == [(None, "other@example.com")]
+
+    space.query(";".join(f"drop table {name}" for name in named))
+    space.edit("models/sources.yml", MORE_SOURCES, MORE_SOURCES.replace("pseudonymise", "delete"))
+    space.query(f"""
+        alter table main_raw.calls drop column phone_number;
+        insert into main_raw.members values ({ID}, 'zelda@qqmarker.example');
+        insert into main_raw.referrals values ({OTHER}, {ID});
+        insert into main_raw.fees values (6, chr(9) || '{ID}', 'Zelda Qqmarker', '555-qqmarker', 1)
+    """)
+    run = space.dbt("run", "--select", "referred", "careless")
+    assert "would bring back an erased member" in run.messages["referred"]
+    assert space.query("select count(*) from careless where member_id like '-%' and phone is not null") == [(1,)]
+
+    again = erase(space, "--apply")
+
+    assert (again.code, left(again)) == (0, {})
+    assert holders(contents(space), MARKERS) == set()
