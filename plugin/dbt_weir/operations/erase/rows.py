@@ -19,6 +19,7 @@ _TEXT = re.compile(r"(?:var)?char(?:\(\d+\))?", re.IGNORECASE)
 _FILLERS = {
     r"date|timestamp.*": "'1970-01-01'",
     r"boolean": "false",
+    r".*\[\]": "[]",
     r"u?(?:tiny|small|big|huge)?int(?:eger)?|decimal.*|double|real|float": "0",
 }
 _ERASED = "erased"

@@ -16,7 +16,7 @@ MORE_SOURCES = """\
         columns: [{name: giver, config: &member {meta: {subject: member}}}, {name: taker, config: *member}]
       - name: calls
         config: {meta: {erasure: pseudonymise}}
-        columns: [*key]
+        columns: [*key, {name: aka, config: {meta: {pii: name}}}]
 """
 MORE = {
     "models/sources.yml": SOURCES + MORE_SOURCES,
@@ -37,7 +37,8 @@ MORE = {
 }
 SETUP = f"""
 create table main_raw.referrals as select {OTHER} as giver, {ID} as taker;
-create table main_raw.calls as select {ID} as member_id, '555-0100' as phone_number;
+create table main_raw.calls (member_id integer, phone_number varchar, aka varchar[] not null);
+insert into main_raw.calls values ({ID}, '555-0100', ['Zelda']);
 insert into main_raw.fees values (5, '{ID}' || chr(13), 'Zelda Qqmarker', null, 1);
 create schema main_old; create table main_old.switched_off as select email from main_raw.members;
 create table removed_test as select email as unique_field from main_raw.members;
@@ -67,7 +68,6 @@ def test_their_data_is_found_away_from_their_id_and_nobody_elses_is_touched(tmp_
     assert space.query("select email, neighbour_email from neighbours") == [(None, "other@example.com")]
 
     space.query(";".join(f"drop table {name}" for name in named))
-    space.edit("models/sources.yml", MORE_SOURCES, MORE_SOURCES.replace("pseudonymise", "delete"))
     space.query(f"""
         alter table main_raw.calls drop column phone_number;
         insert into main_raw.members values ({ID}, 'zelda@qqmarker.example');
