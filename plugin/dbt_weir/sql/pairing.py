@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 
 from sqlglot import exp
 
-from dbt_weir.sql.bounds import operands
 from dbt_weir.sql.expressions import evaluate
 from dbt_weir.sql.joins import Joined
 from dbt_weir.sql.scope import Scope
 from dbt_weir.sql.shapes import Shape
 from dbt_weir.sql.stars import Output
 from dbt_weir.sql.tracer import Tracer
+from dbt_weir.sql.trees import operands
 from dbt_weir.sql.values import Flow, Value
 
 # A stage or a node, and one of its columns in lower case.
