@@ -7,6 +7,20 @@ from filelock import FileLock
 from workspace import Workspace
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _quicker_dbt():
+    """For the commands that run in this process."""
+    from dbt_common.behavior_flags import BehaviorFlagRendered
+    from dbt_common.tests import enable_test_caching
+
+    # Each command parses the project anew, and most of that time goes to dbt's own macros.
+    enable_test_caching()
+    with pytest.MonkeyPatch.context() as patch:
+        # To word a warning, dbt searches every module for each frame of the stack. Under xdist that takes seconds.
+        patch.setattr(BehaviorFlagRendered, "_default_source", staticmethod(lambda: "dbt"))
+        yield
+
+
 @pytest.fixture(scope="session")
 def built_reference(tmp_path_factory):
     """The reference warehouse after one `dbt build`, whose output is in build.log. Read it, or change a copy."""

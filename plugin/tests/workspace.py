@@ -83,10 +83,7 @@ class Workspace:
         """Runs in this process, which spares importing dbt each time."""
         from dbt.adapters.duckdb.connections import DuckDBConnectionManager
         from dbt.cli.main import dbtRunner
-        from dbt_common.tests import enable_test_caching
 
-        # Each command parses the project anew, and most of that time goes to dbt's own macros.
-        enable_test_caching()
         lines = []
 
         def keep(event):
