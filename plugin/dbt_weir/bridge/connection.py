@@ -42,12 +42,8 @@ class AdapterConnection:
         self._adapter = adapter
 
     def query(self, sql: str) -> Sequence[Sequence[Any]]:
-        connections = self._adapter.connections
         try:
-            # adapter.execute() would pass the rows through agate, which is slow and changes their types.
-            if has_cursors(connections):
-                return list(connections.add_select_query(sql)[1].fetchall())
-            return [tuple(row) for row in self._adapter.execute(sql, fetch=True)[1]]
+            return fetch(self._adapter, sql)[1]
         except Exception as error:
             raise QueryError(recover(self._adapter, error)) from None
 
@@ -61,9 +57,16 @@ class AdapterConnection:
             return self.query(sql)
 
 
-def has_cursors(connections: Any) -> bool:
-    """Every connection manager has add_select_query, but in one with no add_query, such as BigQuery's, it raises."""
-    return hasattr(connections, "add_query")
+def fetch(adapter: Any, sql: str) -> tuple[list[str], Sequence[Sequence[Any]]]:
+    """The names of the columns, and the rows. It raises what the adapter raises."""
+    # adapter.execute() passes the rows through agate, which is slow and changes their types. But add_select_query
+    # raises in a connection manager with no add_query, such as BigQuery's.
+    if hasattr(adapter.connections, "add_query"):
+        cursor = adapter.connections.add_select_query(sql)[1]
+        rows = list(cursor.fetchall())
+        return [column[0] for column in cursor.description or ()], rows
+    table = adapter.execute(sql, fetch=True)[1]
+    return list(table.column_names), [tuple(row) for row in table]
 
 
 def undisturbed(adapter: Any, work: Callable[[], T]) -> T:

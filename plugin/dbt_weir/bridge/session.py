@@ -8,7 +8,7 @@ from typing import Any
 
 from dbt.mp_context import get_mp_context
 
-from dbt_weir.bridge.connection import CONNECTION_LOST, RECONNECT, has_cursors, is_lost, without_data
+from dbt_weir.bridge.connection import CONNECTION_LOST, RECONNECT, fetch, is_lost, without_data
 from dbt_weir.errors import InputError
 from dbt_weir.ports import QueryError
 
@@ -44,10 +44,7 @@ class OwnConnection:
 
     def query(self, sql: str) -> Sequence[Sequence[Any]]:
         with self._committed(), self._errors():
-            # adapter.execute() would pass the rows through agate, which is slow and changes their types.
-            if has_cursors(self._connections):
-                return list(self._connections.add_select_query(sql)[1].fetchall())
-            return [tuple(row) for row in self.adapter.execute(sql, fetch=True)[1]]
+            return fetch(self.adapter, sql)[1]
 
     def execute(self, sql: str) -> None:
         with self._committed(), self._errors():

@@ -320,6 +320,24 @@ pii/no-key-table:
               columns:
                 - {name: id, config: {meta: {subject: customer}}}
 
+pii/unknown-subject:
+  given:
+    models/sources.yml: |
+      sources:
+        - name: raw
+          tables:
+            - name: people
+              config:
+                meta: {erasure: delete}
+              columns:
+                - {name: id, config: {meta: {subject: customer}}}
+  bad:
+    models/stg_people.sql: |
+      select id from {{ source('raw', 'people') }} where not {{ weir_is_erased('customers', 'id') }}
+  good:
+    models/stg_people.sql: |
+      select id from {{ source('raw', 'people') }} where not {{ weir_is_erased('customer', 'id') }}
+
 pii/not-allowed:
   given:
     models/sources.yml: *tagged_people

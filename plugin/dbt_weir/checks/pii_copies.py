@@ -3,6 +3,7 @@
 The analyses are imported inside the rules, so that a project with no personal data does not load them.
 """
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from dbt_weir.analysis.inventory import Limit
     from dbt_weir.analysis.personal import Personal
 
+_SUPPRESSED = r"""\bweir_(?:is_erased|pseudonymised)\s*\(\s*(?:subject\s*=\s*)?['"](\w+)['"]\s*,"""
 _LENGTHS = "write it as `400 days`, `18 months` or `forever`"
 
 
@@ -38,6 +40,33 @@ def _givers(model: Model) -> list[Model]:
 def _first_tagged(facts: Facts) -> str | None:
     tagged = (node for node in facts.project.nodes.values() if node.governed and any(c.pii for c in node.columns))
     return next((node.id for node in tagged if not facts.is_read_by_a_source(node)), None)
+
+
+def _subjects(facts: Facts) -> list[str]:
+    return sorted(
+        {column.subject for node in facts.project.nodes.values() for column in node.columns if column.subject}
+    )
+
+
+@rule(
+    "pii/unknown-subject",
+    default=FAIL,
+    applies=lambda model: "weir_" in model.node.raw_code and model.facts.has_subjects,
+)
+def suppressed_subjects_are_declared(model: Model) -> Iterator[Problem]:
+    """A model must suppress erased people under a subject that the project declares.
+
+    `weir erase` records each id under its subject. Under another word, `weir_is_erased` and `weir_pseudonymised` find
+    nobody, and the next delivery brings the people back.
+    """
+    known = model.facts.once(_subjects)
+    for name in re.findall(_SUPPRESSED, re.sub(r"(?s)\{#.*?(?:#\}|\Z)", "", model.node.raw_code)):
+        if name.lower() not in known:
+            cure = f"name one of {', '.join(known)}, or " if known else ""
+            cure += f"set `subject: {name}` on the column that has the id"
+            yield Problem(
+                f"suppresses the subject `{name}`, which no column declares", cure, subject=name, near=(name,)
+            )
 
 
 @rule("pii/no-erasure", default=WARN, applies=_has_tags)

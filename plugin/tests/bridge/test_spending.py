@@ -125,7 +125,7 @@ class Connections:
         assert "in ('q0', 'q1')" in sql
         if isinstance(self.history, Exception):
             raise self.history
-        return None, SimpleNamespace(fetchall=lambda: [self.history])
+        return None, SimpleNamespace(description=None, fetchall=lambda: [self.history])
 
     add_query = add_select_query
 

@@ -60,7 +60,7 @@ class Adapter:
             raise NotImplementedError("`add_select_query` is not implemented for this adapter!")
         self.dry.append(sql)
         rows = [(self.reply(sql),)]
-        return None, SimpleNamespace(fetchall=lambda: rows)
+        return None, SimpleNamespace(description=None, fetchall=lambda: rows)
 
     def parse_partition_by(self, raw):
         defaults = {"data_type": "date", "time_ingestion_partitioning": False, "copy_partitions": False}

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from dbt_weir.bridge.connection import has_cursors, undisturbed, without_data
+from dbt_weir.bridge.connection import fetch, undisturbed, without_data
 from dbt_weir.bridge.publication.ways import has_transactions
 from dbt_weir.ports import QueryError
 
@@ -20,15 +20,8 @@ class ThreadConnection:
         return self.fetch(sql)[1]
 
     def fetch(self, sql: str) -> tuple[list[str], Sequence[Sequence[Any]]]:
-        """The names of the columns, and the rows."""
-        connections = self._adapter.connections
         try:
-            if has_cursors(connections):
-                cursor = connections.add_select_query(sql)[1]
-                rows = cursor.fetchall()
-                return [column[0] for column in cursor.description], rows
-            table = self._adapter.execute(sql, fetch=True)[1]
-            return list(table.column_names), [tuple(row) for row in table]
+            return fetch(self._adapter, sql)
         except Exception as error:
             raise QueryError(without_data(str(error))) from None
 

@@ -4,7 +4,7 @@ import msgspec
 
 from dbt_weir.errors import InputError
 from dbt_weir.operations.erase.ledger import FORMAT, RECEIPTS, check_format
-from dbt_weir.operations.releases.store import Store, tables_in
+from dbt_weir.operations.releases.store import Store, decoded, tables_in
 from dbt_weir.ports import Connection, Writer
 from dbt_weir.reports.erasure import Receipt, State
 
@@ -21,11 +21,7 @@ def read_receipts(connection: Connection, ledger: Store) -> list[Receipt]:
     by_id: dict[str, Receipt] = {}
     for version, record in connection.query(f"select format_version, record from {ledger.relation(RECEIPTS)}"):
         check_format(version, ledger)
-        try:
-            receipt = msgspec.json.decode(record or "", type=Receipt)
-        except msgspec.DecodeError as error:
-            cure = "upgrade dbt-weir or, if the row was edited, remove it"
-            raise InputError(ledger.relation(RECEIPTS), f"has a receipt that cannot be read: {error}", cure) from None
+        receipt = decoded(record, Receipt, ledger.relation(RECEIPTS))
         if receipt.id not in by_id or receipt.decision is not State.UNFINISHED:
             by_id[receipt.id] = receipt
     return sorted(by_id.values(), key=lambda receipt: receipt.at)

@@ -5,9 +5,8 @@ from typing import Any
 
 import msgspec
 
-from dbt_weir.errors import InputError
 from dbt_weir.operations.releases.records import CHANGE_THE_TABLE, Outcome, Release, current
-from dbt_weir.operations.releases.store import FORMAT, HISTORY, Store, check_format, tables_in
+from dbt_weir.operations.releases.store import FORMAT, HISTORY, Store, check_format, decoded, tables_in
 from dbt_weir.ports import Connection, Writer
 
 
@@ -62,11 +61,7 @@ def _attempts(rows: Iterable[Sequence[Any]], store: Store) -> list[Release]:
     by_id: dict[str, Release] = {}
     for version, record in rows:
         check_format(version, store)
-        try:
-            release = msgspec.json.decode(record or "", type=Release)
-        except msgspec.DecodeError as error:
-            cure = "upgrade dbt-weir or, if the row was edited, remove it"
-            raise InputError(store.relation(HISTORY), f"has a record that cannot be read: {error}", cure) from None
+        release = decoded(record, Release, store.relation(HISTORY))
         if release.id not in by_id or release.outcome is not Outcome.UNSETTLED:
             by_id[release.id] = release
     return sorted(by_id.values(), key=lambda release: (release.number, release.at))

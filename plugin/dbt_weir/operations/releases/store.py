@@ -5,7 +5,9 @@ So they follow the table whichever target writes it, and share its database, whi
 
 import re
 from hashlib import sha256
+from typing import TypeVar
 
+import msgspec
 from msgspec import Struct
 
 from dbt_weir.errors import InputError
@@ -13,6 +15,8 @@ from dbt_weir.ports import Connection, Writer
 from dbt_weir.project.model import Node
 from dbt_weir.sql.quoting import text_literal, text_type
 from dbt_weir.warehouses.registry import warehouse_for
+
+T = TypeVar("T")
 
 SUFFIX = "_weir"
 HISTORY = "release_history"
@@ -95,6 +99,15 @@ def table_prefix(purpose: str, model: str) -> str:
     """How the names of one model's tables start. With a release's id they fit PostgreSQL's 63 characters."""
     name = re.sub(r"[^a-z0-9]+", "_", model.split(".", 2)[-1].lower())[:32]
     return f"{purpose}_{name}_{sha256(model.encode()).hexdigest()[:8]}_"
+
+
+def decoded(record: str | None, shape: type[T], relation: str) -> T:
+    """A row's JSON."""
+    try:
+        return msgspec.json.decode(record or "", type=shape)
+    except msgspec.DecodeError as error:
+        cure = "upgrade dbt-weir or, if the row was edited, remove it"
+        raise InputError(relation, f"has a record that cannot be read: {error}", cure) from None
 
 
 def check_format(version: int, store: Store) -> None:

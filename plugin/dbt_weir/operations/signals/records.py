@@ -6,8 +6,7 @@ from datetime import datetime
 import msgspec
 from msgspec import Struct
 
-from dbt_weir.errors import InputError
-from dbt_weir.operations.releases.store import FORMAT, Store, check_format, tables_in
+from dbt_weir.operations.releases.store import FORMAT, Store, check_format, decoded, tables_in
 from dbt_weir.ports import Connection, Writer
 from dbt_weir.project.model import Run
 from dbt_weir.sql.quoting import text_type
@@ -75,10 +74,6 @@ def read_signals(connection: Connection, store: Store, model: str, first_number:
         f" where model_id = {store.text(model)} and release_number >= {first_number}"
     ):
         check_format(version, store)
-        try:
-            run = msgspec.json.decode(record or "", type=Measured)
-        except msgspec.DecodeError as error:
-            cure = "upgrade dbt-weir or, if the row was edited, remove it"
-            raise InputError(store.relation(SIGNALS), f"has a record that cannot be read: {error}", cure) from None
+        run = decoded(record, Measured, store.relation(SIGNALS))
         found[run.release] = run
     return found
