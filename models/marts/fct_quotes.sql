@@ -51,6 +51,7 @@ select
     max(case when event_name = 'policy_bought' then occurred_at end) as bought_at,
     cast(max(case when event_name = 'policy_bought' then premium end) as decimal(12, 2)) as premium
 from steps
-where turn = 1
+-- The window holds already. Said of the key's own column, it lets a dry run see what the merge skips.
+where turn = 1 and started_on >= {{ window.start }}
 group by quote_id, started_on, visitor_id
 order by started_on
