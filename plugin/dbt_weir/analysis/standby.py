@@ -9,7 +9,7 @@ import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from importlib import import_module
+from pathlib import Path
 from typing import IO, NamedTuple, TypeVar
 
 T = TypeVar("T")
@@ -33,11 +33,11 @@ def spare_cores() -> int:
 
 
 @contextmanager
-def standing_by() -> Iterator[None]:
+def standing_by(manifest: Path) -> Iterator[None]:
     if spare_cores() and "sqlglot" not in sys.modules:
         # With no room for another process, this one does the work.
         with suppress(OSError):
-            _running.append(_fork())
+            _running.append(_fork(manifest))
     try:
         yield
     finally:
@@ -68,7 +68,7 @@ def dismiss() -> None:
             os.waitpid(process.pid, 0)
 
 
-def _fork() -> _Process:
+def _fork(manifest: Path) -> _Process:
     (hear, tell), (learn, reply) = os.pipe(), os.pipe()
     if pid := os.fork():
         os.close(hear)
@@ -78,13 +78,22 @@ def _fork() -> _Process:
     try:
         os.close(tell)
         os.close(learn)
+        _warm_up(manifest)
         _serve(os.fdopen(hear, "rb"), os.fdopen(reply, "wb"))
     finally:
         os._exit(0)
 
 
+def _warm_up(manifest: Path) -> None:
+    """The parser imports a dialect when it first meets it."""
+    from dbt_weir.project.artifacts import likely_adapter
+    from dbt_weir.sql.query import analyse
+    from dbt_weir.warehouses.registry import warehouse_for
+
+    analyse("select 1", warehouse_for(likely_adapter(manifest)).dialect, ())
+
+
 def _serve(questions: IO[bytes], answers: IO[bytes]) -> None:
-    import_module("dbt_weir.sql.query")
     while True:
         function, arguments = pickle.load(questions)
         pickle.dump(function(*arguments), answers)

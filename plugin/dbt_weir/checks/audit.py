@@ -179,23 +179,21 @@ class _Run:
     def inspect(self, model: Model) -> None:
         undecided = set()
         for rule in self._rules:
-            for problem in self._problems(rule, model):
+            found: dict[Problem, None] = {}
+            try:
+                if not rule.applies(model):
+                    continue
+                self.applied.add(rule.check)
+                for problem in rule.inspect(model):
+                    found[problem] = None
+            except Exception as error:
+                found[_crash(error)] = None
+            for problem in found:
                 self._record(rule, model.node, problem)
                 if problem.unverified:
                     undecided.add(rule.check)
         if model.node.waivers or self.project.policy.baseline.entries:
             self.settled.update((model.node.id, rule.name) for rule in self._rules if rule.check not in undecided)
-
-    def _problems(self, rule: Rule, model: Model) -> Iterable[Problem]:
-        found: dict[Problem, None] = {}
-        try:
-            if rule.applies(model):
-                self.applied.add(rule.check)
-                for problem in rule.inspect(model):
-                    found[problem] = None
-        except Exception as error:
-            found[_crash(error)] = None
-        return found
 
     def review(self, outcome: Outcome) -> None:
         for rule in filter(self._is_on, AUDIT_RULES.values()):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import compress
 
 from dbt_weir.analysis.branches import unseen_branch_only_filters
 from dbt_weir.analysis.facts import Model
@@ -104,9 +105,8 @@ def suspicious_columns_say_something(model: Model) -> Iterator[Problem]:
     twin = model.facts.twin(model.node)
     # The source that reads a seed is asked in its place.
     asked = model.facts.model(twin.id).reading.index if twin and model.node.kind is Kind.SEED else {}
-    if not model.policy.pii_names and not _HINTS.search(" ".join(shape.names).lower()):
-        return
-    for name, value in zip(shape.names, shape.values, strict=True):
+    columns = zip(shape.names, shape.values, strict=True)
+    for name, value in columns if model.policy.pii_names else compress(columns, map(_has_a_hint, shape.names)):
         if not looks_personal(name, value.type, model) or name.lower() in asked:
             continue
         if not _is_answered(model, name) and _starts_here(value, model):
@@ -119,10 +119,15 @@ def is_unanswered_suspect(model: Model, name: str) -> bool:
 
 
 def looks_personal(name: str, kind: str | None, model: Model) -> bool:
-    if not model.policy.pii_names and not _HINTS.search(name.lower()):
+    if not model.policy.pii_names and not _has_a_hint(name):
         return False
     is_personal, may_be_a_date = _by_name(name, model.policy.pii_names)
     return is_personal and kind not in _NEVER_PERSONAL and (may_be_a_date or not types.is_temporal(kind))
+
+
+@cache
+def _has_a_hint(name: str) -> bool:
+    return bool(_HINTS.search(name.lower()))
 
 
 @cache

@@ -1,8 +1,10 @@
 """The weir command. Each subcommand imports what it needs, so that `weir --help` starts at once."""
 
 import gc
+import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from keyword import iskeyword
 from pathlib import Path
@@ -222,5 +224,11 @@ def main() -> None:
     # The run is short and keeps nearly all that it makes, so collecting would only cost time, also at exit.
     gc.disable()
     code = run()
+    # Taking the interpreter apart would only cost time too, unless dbt or a team's rules have left it work to do.
+    if not {"dbt", "dbt_weir.api"} & sys.modules.keys():
+        with suppress(OSError):
+            sys.stdout.flush()
+            sys.stderr.flush()
+        os._exit(code)
     gc.freeze()
     sys.exit(code)

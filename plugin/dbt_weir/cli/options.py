@@ -137,7 +137,7 @@ def input_options(command: Command) -> Command:
         from dbt_weir.analysis.standby import standing_by
 
         inputs = Inputs(**{name: flags.pop(name) for name in Inputs.__dataclass_fields__})
-        with standing_by():
+        with standing_by(inputs.manifest):
             return command(inputs, **flags)
 
     return with_inputs

@@ -225,6 +225,16 @@ def read_manifest(path: Path) -> Manifest:
     return read_artifact(path, Manifest, "manifest")
 
 
+def likely_adapter(manifest: Path) -> str:
+    """A guess from the file's start, where dbt writes the metadata. A pipe is not read, since that would use it up."""
+    with suppress(OSError):
+        if manifest.is_file():
+            with manifest.open("rb") as file:
+                found = re.search(rb'"adapter_type": *"(\w+)"', file.read(4096))
+            return found[1].decode() if found else ""
+    return ""
+
+
 def read_catalog(path: Path) -> Catalog:
     return read_artifact(path, Catalog, "catalog")
 

@@ -18,12 +18,12 @@ from dbt_weir.cli.main import run
 
 fork = standby._fork
 
-def killed():
-    process = fork()
+def killed(manifest):
+    process = fork(manifest)
     os.kill(process.pid, signal.SIGKILL)
     return process
 
-def refused():
+def refused(manifest):
     raise BlockingIOError
 
 standby._fork = {"alive": fork, "killed": killed, "refused": refused}[sys.argv[1]]
