@@ -248,6 +248,12 @@ def test_a_merge_on_a_partition_column_is_bounded_only_if_every_new_row_is(more,
     assert bounded.bytes < unbounded.bytes / 5
 
 
+def test_a_merge_is_bounded_through_a_group_by():
+    sql = "select key, day, sum(amount) as amount from batch where day >= date '2024-04-26' group by key, day"
+    merge = Merge("w.main.keyed", ("key", "day"))
+    assert dry_run(sql, Merge(merge.relation, merge.key, bounded=("day",))).bytes < dry_run(sql, merge).bytes / 5
+
+
 def test_a_merge_predicate_on_the_batch_prunes_nothing_and_no_key_searches_nothing():
     compared = Merge("keyed", ("key",), ("DBT_INTERNAL_DEST.amount > DBT_INTERNAL_SOURCE.amount",))
     assert dry_run("select 1", compared).bytes == dry_run("select key, amount from keyed").bytes

@@ -11,7 +11,7 @@ from dbt_weir.warehouses.duckdb_dry_run.plan import Node, explain, only_finds_ex
 from dbt_weir.warehouses.duckdb_dry_run.scans import joins_a_subquery
 from dbt_weir.warehouses.estimates import UnsizedError
 
-_MAKE_NO_ROWS = ("EMPTY_RESULT", "FILTER", "ORDER_BY", "PROJECTION", "WINDOW")
+_MAKE_NO_ROWS = ("EMPTY_RESULT", "FILTER", "HASH_GROUP_BY", "ORDER_BY", "PERFECT_HASH_GROUP_BY", "PROJECTION", "WINDOW")
 # The most keys that a dry run holds in memory.
 _MOST_KEYS = 500_000
 _KEY_TYPES = ("VARCHAR", "TINYINT", "SMALLINT", "INTEGER", "BIGINT")
