@@ -4,6 +4,7 @@ import json
 from datetime import datetime
 from types import SimpleNamespace
 
+import agate
 import pytest
 import sqlglot
 from msgspec.structs import replace
@@ -47,7 +48,7 @@ class Adapter:
 
     def execute(self, sql, auto_begin=False, fetch=False, limit=None):
         self.run.append(sql)
-        return None, [[self.replies["newest"]]]
+        return None, agate.Table([[self.replies["newest"]]], ["newest"], [agate.Text()])
 
     def get_bq_table(self, database, schema, identifier):
         table = self.tables.get(identifier, {"type": "TABLE", "numBytes": str(900 * GB)})
