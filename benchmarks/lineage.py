@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from dbt_weir.analysis.facts import Facts, Model
-from dbt_weir.analysis.readings import top_level
+from dbt_weir.analysis.node_columns import top_level
 from dbt_weir.project.load import load_project
 from dbt_weir.project.model import Kind
 

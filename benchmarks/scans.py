@@ -25,10 +25,10 @@ import deliveries
 from dbt_weir.bridge.connection import AdapterConnection
 from dbt_weir.bridge.destinations import destination_of
 from dbt_weir.bridge.runner import Runner, running
-from dbt_weir.ports import Estimate
 from dbt_weir.project.model import Kind, Node
+from dbt_weir.warehouses.connection import Estimate
 from dbt_weir.warehouses.estimates import with_lookups
-from dbt_weir.warehouses.registry import warehouse_for
+from dbt_weir.warehouses.registry import engine_for
 from scans_report import PROBE, Measured, Results, report
 
 ROOT = Path(__file__).parents[1]
@@ -117,7 +117,7 @@ def _dry_run(dbt: Runner, node: Node) -> tuple[Estimate, float]:
     merge = destination_of(node, dbt.connection.adapter, dbt.manifest.nodes[node.id].config)
     dbt.connection.open()
     start = time.perf_counter()
-    estimate = warehouse_for(engine).dry_run(AdapterConnection(dbt.connection.adapter), sql, merge)
+    estimate = engine_for(engine).dry_run(AdapterConnection(dbt.connection.adapter), sql, merge)
     seconds = time.perf_counter() - start
     # As in a build, where only Trino tells what the model's Jinja has read.
     return with_lookups(estimate, looked_up[node.id] if engine == "trino" else 0), seconds

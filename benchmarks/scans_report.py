@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from dbt_weir.ports import Accuracy, Estimate
+from dbt_weir.warehouses.connection import Accuracy, Estimate
 
 PROBE = "probe"
 # The kernel also counts a few hundred bytes that are not the database's, of which DuckDB reads no less than this.

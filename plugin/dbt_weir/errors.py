@@ -1,4 +1,4 @@
-"""The errors that a user can cure."""
+"""The errors that a user can fix."""
 
 # dbt's log is off in weir's own commands, since a warehouse's error may quote a row.
 LOG_VARIABLE = "WEIR_LOG_DATA"
@@ -12,8 +12,8 @@ class StaleManifestError(Exception):
 class InputError(Exception):
     """A file or an argument cannot be used. The command exits 2 with this message and no traceback."""
 
-    def __init__(self, subject: object, cause: str, cure: str) -> None:
-        super().__init__(f"{subject}: {cause}\n  = help: {cure}")
+    def __init__(self, subject: object, cause: str, fix: str) -> None:
+        super().__init__(f"{subject}: {cause}\n  = help: {fix}")
         self.subject = str(subject)
         self.cause = cause
-        self.cure = cure
+        self.fix = fix

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from dbt_weir.warehouses.registry import warehouse_for
+from dbt_weir.warehouses.registry import engine_for
 from dbt_weir.warehouses.strategies import TABLE_NAME, Inserts, Replaces
 
 PAGE = Path(__file__).parents[2] / "docs/adapters.md"
@@ -57,7 +57,7 @@ def _aliases(effect):
 
 
 def _rows(adapter):
-    warehouse = warehouse_for(adapter)
+    warehouse = engine_for(adapter)
     yield "Default strategy", f"`{warehouse.strategies.default}`", SQL
     named = set()
     for row in warehouse.strategies.rows:
@@ -78,7 +78,7 @@ def _rows(adapter):
 
 def current_page():
     """Return the page with its table, which ends it, written anew."""
-    rows = (f"| {warehouse_for(name).title} | {' | '.join(row)} |" for name in VERIFIED for row in _rows(name))
+    rows = (f"| {engine_for(name).title} | {' | '.join(row)} |" for name in VERIFIED for row in _rows(name))
     introduction = PAGE.read_text(encoding="utf-8").partition(HEADER)[0]
     return introduction + "\n".join((HEADER, "|---|---|---|---|", *rows, ""))
 

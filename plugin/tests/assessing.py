@@ -8,15 +8,15 @@ from datetime import datetime, timedelta, timezone
 from msgspec.structs import replace
 
 from builders import column, exposure, model, not_null, source, write
-from dbt_weir.cli.assess import assessed
-from dbt_weir.cli.options import Inputs
-from dbt_weir.ports import Accuracy, Estimate
+from dbt_weir.commands.options import Inputs
+from dbt_weir.features.assess.command import assessed
 from dbt_weir.project.definitions import Definitions
 from dbt_weir.project.evidence import Entry, update_evidence, with_invocation
 from dbt_weir.project.load import load
 from dbt_weir.project.model import Code, Cost
-from dbt_weir.project.results.signatures import replay_signature, signatures
-from dbt_weir.project.results.store import Ending, ReplayResult, Result, update_results
+from dbt_weir.state.results.signatures import replay_signature, signatures
+from dbt_weir.state.results.store import Ending, ReplayResult, Result, update_results
+from dbt_weir.warehouses.connection import Accuracy, Estimate
 
 STAGED, ORDERS, SOURCE = "model.shop.staged", "model.shop.orders", "source.shop.raw.orders_in"
 TEST, SKEW = "test.shop.not_null_orders_id", "test.shop.skew"

@@ -5,9 +5,9 @@ from datetime import date, datetime, timedelta, timezone
 from dbt_weir.analysis.facts import Facts
 from dbt_weir.checks.audit import run_audit
 from dbt_weir.checks.rule import FAIL, RULES, Rule
-from dbt_weir.ports import Accuracy, Estimate
 from dbt_weir.project.model import Code, Cost, Kind, Node, Project
 from dbt_weir.project.policy import Policy, Waiver
+from dbt_weir.warehouses.connection import Accuracy, Estimate
 
 TODAY = date(2030, 6, 15)
 

@@ -5,7 +5,7 @@ import secrets
 from contextlib import contextmanager
 
 from dbt_weir.bridge.connection import without_data
-from dbt_weir.ports import QueryError
+from dbt_weir.warehouses.connection import QueryError
 from workspace import ROOT
 
 

@@ -15,7 +15,7 @@ from functools import cache
 from dbt_weir.sql.query import analyse
 from dbt_weir.sql.shapes import Table
 from dbt_weir.sql.type_names import read_type
-from dbt_weir.warehouses.registry import warehouse_for
+from dbt_weir.warehouses.registry import engine_for
 
 DIALECTS = ("athena", "bigquery", "databricks", "duckdb", "postgres", "redshift", "snowflake", "spark", "trino")
 SCHEMA = {
@@ -38,7 +38,7 @@ UNLISTED = {"raw": {"id": "int", "a": "text", "b": "text", "list": "text[]"}, "r
 
 
 def dialect_of(adapter):
-    return warehouse_for(adapter).dialect
+    return engine_for(adapter).dialect
 
 
 @cache

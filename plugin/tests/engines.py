@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import pytest
 
 from cluster import own_schema
-from dbt_weir.operations.releases.history import read_history
-from dbt_weir.operations.releases.store import Store, tables_in
+from dbt_weir.state.releases.history import read_history
+from dbt_weir.state.releases.store import Store, tables_in
 from workspace import Workspace
 
 POSTGRES = pytest.param("postgres", marks=pytest.mark.postgres)

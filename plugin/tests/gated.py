@@ -5,9 +5,9 @@ from types import SimpleNamespace
 
 import duckdb
 
-from dbt_weir.operations.releases.history import read_history
-from dbt_weir.operations.releases.rejected import read_rejected
-from dbt_weir.operations.releases.store import Store
+from dbt_weir.state.releases.history import read_history
+from dbt_weir.state.releases.rejected import read_rejected
+from dbt_weir.state.releases.store import Store
 
 GATE_ALL = "enforce: everywhere\nrules: {rerun: 'off', partition: 'off'}\ngate: {select: ['*']}\n"
 STORE = Store("duckdb", '"warehouse"', '"main_weir"')

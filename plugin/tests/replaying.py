@@ -11,8 +11,8 @@ import duckdb
 import pytest
 
 from dbt_weir.cli.main import run
-from dbt_weir.operations.replay.scratch import scratch_area
-from dbt_weir.ports import QueryError
+from dbt_weir.features.replay.scratch import scratch_area
+from dbt_weir.warehouses.connection import QueryError
 
 # Each order is loaded on its day, but for every seventh, which is four days late.
 ORDERS = """

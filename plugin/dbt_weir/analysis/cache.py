@@ -90,9 +90,9 @@ def _code_digest() -> bytes:
     package = Path(__file__).parent.parent
     sqlglot = find_spec("sqlglot")
     files = [
-        *sorted(package.glob("sql/*.py")),
-        *sorted(package.glob("warehouses/*.py")),
-        *sorted(package.glob("analysis/*.py")),
+        *sorted(package.glob("sql/**/*.py")),
+        *sorted(package.glob("warehouses/**/*.py")),
+        *sorted(package.glob("analysis/**/*.py")),
     ]
     if sqlglot and sqlglot.origin:
         files += Path(sqlglot.origin).parent.glob("_version.py")

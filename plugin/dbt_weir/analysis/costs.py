@@ -4,9 +4,9 @@ from collections import Counter
 from weakref import WeakKeyDictionary
 
 from dbt_weir.analysis.facts import Facts, Model
-from dbt_weir.ports import Accuracy, Estimate, Scanned
 from dbt_weir.project.graph import named_in_sql
 from dbt_weir.project.model import Node
+from dbt_weir.warehouses.connection import Accuracy, Estimate, Scanned
 
 METHOD = "catalog table sizes"
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from dbt_weir.analysis.facts import Model
-from dbt_weir.analysis.readings import type_of
+from dbt_weir.analysis.node_columns import type_of
 from dbt_weir.project.model import Column
 from dbt_weir.sql import types
 from dbt_weir.sql.dialect import Dialect

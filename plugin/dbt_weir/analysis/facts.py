@@ -7,18 +7,19 @@ from typing import Any, Generic, TypeVar
 
 from msgspec.structs import replace
 
-from dbt_weir.analysis import jobs, lineage, personal, readings, same_table, standby, tables
+from dbt_weir.analysis import jobs, lineage, personal, same_table, standby, tables
+from dbt_weir.analysis import node_columns as readings
 from dbt_weir.analysis.cache import QueryCache
 from dbt_weir.analysis.jobs import Job
 from dbt_weir.analysis.lineage import ColumnLineage, Gap, Link
+from dbt_weir.analysis.node_columns import Blind, NodeColumns
 from dbt_weir.analysis.open_scans import unbounded
 from dbt_weir.analysis.personal import Marks, Personal
-from dbt_weir.analysis.readings import Blind, Reading
 from dbt_weir.project.graph import reach
 from dbt_weir.project.model import Kind, Node, Project
 from dbt_weir.project.values import without_quotes
 from dbt_weir.sql.shapes import Query, Scan, Shape, Table
-from dbt_weir.warehouses.registry import warehouse_for
+from dbt_weir.warehouses.registry import engine_for
 
 T = TypeVar("T")
 
@@ -52,7 +53,7 @@ class Facts:
 
     def __init__(self, project: Project, cache: bool = False) -> None:
         self.project = project
-        self.warehouse = warehouse_for(project.adapter)
+        self.warehouse = engine_for(project.adapter)
         self._nodes = dict(project.nodes)
         self._cache = QueryCache(self.warehouse.dialect, project.target_path if cache else None)
         self._is_guest = False
@@ -95,7 +96,7 @@ class Facts:
         found: T = self._once[find]
         return found
 
-    def reread(self, node: Node, rewrite: Callable[[Any], None] | None = None, tracer: Any = None) -> Reading:
+    def reread(self, node: Node, rewrite: Callable[[Any], None] | None = None, tracer: Any = None) -> NodeColumns:
         """Its reading if its syntax tree were first changed by `rewrite`, one of sql/lenses.py, or were traced."""
         from dbt_weir.sql.query import analyse
 
@@ -261,7 +262,7 @@ class Facts:
         self._children.setdefault(parent, []).append(child)
         return True
 
-    def _read(self, node: Node) -> Reading:
+    def _read(self, node: Node) -> NodeColumns:
         dialect = self.warehouse.dialect
         if not node.has_query:
             others = self.same_table(node)
@@ -335,7 +336,7 @@ class Model:
         return tuple(map(self.facts.model, self.node.parents))
 
     @property
-    def reading(self) -> Reading:
+    def reading(self) -> NodeColumns:
         return self.facts.readings.of(self.node.id)
 
     @property

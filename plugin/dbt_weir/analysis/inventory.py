@@ -11,8 +11,8 @@ from msgspec import Struct
 from dbt_weir.analysis import personal
 from dbt_weir.analysis.facts import Facts, Model
 from dbt_weir.analysis.lineage import STAR
+from dbt_weir.analysis.node_columns import NodeColumns
 from dbt_weir.analysis.personal import Mark, Personal
-from dbt_weir.analysis.readings import Reading
 from dbt_weir.project.durations import in_days
 from dbt_weir.project.model import Code, Exposure, Kind, Node, StoredFailures
 from dbt_weir.project.values import PERSONAL
@@ -80,7 +80,7 @@ def keeps_old_rows(node: Node) -> bool:
     return bool(node.incremental or node.snapshot or node.keep_releases) or node.materialized == "external"
 
 
-def _feeds(facts: Facts, node: Node, reading: Reading) -> dict[str, frozenset[Spot]]:
+def _feeds(facts: Facts, node: Node, reading: NodeColumns) -> dict[str, frozenset[Spot]]:
     """By the place of each of the node's marks."""
     arriving: dict[str, list[tuple[tuple[str, ...], Mark]]] = defaultdict(list)
     upstream = personal.Upstream(facts.readings.of, facts.marks.of)
@@ -129,7 +129,7 @@ def _forms(facts: Facts, node: Node) -> dict[str, dict[str, Form]]:
     traces, gaps = facts.per_node(_traces)(node.id), facts.gaps.of(node.id)
     unhashed = unmasked = {place: each.feeds for place, each in traces.items()}
     if node.has_query and _computes_personal_data(facts, node):
-        from dbt_weir.sql import lenses
+        from dbt_weir.sql import lineage_rewrites as lenses
 
         sql = f"{node.code.ordinary} {node.code.full_refresh}"
         if lenses.MAY_HASH.search(sql):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from msgspec import Struct
 from msgspec.structs import replace
 
-from dbt_weir.analysis.readings import Blind, Reading
+from dbt_weir.analysis.node_columns import Blind, NodeColumns
 from dbt_weir.project.model import Node
 from dbt_weir.project.values import last_part
 from dbt_weir.sql import values
@@ -60,7 +60,7 @@ class Graph(Struct, frozen=True):
     """The facts about other nodes that these passes build on."""
 
     node: Callable[[str], Node]
-    reading: Callable[[str], Reading]
+    reading: Callable[[str], NodeColumns]
     gaps: Callable[[str], Mapping[str, Gap]]
     origins: Callable[[str], Mapping[str, Value]]
     # The id under which a source or a seed is given as an origin.

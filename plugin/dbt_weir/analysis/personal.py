@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from msgspec import Struct
 
 from dbt_weir.analysis.lineage import STAR
-from dbt_weir.analysis.readings import Reading
+from dbt_weir.analysis.node_columns import NodeColumns
 from dbt_weir.project.model import Node
 from dbt_weir.project.values import PERSONAL
 from dbt_weir.sql.values import Flow, Value
@@ -51,7 +51,7 @@ class Personal(Struct, frozen=True):
 
 
 class Upstream(Struct, frozen=True):
-    reading: Callable[[str], Reading]
+    reading: Callable[[str], NodeColumns]
     marks: Callable[[str], Marks]
 
 
@@ -74,7 +74,7 @@ def _rank(mark: Mark) -> tuple[bool, str]:
 
 
 def _declare(
-    found: dict[str, dict[tuple[str, ...], Mark]], node: Node, reading: Reading, name: str, pii_class: str | None
+    found: dict[str, dict[tuple[str, ...], Mark]], node: Node, reading: NodeColumns, name: str, pii_class: str | None
 ) -> None:
     key, *below = reading.parts(name)
     path = tuple(below)
@@ -90,7 +90,7 @@ def _declare(
     paths[path] = Mark(path, pii_class, node.id, f"{node.name}.{name}", before and before.came_from, declared=True)
 
 
-def inherited(node: Node, reading: Reading, upstream: Upstream) -> Iterator[tuple[str, tuple[str, ...], Mark]]:
+def inherited(node: Node, reading: NodeColumns, upstream: Upstream) -> Iterator[tuple[str, tuple[str, ...], Mark]]:
     shape = reading.shape
     marked = {key for parent in reading.inputs(node) for key in upstream.marks(parent)}
     if not marked:
@@ -127,7 +127,7 @@ def _in_value(value: Value, upstream: Upstream) -> Iterator[tuple[tuple[str, ...
                 yield mark.path[len(edge.path) :] if edge.flow <= Flow.INTACT else (), mark
 
 
-def personal_columns(reading: Reading, marks: Marks) -> tuple[Personal, ...]:
+def personal_columns(reading: NodeColumns, marks: Marks) -> tuple[Personal, ...]:
     """A column that a full list of names lacks is left out: it is only in the YAML, or the list is stale."""
     shape = reading.shape
     return tuple(
@@ -138,7 +138,7 @@ def personal_columns(reading: Reading, marks: Marks) -> tuple[Personal, ...]:
     )
 
 
-def unconfirmed(reading: Reading, marks: Marks, has_query: bool) -> list[Mark]:
+def unconfirmed(reading: NodeColumns, marks: Marks, has_query: bool) -> list[Mark]:
     """Tagged columns that a star would bring here, but that the list of their table's columns does not have."""
     if reading.shape.unlisted:
         return []

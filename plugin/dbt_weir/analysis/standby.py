@@ -88,9 +88,9 @@ def _warm_up(manifest: Path) -> None:
     """The parser imports a dialect when it first meets it."""
     from dbt_weir.project.artifacts import likely_adapter
     from dbt_weir.sql.query import analyse
-    from dbt_weir.warehouses.registry import warehouse_for
+    from dbt_weir.warehouses.registry import engine_for
 
-    analyse("select 1", warehouse_for(likely_adapter(manifest)).dialect, ())
+    analyse("select 1", engine_for(likely_adapter(manifest)).dialect, ())
 
 
 def _serve(questions: IO[bytes], answers: IO[bytes]) -> None:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from dbt_weir.analysis.facts import Facts
 from dbt_weir.analysis.lineage import STAR, Gap
-from dbt_weir.analysis.readings import Reading
+from dbt_weir.analysis.node_columns import NodeColumns
 from dbt_weir.project.model import Erasure, Kind, Node
 from dbt_weir.sql.values import Edge, Flow, Value
 
@@ -96,7 +96,7 @@ def _find(facts: Facts, node: Node) -> Holding:
     return _with_strategy(facts, node, found, {parent: parents[parent] for parent in sorted(givers)}, parents.values())
 
 
-def outputs(facts: Facts, reading: Reading, passing: Mapping[str, Iterable[str]]) -> Iterator[tuple[str, Value]]:
+def outputs(facts: Facts, reading: NodeColumns, passing: Mapping[str, Iterable[str]]) -> Iterator[tuple[str, Value]]:
     """A query's columns. A star that cannot be listed gives those that `passing` names for the table behind it."""
     shape = reading.shape
     yield from zip(shape.names, shape.values, strict=True)
@@ -109,7 +109,7 @@ def outputs(facts: Facts, reading: Reading, passing: Mapping[str, Iterable[str]]
 
 
 def _inherit(
-    facts: Facts, node: Node, reading: Reading, parents: Mapping[str, Holding]
+    facts: Facts, node: Node, reading: NodeColumns, parents: Mapping[str, Holding]
 ) -> tuple[dict[str, Content], set[str]]:
     """What its columns take from its parents', and the parents that give a key or something made of one."""
     columns: dict[str, Content] = {}
@@ -117,7 +117,7 @@ def _inherit(
     if not any(held.columns for held in parents.values()):
         return columns, givers
     passing = {parent: [column.name for column in held.columns.values()] for parent, held in parents.items()}
-    copies: Reading | None = None
+    copies: NodeColumns | None = None
     for position, (name, value) in enumerate(outputs(facts, reading, passing)):
         inputs = list(_inputs(value, parents))
         ids = {edge: found for edge, content in inputs if (found := _ids_in(edge, content))}
@@ -152,8 +152,8 @@ def _ids_in(edge: Edge, content: Content) -> frozenset[str]:
     return content.derived_from.union(filter(None, [content.key_of]))
 
 
-def _copies(facts: Facts, node: Node) -> Reading:
-    from dbt_weir.sql.lenses import copies_only
+def _copies(facts: Facts, node: Node) -> NodeColumns:
+    from dbt_weir.sql.lineage_rewrites import copies_only
 
     return facts.reread(node, copies_only)
 
@@ -170,7 +170,7 @@ def _copied_key(value: Value, parents: Mapping[str, Holding]) -> str | None:
     return subjects.pop() if len(subjects) == 1 and not (value.gap or value.fields or value.volatile) else None
 
 
-def _with_declared_keys(node: Node, reading: Reading, columns: dict[str, Content]) -> dict[str, Content]:
+def _with_declared_keys(node: Node, reading: NodeColumns, columns: dict[str, Content]) -> dict[str, Content]:
     for column in node.columns:
         if not (column.subject or column.declassify):
             continue

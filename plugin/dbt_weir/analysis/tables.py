@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from dbt_weir.analysis.readings import Reading, type_of
+from dbt_weir.analysis.node_columns import NodeColumns, type_of
 from dbt_weir.project.model import Kind, Node, PartitionKey
 from dbt_weir.project.values import unquote
 from dbt_weir.sql import types
@@ -22,7 +22,7 @@ _NAME_ARGUMENT = re.compile(r"""(?:^|,)\s*['"]([^'"]+)""")
 _TIME_TRANSFORMS = {"year", "month", "day", "hour"}
 
 
-def table_of(node: Node, reading: Reading, parents: Sequence[Table], dialect: Dialect) -> Table:
+def table_of(node: Node, reading: NodeColumns, parents: Sequence[Table], dialect: Dialect) -> Table:
     table = stored_table(node, reading.shape, dialect)
     if not node.is_inlined:
         return table
@@ -69,8 +69,8 @@ def as_one_batch(table: Table, parent: Node, raw_code: str) -> Table:
         return table
     names = [name.lower() for name in (*table.names, *table.hidden)]
     column = unquote(parent.event_time).lower()
-    cure = f"set the event_time of {parent.name} to the column that holds {{column}}, or filter it"
-    elsewhere = Obstacle(f"the event_time of {parent.name} does not lead to it", cure, sure=column.isidentifier())
+    fix = f"set the event_time of {parent.name} to the column that holds {{column}}, or filter it"
+    elsewhere = Obstacle(f"the event_time of {parent.name} does not lead to it", fix, sure=column.isidentifier())
     hidden_opt_out = raw_code.count(".render(") > len(list(filter(None, rendered)))
     doubt = Obstacle("a .render() may take this parent out of the batch", "call .render() on the ref itself", False)
 

@@ -19,9 +19,9 @@ from dbt_weir.project.definitions import ANY, Definitions, Uses, digest
 from dbt_weir.project.evidence import EVIDENCE_FILE, Evidence, update_evidence, with_invocation
 from dbt_weir.project.policy_companions import companions
 from dbt_weir.project.policy_file import POLICY_NAME
-from dbt_weir.project.results.signatures import beside_key, jinja_beside
 from dbt_weir.project.staleness.checksums import take_checksums
 from dbt_weir.project.staleness.files import checksum
+from dbt_weir.state.results.signatures import beside_key, jinja_beside
 
 _SECTIONS = ("nodes", "sources", "exposures", "groups", "metrics", "semantic_models", "saved_queries", "unit_tests")
 _JINJA = re.compile(r"\{[{%]")

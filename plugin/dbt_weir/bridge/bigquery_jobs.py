@@ -5,7 +5,7 @@ from typing import Any
 from uuid import uuid4
 
 from dbt_weir.bridge.connection import AdapterConnection, without_data
-from dbt_weir.ports import QueryError
+from dbt_weir.warehouses.connection import QueryError
 
 
 class BigQueryJobs(AdapterConnection):

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from typing import Any, TypeVar
 
-from dbt_weir.ports import QueryError
+from dbt_weir.warehouses.connection import QueryError
 
 T = TypeVar("T")
 

@@ -5,10 +5,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from dbt_weir.bridge.branches import Batch
-from dbt_weir.ports import Merge
 from dbt_weir.project.model import Node
 from dbt_weir.project.predicates import standard_predicates
 from dbt_weir.project.values import unquote
+from dbt_weir.warehouses.connection import Merge
 from dbt_weir.warehouses.strategies import APPEND, DESTINATION, Effect, Replaces
 
 

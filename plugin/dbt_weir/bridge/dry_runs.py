@@ -10,11 +10,11 @@ from dbt_weir.bridge.bigquery_jobs import BigQueryJobs
 from dbt_weir.bridge.branches import Batch, BranchError, Branches
 from dbt_weir.bridge.connection import AdapterConnection
 from dbt_weir.bridge.destinations import destination_of
-from dbt_weir.ports import Accuracy, Estimate, QueryError
 from dbt_weir.project.model import Node
 from dbt_weir.sql.view_text import with_views_written_out
+from dbt_weir.warehouses.connection import Accuracy, Estimate, QueryError
 from dbt_weir.warehouses.estimates import total, with_lookups
-from dbt_weir.warehouses.registry import warehouse_for
+from dbt_weir.warehouses.registry import engine_for
 
 # A first build can have thousands of batches. Past this many, a sample stands for them.
 _MOST_BATCHES = 32
@@ -28,7 +28,7 @@ class DryRuns:
         outdated_views: Callable[[Node], list[str]],
         unconfirmed_views: Callable[[Node], list[Node]] = lambda _: [],
     ) -> None:
-        self._dry_run = warehouse_for(adapter.type()).dry_run
+        self._dry_run = engine_for(adapter.type()).dry_run
         self._adapter = adapter
         self._branches = branches
         self._outdated_views = outdated_views
@@ -106,7 +106,7 @@ class DryRuns:
         queries = {
             view.relations[0]: self._branches.compile(view.id, incremental=False, analysis=False) for view in views
         }
-        written_out = with_views_written_out(sql, warehouse_for(adapter.type()).dialect.name, queries)
+        written_out = with_views_written_out(sql, engine_for(adapter.type()).dialect.name, queries)
         if written_out == sql:
             return size
         other = self._dry_run(connection, written_out, merge) if written_out else None

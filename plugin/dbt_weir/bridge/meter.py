@@ -5,8 +5,8 @@ from threading import local
 from typing import Any
 
 from dbt_weir.bridge.connection import AdapterConnection
-from dbt_weir.ports import QueryError
 from dbt_weir.sql.quoting import text_literal
+from dbt_weir.warehouses.connection import QueryError
 
 _SNOWFLAKE_HISTORY = """
 select count(*), sum(bytes_scanned)

@@ -11,11 +11,11 @@ from dbt.context.base import get_context_modules
 
 from dbt_weir.bridge.artifacts import hash_inputs, manifest_dict
 from dbt_weir.bridge.branches import Batch, Branches
+from dbt_weir.bridge.evidence_collector import without_data_hashes
 from dbt_weir.bridge.runner import Runner
-from dbt_weir.bridge.suppression import target_ledger
-from dbt_weir.bridge.survey import without_data_hashes
-from dbt_weir.operations.backfill.partitions import Layout, Partition, Period, spelled
-from dbt_weir.operations.rollback import NextRun
+from dbt_weir.features.backfill.partitions import Layout, Partition, Period, spelled
+from dbt_weir.features.erase.in_dbt.suppression import target_ledger
+from dbt_weir.features.releases.rollback import NextRun
 from dbt_weir.project.artifacts import convert_manifest
 from dbt_weir.project.definitions import Definitions
 from dbt_weir.project.load import project_from

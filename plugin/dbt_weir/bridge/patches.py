@@ -14,15 +14,15 @@ from dbt.adapters.factory import get_adapter_by_type
 from dbt.plugins.manager import dbt_hook, dbtPlugin
 from dbt.version import __version__ as dbt_version
 
-from dbt_weir.bridge import heap, held, lookups
+from dbt_weir.bridge import commit_guard, heap, lookups
 from dbt_weir.bridge.messages import WeirError, describe_crash, say
 from dbt_weir.errors import InputError
 
 if TYPE_CHECKING:
-    from dbt_weir.bridge.doors import Build
-    from dbt_weir.bridge.keeping_out import KeepingOut
-    from dbt_weir.bridge.publication.publisher import Publisher
-    from dbt_weir.operations.publish.tries import Tried
+    from dbt_weir.dbt_plugin.commands import Build
+    from dbt_weir.features.erase.in_dbt.keeping_out import KeepingOut
+    from dbt_weir.features.gate.in_dbt.publisher import Publisher
+    from dbt_weir.features.gate.tries import Tried
 
 SUPPORTED = ((1, 10), (1, 11), (1, 12))
 _GATED_COMMANDS = ("build", "run", "snapshot")
@@ -73,7 +73,7 @@ class _Command:
             raise WeirError(unsupported)
         if self._task.args.which != "run-operation":
             raise WeirError("weir_check is an operation: run it with `dbt run-operation weir_check`")
-        from dbt_weir.bridge.doors import check
+        from dbt_weir.dbt_plugin.commands import check
 
         check(self._task.config, self._task.manifest, checks, select)
 
@@ -88,7 +88,7 @@ class _Command:
     ) -> None:
         """The dates that weir_window chose, for the release's record and the quarantine, which None leaves as it is."""
         if self._build and quarantine is not None:
-            from dbt_weir.bridge.quarantine import Window
+            from dbt_weir.features.quarantine.in_dbt import Window
 
             self._build.windows.add(Window(node_id, str(start), str(end), column, period, bool(quarantine)))
         if self._publisher:
@@ -100,13 +100,13 @@ class _Command:
 
     def post_hooks(self, node_id: str) -> object:
         """For a gated model's own post-hooks, which the gate renders."""
-        from dbt_weir.bridge.publication.post_hooks import running
+        from dbt_weir.features.gate.in_dbt.post_hooks import running
 
         return running[node_id]
 
     def replacement(self) -> object:
         """For the hooks that a backfill gives a model."""
-        from dbt_weir.bridge.backfill.replacement import current
+        from dbt_weir.features.backfill.in_dbt.replacement import current
 
         return current()
 
@@ -197,8 +197,8 @@ def _execute_nodes(original: Callable[..., Any], task: Any) -> Any:
     if _command is None or not (compiling or which in _GATED_COMMANDS or which in _RECORDED_COMMANDS):
         return original(task)
     try:
-        from dbt_weir.bridge.doors import Build, record_compile, recording
-        from dbt_weir.bridge.keeping_out import keeping_out
+        from dbt_weir.dbt_plugin.commands import Build, record_compile, recording
+        from dbt_weir.features.erase.in_dbt.keeping_out import keeping_out
     except ImportError as error:
         from dbt_weir.bridge.policy import cannot_check
 
@@ -250,7 +250,7 @@ def _execute_model(original: Callable[..., Any], runner: Any, model: Any, manife
 def _compile_node(original: Callable[..., Any], compiler: Any, node: Any, *args: Any, **kwargs: Any) -> Any:
     publisher = _command and _command._publisher
     screen = publisher.compile_screen(node) if publisher else None
-    with held.screening(screen) if screen else nullcontext():
+    with commit_guard.screening(screen) if screen else nullcontext():
         compile_node = partial(original, compiler, node, *args, **kwargs)
         compiled = lookups.compiled(compile_node) if _command else compile_node()
     if _command and _command._keeping_out and compiled.resource_type == "test":
@@ -259,7 +259,7 @@ def _compile_node(original: Callable[..., Any], compiler: Any, node: Any, *args:
 
 
 def _add_query(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    connection, cursor = held.add_query(original, *args, **kwargs)
+    connection, cursor = commit_guard.add_query(original, *args, **kwargs)
     lookups.note(cursor)
     return connection, cursor
 
@@ -284,7 +284,7 @@ _GATE: dict[str, Callable[..., Any]] = {
     "dbt.task.run:MicrobatchModelRunner.execute": _execute_model,
     "dbt.task.test:TestRunner.execute": _execute_test,
     "dbt.compilation:Compiler.compile_node": _compile_node,
-    "dbt.adapters.sql.connections:SQLConnectionManager.commit": held.commit,
+    "dbt.adapters.sql.connections:SQLConnectionManager.commit": commit_guard.commit,
     "dbt.adapters.sql.connections:SQLConnectionManager.add_query": _add_query,
 }
 

@@ -10,24 +10,24 @@ from dbt_common.invocation import get_invocation_id
 from msgspec.structs import replace
 
 from dbt_weir.bridge.artifacts import hash_inputs, manifest_dict, stamped, target_folder
-from dbt_weir.bridge.survey import Survey
-from dbt_weir.operations.releases.records import Outcome, Release, Verdict, Way
+from dbt_weir.bridge.evidence_collector import EvidenceCollector
+from dbt_weir.features.replay.report import Replay
 from dbt_weir.project.artifacts import convert_manifest
 from dbt_weir.project.dbt_project import usual_target_folder
 from dbt_weir.project.definitions import Definitions
 from dbt_weir.project.evidence import EVIDENCE_FILE, read_or_start, update_evidence
 from dbt_weir.project.load import project_from
 from dbt_weir.project.model import Project
-from dbt_weir.project.results.dbt_results import OVERRIDDEN, ending_of, why_void
-from dbt_weir.project.results.signatures import replay_signature, signatures
-from dbt_weir.project.results.store import RESULTS_FILE, Ending, ReplayResult, Result, Results, update_results
-from dbt_weir.reports.replay import Replay
+from dbt_weir.state.releases.records import GateStrategy, Outcome, Release, Verdict
+from dbt_weir.state.results.dbt_results import OVERRIDDEN, ending_of, why_void
+from dbt_weir.state.results.signatures import replay_signature, signatures
+from dbt_weir.state.results.store import RESULTS_FILE, Ending, ReplayResult, Result, Results, update_results
 
 
 class Recorder:
     """Voids the earlier results of the selected nodes at once, so that a command that is killed leaves no pass."""
 
-    def __init__(self, config: Any, manifest: Any, selected: Iterable[str], survey: Survey | None) -> None:
+    def __init__(self, config: Any, manifest: Any, selected: Iterable[str], survey: EvidenceCollector | None) -> None:
         self._config, self._folder = config, target_folder(config)
         self._started = datetime.now(timezone.utc)
         # Before dbt compiles the nodes, which changes them.
@@ -113,4 +113,4 @@ def _signed(config: Any, manifest: Any) -> tuple[dict[str, str], dict[str, str]]
 
 def _was_gated(release: Release) -> bool:
     tested = any(test.verdict in (Verdict.PASS, Verdict.WARN) for test in release.tests)
-    return release.outcome is Outcome.PUBLISHED and release.way is not Way.NONE and tested
+    return release.outcome is Outcome.PUBLISHED and release.way is not GateStrategy.NONE and tested

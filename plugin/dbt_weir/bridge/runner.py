@@ -21,9 +21,9 @@ from dbt_weir.bridge.policy import project_policy
 from dbt_weir.bridge.session import OwnConnection, unreachable
 from dbt_weir.bridge.silence import log_flags
 from dbt_weir.errors import SEE_THE_LOG, InputError
-from dbt_weir.ports import NodeResult
 from dbt_weir.project.load import project_from
 from dbt_weir.project.model import Project
+from dbt_weir.warehouses.connection import NodeResult
 
 # dbt has no selector for a unique id, so the chosen nodes are tagged, in a copy of the manifest.
 _CHOSEN = "weir_chosen"

@@ -11,8 +11,8 @@ from dbt.context.providers import generate_runtime_model_context
 from dbt_common.exceptions import DbtRuntimeError
 
 from dbt_weir.bridge.connection import AdapterConnection, recover
-from dbt_weir.ports import QueryError
 from dbt_weir.project.nodes import UNKNOWN_COLUMN
+from dbt_weir.warehouses.connection import QueryError
 
 Columns = tuple[tuple[str, str], ...]
 Table = tuple[str, str, str]

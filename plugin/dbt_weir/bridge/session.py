@@ -10,7 +10,7 @@ from dbt.mp_context import get_mp_context
 
 from dbt_weir.bridge.connection import CONNECTION_LOST, RECONNECT, fetch, is_lost, without_data
 from dbt_weir.errors import InputError
-from dbt_weir.ports import QueryError
+from dbt_weir.warehouses.connection import QueryError
 
 _LOCKED = re.compile(r'Could not set lock on file "([^"]*)"(?:.*\(PID (\d+)\))?')
 

@@ -11,11 +11,11 @@ from msgspec.structs import replace
 
 from dbt_weir.analysis.costs import known_bytes
 from dbt_weir.errors import InputError
-from dbt_weir.ports import Estimate
 from dbt_weir.project.artifacts import read_catalog
 from dbt_weir.project.costs import stored_bytes
 from dbt_weir.project.evidence import Entry, Evidence, with_entry, with_history
 from dbt_weir.project.model import Node, Project, Run
+from dbt_weir.warehouses.connection import Estimate
 
 _RUNS_KEPT = 30
 

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from msgspec.structs import replace
 
 from dbt_weir.analysis.facts import Facts
-from dbt_weir.analysis.readings import Blind
+from dbt_weir.analysis.node_columns import Blind
 from dbt_weir.checks.findings import Finding, Status
 from dbt_weir.project.baseline import Accepted, beyond, is_least
 

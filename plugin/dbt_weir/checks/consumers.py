@@ -30,9 +30,9 @@ def registered_columns_exist(model: Model) -> Iterator[Problem]:
     node, reading = model.node, model.reading
     for exposure in _exposures(model):
         for mistake in exposure.mistakes if node.id == exposure.parents[0] else ():
-            cure = "write `reads: {MODEL: [COLUMN, ...]}` for models in the exposure's depends_on"
+            fix = "write `reads: {MODEL: [COLUMN, ...]}` for models in the exposure's depends_on"
             message = f"feeds the exposure {exposure.name}, which {mistake}"
-            yield Problem(message, cure, unverified=True, subject=f"{exposure.id} {mistake}")
+            yield Problem(message, fix, unverified=True, subject=f"{exposure.id} {mistake}")
         for name in exposure.reads.get(node.id, ()):
             if reading.has(name):
                 continue
@@ -42,8 +42,8 @@ def registered_columns_exist(model: Model) -> Iterator[Problem]:
                 yield Problem(message, LIST_COLUMNS, name, unverified=True, subject=exposure.id)
             else:
                 meant = closest(name.lower(), reading.index, 0.8)
-                cure = f"did you mean `{meant}`?" if meant else "restore it, or take it out of the exposure's `reads`"
-                yield Problem(f"{message}, but does not exist", cure, name, subject=exposure.id)
+                fix = f"did you mean `{meant}`?" if meant else "restore it, or take it out of the exposure's `reads`"
+                yield Problem(f"{message}, but does not exist", fix, name, subject=exposure.id)
 
 
 def _touches_retirement(model: Model) -> bool:
@@ -62,13 +62,13 @@ def retired_model_takes_no_consumer(model: Model) -> Iterator[Problem]:
     if model.node.retired:
         for exposure in _exposures(model):
             message = f"is retired, but still feeds the exposure {exposure.name}"
-            cure = f"ask {exposure.owner or 'its owner'} to move it to another model"
-            yield Problem(message, cure, severity=WARN, subject=exposure.id, near=("retired",), in_yaml=True)
+            fix = f"ask {exposure.owner or 'its owner'} to move it to another model"
+            yield Problem(message, fix, severity=WARN, subject=exposure.id, near=("retired",), in_yaml=True)
         return
     for parent in (parent.node for parent in model.parents if parent.node.retired):
-        cure = "read its successor, or waive this while a model that already read it is being moved"
+        fix = "read its successor, or waive this while a model that already read it is being moved"
         near = (parent.base_name,)
-        yield Problem(f"reads {parent.name}, which is retired", cure, subject=parent.id, near=near)
+        yield Problem(f"reads {parent.name}, which is retired", fix, subject=parent.id, near=near)
 
 
 @rule("policy/movable-threshold", default=WARN, applies=lambda model: True)

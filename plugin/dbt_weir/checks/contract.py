@@ -27,12 +27,12 @@ def published_model_has_a_contract(model: Model) -> Iterator[Problem]:
     """
     node = model.node
     if node.python and not node.contract_enforced:
-        cure = "dbt cannot enforce a contract on a Python model; publish a SQL model on top of it"
-        yield Problem(f"{node.published} but has no enforced contract", cure, in_yaml=True)
+        fix = "dbt cannot enforce a contract on a Python model; publish a SQL model on top of it"
+        yield Problem(f"{node.published} but has no enforced contract", fix, in_yaml=True)
     elif not node.contract_enforced:
-        cure = "set `contract: {enforced: true}`, and list every column with its data_type"
+        fix = "set `contract: {enforced: true}`, and list every column with its data_type"
         severity = FAIL if node.public else None
-        yield Problem(f"{node.published} but has no enforced contract", cure, severity=severity, in_yaml=True)
+        yield Problem(f"{node.published} but has no enforced contract", fix, severity=severity, in_yaml=True)
     elif not node.columns:
         yield Problem(
             "enforces a contract with no columns", "list every column with its data_type", severity=FAIL, in_yaml=True
@@ -73,21 +73,21 @@ def _compare(
     contract: Mapping[str, Column], produced: Mapping[str, Actual], model: Model, unlisted: Rest | None = None
 ) -> Iterator[Problem]:
     for name in (found.name for key, found in produced.items() if key not in contract):
-        cure = "add it to the contract, or drop it"
-        yield Problem("is produced but is not in the contract", cure, name, near=(name.rpartition(".")[2], "*"))
+        fix = "add it to the contract, or drop it"
+        yield Problem("is produced but is not in the contract", fix, name, near=(name.rpartition(".")[2], "*"))
     if unlisted:
         message = f"has a contract whose columns could not be checked: {unlisted.reason}"
         yield Problem(message, f"name the columns in place of `*`, or {_ASK_THE_WAREHOUSE}", unverified=True)
         return
     comparison = compare(contract, produced, model.warehouse.dialect)
     for column in comparison.missing:
-        cure = "select it, or take it out of the contract in a new version of the model"
-        yield Problem("is in the contract but is not produced", cure, column.name, in_yaml=True)
+        fix = "select it, or take it out of the contract in a new version of the model"
+        yield Problem("is in the contract but is not produced", fix, column.name, in_yaml=True)
     undecided = comparison.undecided
     if model.warehouse.known or model.node.described is not None:
         for column, found in comparison.retyped:
-            cure = f"cast it to {column.data_type}, or change the contract in a new version of the model"
-            yield Problem(f"is {found.spelling}, but the contract says {column.data_type}", cure, found.name)
+            fix = f"cast it to {column.data_type}, or change the contract in a new version of the model"
+            yield Problem(f"is {found.spelling}, but the contract says {column.data_type}", fix, found.name)
     else:
         undecided = [found.name for key, found in produced.items() if key in contract and contract[key].data_type]
     if undecided:
@@ -114,27 +114,27 @@ def pinned_source_keeps_its_schema(model: Model) -> Iterator[Problem]:
     """
     node = model.node
     if node.observed is None:
-        cure = "load the table, then run `dbt run-operation weir_check` or `dbt docs generate`"
-        yield Problem("pins a schema, but its real one has not been seen", cure, unverified=True, in_yaml=True)
+        fix = "load the table, then run `dbt run-operation weir_check` or `dbt docs generate`"
+        yield Problem("pins a schema, but its real one has not been seen", fix, unverified=True, in_yaml=True)
         return
     pinned, dialect = declared_columns(model), model.warehouse.dialect
     real = reported_columns(node.observed.columns, pinned, dialect)
     comparison = compare(pinned, real, dialect)
-    cure = "have the loader restore it, or change the pin and the models that read it"
+    fix = "have the loader restore it, or change the pin and the models that read it"
     for column in comparison.missing:
-        yield Problem("is pinned but is missing from the table", cure, column.name, in_yaml=True)
+        yield Problem("is pinned but is missing from the table", fix, column.name, in_yaml=True)
     for column, found in comparison.retyped:
-        yield Problem(f"is {found.spelling}, but is pinned as {column.data_type}", cure, column.name, in_yaml=True)
+        yield Problem(f"is {found.spelling}, but is pinned as {column.data_type}", fix, column.name, in_yaml=True)
     if comparison.undecided:
         message = f"pins types that could not be compared with the table's: {_some(comparison.undecided)}"
-        cure = "spell each data_type as the warehouse does, or leave it out to pin only the name"
-        yield Problem(message, cure, unverified=True, severity=WARN, subject="types", in_yaml=True)
+        fix = "spell each data_type as the warehouse does, or leave it out to pin only the name"
+        yield Problem(message, fix, unverified=True, severity=WARN, subject="types", in_yaml=True)
     if node.extra_columns is not ExtraColumns.ALLOW:
         severity = FAIL if node.extra_columns is ExtraColumns.FAIL else WARN
         # A field that is documented does not pin the fields beside it.
         for found in (found for key, found in real.items() if key not in pinned and not found.is_field):
-            cure = "list it, tagged if it is personal, or set `extra_columns: allow`"
-            yield Problem("is in the table but is not pinned", cure, found.name, severity=severity, in_yaml=True)
+            fix = "list it, tagged if it is personal, or set `extra_columns: allow`"
+            yield Problem("is in the table but is not pinned", fix, found.name, severity=severity, in_yaml=True)
 
 
 @rule("contract/layer-order", default=WARN, applies=lambda model: model.node.has_query and model.node.layer is not None)
@@ -150,10 +150,10 @@ def layers_are_referenced_in_order(model: Model) -> Iterator[Problem]:
     for parent in (parent.node for parent in model.parents):
         if parent.layer is not None and parent.layer > own and parent.package == node.package and parent.has_query:
             message = f"is in {layers[own]} but reads {parent.name}, which is in {layers[parent.layer]}"
-            cure = "move one of the two, or read from an earlier layer"
+            fix = "move one of the two, or read from an earlier layer"
         elif parent.kind is Kind.SOURCE and own > 0 and model.policy.layers_declared:
             message = f"is in {layers[own]} but reads the source {parent.name}"
-            cure = f"read it through a model in {layers[0]}"
+            fix = f"read it through a model in {layers[0]}"
         else:
             continue
-        yield Problem(message, cure, severity=severity, subject=parent.id, near=(parent.fqn[-1], parent.name))
+        yield Problem(message, fix, severity=severity, subject=parent.id, near=(parent.fqn[-1], parent.name))

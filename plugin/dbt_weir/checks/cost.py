@@ -9,12 +9,12 @@ from dbt_weir.analysis.costs import estimate_of, known_bytes
 from dbt_weir.analysis.facts import Facts, Model
 from dbt_weir.checks.rule import FAIL, WARN, Outcome, Problem, audit_rule, rule
 from dbt_weir.checks.waivers import covering
-from dbt_weir.ports import Accuracy, Estimate
 from dbt_weir.project.model import Node
 from dbt_weir.project.money import Price
 from dbt_weir.project.policy import Total
 from dbt_weir.project.sizes import format_size
 from dbt_weir.project.values import without_quotes
+from dbt_weir.warehouses.connection import Accuracy, Estimate
 
 DAILY = "daily_budget"
 
@@ -76,15 +76,15 @@ def scan_is_within_budget(model: Model) -> Iterator[Problem]:
         estimate = estimate_of(model, rebuild=budget.key == "full_refresh_budget")
         size = in_the_period(node, budget.key, estimate)
         if estimate is None or size is None:
-            cause, cure = _why_unknown(model, estimate)
-            yield _problem(budget.key, f"has a {budget.key} that is not verified: {cause}", cure, unverified=True)
+            cause, fix = _why_unknown(model, estimate)
+            yield _problem(budget.key, f"has a {budget.key} that is not verified: {cause}", fix, unverified=True)
         elif size > budget.limit:
             message = _excess(budget, estimate, size, model.policy.scan_price)
-            yield _problem(budget.key, message, _cure(model, budget, estimate))
+            yield _problem(budget.key, message, _fix(model, budget, estimate))
     for total in node.totals:
         if in_the_period(node, total.key, estimate := estimate_of(model)) is None:
-            cause, cure = _why_unknown(model, estimate)
-            yield _problem(total.name, f"leaves {total.name} not verified: {cause}", cure, unverified=True)
+            cause, fix = _why_unknown(model, estimate)
+            yield _problem(total.name, f"leaves {total.name} not verified: {cause}", fix, unverified=True)
             break
 
 
@@ -95,8 +95,8 @@ def in_the_period(node: Node, key: str, estimate: Estimate | None) -> int | None
     return None if node.runs_per_day is None else round(size * node.runs_per_day)
 
 
-def _problem(key: str, message: str, cure: str, unverified: bool = False) -> Problem:
-    return Problem(message, cure, unverified=unverified, subject=key, near=(key,), in_yaml=True)
+def _problem(key: str, message: str, fix: str, unverified: bool = False) -> Problem:
+    return Problem(message, fix, unverified=unverified, subject=key, near=(key,), in_yaml=True)
 
 
 def _compared(scanned: int, limit: int, price: Price | None) -> tuple[str, str]:
@@ -113,7 +113,7 @@ def _excess(budget: Budget, estimate: Estimate, scanned: int, price: Price | Non
     return message
 
 
-def _cure(model: Model, budget: Budget, estimate: Estimate) -> str:
+def _fix(model: Model, budget: Budget, estimate: Estimate) -> str:
     if estimate.method == FROM_THE_CATALOG:
         closer = "get a closer figure with `dbt run-operation weir_check`" if model.warehouse.dry_run else "waive it"
         return f"{closer}, or raise {budget.key}"
@@ -136,8 +136,8 @@ def _why_unknown(model: Model, estimate: Estimate | None) -> tuple[str, str]:
     if estimate is None or estimate.method == FROM_THE_CATALOG:
         cause = estimate.note if estimate else "no dry run of its present definition is saved"
         return cause, "run `dbt build` or `dbt run-operation weir_check`"
-    cure = f"build its parents, then run `dbt run-operation weir_check`; if it stays unknown, {give_up}"
-    return estimate.note or "the dry run gave no figure", cure
+    fix = f"build its parents, then run `dbt run-operation weir_check`; if it stays unknown, {give_up}"
+    return estimate.note or "the dry run gave no figure", fix
 
 
 class Share(Struct, frozen=True):
@@ -190,8 +190,8 @@ def totals_are_within_budget(outcome: Outcome) -> Iterator[tuple[Node | None, Pr
             adds = f"adds {priced(dearest.bytes, price)} to" if dearest.bytes else "shares"
             message = f"{adds} a total of {spent}, over {total.name}, which is {limit}"
             bound = "; the total is an upper bound" if any(part.is_bound for part in parts) else ""
-            cure = "`weir cost` ranks the models to make cheaper; or raise that budget in weir.yml"
-            yield dearest.node, Problem(message + bound, cure, subject=total.name)
+            fix = "`weir cost` ranks the models to make cheaper; or raise that budget in weir.yml"
+            yield dearest.node, Problem(message + bound, fix, subject=total.name)
         elif unsized:
             barring = [
                 node
@@ -200,8 +200,8 @@ def totals_are_within_budget(outcome: Outcome) -> Iterator[tuple[Node | None, Pr
                 and not covering(node, "cost/over-budget", None, outcome.today)
             ]
             message = f"leaves {total.name} not verified: {(barring or unsized)[0].name} has no figure for it"
-            cure = "run `dbt run-operation weir_check` with no selection"
-            yield dearest.node, Problem(message, cure, unverified=True, subject=total.name, advisory=not barring)
+            fix = "run `dbt run-operation weir_check` with no selection"
+            yield dearest.node, Problem(message, fix, unverified=True, subject=total.name, advisory=not barring)
 
 
 def _jumps(node: Node) -> Iterator[Problem]:
@@ -220,8 +220,8 @@ def _jumps(node: Node) -> Iterator[Problem]:
         usual = earlier[len(earlier) // 2] if len(earlier) >= _FEWEST_RUNS else None
         if usual is not None and sizes[-1] >= max(usual * JUMP_FACTOR, usual + JUMP_BYTES):
             message = f"{verb} {format_size(sizes[-1])}, and the {len(earlier)} runs before at a median of"
-            cure = "look for a filter that was lost or a parent that grew; `weir cost` names the largest scan"
-            yield Problem(f"{message} {format_size(usual)}", cure)
+            fix = "look for a filter that was lost or a parent that grew; `weir cost` names the largest scan"
+            yield Problem(f"{message} {format_size(usual)}", fix)
             return
 
 

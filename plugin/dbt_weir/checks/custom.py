@@ -104,8 +104,8 @@ def _adapted(custom: CustomRule) -> builtin.Rule:
             message = f"could not be checked: the rule crashed with {_described(error)}"
             yield builtin.Problem(message, "correct the rule", unverified=True, subject=builtin.CRASH)
         for doubt, cause in list(doubts.items())[:1]:
-            cure = "run `dbt compile`, or close the gap that `weir lineage` shows"
-            yield builtin.Problem(f"could not be checked in full: {doubt}", cure, unverified=True, cause=cause)
+            fix = "run `dbt compile`, or close the gap that `weir lineage` shows"
+            yield builtin.Problem(f"could not be checked in full: {doubt}", fix, unverified=True, cause=cause)
 
     return builtin.Rule(custom.name, custom.default, inspect, lambda model: model.node.kind in custom.kinds)
 

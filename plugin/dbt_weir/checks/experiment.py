@@ -24,10 +24,10 @@ def _experiments(model: Model) -> list["Experiment"]:
     return [each for each in model.facts.project.experiments if each.anchor == model.node.id]
 
 
-def _about(experiment: "Experiment", message: str, cure: str, severity: Severity | None = None) -> Problem:
+def _about(experiment: "Experiment", message: str, fix: str, severity: Severity | None = None) -> Problem:
     return Problem(
         f"feeds the experiment {experiment.name}, which {message}",
-        f"{cure} (the experiment is in {experiment.path})" if experiment.path else cure,
+        f"{fix} (the experiment is in {experiment.path})" if experiment.path else fix,
         severity=severity,
         subject=f"{experiment.name} {message}",
     )
@@ -98,8 +98,8 @@ def event_columns_exist(model: Model) -> Iterator[Problem]:
             yield Problem(f"is {role}, but could not be looked for: {rest.reason}", LIST_COLUMNS, name, unverified=True)
         else:
             meant = closest(column, reading.index, 0.8)
-            cure = f"did you mean `{meant}`?" if meant else "select it in the model, or correct the declaration"
-            yield Problem(f"is {role}, but does not exist", cure, name, near=(name,), in_yaml=True)
+            fix = f"did you mean `{meant}`?" if meant else "select it in the model, or correct the declaration"
+            yield Problem(f"is {role}, but does not exist", fix, name, near=(name,), in_yaml=True)
 
 
 def _event_columns(model: Model) -> dict[str, str]:
@@ -128,5 +128,5 @@ def taxonomy_is_applied(model: Model) -> Iterator[Problem]:
     node = model.node
     # The macro may be called by another, and then only its words show.
     if "weir_event_rejection" not in node.raw_code and "'unknown_event'" not in (node.code.ordinary or ""):
-        cure = "select `{{ weir_event_rejection() }} as rejection_reason`, and quarantine the rows that have one"
-        yield Problem("does not hold its rows to its taxonomy", cure, near=("event_taxonomy",), in_yaml=True)
+        fix = "select `{{ weir_event_rejection() }} as rejection_reason`, and quarantine the rows that have one"
+        yield Problem("does not hold its rows to its taxonomy", fix, near=("event_taxonomy",), in_yaml=True)

@@ -6,10 +6,10 @@ from functools import lru_cache
 
 from dbt_weir.analysis.facts import Model
 from dbt_weir.analysis.lineage import STAR, Gap
-from dbt_weir.analysis.readings import Blind
+from dbt_weir.analysis.node_columns import Blind
 from dbt_weir.checks.rule import FAIL, WARN, Problem, rule
 from dbt_weir.project.model import Kind
-from dbt_weir.sql.shapes import Stray
+from dbt_weir.sql.shapes import HardcodedRelation
 
 # A comment ends the search at the next `/*`, since a glob such as 'in/*.csv' opens one that is never closed.
 _JINJA_AND_COMMENTS = re.compile(
@@ -26,14 +26,14 @@ def sql_can_be_read(model: Model) -> Iterator[Problem]:
     """
     reading = model.reading
     if reading.blind is Blind.NOT_COMPILED:
-        cure = "run `dbt compile`; `dbt parse`, `dbt run-operation` and `--select` leave models with no SQL"
-        yield Problem(f"could not be checked: {reading.reason}", cure, unverified=True)
+        fix = "run `dbt compile`; `dbt parse`, `dbt run-operation` and `--select` leave models with no SQL"
+        yield Problem(f"could not be checked: {reading.reason}", fix, unverified=True)
     elif reading.blind is Blind.UNREADABLE:
-        cure = "fix the SQL; if the warehouse accepts it, rewrite that part or waive the rule"
-        yield Problem(f"could not be checked: {reading.reason}", cure, unverified=True)
+        fix = "fix the SQL; if the warehouse accepts it, rewrite that part or waive the rule"
+        yield Problem(f"could not be checked: {reading.reason}", fix, unverified=True)
     elif model.node.code.error:
-        cure = "build the model once, or have its macros query nothing while `weir_analysis` is true"
-        yield Problem(f"has a branch that dbt could not compile: {model.node.code.error}", cure, unverified=True)
+        fix = "build the model once, or have its macros query nothing while `weir_analysis` is true"
+        yield Problem(f"has a branch that dbt could not compile: {model.node.code.error}", fix, unverified=True)
     elif gap := next((gap for gap in model.gaps.values() if gap.unread), None):
         name = model.facts.model(gap.cause).node.name
         message = f"takes columns from {name}, which could not be checked: {gap.reason}"
@@ -52,8 +52,8 @@ def tables_are_refs_or_sources(model: Model) -> Iterator[Problem]:
     for stray in strays:
         if stray.is_made_by_a_hook:
             message = f"reads {stray.text}, which its pre-hook or header makes, and lineage cannot follow"
-            cure = "make it a CTE or a model of its own"
-            yield Problem(message, cure, severity=WARN, subject=stray.name, near=(stray.name,))
+            fix = "make it a CTE or a model of its own"
+            yield Problem(message, fix, severity=WARN, subject=stray.name, near=(stray.name,))
             continue
         by_hand = _is_written_by_hand(stray, model.node.raw_code)
         message = f"reads {stray.text}, " + ("a name written by hand" if by_hand else "which is not a ref or a source")
@@ -61,7 +61,7 @@ def tables_are_refs_or_sources(model: Model) -> Iterator[Problem]:
         yield Problem(message, _how_to_declare(stray, model), severity=severity, subject=stray.name, near=(stray.name,))
 
 
-def _is_written_by_hand(stray: Stray, raw_code: str) -> bool:
+def _is_written_by_hand(stray: HardcodedRelation, raw_code: str) -> bool:
     lead = r"\." if stray.text != stray.name else r"(?:\bfrom|\bjoin|,)\s*"
     pattern = rf"""{lead}["'`\[]?{re.escape(stray.name)}(?!\w)"""
     return not stray.is_file and bool(re.search(pattern, _bare(raw_code), re.IGNORECASE))
@@ -72,7 +72,7 @@ def _bare(raw_code: str) -> str:
     return _JINJA_AND_COMMENTS.sub(" ", raw_code)
 
 
-def _how_to_declare(stray: Stray, model: Model) -> str:
+def _how_to_declare(stray: HardcodedRelation, model: Model) -> str:
     known = model.facts.model(stray.node).node if stray.node else None
     if known and known.kind is Kind.SOURCE:
         return "use source('{}', '{}')".format(*known.name.split(".", 1))

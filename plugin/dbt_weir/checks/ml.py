@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from dbt_weir.analysis.facts import Facts, Model
 from dbt_weir.analysis.lineage import Gap
-from dbt_weir.analysis.readings import type_of
+from dbt_weir.analysis.node_columns import type_of
 from dbt_weir.checks.rule import FAIL, LIST_COLUMNS, WARN, Problem, rule
 from dbt_weir.project.model import Deployment, Exposure, TrainedVersion
 from dbt_weir.project.values import closest
@@ -94,17 +94,17 @@ def features_do_not_leak(model: Model) -> Iterator[Problem]:
         found = training_set.verdict(name)
         if isinstance(found, Gap):
             where = model.facts.model(found.cause).node.name
-            cure = f"make all of {where} traceable; often `weir init`, `dbt compile` and `dbt docs generate` do that"
+            fix = f"make all of {where} traceable; often `weir init`, `dbt compile` and `dbt docs generate` do that"
             message = f"could not be checked for leakage: in {where}, {found.reason}"
-            yield Problem(message, cure, name, unverified=True, cause=found.cause)
+            yield Problem(message, fix, name, unverified=True, cause=found.cause)
         elif found:
             how = "is taken from rows that are chosen by" if found.by_rows else "derives from"
             what = f"{found.source}, which is known only after the outcome"
             what = f"the label {found.source}, or what decides it" if found.is_label else what
-            cure = "compute it only from what is known when the prediction is made, or drop it from the features"
+            fix = "compute it only from what is known when the prediction is made, or drop it from the features"
             is_marked = found.source.lower() == f"{node.name}.{name}".lower()
             message = "is a feature, but is known only after the outcome" if is_marked else f"{how} {what}"
-            yield Problem(message, cure, name, via=found.via if len(found.via) > 1 else ())
+            yield Problem(message, fix, name, via=found.via if len(found.via) > 1 else ())
 
 
 @rule("ml/possible-leakage", default=WARN, applies=_is_training_set)
@@ -121,15 +121,15 @@ def features_are_apart_from_the_outcome(model: Model) -> Iterator[Problem]:
     cleared = [name for name in _features(model) if model.reading.has(name) and training_set.verdict(name) is None]
     for name in cleared:
         if shared := training_set.shared_with_label(name):
-            cure = "limit it to what came before the prediction or, if that is known by then, waive this"
-            yield Problem(f"is computed from {shared}, as the label is, with no limit in time", cure, name)
+            fix = "limit it to what came before the prediction or, if that is known by then, waive this"
+            yield Problem(f"is computed from {shared}, as the label is, with no limit in time", fix, name)
         elif outcome := training_set.grouped_by_outcome(name):
-            cure = "give its table's key a `unique` test or, if one id has only one outcome, waive this"
-            yield Problem(f"is taken from rows that are grouped by an id and by {outcome}", cure, name)
+            fix = "give its table's key a `unique` test or, if one id has only one outcome, waive this"
+            yield Problem(f"is taken from rows that are grouped by an id and by {outcome}", fix, name)
     for marked in training_set.choosing_by_outcome() if cleared else ():
-        cure = "choose them by what is known at the prediction or, if the filter only asks who was at risk, waive this"
+        fix = "choose them by what is known at the prediction or, if the filter only asks who was at risk, waive this"
         yield Problem(
-            f"has examples that are chosen by {marked}, which is known only after the outcome", cure, subject=marked
+            f"has examples that are chosen by {marked}, which is known only after the outcome", fix, subject=marked
         )
 
 
@@ -150,9 +150,9 @@ def declared_columns_exist(model: Model) -> Iterator[Problem]:
                 )
             else:
                 meant = closest(name.lower(), model.reading.index, 0.8)
-                cure = f"did you mean `{meant}`?" if meant else f"select it, or take it out of `{key}`"
+                fix = f"did you mean `{meant}`?" if meant else f"select it, or take it out of `{key}`"
                 yield Problem(
-                    f"is in `{key}`, but does not exist", cure, name, severity=severity, near=(key,), in_yaml=True
+                    f"is in `{key}`, but does not exist", fix, name, severity=severity, near=(key,), in_yaml=True
                 )
 
 
@@ -166,15 +166,15 @@ def exposure_records_its_model(model: Model) -> Iterator[Problem]:
     for exposure in model.facts.once(_homes)[model.node.id]:
         deployment, lead = exposure.deployment or Deployment(), f"feeds the ML model {exposure.name}, which"
         for mistake in deployment.mistakes:
-            cure = "correct the exposure's `meta`; `weir explain ml/incomplete-exposure` has an example"
-            yield Problem(f"{lead} {mistake}", cure, unverified=True, severity=FAIL, subject=f"{exposure.id} {mistake}")
+            fix = "correct the exposure's `meta`; `weir explain ml/incomplete-exposure` has an example"
+            yield Problem(f"{lead} {mistake}", fix, unverified=True, severity=FAIL, subject=f"{exposure.id} {mistake}")
         if deployment.mistakes:
             continue
         if missing := _missing(exposure, deployment):
-            cure = "add that to the exposure; a first version has `ml_rollback_version: none`"
-            yield Problem(f"{lead} does not declare {'; '.join(missing)}", cure, subject=exposure.id)
-        for trouble, cure in _contradictions(deployment):
-            yield Problem(f"{lead} {trouble}", cure, severity=FAIL, subject=f"{exposure.id} {trouble}")
+            fix = "add that to the exposure; a first version has `ml_rollback_version: none`"
+            yield Problem(f"{lead} does not declare {'; '.join(missing)}", fix, subject=exposure.id)
+        for trouble, fix in _contradictions(deployment):
+            yield Problem(f"{lead} {trouble}", fix, severity=FAIL, subject=f"{exposure.id} {trouble}")
 
 
 def _missing(exposure: Exposure, deployment: Deployment) -> list[str]:
@@ -202,8 +202,8 @@ def _contradictions(deployment: Deployment) -> Iterator[tuple[str, str]]:
         yield "rolls back to the version that is deployed", "name the version before it, or `none`"
     used = _in_use(deployment)
     for version in (version for version in used if version.training_set and not version.node):
-        cure = "keep it in the exposure's depends_on, and name one version of a versioned model, as in `examples.v1`"
-        yield f"trained version {version.version} on {version.training_set}, which is not one of its parents", cure
+        fix = "keep it in the exposure's depends_on, and name one version of a versioned model, as in `examples.v1`"
+        yield f"trained version {version.version} on {version.training_set}, which is not one of its parents", fix
     feature_sets = {version.feature_set_version for version in used}
     columns = {frozenset(name.lower() for name, _ in version.features) for version in used if version.features}
     if len(columns) > 1 and len(feature_sets) == 1 and None not in feature_sets:
@@ -224,13 +224,13 @@ def features_are_as_trained(model: Model) -> Iterator[Problem]:
         lead = f"is a feature of {exposure.name}'s {role} version {version.version}"
         for name, pinned in version.features:
             if change := _change(model.facts.model(version.node), name, pinned):
-                trouble, cure, unverified = change
+                trouble, fix, unverified = change
                 subject = f"{exposure.id} {version.version}"
-                yield Problem(f"{lead}, but {trouble}", cure, name, unverified=unverified, subject=subject)
+                yield Problem(f"{lead}, but {trouble}", fix, name, unverified=unverified, subject=subject)
 
 
 def _change(model: Model, name: str, pinned: str) -> tuple[str, str, bool] | None:
-    """What is wrong with a feature, the cure, and whether it is only unverified."""
+    """What is wrong with a feature, the fix, and whether it is only unverified."""
     dialect, index = model.warehouse.dialect, model.reading.index.get(name.lower())
     if not model.reading.has(name):
         if rest := model.reading.shape.unlisted:
@@ -245,5 +245,5 @@ def _change(model: Model, name: str, pinned: str) -> tuple[str, str, bool] | Non
         return "its type is not known", "cast it, or enforce a contract on the training set", True
     if types.same(promised, found, dialect.types):
         return None
-    cure = f"cast it to {pinned}, or keep a version of the training set that does"
-    return f"is now {types.spelled(found, dialect.types).lower()}, not {pinned}", cure, False
+    fix = f"cast it to {pinned}, or keep a version of the training set that does"
+    return f"is now {types.spelled(found, dialect.types).lower()}, not {pinned}", fix, False

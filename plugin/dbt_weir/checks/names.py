@@ -16,7 +16,7 @@ def check_of(name: str) -> str:
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """A cure for a name that is not known."""
+    """A fix for a name that is not known."""
     known = [other for other in known if "/" in other or "/" not in name]
     typed = name.lower().replace("_", "-")
     close = [other for other in known if other.endswith(f"/{typed}")] or get_close_matches(typed, known, n=1)

@@ -9,11 +9,11 @@ from dbt_weir.analysis.costs import estimate_of
 from dbt_weir.analysis.facts import Model
 from dbt_weir.analysis.tables import partition_columns
 from dbt_weir.checks.rule import FAIL, SAVE_BOTH_BRANCHES, Problem, rule
-from dbt_weir.ports import Accuracy
 from dbt_weir.project.predicates import equated_columns, standard_predicates
 from dbt_weir.project.values import unquote
 from dbt_weir.sql.pruning import Obstacle, Route, mildest
 from dbt_weir.sql.shapes import Scan
+from dbt_weir.warehouses.connection import Accuracy
 from dbt_weir.warehouses.strategies import DESTINATION, SOURCE, TABLE_NAME, Effect
 
 
@@ -35,7 +35,7 @@ def scans_are_filtered(model: Model) -> Iterator[Problem]:
     for scan in model.open_scans:
         if not scan.unprunable or scan.unknown:
             lack = "with only an upper bound" if scan.capped else "with no filter"
-            yield from _judged(model, scan, lack, _missing_filter_cure(model, scan))
+            yield from _judged(model, scan, lack, _missing_filter_fix(model, scan))
     if not model.open_scans and model.reading.ordinary is None and not unseen_branch_only_filters(model.node):
         message = "reads a partitioned table, and its incremental branch is not shown"
         yield Problem(message, SAVE_BOTH_BRANCHES, unverified=True)
@@ -53,26 +53,26 @@ def filters_prune(model: Model) -> Iterator[Problem]:
         if scan.unprunable and not scan.unknown:
             why = scan.unprunable
             lack = f"with a filter that {'does' if why.sure else 'may'} not prune"
-            for problem in _judged(model, scan, lack, why.cure, f": {why.reason}"):
+            for problem in _judged(model, scan, lack, why.fix, f": {why.reason}"):
                 yield replace(problem, unverified=problem.unverified or not (model.warehouse.known and why.sure))
 
 
-def _missing_filter_cure(model: Model, scan: Scan) -> str:
+def _missing_filter_fix(model: Model, scan: Scan) -> str:
     incremental, parent = model.node.incremental, model.facts.model((scan.table, *scan.via)[-1]).node
     if incremental and incremental.strategy == "microbatch" and parent.event_time is None:
         return f"give {parent.name} an event_time, so that dbt filters it to the batch, or bound {{column}} from below"
     return "bound {column} from below"
 
 
-def _judged(model: Model, scan: Scan, lack: str, cure: str, detail: str = "") -> Iterator[Problem]:
+def _judged(model: Model, scan: Scan, lack: str, fix: str, detail: str = "") -> Iterator[Problem]:
     node, table = model.node, model.facts.model(scan.table)
     column = " or ".join(partition_columns(table.node, table.table))
     route = [table.node, *(model.facts.model(view).node for view in scan.via)]
     doubtful = scan.unprunable is not None and not scan.unprunable.sure
-    cure = cure.replace("{column}", column)
+    fix = fix.replace("{column}", column)
     problem = Problem(
         f"{'may read' if doubtful else 'reads'} all of {table.node.name}, {lack} on {column}{detail}",
-        f"{cure}, or accept the full scan with a scan_budget or a waiver",
+        f"{fix}, or accept the full scan with a scan_budget or a waiver",
         via=(*(step.name for step in route), node.name) if scan.via else (),
         subject=scan.table,
         near=("this",) if route[-1].id == node.id else (route[-1].fqn[-1], route[-1].name),
@@ -81,14 +81,14 @@ def _judged(model: Model, scan: Scan, lack: str, cure: str, detail: str = "") ->
     if scan.unknown:
         why = model.reading.reason or "SQL on the way to it could not be followed"
         message = f"may read all of {table.node.name}, which is partitioned by {column}: {why}"
-        cure = "make that SQL readable, or accept a full scan with a scan_budget or a waiver"
-        problem = replace(problem, message=message, help=cure, unverified=True)
+        fix = "make that SQL readable, or accept a full scan with a scan_budget or a waiver"
+        problem = replace(problem, message=message, help=fix, unverified=True)
     elif model.reading.ordinary is None:
         message = f"reads all of {table.node.name} in a full refresh, and its incremental branch is not shown"
         why = f"make it compile ({node.code.error})" if node.code.error else SAVE_BOTH_BRANCHES
         problem = replace(problem, message=message, help=why, unverified=True)
     elif refused:
-        yield replace(problem, help=f"{cure}; the table sets require_partition_filter")
+        yield replace(problem, help=f"{fix}; the table sets require_partition_filter")
         return
     yield from _unless_budgeted(model, problem)
 
@@ -99,9 +99,9 @@ def _unless_budgeted(model: Model, problem: Problem) -> Iterator[Problem]:
     if budget is None:
         yield problem
     elif estimate is None or estimate.bytes is None or estimate.accuracy is Accuracy.UNKNOWN:
-        cure = "run `dbt run-operation weir_check` to verify the budget, or add the filter"
+        fix = "run `dbt run-operation weir_check` to verify the budget, or add the filter"
         message = f"{problem.message}; its scan_budget is not verified"
-        yield replace(problem, message=message, help=cure, unverified=True)
+        yield replace(problem, message=message, help=fix, unverified=True)
     elif estimate.bytes > budget:
         yield problem
 

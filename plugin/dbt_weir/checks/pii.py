@@ -8,7 +8,7 @@ from itertools import compress
 from dbt_weir.analysis.branches import unseen_branch_only_filters
 from dbt_weir.analysis.facts import Facts, Model
 from dbt_weir.analysis.lineage import STAR, behind_stars
-from dbt_weir.analysis.readings import Blind
+from dbt_weir.analysis.node_columns import Blind
 from dbt_weir.checks.rule import CLOSE_THE_GAP, FAIL, SAVE_BOTH_BRANCHES, WARN, Problem, rule
 from dbt_weir.project.graph import reach
 from dbt_weir.project.model import Kind, Node
@@ -66,10 +66,10 @@ def published_personal_data_is_tagged(model: Model) -> Iterator[Problem]:
     for personal in model.personal:
         if not personal.declared:
             tag = "true" if personal.pii_class == PERSONAL else personal.pii_class
-            cure = f"tag it `pii: {tag}`, drop it, or give a `declassify` reason"
+            fix = f"tag it `pii: {tag}`, drop it, or give a `declassify` reason"
             yield Problem(
                 "holds personal data" + ("" if tag == "true" else f" ({tag})"),
-                "name the columns that this star brings, and tag them" if personal.column == STAR else cure,
+                "name the columns that this star brings, and tag them" if personal.column == STAR else fix,
                 personal.column,
                 via=personal.via,
                 cause=personal.origin.node,
@@ -77,10 +77,10 @@ def published_personal_data_is_tagged(model: Model) -> Iterator[Problem]:
     if gap := model.risky_gap:
         cause = model.facts.model(gap.cause).node
         where = f"in {cause.name}, " if cause.id != node.id else ""
-        cure = CLOSE_THE_GAP
+        fix = CLOSE_THE_GAP
         if model.facts.model(gap.cause).reading.blind is Blind.NOT_COMPILED:
-            cure = "run `dbt compile`"
-        yield Problem(f"may hold personal data: {where}{gap.reason}", cure, unverified=True, cause=gap.cause)
+            fix = "run `dbt compile`"
+        yield Problem(f"may hold personal data: {where}{gap.reason}", fix, unverified=True, cause=gap.cause)
     elif _hides_a_branch(model) and any(parent.personal for parent in model.parents):
         yield Problem("may hold personal data: only one of its branches is shown", SAVE_BOTH_BRANCHES, unverified=True)
 
@@ -147,8 +147,8 @@ def suspicious_columns_say_something(model: Model) -> Iterator[Problem]:
         if not looks_personal(name, value.type, model) or name.lower() in asked:
             continue
         if not _is_answered(model, name) and _starts_here(value, model):
-            cure = "tag it `pii: true` or with its class, or say `pii: false`"
-            yield Problem("looks personal by its name, and has no tag", cure, name, in_yaml=not model.node.has_query)
+            fix = "tag it `pii: true` or with its class, or say `pii: false`"
+            yield Problem("looks personal by its name, and has no tag", fix, name, in_yaml=not model.node.has_query)
 
 
 def is_unanswered_suspect(model: Model, name: str) -> bool:

@@ -62,11 +62,9 @@ def suppressed_subjects_are_declared(model: Model) -> Iterator[Problem]:
     known = model.facts.once(_subjects)
     for name in re.findall(_SUPPRESSED, re.sub(r"(?s)\{#.*?(?:#\}|\Z)", "", model.node.raw_code)):
         if name.lower() not in known:
-            cure = f"name one of {', '.join(known)}, or " if known else ""
-            cure += f"set `subject: {name}` on the column that has the id"
-            yield Problem(
-                f"suppresses the subject `{name}`, which no column declares", cure, subject=name, near=(name,)
-            )
+            fix = f"name one of {', '.join(known)}, or " if known else ""
+            fix += f"set `subject: {name}` on the column that has the id"
+            yield Problem(f"suppresses the subject `{name}`, which no column declares", fix, subject=name, near=(name,))
 
 
 @rule("pii/no-erasure", default=WARN, applies=_has_tags)
@@ -77,19 +75,19 @@ def personal_data_has_a_strategy(model: Model) -> Iterator[Problem]:
     no `subject` and no `erasure` at all is asked only once, unless weir.yml names this rule under `rules`.
     """
     facts = model.facts
-    cure = "set `erasure: delete`, `pseudonymise` or `shred` in its meta"
+    fix = "set `erasure: delete`, `pseudonymise` or `shred` in its meta"
     if not facts.has_subjects and "pii/no-erasure" not in model.policy.severities:
         if model.node.id == facts.once(_first_tagged):
             message = "holds personal data, and no table of the project says how a person is erased"
-            cure += ", and `subject: customer` on the column that identifies the person"
-            yield Problem(message, cure, in_yaml=True, advisory=True)
+            fix += ", and `subject: customer` on the column that identifies the person"
+            yield Problem(message, fix, in_yaml=True, advisory=True)
         return
     from dbt_weir.analysis.subjects import holding
 
     if not model.personal or holding(facts, model.node.id).strategy or facts.is_second_name(model.node):
         return
     if not any(giver.node.governed for giver in _givers(model)):
-        yield Problem("holds personal data, and has no erasure strategy", cure, in_yaml=True)
+        yield Problem("holds personal data, and has no erasure strategy", fix, in_yaml=True)
 
 
 def _keyless(model: Model) -> dict[str, str]:
@@ -142,17 +140,17 @@ def _missing_keys(copy: Model, test: str | None) -> Iterator[Problem]:
     stores = f"has the test {test}, which stores" if test else "stores"
     if held.gap and not (held.has_personal_data or any(column.key_of for column in held.columns.values())):
         if held.gap.risky:
-            cure = "run `dbt compile`" if test else "tag its personal columns, and set `subject` on its key"
+            fix = "run `dbt compile`" if test else "tag its personal columns, and set `subject` on its key"
             message, cause = f"{stores} rows that may be personal: {held.gap.reason}", None if test else held.gap.cause
-            yield Problem(message, cure, unverified=True, cause=cause, subject=test or "")
+            yield Problem(message, fix, unverified=True, cause=cause, subject=test or "")
         return
     told = _told_above(copy)
     for subject, column in _keyless(copy).items():
         if subject not in told:
-            cure = f"keep the person's id in it, or set `subject: {subject or 'customer'}` on the column that holds it"
+            fix = f"keep the person's id in it, or set `subject: {subject or 'customer'}` on the column that holds it"
             yield Problem(
                 f"{stores} personal data ({column}) with no key to find {f'a {subject}' if subject else 'a person'} by",
-                "select the person's id too, or set `store_failures_as: view`" if test else cure,
+                "select the person's id too, or set `store_failures_as: view`" if test else fix,
                 unverified=held.gap is not None,
                 subject=f"{test or ''} {subject}",
                 in_yaml=bool(test) or not copy.node.has_query,
@@ -168,7 +166,7 @@ def shredding_has_a_key_table(model: Model) -> Iterator[Problem]:
     from dbt_weir.analysis.subjects import find_table, holding
 
     name, facts = model.node.key_table, model.facts
-    cure = "set `key_table` to the source or model that stores one key for each person"
+    fix = "set `key_table` to the source or model that stores one key for each person"
     table = find_table(facts, name) if name else None
     if table is None:
         trouble = f"its key table {name} is not one source or model" if name else "it names no key table"
@@ -180,8 +178,8 @@ def shredding_has_a_key_table(model: Model) -> Iterator[Problem]:
         if keyed and (not about or keyed & about):
             return
         trouble = f"its key table {table.name} has no column to find the person by"
-        cure = f"set `subject: {min(about, default='customer')}` on the column of {table.name} that holds their id"
-    yield Problem(f"is erased by shredding, but {trouble}", cure, near=("key_table", "shred"), in_yaml=True)
+        fix = f"set `subject: {min(about, default='customer')}` on the column of {table.name} that holds their id"
+    yield Problem(f"is erased by shredding, but {trouble}", fix, near=("key_table", "shred"), in_yaml=True)
 
 
 def _has_limits(model: Model) -> bool:
@@ -271,19 +269,19 @@ def _outliving(model: Model, limit: "Limit", personal: "Personal") -> Iterator[P
     node, source = model.node, model.facts.model(limit.node).node.name
     most, holds = in_days(limit.text), f"holds personal data ({personal.column}) that {source} keeps for {limit.text}"
 
-    def problem(message: str, cure: str, unverified: bool = False, is_broken: bool = False) -> Problem:
+    def problem(message: str, fix: str, unverified: bool = False, is_broken: bool = False) -> Problem:
         severity, via = None if is_broken else WARN, personal.via
-        return Problem(message, cure, None, unverified, severity, via, limit.node, source, ("retention",), in_yaml=True)
+        return Problem(message, fix, None, unverified, severity, via, limit.node, source, ("retention",), in_yaml=True)
 
-    cure = f"expire its rows as soon, say so with `retention: {limit.text}`, and test that with `weir_retention`"
+    fix = f"expire its rows as soon, say so with `retention: {limit.text}`, and test that with `weir_retention`"
     if most == float("inf"):
         return
     if node.retention is None:
         if keeps_old_rows(node):
-            yield problem(f"{holds}, and has no retention of its own", cure)
+            yield problem(f"{holds}, and has no retention of its own", fix)
     elif most is None or (days := in_days(node.retention)) is None:
         if fold(node.retention) != fold(limit.text):
             yield problem(f"{holds}, which cannot be compared with its own {node.retention}", _LENGTHS, unverified=True)
     elif days > most:
         kept = "forever" if days == float("inf") else f"for {node.retention}"
-        yield problem(f"{holds}, and keeps it {kept}", cure, is_broken=True)
+        yield problem(f"{holds}, and keeps it {kept}", fix, is_broken=True)

@@ -64,8 +64,8 @@ def waivers_are_in_date(outcome: Outcome) -> Verdicts:
     """
     for use in outcome.waivers:
         if use.waiver.until < outcome.today:
-            cure = f"fix the finding and remove the waiver, or ask {use.waiver.owner} for a new date"
-            yield from _on_carriers(use, f"that expired on {use.waiver.until}", cure)
+            fix = f"fix the finding and remove the waiver, or ask {use.waiver.owner} for a new date"
+            yield from _on_carriers(use, f"that expired on {use.waiver.until}", fix)
 
 
 @audit_rule("policy/waiver-expiring", default=WARN)
@@ -76,8 +76,8 @@ def waivers_have_time_left(outcome: Outcome) -> Verdicts:
     """
     for use in outcome.waivers:
         if 0 <= (use.waiver.until - outcome.today).days <= NOTICE_DAYS and not use.idle:
-            cure = f"fix the finding by then, or ask {use.waiver.owner} for a new date"
-            yield from _on_carriers(use, f"that ends on {use.waiver.until}", cure)
+            fix = f"fix the finding by then, or ask {use.waiver.owner} for a new date"
+            yield from _on_carriers(use, f"that ends on {use.waiver.until}", fix)
 
 
 @audit_rule("policy/waiver-unused", default=WARN)
@@ -101,12 +101,12 @@ def waivers_are_needed(outcome: Outcome) -> Verdicts:
             yield from _on_carriers(use, "that matches no finding", "remove the waiver")
 
 
-def _on_carriers(use: WaiverUse, trouble: str, cure: str) -> Verdicts:
+def _on_carriers(use: WaiverUse, trouble: str, fix: str) -> Verdicts:
     waiver = use.waiver
     message = f"has a waiver of {waiver.rule}{',' if trouble.startswith('which') else ''} {trouble}"
     for node in use.nodes:
         near = (waiver.rule, "waive")
-        yield node, Problem(message, cure, column=waiver.column, subject=waiver.rule, near=near, in_yaml=True)
+        yield node, Problem(message, fix, column=waiver.column, subject=waiver.rule, near=near, in_yaml=True)
 
 
 @audit_rule("policy/stale-baseline", default=WARN)
@@ -117,14 +117,14 @@ def baseline_entries_are_needed(outcome: Outcome) -> Verdicts:
     or the node is gone.
     """
     nodes = {node.id: node for node in outcome.checked} if outcome.stale else {}
-    cure = "run `weir baseline --prune`"
+    fix = "run `weir baseline --prune`"
     for entry in outcome.stale:
         if node := nodes.get(entry.node):
             message = f"no longer has the {entry.rule} that the baseline accepts"
-            yield node, Problem(message, cure, entry.column or None, subject=entry.fingerprint)
+            yield node, Problem(message, fix, entry.column or None, subject=entry.fingerprint)
         else:
             message = f"the baseline accepts a {entry.rule} of {entry.node}, which is gone"
-            yield None, Problem(message, cure, subject=entry.fingerprint)
+            yield None, Problem(message, fix, subject=entry.fingerprint)
 
 
 def stale_message(files: FileCheck) -> str:
@@ -158,11 +158,11 @@ def some_model_is_checked(outcome: Outcome) -> Verdicts:
     if any(node.has_query for node in outcome.checked):
         return
     if any(node.has_query for node in outcome.ungoverned):
-        cause, cure = "every model belongs to an installed package", "set `packages: govern` in weir.yml to check them"
+        cause, fix = "every model belongs to an installed package", "set `packages: govern` in weir.yml to check them"
     elif not outcome.selective:
-        cause, cure = "the manifest has no enabled model", "pass the manifest of a project that has models"
+        cause, fix = "the manifest has no enabled model", "pass the manifest of a project that has models"
     elif not outcome.checked:
-        cause, cure = "the selection holds none", "select at least one of the project's own models"
+        cause, fix = "the selection holds none", "select at least one of the project's own models"
     else:
         return
-    yield None, Problem(f"no model was checked: {cause}", help=cure, unverified=True)
+    yield None, Problem(f"no model was checked: {cause}", help=fix, unverified=True)

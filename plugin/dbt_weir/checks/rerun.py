@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from dbt_weir.analysis.branches import unseen_branch_only_filters
 from dbt_weir.analysis.facts import Model
+from dbt_weir.analysis.node_columns import Blind
 from dbt_weir.analysis.partial_partitions import may_select_part_of_a_partition
-from dbt_weir.analysis.readings import Blind
 from dbt_weir.checks.rule import FAIL, SAVE_BOTH_BRANCHES, WARN, Problem, rule
 from dbt_weir.project.model import Node
 from dbt_weir.project.values import last_part
@@ -103,14 +103,14 @@ def key_is_never_null(model: Model) -> Iterator[Problem]:
         index = reading.index.get(name.lower())
         if name.lower() in declared or (index is not None and reading.shape.values[index].never_null):
             continue
-        cure = "coalesce it to a value that means none, or add a not_null test"
+        fix = "coalesce it to a value that means none, or add a not_null test"
         if index is not None and not reading.blind:
-            yield Problem("is in the unique_key, and nothing keeps it from being NULL", cure, name)
+            yield Problem("is in the unique_key, and nothing keeps it from being NULL", fix, name)
         elif name.isidentifier() and reading.shape.rests:
-            yield Problem("is in the unique_key, and could not be traced", cure, name, unverified=True)
+            yield Problem("is in the unique_key, and could not be traced", fix, name, unverified=True)
         elif name.isidentifier():
-            cure = "select it, or correct the unique_key"
-            yield Problem("is in the unique_key, but is not produced", cure, name, near=("unique_key",))
+            fix = "select it, or correct the unique_key"
+            yield Problem("is in the unique_key, but is not produced", fix, name, near=("unique_key",))
         elif not reading.blind and not _is_never_null(name, model):
             message = f"has `{name}` in its unique_key, and nothing keeps that from being NULL"
             yield Problem(message, "list the key's columns, each with a not_null test", near=("unique_key",))
@@ -148,7 +148,7 @@ def _unguarded(model: Model) -> Iterator[Problem]:
     node, query = model.node, model.reading.ordinary
     if any(_clears_its_table(hook, node) for hook in node.pre_hooks) or (query and query.guard is Guard.SOUND):
         return
-    cure = "select only rows after `(select max(...) from {{ this }})`, or merge on a unique_key"
+    fix = "select only rows after `(select max(...) from {{ this }})`, or merge on a unique_key"
     if query is None:
         why = model.reading.reason or "its incremental branch is not shown"
         yield Problem(
@@ -156,19 +156,19 @@ def _unguarded(model: Model) -> Iterator[Problem]:
         )
     elif any(_CALLS_A_MACRO.search(hook) for hook in node.pre_hooks):
         message = "appends after a pre-hook's macro, which may or may not delete the rows that it has"
-        yield Problem(message, cure, unverified=True, severity=WARN, near=("pre_hook",))
+        yield Problem(message, fix, unverified=True, severity=WARN, near=("pre_hook",))
     elif query.guard is Guard.OVERLAPS:
         message = "appends the rows at or before its watermark again on every run"
-        cure = "compare with `>` and no lookback, or merge on a unique_key"
-        yield Problem(message, cure, near=(">=", "this"))
+        fix = "compare with `>` and no lookback, or merge on a unique_key"
+        yield Problem(message, fix, near=(">=", "this"))
     elif query.reads_itself and (query.guard is Guard.UNSURE or any(e.node == node.id for e in query.shape.rows)):
         message = "appends, and reads its own table in a way that may or may not skip the rows that it has"
-        yield Problem(message, cure, unverified=True, severity=WARN, near=("this",))
+        yield Problem(message, fix, unverified=True, severity=WARN, near=("this",))
     elif not query.reads_itself and _is_picked_by_jinja(node):
         message = "appends a window that Jinja picks, which may or may not skip the rows that it has"
-        yield Problem(message, cure, unverified=True, severity=WARN, near=("is_incremental",))
+        yield Problem(message, fix, unverified=True, severity=WARN, near=("is_incremental",))
     else:
-        yield Problem("appends without skipping the rows that it already has", cure, near=("incremental",))
+        yield Problem("appends without skipping the rows that it already has", fix, near=("incremental",))
 
 
 def _clears_its_table(hook: str, node: Node) -> bool:
@@ -201,8 +201,8 @@ def overwrite_selects_all_rows(model: Model) -> Iterator[Problem]:
     """
     if _may_cut_a_partition(model):
         message = "replaces whole partitions, but may select only the newer rows of one, and so lose its older rows"
-        cure = "filter on the partition column, so that a run selects whole partitions, or merge on a unique_key"
-        yield Problem(message, cure, unverified=True, severity=WARN, near=("is_incremental", "this"))
+        fix = "filter on the partition column, so that a run selects whole partitions, or merge on a unique_key"
+        yield Problem(message, fix, unverified=True, severity=WARN, near=("is_incremental", "this"))
     else:
         yield from _lost_from_the_whole_table(model)
 
@@ -213,16 +213,16 @@ def _lost_from_the_whole_table(model: Model) -> Iterator[Problem]:
         return
     is_certain = _keeps_only_new_rows(_effects(model)[0])
     does = "keeps only the rows of its latest run" + ("" if is_certain else " on an older runtime")
-    cure = "merge on a unique_key and keep the unmatched rows, replace only partitions, or materialize it as a table"
+    fix = "merge on a unique_key and keep the unmatched rows, replace only partitions, or materialize it as a table"
     near = ("is_incremental", "incremental_strategy")
     if _ordinary_run_is_filtered(model):
         message = f"{does}, so it loses the rows that its incremental filter leaves out"
-        yield Problem(message, cure, unverified=not is_certain, severity=None if is_certain else WARN, near=near)
+        yield Problem(message, fix, unverified=not is_certain, severity=None if is_certain else WARN, near=near)
     else:
         is_shown = model.reading.ordinary and model.reading.full_refresh
         message = f"{does}, and an ordinary run may or may not select all the rows of a full refresh"
-        cure = cure if is_shown or model.reading.blind else SAVE_BOTH_BRANCHES
-        yield Problem(message, cure, unverified=True, severity=WARN, near=near)
+        fix = fix if is_shown or model.reading.blind else SAVE_BOTH_BRANCHES
+        yield Problem(message, fix, unverified=True, severity=WARN, near=near)
 
 
 def _ordinary_run_is_filtered(model: Model) -> bool:
@@ -249,14 +249,14 @@ def batch_inserts_what_it_deletes(model: Model) -> Iterator[Problem]:
     assert node.incremental is not None
     if node.incremental.predicates:
         message = "deletes only the rows of a batch that meet its predicates, so a retry may double the others"
-        cure = "remove `incremental_predicates`, since dbt already limits the delete to the batch"
-        yield Problem(message, cure, unverified=True, near=("predicates",))
+        fix = "remove `incremental_predicates`, since dbt already limits the delete to the batch"
+        yield Problem(message, fix, unverified=True, near=("predicates",))
     reads_its_batch = re.search(r"\bmodel\W+(get\W+)?batch\b", node.raw_code)
     is_filtered = reads_its_batch or any(parent.node.event_time for parent in model.parents)
     if _effects(model)[0].inserts is Inserts.ALL and not is_filtered:
         message = "has no parent with an event_time, so each batch may insert the rows of every period"
-        cure = "give the parent that its rows come from an event_time"
-        yield Problem(message, cure, unverified=True, subject="event_time", near=("microbatch",))
+        fix = "give the parent that its rows come from an event_time"
+        yield Problem(message, fix, unverified=True, subject="event_time", near=("microbatch",))
 
 
 @rule("rerun/nondeterministic", default=WARN, applies=lambda model: model.node.incremental is not None)
@@ -270,9 +270,9 @@ def values_do_not_depend_on_the_run(model: Model) -> Iterator[Problem]:
     node, shape = model.node, model.reading.shape
     if model.reading.blind:
         message = f"could not be checked: {model.reading.reason}"
-        cure = "make sure by other means that a re-run gives the same rows"
+        fix = "make sure by other means that a re-run gives the same rows"
         yield Problem(
-            message, "run `dbt compile`" if model.reading.blind is Blind.NOT_COMPILED else cure, unverified=True
+            message, "run `dbt compile`" if model.reading.blind is Blind.NOT_COMPILED else fix, unverified=True
         )
     key, audit = {name.lower() for name in _key(node)}, {name.lower() for name in node.audit_columns}
     for name, value in zip(shape.names, shape.values, strict=True):
@@ -280,8 +280,8 @@ def values_do_not_depend_on_the_run(model: Model) -> Iterator[Problem]:
             continue
         is_stamp = value.volatile == "the clock" and not value.edges
         if name.lower() in key and not is_stamp:
-            cure = "compute the key from the row's own data"
-            yield Problem(f"is in the unique_key, and depends on {value.volatile}", cure, name, severity=FAIL)
+            fix = "compute the key from the row's own data"
+            yield Problem(f"is in the unique_key, and depends on {value.volatile}", fix, name, severity=FAIL)
         elif name.lower() not in audit and not (is_stamp and _AUDIT_NAME.search(name) and name.lower() not in key):
-            cure = "compute it from the data or from a variable, or list it in the model's `audit_columns`"
-            yield Problem(f"depends on {value.volatile}", cure, name)
+            fix = "compute it from the data or from a variable, or list it in the model's `audit_columns`"
+            yield Problem(f"depends on {value.volatile}", fix, name)

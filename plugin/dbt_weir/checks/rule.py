@@ -13,7 +13,7 @@ from dbt_weir.project.policy import Severity, Waiver
 FAIL, WARN = Severity.FAIL, Severity.WARN
 # The subject of the problem that stands for a rule's crash.
 CRASH = "crash"
-# The cures for missing evidence that several checks give.
+# The fixes for missing evidence that several checks give.
 LIST_COLUMNS = "run `dbt compile` and `dbt docs generate`, so that the columns can be listed"
 SAVE_BOTH_BRANCHES = "run `weir init` and then `dbt compile`, which saves both branches"
 CLOSE_THE_GAP = "close the gap that `weir lineage` shows, or tag or declassify the columns behind it"
@@ -35,7 +35,7 @@ class Problem(Struct, frozen=True):
     subject: str = ""
     # Words to look for in the user's file, best first, to find the line. The column's name is tried last.
     near: tuple[str, ...] = ()
-    # The cure lies in the YAML file, not in the SQL.
+    # The fix lies in the YAML file, not in the SQL.
     in_yaml: bool = False
     # Reported, but it bars nothing, whatever the severity.
     advisory: bool = False

@@ -63,8 +63,8 @@ def data_stays_in_its_region(model: Model) -> Iterator[Problem]:
                 f", and one for each run is {priced(node.stored_bytes * node.runs_per_day, policy.egress_price)} a day"
             )
     for reader, region in node.exports:
-        cure = f"read it in {policy.region}, export fewer rows or columns, or accept the cost with a waiver"
-        yield Problem(f"leaves {policy.region} for {region}, to {reader}: {cost}", cure, subject=reader, in_yaml=True)
+        fix = f"read it in {policy.region}, export fewer rows or columns, or accept the cost with a waiver"
+        yield Problem(f"leaves {policy.region} for {region}, to {reader}: {cost}", fix, subject=reader, in_yaml=True)
 
 
 def _products(model: Model) -> Iterator[tuple[Side, Side]]:

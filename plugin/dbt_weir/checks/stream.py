@@ -31,10 +31,10 @@ def _topic(model: Model) -> Topic:
     return model.node.topic
 
 
-def _problem(key: str, message: str, cure: str, *, contradicts: bool = False) -> Problem:
+def _problem(key: str, message: str, fix: str, *, contradicts: bool = False) -> Problem:
     near = (key, "kafka_topic")
     severity = FAIL if contradicts else None
-    return Problem(f"{message} ({ONLY_DECLARED})", cure, severity=severity, subject=key, near=near, in_yaml=True)
+    return Problem(f"{message} ({ONLY_DECLARED})", fix, severity=severity, subject=key, near=near, in_yaml=True)
 
 
 def _number(settings: Mapping[str, str], key: str) -> int | None:
@@ -53,8 +53,8 @@ def topic_is_replicated(model: Model) -> Iterator[Problem]:
     copies, in_sync = (_number(topic.properties, key) for key in ("replication.factor", "min.insync.replicas"))
     if copies is None or copies < _FEWEST_REPLICAS:
         has = "no replication.factor" if copies is None else f"a replication.factor of {copies}"
-        cure = f"give the topic {_FEWEST_REPLICAS} or more replicas, and say so in `kafka_properties`"
-        yield _problem("replication.factor", f"reads the topic {topic.name}, which has {has}", cure)
+        fix = f"give the topic {_FEWEST_REPLICAS} or more replicas, and say so in `kafka_properties`"
+        yield _problem("replication.factor", f"reads the topic {topic.name}, which has {has}", fix)
     if copies and in_sync and in_sync > copies:
         message = f"needs {in_sync} replicas in sync, of a topic that has {copies}"
         yield _problem("min.insync.replicas", message, "set min.insync.replicas below the factor", contradicts=True)
@@ -68,11 +68,11 @@ def topic_has_a_dead_letter_route(model: Model) -> Iterator[Problem]:
     route is declared, not observed on a broker.
     """
     topic = _topic(model)
-    cure = "name another topic, a table or a queue in `kafka_dead_letter`"
+    fix = "name another topic, a table or a queue in `kafka_dead_letter`"
     if topic.dead_letter is None:
-        yield _problem("kafka_dead_letter", f"reads the topic {topic.name} with no dead-letter route", cure)
+        yield _problem("kafka_dead_letter", f"reads the topic {topic.name} with no dead-letter route", fix)
     elif topic.dead_letter in topic.name.split(", "):
-        yield _problem("kafka_dead_letter", f"sends dead letters back to {topic.dead_letter}", cure, contradicts=True)
+        yield _problem("kafka_dead_letter", f"sends dead letters back to {topic.dead_letter}", fix, contradicts=True)
 
 
 @rule("stream/no-lag-alert", default=WARN, applies=_is_stream)
@@ -84,11 +84,11 @@ def lag_is_watched(model: Model) -> Iterator[Problem]:
     """
     topic = _topic(model)
     if topic.lag_alert is None:
-        cure = "alert on the consumer's lag, and say from how much: `kafka_lag_alert: 15 minutes`"
-        yield _problem("kafka_lag_alert", f"reads the topic {topic.name} with no lag alert", cure)
+        fix = "alert on the consumer's lag, and say from how much: `kafka_lag_alert: 15 minutes`"
+        yield _problem("kafka_lag_alert", f"reads the topic {topic.name} with no lag alert", fix)
     if topic.freshness is None:
-        cure = "give the source a `freshness` with an `error_after`"
-        yield _problem("freshness", f"reads the topic {topic.name} with no freshness target", cure)
+        fix = "give the source a `freshness` with an `error_after`"
+        yield _problem("freshness", f"reads the topic {topic.name} with no freshness target", fix)
     elif topic.lag_alert and topic.lag_alert > topic.freshness:
         alert, target = format_duration(topic.lag_alert), format_duration(topic.freshness)
         message = f"alerts at a lag of {alert}, after its freshness target of {target} is missed"
@@ -106,8 +106,8 @@ def exactly_once_has_its_settings(model: Model) -> Iterator[Problem]:
     for key, has, needs, otherwise in _unmet(topic):
         stated = f"sets {key} to {has}" if has else f"does not state {key}"
         place = "its meta" if key == "kafka_writes" else "`kafka_properties`"
-        cure = f"it must be {needs}, or {otherwise}. Say so in {place}, or claim `kafka_delivery: at-least-once`"
-        yield _problem(key, f"claims exactly-once, but {stated}", cure)
+        fix = f"it must be {needs}, or {otherwise}. Say so in {place}, or claim `kafka_delivery: at-least-once`"
+        yield _problem(key, f"claims exactly-once, but {stated}", fix)
 
 
 def _unmet(topic: Topic) -> Iterator[tuple[str, str | None, str, str]]:

@@ -18,8 +18,8 @@ from dbt_weir.errors import InputError
 MAX_ARTIFACT_BYTES = 1_000_000_000
 _VERSIONS = {"manifest": range(7, 13), "catalog": range(1, 2), "run-results": range(4, 7), "sources": range(1, 4)}
 WRITE_MANIFEST = "run `dbt compile`, which writes target/manifest.json"
-_CURES = {"manifest": WRITE_MANIFEST, "catalog": "run `dbt docs generate`, which writes target/catalog.json"}
-_CURES |= {"run-results": "run `dbt build`", "sources": "run `dbt source freshness`"}
+_FIXES = {"manifest": WRITE_MANIFEST, "catalog": "run `dbt docs generate`, which writes target/catalog.json"}
+_FIXES |= {"run-results": "run `dbt build`", "sources": "run `dbt source freshness`"}
 _SCHEMA_URL = re.compile(r"/([a-z_-]+)/v(\d{1,6})\.json$")
 
 Json = dict[str, Any]
@@ -262,40 +262,40 @@ def disabled_entries(manifest: Manifest) -> Iterator[tuple[str, RawNode]]:
             yield from ((key, raw) for raw in msgspec.convert(entries, list[RawNode]))
 
 
-def read_file(path: Path, limit: int, cure: str) -> bytes:
+def read_file(path: Path, limit: int, fix: str) -> bytes:
     """A file's bytes, or an InputError that says why not."""
     try:
         if path.is_dir():
-            raise InputError(path, "is a folder, not a file", cure)
+            raise InputError(path, "is a folder, not a file", fix)
         if path.stat().st_size > limit:
             raise InputError(path, f"is larger than the limit of {limit:,} bytes", "check that it is the right file")
         return path.read_bytes()
     except FileNotFoundError:
-        raise InputError(path, "does not exist", cure) from None
+        raise InputError(path, "does not exist", fix) from None
     except OSError as error:
         raise InputError(path, f"cannot be read: {error.strerror}", "check its path and permissions") from None
 
 
-def read_text(path: Path, limit: int, cure: str) -> str:
+def read_text(path: Path, limit: int, fix: str) -> str:
     try:
-        return read_file(path, limit, cure).decode("utf-8-sig")
+        return read_file(path, limit, fix).decode("utf-8-sig")
     except UnicodeDecodeError:
         raise InputError(path, "is not UTF-8 text", "save it as UTF-8") from None
 
 
 def read_artifact(path: Path, shape: type[_A], kind: str) -> _A:
-    cure = _CURES[kind]
-    data = read_file(path, MAX_ARTIFACT_BYTES, cure).removeprefix(codecs.BOM_UTF8)
+    fix = _FIXES[kind]
+    data = read_file(path, MAX_ARTIFACT_BYTES, fix).removeprefix(codecs.BOM_UTF8)
     try:
         return _decode(path, data, shape, kind)
     except RecursionError:
-        raise InputError(path, "is nested far deeper than any dbt artifact", cure) from None
+        raise InputError(path, "is nested far deeper than any dbt artifact", fix) from None
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         if not data or data.isspace():
-            raise InputError(path, "is empty", cure) from None
+            raise InputError(path, "is empty", fix) from None
         if "truncated" in str(error):
-            raise InputError(path, "is truncated: dbt may have been stopped, or may still be writing", cure) from None
-        raise InputError(path, f"is not JSON in UTF-8 ({error})", cure) from None
+            raise InputError(path, "is truncated: dbt may have been stopped, or may still be writing", fix) from None
+        raise InputError(path, f"is not JSON in UTF-8 ({error})", fix) from None
 
 
 def _decode(path: Path, data: bytes, shape: type[_A], kind: str) -> _A:
@@ -306,8 +306,8 @@ def _decode(path: Path, data: bytes, shape: type[_A], kind: str) -> _A:
         try:
             _check_version(path, msgspec.json.decode(data, type=Artifact).metadata, kind)
         except msgspec.ValidationError:
-            raise InputError(path, f"is not a dbt {kind}: {error}", _CURES[kind]) from None
-        raise InputError(path, f"is not as dbt writes a {kind}: {error}", _CURES[kind]) from None
+            raise InputError(path, f"is not a dbt {kind}: {error}", _FIXES[kind]) from None
+        raise InputError(path, f"is not as dbt writes a {kind}: {error}", _FIXES[kind]) from None
     _check_version(path, artifact.metadata, kind)
     return artifact
 
@@ -315,7 +315,7 @@ def _decode(path: Path, data: bytes, shape: type[_A], kind: str) -> _A:
 def _check_version(path: Path, metadata: Metadata, kind: str) -> None:
     match = _SCHEMA_URL.search(metadata.dbt_schema_version)
     if not match:
-        raise InputError(path, f"is not a dbt {kind}: its dbt_schema_version is unknown", _CURES[kind])
+        raise InputError(path, f"is not a dbt {kind}: its dbt_schema_version is unknown", _FIXES[kind])
     if match[1] != kind:
         raise InputError(path, f"is dbt's {match[1]} artifact, not a {kind}", f"name {kind}.json instead")
     version, known = int(match[2]), _VERSIONS[kind]

@@ -47,9 +47,9 @@ def check_owners(policy: Policy, nodes: Iterable[Node], disabled: Callable[[], I
     for total in policy.totals:
         if total.owner is not None and total.owner.lower() not in known:
             meant = values.closest(total.owner.lower(), known)
-            cure = f"did you mean `{meant}`?" if meant else "set `owner` in its models' meta, or remove it"
+            fix = f"did you mean `{meant}`?" if meant else "set `owner` in its models' meta, or remove it"
             raise InputError(
-                policy.path or "weir.yml", f"`cost.owners` names {values.show(total.owner)}, which owns nothing", cure
+                policy.path or "weir.yml", f"`cost.owners` names {values.show(total.owner)}, which owns nothing", fix
             )
 
 

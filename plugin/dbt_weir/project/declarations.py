@@ -19,7 +19,7 @@ from dbt_weir.project.row_keys import generic_tests, row_keys
 from dbt_weir.project.selectors import Selector
 from dbt_weir.project.thresholds import movable_settings
 from dbt_weir.project.topics import read_topic
-from dbt_weir.warehouses.registry import warehouse_for
+from dbt_weir.warehouses.registry import engine_for
 
 if TYPE_CHECKING:
     from dbt_weir.project.experiments.events import Taxonomy
@@ -39,7 +39,7 @@ class Declarations:
     ) -> None:
         self._file = policy_file
         self._adapter = manifest.metadata.adapter_type or ""
-        self._partition_config = warehouse_for(self._adapter).partition_config
+        self._partition_config = engine_for(self._adapter).partition_config
         self._costs = CostDeclarations(policy_file, exposures, self._adapter)
         self._tested = tested_not_null(manifest)
         self._key_tests = generic_tests(manifest)

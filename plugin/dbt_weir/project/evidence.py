@@ -80,20 +80,20 @@ def read_evidence(folder: Path) -> Evidence | None:
     )
 
 
-def read_versioned(path: Path, shape: type[_Stored], known: int, cure: str) -> _Stored | None:
+def read_versioned(path: Path, shape: type[_Stored], known: int, fix: str) -> _Stored | None:
     try:
         path.stat()
-        content = read_file(path, MAX_ARTIFACT_BYTES, cure).removeprefix(codecs.BOM_UTF8)
+        content = read_file(path, MAX_ARTIFACT_BYTES, fix).removeprefix(codecs.BOM_UTF8)
         version = msgspec.json.decode(content, type=_Header).version
         if version != known:
-            raise InputError(path, f"has version {version}, and this weir reads version {known}", cure)
+            raise InputError(path, f"has version {version}, and this weir reads version {known}", fix)
         return msgspec.json.decode(content, type=shape)
     except FileNotFoundError:
         return None
     except OSError as error:
         raise InputError(path, f"cannot be read: {error.strerror}", "check its permissions") from error
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise InputError(path, f"is damaged: {error}", cure) from error
+        raise InputError(path, f"is damaged: {error}", fix) from error
 
 
 def read_or_start(folder: Path) -> Evidence:

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from dbt_weir.ports import Estimate
 from dbt_weir.project.evidence import Entry
 from dbt_weir.project.model import Cost, Project
+from dbt_weir.warehouses.connection import Estimate
 
 
 def merged(project: Project, saved: Mapping[str, Entry], seen: Mapping[str, Entry], *, live: bool) -> dict[str, Entry]:

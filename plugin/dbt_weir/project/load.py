@@ -122,10 +122,10 @@ def _with_state(project: Project, manifest: Manifest, state: Path) -> Project:
     return with_state(project, manifest, other, other_manifest)
 
 
-def check_same_project(other: Project, project: Project, path: Path, cure: str) -> None:
+def check_same_project(other: Project, project: Project, path: Path, fix: str) -> None:
     if other.adapter != project.adapter or (project.name and other.name and other.name != project.name):
         raise InputError(
-            path, f"is of {other.name} on {other.adapter}, not of {project.name} on {project.adapter}", cure
+            path, f"is of {other.name} on {other.adapter}, not of {project.name} on {project.adapter}", fix
         )
 
 

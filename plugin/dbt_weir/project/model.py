@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from dbt_weir.ports import Estimate
 from dbt_weir.project.policy import Policy, Total, Waiver
+from dbt_weir.warehouses.connection import Estimate
 from dbt_weir.warehouses.strategies import STANDARD, Effect, Replaces
 
 if TYPE_CHECKING:

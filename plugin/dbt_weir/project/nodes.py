@@ -6,7 +6,7 @@ from dbt_weir.project.artifacts import CatalogTable, RawNode
 from dbt_weir.project.branches import Templates
 from dbt_weir.project.model import Incremental, Kind, Node, Observed, Snapshot
 from dbt_weir.project.values import strings
-from dbt_weir.warehouses.registry import warehouse_for
+from dbt_weir.warehouses.registry import engine_for
 from dbt_weir.warehouses.strategies import APPEND, MERGE, Config
 
 KINDS = {kind.value: kind for kind in Kind}
@@ -92,7 +92,7 @@ def _relations(raw: RawNode, materialized: str, adapter: str) -> tuple[str, ...]
 
 def read_incremental(config: Config, adapter: str) -> Incremental:
     """Return what this adapter does on an ordinary run of an incremental model with this config."""
-    strategies = warehouse_for(adapter).strategies
+    strategies = engine_for(adapter).strategies
     named = _text(config.get("incremental_strategy")) or "default"
     strategy = strategies.default if named == "default" else named
     effect = strategies.effect(strategy, config)

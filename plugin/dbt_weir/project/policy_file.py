@@ -128,12 +128,12 @@ def _allowed(receivers: Value) -> dict[str, tuple[str, ...]]:
 
 
 def _enforcement(enforce: Value) -> Enforcement | None:
-    cure = "write nowhere, everywhere, or a map of `select` and `targets`"
+    fix = "write nowhere, everywhere, or a map of `select` and `targets`"
     if not isinstance(enforce.value, dict):
-        return Enforcement() if enforce.choice(*keys.TOP["enforce"].choices, cure=cure) == "everywhere" else None
+        return Enforcement() if enforce.choice(*keys.TOP["enforce"].choices, fix=fix) == "everywhere" else None
     fields = {key: value.words() for key, value in enforce.fields(keys.ENFORCE).items()}
     if not fields or not all(fields.values()):
-        enforce.refuse("has an empty part that could mean all or none", cure)
+        enforce.refuse("has an empty part that could mean all or none", fix)
     return Enforcement(**fields)
 
 

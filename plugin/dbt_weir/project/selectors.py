@@ -44,7 +44,7 @@ class Selector:
             subject = f"{place}: selector `{term}`" if place else f"selector `{term}`"
             found = self._term(term, subject)
             if not found and not self._switched_off._term(term, subject):
-                raise InputError(subject, "matches no model, snapshot, seed or source", self._cure(term))
+                raise InputError(subject, "matches no model, snapshot, seed or source", self._fix(term))
             chosen |= found
         return chosen
 
@@ -65,8 +65,8 @@ class Selector:
         elif method in _METHODS:
             found = {node.id for node in self._candidates(method, value) if _METHODS[method](node, value)}
         else:
-            cure = f"use one of {', '.join(sorted([*_METHODS, 'exposure']))}, or pass the names that `dbt ls` prints"
-            raise InputError(subject, f"uses the method `{method}`, which weir does not have", cure)
+            fix = f"use one of {', '.join(sorted([*_METHODS, 'exposure']))}, or pass the names that `dbt ls` prints"
+            raise InputError(subject, f"uses the method `{method}`, which weir does not have", fix)
         if match["at"]:
             return reach(reach(found, self._children.__getitem__), self._parents)
         above = reach(found, self._parents, _depth(match["up"]))
@@ -103,7 +103,7 @@ class Selector:
                 children[parent].append(node_id)
         return children
 
-    def _cure(self, term: str) -> str:
+    def _fix(self, term: str) -> str:
         names = {f"source:{n.name}" if n.kind is Kind.SOURCE else n.name for n in self._nodes.values()}
         names |= {f"tag:{tag}" for node in self._nodes.values() for tag in node.tags}
         meant = closest(term.strip("@+"), names, 0.7)

@@ -40,8 +40,8 @@ def load_yaml(text: str, path: str) -> object:
         place = f"{path}:{error.problem_mark.line + 1}" if error.problem_mark else path
         if isinstance(error, DuplicateKeyError):
             raise InputError(place, str(error.problem).partition(" with value")[0], "keep one of them") from None
-        cure = "indent with spaces, and quote a value that starts with *, @ or {{"
-        raise InputError(place, f"is not valid YAML: {error.problem}", cure) from None
+        fix = "indent with spaces, and quote a value that starts with *, @ or {{"
+        raise InputError(place, f"is not valid YAML: {error.problem}", fix) from None
     except RecursionError:
         raise _too_deep(path) from None
     # The library lets Python's own errors out, as for the date 2027-02-30.
@@ -79,10 +79,10 @@ class Value(Struct, frozen=True):
     def place(self) -> str:
         return f"{self.path}:{self.line}"
 
-    def refuse(self, cause: str, cure: str) -> NoReturn:
+    def refuse(self, cause: str, fix: str) -> NoReturn:
         shown = "empty" if self.value is None else values.show(self.value)
         subject = f"`{self.name}`" if self.name else "its content"
-        raise InputError(self.place, f"{subject} is {shown}, which {cause}", cure)
+        raise InputError(self.place, f"{subject} is {shown}, which {cause}", fix)
 
     def _child(self, key: object, name: str) -> "Value":
         # What a merge key brought in has no line of its own.
@@ -110,8 +110,8 @@ class Value(Struct, frozen=True):
         for key, child in fields.items():
             if key not in known:
                 meant = values.closest(key, known)
-                cure = f"did you mean `{meant}`?" if meant else f"the keys here are {', '.join(known)}"
-                raise InputError(child.place, f"unknown key `{child.name[:80]}`", cure)
+                fix = f"did you mean `{meant}`?" if meant else f"the keys here are {', '.join(known)}"
+                raise InputError(child.place, f"unknown key `{child.name[:80]}`", fix)
             # A section's lines may all be commented out, but a setting with no value was forgotten.
             if child.value is None and key not in may_be_empty:
                 raise InputError(child.place, f"`{child.name}` has no value", "give it one, or remove the line")
@@ -129,10 +129,10 @@ class Value(Struct, frozen=True):
                 item.refuse("is not text", "put it in quotes, and write a selector's method as `tag:name`")
         return tuple(str(item.value).strip() for item in self.items())
 
-    def choice(self, *choices: str, cure: str = "") -> str:
+    def choice(self, *choices: str, fix: str = "") -> str:
         word = values.fold(self.value) if isinstance(self.value, str) else None
         if word is None or word not in choices:
-            self.refuse("is not one of its values", cure or f"write {', '.join(choices[:-1])} or {choices[-1]}")
+            self.refuse("is not one of its values", fix or f"write {', '.join(choices[:-1])} or {choices[-1]}")
         return word
 
     def read(self, key: Key) -> Any:

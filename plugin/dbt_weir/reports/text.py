@@ -83,7 +83,7 @@ def _by_cause(findings: Sequence[Finding]) -> list[list[Finding]]:
 
 
 def _shown(groups: Sequence[Sequence[Finding]]) -> int:
-    """Folding a single cause would hide its cure and save next to nothing."""
+    """Folding a single cause would hide its fix and save next to nothing."""
     limit = _SHOWN[groups[0][0].status]
     return limit if len(groups) > limit + 1 else len(groups)
 

@@ -238,10 +238,10 @@ def _cast_for(subject: exp.Expr, bound: exp.Expr, carry: Carry, late: bool, scop
         return None
     if carry.nested:
         return Obstacle(
-            "the bound has a wider type, so the column is cast, above the SELECT that reads it", obstacle.cure
+            "the bound has a wider type, so the column is cast, above the SELECT that reads it", obstacle.fix
         )
     return (
-        Obstacle("the bound has a wider type, so a function of it is cast", obstacle.cure, False)
+        Obstacle("the bound has a wider type, so a function of it is cast", obstacle.fix, False)
         if carry.wrapped
         else None
     )

@@ -8,7 +8,7 @@ from sqlglot import exp
 from dbt_weir.sql import types, values
 from dbt_weir.sql.expressions import evaluate, evaluate_all
 from dbt_weir.sql.scope import Scope, Source, name_of
-from dbt_weir.sql.shapes import Rest, Shape, Stray
+from dbt_weir.sql.shapes import HardcodedRelation, Rest, Shape
 from dbt_weir.sql.trees import function_key
 from dbt_weir.sql.values import Flow, Value
 
@@ -118,7 +118,7 @@ def columns_of(call: exp.Expr, scope: Scope, expected: int = 0) -> Generated:
         # PostgreSQL lets any of its scalar functions stand in FROM.
         if scope.dialect.names_by_function and not (is_qualified or isinstance(call, exp.Anonymous)):
             return Generated([(key, anything)], anything=anything)
-        scope.context.strays[Stray(f"{key}()", key, is_file=True)] = None
+        scope.context.strays[HardcodedRelation(f"{key}()", key, is_file=True)] = None
         row = values.derive([anything, values.external_row(f"{key}()")], Flow.DIRECT)
         return Generated([], (Rest(f"{key}()", struct=row),), values.derive([row]))
     reason = f"the table function {key}() is not modelled"

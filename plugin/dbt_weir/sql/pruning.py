@@ -32,7 +32,7 @@ class Step(Enum):
 
 
 class Route(Enum):
-    """A way for a bound to reach a scan, other than as a constant. Each has its cure."""
+    """A way for a bound to reach a scan, other than as a constant. Each has its fix."""
 
     SUBQUERY = "a subquery", _LITERAL
     CONSTANT_ROW = "a joined row of constants", BARE
@@ -86,7 +86,7 @@ class Obstacle(Struct, frozen=True, array_like=True):
     """Why a filter does not prune, or may not."""
 
     reason: str
-    cure: str = BARE
+    fix: str = BARE
     sure: bool = True
     # Set if the only fault is that the filter starts at this date, which is so early that it may keep every partition.
     since: str = ""
@@ -106,15 +106,15 @@ class Pruning(Struct, frozen=True, kw_only=True):
     by_value: "Pruning | None" = None
 
     def obstacle(self, form: Form) -> Obstacle | None:
-        what, cure = (f"through {form.value}", BARE) if isinstance(form, Step) else _by(*form.value)
+        what, fix = (f"through {form.value}", BARE) if isinstance(form, Step) else _by(*form.value)
         if form in self.unsure:
-            return Obstacle(f"this warehouse is not known to prune {what}", cure, sure=False)
+            return Obstacle(f"this warehouse is not known to prune {what}", fix, sure=False)
         passes = form not in self.quirks if isinstance(form, Quirk) else form in self.prunes
-        return None if passes else Obstacle(f"this warehouse does not prune {what}", cure)
+        return None if passes else Obstacle(f"this warehouse does not prune {what}", fix)
 
 
-def _by(what: str, cure: str) -> tuple[str, str]:
-    return f"by {what}", cure
+def _by(what: str, fix: str) -> tuple[str, str]:
+    return f"by {what}", fix
 
 
 def misplaced(reason: str, sure: bool = True) -> Obstacle:

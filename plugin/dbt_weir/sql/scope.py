@@ -12,7 +12,7 @@ from dbt_weir.sql import values
 from dbt_weir.sql.deadline import Deadline
 from dbt_weir.sql.dialect import Dialect
 from dbt_weir.sql.relations import Key, Relations
-from dbt_weir.sql.shapes import Rest, Scan, Shape, Side, Stray, Table
+from dbt_weir.sql.shapes import HardcodedRelation, Rest, Scan, Shape, Side, Table
 from dbt_weir.sql.values import CONSTANT, Edge, Flow, Value
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class Context:
     # Whether the text has DuckDB's COLUMNS(...) at all, which spares searching every expression for it.
     has_columns_call: bool
     tracer: "Tracer | None" = None
-    strays: dict[Stray, None] = field(default_factory=dict)
+    strays: dict[HardcodedRelation, None] = field(default_factory=dict)
     reads_itself: bool = False
     uses_an_earlier_query: bool = False
     resolves: int = 0

@@ -115,7 +115,7 @@ class Table(Struct, frozen=True, array_like=True):
     recent: bool = False
 
 
-class Stray(Struct, frozen=True, array_like=True):
+class HardcodedRelation(Struct, frozen=True, array_like=True):
     """A table, file or table function that the query reads, and that is none of the model's parents."""
 
     text: str
@@ -173,7 +173,7 @@ class Query(Struct, frozen=True, array_like=True):
     shape: Shape = Shape()
     # Why the SQL could not be read at all.
     error: str | None = None
-    strays: tuple[Stray, ...] = ()
+    strays: tuple[HardcodedRelation, ...] = ()
     reads_itself: bool = False
     guard: Guard = Guard.NONE
     # The nodes whose rows it takes whole or by a pattern, and so with any columns that a stale catalog lacks.

@@ -10,7 +10,7 @@ from dbt_weir.sql import generators, pivots, values
 from dbt_weir.sql.expressions import evaluate, evaluate_all
 from dbt_weir.sql.relations import Key, is_erasure_record, is_system_table, key_of
 from dbt_weir.sql.scope import Scope, Source, name_of
-from dbt_weir.sql.shapes import Rest, Shape, Stray, Table, opaque
+from dbt_weir.sql.shapes import HardcodedRelation, Rest, Shape, Table, opaque
 from dbt_weir.sql.trees import function_key
 from dbt_weir.sql.values import Edge, Value
 
@@ -82,7 +82,7 @@ def _note_named_in_text(reader: str, item: exp.Expr, scope: Scope) -> None:
     texts = [literal.name for literal in item.find_all(exp.Literal)]
     parents = (relation for table in scope.context.tables.values() for relation in table.relations)
     if not any(relation in text for relation in parents for text in texts):
-        scope.context.strays[Stray(f"a table through {reader}()", reader)] = None
+        scope.context.strays[HardcodedRelation(f"a table through {reader}()", reader)] = None
 
 
 def literal_rows(node: exp.Expr, scope: Scope) -> Shape:
@@ -151,7 +151,9 @@ def _stray(item: exp.Table, key: Key, scope: Scope) -> Source:
     table = scope.context.find_source(key)
     is_made_by_a_hook = not table and name.lower() in scope.context.created
     if not is_system_table(key):
-        scope.context.strays[Stray(text, name, table.node if table else None, is_file, is_made_by_a_hook)] = None
+        scope.context.strays[
+            HardcodedRelation(text, name, table.node if table else None, is_file, is_made_by_a_hook)
+        ] = None
     if table:
         return _node(table, item, key, scope)
     row = values.external_row(text)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
-from dbt_weir.ports import Connection, Writer
+from dbt_weir.warehouses.connection import Connection, Writer
 from dbt_weir.warehouses.quoting import literal, quoted
 from dbt_weir.warehouses.rewrites import rewrites_for
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection, Iterable
 from msgspec import Struct
 
 from dbt_weir.errors import InputError
-from dbt_weir.ports import Connection, QueryError, Writer
-from dbt_weir.warehouses.duckdb_rewrite import rewrite_files
+from dbt_weir.warehouses.connection import Connection, QueryError, Writer
+from dbt_weir.warehouses.duckdb.rewrite import rewrite_files
 from dbt_weir.warehouses.quoting import literal, quoted
 
 Name = tuple[str, str, str]
@@ -224,6 +224,6 @@ def can_erase(adapter: str) -> bool:
 
 def erasing_for(adapter: str) -> Erasing:
     if not can_erase(adapter):
-        cure = f"it works on {', '.join(_BY_ADAPTER)}. `weir pii` lists what to erase by hand"
-        raise InputError("weir erase", f"cannot yet erase on {adapter}, so it changed nothing", cure)
+        fix = f"it works on {', '.join(_BY_ADAPTER)}. `weir pii` lists what to erase by hand"
+        raise InputError("weir erase", f"cannot yet erase on {adapter}, so it changed nothing", fix)
     return _BY_ADAPTER[adapter]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from dbt_weir.ports import Accuracy, Estimate, Merge
+from dbt_weir.warehouses.connection import Accuracy, Estimate, Merge
 
 _SOURCE = re.compile(r"\bDBT_INTERNAL_SOURCE\b", re.IGNORECASE)
 

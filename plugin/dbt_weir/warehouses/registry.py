@@ -1,16 +1,16 @@
 """The warehouse behind each dbt adapter."""
 
 from dbt_weir.sql.dialect import Dialect
-from dbt_weir.warehouses.athena import ATHENA
-from dbt_weir.warehouses.bigquery import BIGQUERY
-from dbt_weir.warehouses.databricks import DATABRICKS
-from dbt_weir.warehouses.duckdb import DUCKDB
-from dbt_weir.warehouses.postgres import POSTGRES
-from dbt_weir.warehouses.redshift import REDSHIFT
-from dbt_weir.warehouses.snowflake import SNOWFLAKE
-from dbt_weir.warehouses.spark import SPARK
-from dbt_weir.warehouses.trino import TRINO
-from dbt_weir.warehouses.warehouse import Warehouse
+from dbt_weir.warehouses.athena.engine import ATHENA
+from dbt_weir.warehouses.bigquery.engine import BIGQUERY
+from dbt_weir.warehouses.databricks.engine import DATABRICKS
+from dbt_weir.warehouses.duckdb.engine import DUCKDB
+from dbt_weir.warehouses.engine import Engine
+from dbt_weir.warehouses.postgres.engine import POSTGRES
+from dbt_weir.warehouses.redshift.engine import REDSHIFT
+from dbt_weir.warehouses.snowflake.engine import SNOWFLAKE
+from dbt_weir.warehouses.spark.engine import SPARK
+from dbt_weir.warehouses.trino.engine import TRINO
 
 _BY_ADAPTER = {
     warehouse.dialect.name: warehouse
@@ -35,8 +35,8 @@ _OTHER_DIALECTS = {
 }
 
 
-def warehouse_for(adapter: str) -> Warehouse:
+def engine_for(adapter: str) -> Engine:
     name = adapter.lower()
-    return _BY_ADAPTER.get(name) or Warehouse(
+    return _BY_ADAPTER.get(name) or Engine(
         title=adapter, dialect=Dialect(name=_OTHER_DIALECTS.get(name, ""), lateral_aliases=True), known=False
     )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from dbt_weir.ports import Connection, Session
+from dbt_weir.warehouses.connection import Connection, Session
 
 
 class ScratchEngine(Struct, frozen=True, kw_only=True):
@@ -26,7 +26,7 @@ class ScratchEngine(Struct, frozen=True, kw_only=True):
 
 
 def scratch_engine(adapter: str) -> ScratchEngine | None:
-    from dbt_weir.warehouses.duckdb_scratch import DUCKDB_SCRATCH
-    from dbt_weir.warehouses.trino_scratch import TRINO_SCRATCH
+    from dbt_weir.warehouses.duckdb.scratch import DUCKDB_SCRATCH
+    from dbt_weir.warehouses.trino.scratch import TRINO_SCRATCH
 
     return {"duckdb": DUCKDB_SCRATCH, "trino": TRINO_SCRATCH}.get(adapter)

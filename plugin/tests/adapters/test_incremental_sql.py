@@ -6,7 +6,7 @@ from itertools import product
 import pytest
 
 from dbt_weir.project.nodes import read_incremental
-from dbt_weir.warehouses.registry import warehouse_for
+from dbt_weir.warehouses.registry import engine_for
 from dbt_weir.warehouses.strategies import Inserts
 from sent_sql import PREDICATES, Seen, seen_in
 
@@ -62,7 +62,7 @@ def names_offered(real):
     listed = re.findall(r"'([\w+]+)'", real.refusal.partition("Expected one of")[2].partition("\n")[0])
     macros = (re.search(r"get_incremental_(\w+)_sql$", name) for name in real.manifest.macros)
     named = {macro[1].replace("delete_insert", "delete+insert") for macro in macros if macro}
-    ours = {row.name for row in warehouse_for(real.name).strategies.rows}
+    ours = {row.name for row in engine_for(real.name).strategies.rows}
     return sorted({*listed, *named, *ours, *real.adapter.valid_incremental_strategies()})
 
 
@@ -119,11 +119,11 @@ def test_each_strategy_and_default_does_what_weir_believes(real, runs):
 
 def test_the_adapter_offers_exactly_the_strategies_that_weir_lists(real, runs):
     offered = {config["incremental_strategy"] for config, *_ in runs} - {None, "default"}
-    assert offered == {row.name for row in warehouse_for(real.name).strategies.rows}
+    assert offered == {row.name for row in engine_for(real.name).strategies.rows}
 
 
 def test_every_row_was_compared(real, runs):
-    strategies = warehouse_for(real.name).strategies
+    strategies = engine_for(real.name).strategies
     compared = [strategies.row(held["incremental_strategy"] or strategies.default, held) for _, held, *_ in runs]
     assert [row for row in strategies.rows if row not in compared] == []
 
@@ -138,4 +138,4 @@ def test_weir_takes_a_table_for_partitioned_by_the_keys_that_the_adapter_reads(r
     value = {inner: "ARRAY['dt']"} if inner else BY_DAY if real.name == "bigquery" else ["dt"]
     _, sent = real.run({outer: value}, exists=False)
     is_partitioned = bool(re.search(r"partition\w*( by| ?=)\W*(array\W*)?dt\b", " ".join(sent), re.IGNORECASE))
-    assert is_partitioned == (key in warehouse_for(real.name).partition_config)
+    assert is_partitioned == (key in engine_for(real.name).partition_config)

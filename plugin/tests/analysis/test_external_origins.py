@@ -7,10 +7,10 @@ import pytest
 from builders import column, manifest, model, project, source
 from dbt_weir.analysis.facts import Facts
 from dbt_weir.analysis.subjects import holding
-from dbt_weir.operations.masking import shown_columns
+from dbt_weir.features.lineage.report import format_lineage
 from dbt_weir.project.load import project_from
 from dbt_weir.reports.json import lineage_json
-from dbt_weir.reports.listings import format_lineage
+from dbt_weir.reports.masking import shown_columns
 from ruled import verdicts
 
 PEOPLE = source("people", {"id": column("int", subject="customer"), "email": column("text", pii="email")})

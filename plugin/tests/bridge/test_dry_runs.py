@@ -7,10 +7,10 @@ import pytest
 
 from audited import node
 from dbt_weir.bridge.dry_runs import DryRuns
-from dbt_weir.ports import Accuracy, Estimate
 from dbt_weir.project.model import Incremental, Snapshot
 from dbt_weir.sql.view_text import with_views_written_out
 from dbt_weir.sql.watermarks import Value, bound_by_watermarks, mark_watermarks
+from dbt_weir.warehouses.connection import Accuracy, Estimate
 from workspace import Workspace
 
 SETUP = """

@@ -2,8 +2,8 @@
 
 import pytest
 
-from dbt_weir.cli.warehouse import Warehouse
-from dbt_weir.ports import QueryError
+from dbt_weir.commands.warehouse import Warehouse
+from dbt_weir.warehouses.connection import QueryError
 
 FILES = {
     "models/orders.sql": "{{ config(materialized='table') }} select {{ var('a') }} as a, {{ var('b', 0) }} as b",

@@ -2,8 +2,8 @@ import pytest
 
 from audited import audit, node, scans
 from dbt_weir.checks.findings import CheckStatus, Decision
-from dbt_weir.ports import Accuracy
 from dbt_weir.project.model import Incremental
+from dbt_weir.warehouses.connection import Accuracy
 
 GB = 10**9
 INCREMENTAL = {"materialized": "incremental", "incremental": Incremental("merge", ("id",))}

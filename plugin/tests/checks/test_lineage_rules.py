@@ -56,11 +56,11 @@ def test_a_name_that_a_variable_supplies_only_warns():
     assert verdicts("lineage/hardcoded-relation", supplied) == ["warn m"]
 
 
-@pytest.mark.parametrize(("table", "cure"), [("db.raw.people", "source('raw', 'people')"), ("main.stg", "ref('stg')")])
-def test_tags_follow_a_name_written_by_hand(table, cure):
+@pytest.mark.parametrize(("table", "fix"), [("db.raw.people", "source('raw', 'people')"), ("main.stg", "ref('stg')")])
+def test_tags_follow_a_name_written_by_hand(table, fix):
     nodes = PEOPLE, model("m", f"select email as e from {table}", folder="marts"), model("stg", "select * from $people")
     assert verdicts("pii/untagged", *nodes) == ["fail m.e"]
-    assert cure in findings("lineage/hardcoded-relation", *nodes)[0].help
+    assert fix in findings("lineage/hardcoded-relation", *nodes)[0].help
 
 
 def test_names_written_by_hand_may_form_a_circle():
@@ -102,7 +102,7 @@ def test_a_table_that_the_models_own_hook_makes_cannot_be_a_ref(hook, expected):
     assert verdicts("lineage/hardcoded-relation", reader) == [expected]
 
 
-def test_the_cure_for_a_pivot_is_to_list_its_values():
+def test_the_fix_for_a_pivot_is_to_list_its_values():
     pivot = model("m", "select * from (pivot $s on kind using sum(n))")
     (found,) = findings("lineage/coverage", source("s", {"kind": "varchar", "n": "integer"}), pivot)
     assert found.help.startswith("list the pivot's values")

@@ -16,9 +16,9 @@ from audited import scans
 from builders import catalog_of, model, project, source, write
 from dbt_weir.analysis.facts import Facts
 from dbt_weir.checks.audit import run_audit
-from dbt_weir.ports import Accuracy
 from dbt_weir.project.load import load_project
 from dbt_weir.sql.bounds import Verdict
+from dbt_weir.warehouses.connection import Accuracy
 
 FOLDER = Path(__file__).with_name("partition")
 SOURCES = yaml.safe_load((FOLDER / "sources.yml").read_text())

@@ -11,7 +11,7 @@ from builders import column, exposure, macro, model, source, write
 from costed import facts_of
 from dbt_weir.analysis.facts import Facts
 from dbt_weir.checks.audit import run_audit
-from dbt_weir.operations.baseline import update_baseline
+from dbt_weir.features.baseline.update import update_baseline
 from dbt_weir.project.baseline import BYTES, baseline_text, find_baseline
 
 EMAIL = column("varchar", pii="email")

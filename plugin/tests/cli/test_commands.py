@@ -8,7 +8,7 @@ import pytest
 from builders import column, model, source, write
 from dbt_weir import __version__
 from dbt_weir.analysis.facts import Facts
-from dbt_weir.cli import console
+from dbt_weir.commands import console
 
 WEIR = str(Path(sys.executable).with_name("weir"))
 PEOPLE = source(

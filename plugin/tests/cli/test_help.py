@@ -11,7 +11,6 @@ import pytest
 from builders import column, model, source, write
 from dbt_weir import __version__
 from dbt_weir.cli.main import cli
-from dbt_weir.cli.purposes import OTHER, by_purpose
 from workspace import ROOT
 
 
@@ -44,15 +43,13 @@ def test_the_commands_are_listed_by_purpose(weir):
     listed = re.findall(r"^  ([a-z]+)  ", out.partition("Start here:")[2], re.MULTILINE)
     assert listed[0] == "audit"
     assert sorted(listed) == sorted(words[0] for words in COMMANDS if len(words) == 1)
-    assert OTHER not in out, "give the new command a place in cli/purposes.py"
-    assert list(by_purpose(["novel", "audit"])) == [("Start here", ["audit"]), (OTHER, ["novel"])]
 
 
 def test_help_loads_neither_dbt_nor_sqlglot():
     script = "import sys; from dbt_weir.cli.main import run; run(['--help']); print(*sys.modules)"
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     modules = set(done.stdout.splitlines()[-1].split())
-    assert "dbt_weir.cli.replay" in modules
+    assert "dbt_weir.features.replay.command" in modules
     assert not {"dbt", "dbt_common", "sqlglot"} & modules
 
 

@@ -8,10 +8,10 @@ from ruamel.yaml import YAML
 from dbt_weir.checks.audit import all_rules
 from dbt_weir.checks.examples import load_examples
 from dbt_weir.errors import InputError
-from dbt_weir.operations.init import POLICY
+from dbt_weir.features.reference.policy_schema import policy_schema
+from dbt_weir.features.setup.init import POLICY
 from dbt_weir.project.policy_file import parse_policy
 from dbt_weir.project.policy_keys import TOP
-from dbt_weir.reports.policy_schema import policy_schema
 from workspace import ROOT
 
 SCHEMA = json.loads(policy_schema(all_rules().values()))

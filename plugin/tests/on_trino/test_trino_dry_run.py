@@ -2,8 +2,8 @@
 
 import pytest
 
-from dbt_weir.ports import Accuracy, Merge
-from dbt_weir.warehouses.trino_dry_run import estimate
+from dbt_weir.warehouses.connection import Accuracy, Merge
+from dbt_weir.warehouses.trino.dry_run import estimate
 
 pytestmark = pytest.mark.trino
 

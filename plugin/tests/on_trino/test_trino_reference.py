@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import duckdb
 import pytest
 
-from dbt_weir.operations.compare.survey import read_table
+from dbt_weir.features.compare.survey import read_table
 from dbt_weir.project.model import Kind, Node
 from dbt_weir.warehouses.fingerprints import spelling_for
 from releasing import weir

@@ -48,14 +48,14 @@ def with_metadata(document, **metadata):
         pytest.param(TEXT[:-1] + ', "x": ' + "[" * 200_000 + "]" * 200_000 + "}", "nested", id="deep"),
     ],
 )
-def test_a_bad_manifest_names_the_file_the_cause_and_the_cure(tmp_path, text, cause):
+def test_a_bad_manifest_names_the_file_the_cause_and_the_fix(tmp_path, text, cause):
     path = tmp_path / "manifest.json"
     path.write_text(text)
     with pytest.raises(InputError) as caught:
         load_project(path)
     assert caught.value.subject == str(path)
     assert cause in caught.value.cause
-    assert caught.value.cure
+    assert caught.value.fix
 
 
 def test_paths_that_cannot_be_read(tmp_path, monkeypatch):

@@ -140,7 +140,7 @@ def test_an_unreadable_value_is_a_mistake(meta, words):
 
 
 @pytest.mark.parametrize(
-    ("key", "cure"),
+    ("key", "fix"),
     [
         ("scan_buget", "`scan_budget`"),
         ("scanBudget", "`scan_budget`"),
@@ -150,10 +150,10 @@ def test_an_unreadable_value_is_a_mistake(meta, words):
         ("pin_schema", "move it to a source"),
     ],
 )
-def test_near_misses(key, cure):
+def test_near_misses(key, fix):
     (mistake,) = first(model("m", meta={key: "x"})).mistakes
     assert mistake.near_miss
-    assert cure in mistake.help
+    assert fix in mistake.help
 
 
 def test_other_tools_keys_are_no_mistakes():

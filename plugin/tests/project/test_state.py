@@ -5,11 +5,11 @@ import pytest
 
 from builders import macro, model, source, write
 from dbt_weir.errors import InputError
-from dbt_weir.ports import Accuracy, Estimate
 from dbt_weir.project.definitions import Definitions
 from dbt_weir.project.evidence import VERSION, Entry, Evidence, update_evidence
 from dbt_weir.project.load import load, load_project
 from dbt_weir.project.model import Cost, Observed, PartitionKey
+from dbt_weir.warehouses.connection import Accuracy, Estimate
 
 PROD = {"schema": "prod"}
 

@@ -5,9 +5,9 @@ from builders import model, source
 from costed import facts_of
 from dbt_weir.analysis.facts import Facts
 from dbt_weir.checks.audit import run_audit
-from dbt_weir.ports import Accuracy
+from dbt_weir.features.cost.report import cost_json, format_cost
 from dbt_weir.project.model import Incremental
-from dbt_weir.reports.cost import cost_json, format_cost
+from dbt_weir.warehouses.connection import Accuracy
 
 GB = 10**9
 NODES = (

@@ -7,7 +7,7 @@ import pytest
 from builders import column, exposure, model, not_null, project, source
 from dbt_weir.analysis.facts import Facts
 from dbt_weir.analysis.inventory import with_copies
-from dbt_weir.reports.inventory import format_pii, pii_csv, pii_json
+from dbt_weir.features.pii.report import format_pii, pii_csv, pii_json
 
 PEOPLE = source(
     "people",

@@ -20,7 +20,7 @@ def report(monkeypatch):
     return render
 
 
-def test_a_finding_shows_its_line_its_path_and_its_cure(monkeypatch):
+def test_a_finding_shows_its_line_its_path_and_its_fix(monkeypatch):
     via = ("raw.brokers.email", "orders.contact")
     problem = Problem("holds personal data (email)", "tag it", column="contact", via=via)
     only_rule(monkeypatch, lambda model: iter([problem]), name="pii/untagged")

@@ -9,7 +9,7 @@ import pytest
 from dbt_weir.sql.meaning.query import Input, meaning_of
 from dbt_weir.sql.shapes import Table
 from dbt_weir.sql.widening import Retyping, retyping
-from dbt_weir.warehouses.registry import warehouse_for
+from dbt_weir.warehouses.registry import engine_for
 
 COLUMNS = {"t": ("id", "a", "b"), "u": ("id", "c")}
 
@@ -18,7 +18,7 @@ def prints(sql, listed=True, adapter="duckdb"):
     tables = [
         Table(name, name, (f"db.{name}",), names if listed else (), listed=listed) for name, names in COLUMNS.items()
     ]
-    return meaning_of(sql, warehouse_for(adapter).dialect, [Input(table, table.node) for table in tables]).exact
+    return meaning_of(sql, engine_for(adapter).dialect, [Input(table, table.node) for table in tables]).exact
 
 
 def differences(old, new, **settings):

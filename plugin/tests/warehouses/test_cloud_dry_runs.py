@@ -12,9 +12,9 @@ from msgspec.structs import replace
 from audited import audit, node, scans
 from dbt_weir.bridge.dry_runs import DryRuns
 from dbt_weir.checks.findings import Decision
-from dbt_weir.ports import Accuracy, Scanned
 from dbt_weir.project.model import Incremental
 from dbt_weir.project.nodes import read_incremental
+from dbt_weir.warehouses.connection import Accuracy, Scanned
 
 GB = 10**9
 EVENTS, FACTS = "`p`.`d`.`events`", "`p`.`d`.`facts`"

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dbt_weir.ports import Accuracy, Merge, QueryError
-from dbt_weir.warehouses.duckdb_dry_run import estimate
+from dbt_weir.warehouses.connection import Accuracy, Merge, QueryError
+from dbt_weir.warehouses.duckdb.dry_run import estimate
 
 IO_COUNTERS = Path("/proc/self/io")
 needs_io_counters = pytest.mark.skipif(not IO_COUNTERS.exists(), reason="only Linux counts the bytes that are read")
@@ -347,7 +347,7 @@ def test_what_cannot_be_sized_is_unknown_and_says_why(sql, cause):
     assert "secret" not in result.note
 
 
-def test_other_plan_formats_are_unknown_with_a_cure(scratch):
+def test_other_plan_formats_are_unknown_with_a_fix(scratch):
     scratch.execute("set explain_output = 'optimized_only'")
     assert "default explain_output" in estimate(Recorder(scratch), "select 1").note
     scratch.execute("create macro version() as 'v1.4.1'")

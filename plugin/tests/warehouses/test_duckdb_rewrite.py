@@ -5,8 +5,8 @@ from pathlib import Path
 import duckdb
 import pytest
 
-from dbt_weir.ports import QueryError
-from dbt_weir.warehouses.duckdb_rewrite import rewrite_files
+from dbt_weir.warehouses.connection import QueryError
+from dbt_weir.warehouses.duckdb.rewrite import rewrite_files
 from replaying import PlainSession
 
 SECRET = b"zq7secret"

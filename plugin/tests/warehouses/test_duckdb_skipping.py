@@ -5,8 +5,8 @@ import shutil
 import duckdb
 import pytest
 
-from dbt_weir.ports import Accuracy, Merge
-from dbt_weir.warehouses.duckdb_dry_run import estimate
+from dbt_weir.warehouses.connection import Accuracy, Merge
+from dbt_weir.warehouses.duckdb.dry_run import estimate
 from warehouses.test_duckdb_dry_run import BLOCK, Recorder, bytes_read, needs_io_counters
 
 # The counters include their own reading.

@@ -147,8 +147,8 @@ class _Reader:
         if experiment.events is None:
             return
         if experiment.allocation and not self._alphas(experiment.events, experiment.allocation):
-            cure = f"test its variant column, on {self._nodes[experiment.events].name} or a model built on that"
-            yield Remark(Flaw.UNTESTED, "allocation", "has no weir_sample_ratio test that expects its allocation", cure)
+            fix = f"test its variant column, on {self._nodes[experiment.events].name} or a model built on that"
+            yield Remark(Flaw.UNTESTED, "allocation", "has no weir_sample_ratio test that expects its allocation", fix)
         for other in experiments:
             if other is experiment or other.events is None:
                 continue

@@ -1,10 +1,10 @@
 """An audit, or a review of changes, in one of the formats for CI."""
 
-from dbt_weir.checks.change_findings import CHECK, change_findings
 from dbt_weir.checks.findings import Audit, CheckStatus, Decision
-from dbt_weir.checks.review import Review
+from dbt_weir.features.diff.findings import CHECK, change_findings
+from dbt_weir.features.diff.report import directory_of
+from dbt_weir.features.diff.review import Review
 from dbt_weir.project.model import Project
-from dbt_weir.reports.changes import directory_of
 from dbt_weir.reports.ci.github import github
 from dbt_weir.reports.ci.junit import junit
 from dbt_weir.reports.ci.sarif import sarif

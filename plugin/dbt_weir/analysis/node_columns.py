@@ -1,0 +1,257 @@
+"""A node's own columns: what its SQL says, both branches together, or else what is declared or was observed."""
+
+import re
+from collections.abc import Callable, Sequence
+from enum import Enum
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from dbt_weir.analysis import post_hooks, standby
+from dbt_weir.project.model import Node
+from dbt_weir.sql import values
+from dbt_weir.sql.dialect import Dialect
+from dbt_weir.sql.shapes import Query, Rest, Shape, Table, opaque
+from dbt_weir.sql.values import Edge, Flow, Value
+
+# Analyses one branch of the node, given what its own table looks like.
+Analyse = Callable[[str, Table], Query]
+
+# dbt hands a Python model its parents through `dbt`. Through its session, a file or the network it can read anything.
+_PYTHON_READS = re.compile(
+    r"\b(?:session|spark)\s*\.\s*(?!create_?data_?frame|conf\b|use_)|\b(?:read_\w+|open|urlopen|connect)\s*\("
+    r"|\b(?:import|from)\s+(?:requests|httpx|boto3|duckdb|google)\b",
+    re.IGNORECASE,
+)
+_TYPES: dict[tuple[str | None, str], str | None] = {}
+
+
+class Blind(Enum):
+    """Why nothing is known of how a model makes its columns."""
+
+    UNREADABLE = "unreadable"
+    NOT_COMPILED = "not compiled"
+    PYTHON = "python"
+
+
+class NodeColumns(Struct, frozen=True):
+    shape: Shape
+    # The position of each column, by its name in lower case.
+    index: dict[str, int]
+    # The branches that are shown and could be read. They are one object where the model never branches.
+    ordinary: Query | None = None
+    full_refresh: Query | None = None
+    blind: Blind | None = None
+    reason: str | None = None
+    # For a source, the model or snapshot of this project that builds its table.
+    built_by: str | None = None
+    # A hook fills one of its columns from another table or a file.
+    is_filled_from_outside: bool = False
+
+    @property
+    def branches(self) -> tuple[Query, ...]:
+        both = (self.ordinary,) if self.full_refresh is self.ordinary else (self.ordinary, self.full_refresh)
+        return tuple(query for query in both if query)
+
+    def has(self, name: str) -> bool:
+        """Whether it lists this column, or the column of which this is a field."""
+        return name.lower() in self.index or name.lower().partition(".")[0] in self.index
+
+    def parts(self, name: str) -> list[str]:
+        """A declared name in lower case, as a column and the fields below it. A listed name may hold a dot."""
+        return [name.lower()] if name.lower() in self.index else name.lower().split(".")
+
+    def inputs(self, node: Node) -> tuple[str, ...]:
+        """The node's parents, the nodes that its SQL names by hand, and the model that builds a source's table."""
+        if self.built_by:
+            return (self.built_by,)
+        return (*node.parents, *(stray.node for query in self.branches for stray in query.strays if stray.node))
+
+    def may_read_any_table(self, node: Node) -> bool:
+        """Whether a gap in its lineage could hide a table that is not among its parents."""
+        if self.blind:
+            return self.blind is not Blind.PYTHON or bool(_PYTHON_READS.search(node.raw_code))
+        by_query = any(query.strays or query.uses_an_earlier_query for query in self.branches)
+        return by_query or self.is_filled_from_outside
+
+
+def read_input(node: Node, dialect: Dialect) -> NodeColumns:
+    """A source or a seed."""
+    declared = {column.name.lower(): column for column in node.columns if "." not in column.name}
+    if node.observed:
+        columns = top_level(node.observed.columns)
+    else:
+        columns = [(dialect.spell(column.name), column.data_type or "") for column in declared.values()]
+    listed = bool(columns and (node.observed or node.pin_schema))
+    # A partition column exists, whether or not it is documented.
+    keys = [] if listed else [key.column for key in node.partition_by if key.column.lower() not in declared]
+    columns += ((dialect.spell(key), "") for key in keys if key.lower() not in dialect.pseudo_columns)
+    shape = Shape(
+        tuple(name for name, _ in columns),
+        tuple(Value(type=type_of(kind, dialect)) for _, kind in columns),
+        (Rest(node.name, node.id, listed=listed),),
+    )
+    return _reading(shape)
+
+
+def as_built_by(source: NodeColumns, builder: str, built: NodeColumns) -> NodeColumns:
+    """A source whose table a model builds has that model's columns, and holds what they hold."""
+    shape = source.shape
+    more = tuple(name for name in built.shape.names if name.lower() not in source.index)
+    names = shape.names + more
+    columns = tuple(
+        replace(value, edges=frozenset([Edge(builder, name)])) if built.has(name) or built.shape.unlisted else value
+        for name, value in zip(names, shape.values + (Value(),) * len(more), strict=True)
+    )
+    return replace(_reading(replace(shape, names=names, values=columns)), built_by=builder)
+
+
+def read_query(node: Node, dialect: Dialect, itself: Callable[[Shape], Table], analyse: Analyse) -> NodeColumns:
+    """A model or a snapshot. `itself` gives the table that `{{ this }}` is, from its columns."""
+    code = node.code
+    if node.python:
+        return unread(node, dialect, Blind.PYTHON, "it is a Python model")
+    start = first_branch(node)
+    if start is None:
+        return unread(node, dialect, Blind.NOT_COMPILED, code.error or "the manifest has no compiled SQL for it")
+
+    this = itself(start[1])
+    first = analyse(start[0], this)
+    second = first
+    if code.ordinary and (code.full_refresh not in (None, code.ordinary) or first.reads_itself):
+        second = analyse(code.ordinary, itself(first.shape) if first.shape.names else this)
+    if reason := first.error or second.error:
+        return unread(node, dialect, Blind.UNREADABLE, reason)
+
+    ordinary = second if code.ordinary is not None else None
+    full_refresh = (second if code.full_refresh == code.ordinary else first) if code.full_refresh is not None else None
+    shape = _both(full_refresh.shape, second.shape) if full_refresh and full_refresh is not second else second.shape
+    if second.reads_itself:
+        shape = _without_itself(shape, node.id)
+    shape = _with_snapshot_columns(_completed(shape, node), node, dialect)
+    fills = post_hooks.fills_of(node, shape, dialect.name)
+    shape = post_hooks.after(shape, fills)
+    from_outside = any(fill.from_outside for fill in fills)
+    return replace(_reading(shape), ordinary=ordinary, full_refresh=full_refresh, is_filled_from_outside=from_outside)
+
+
+def first_branch(node: Node) -> tuple[str, Shape] | None:
+    """The SQL to read first, and the shape of `{{ this }}` until then. A full refresh says what its columns are."""
+    sql = node.code.full_refresh if node.code.full_refresh is not None else node.code.ordinary
+    return None if sql is None or node.python else (sql, Shape(rests=(Rest(node.name, node.id),)))
+
+
+def type_of(text: str | None, dialect: Dialect) -> str | None:
+    key = (text, dialect.name)
+    if text and key not in _TYPES:
+        _TYPES[key] = standby.ask(_read_type, text, dialect) or _read_type(text, dialect)
+    return _TYPES.get(key)
+
+
+def _read_type(text: str, dialect: Dialect) -> str | None:
+    from dbt_weir.sql.type_names import read_type
+
+    return read_type(text, dialect)
+
+
+def _reading(shape: Shape) -> NodeColumns:
+    # Backwards, so that the first of two equal names wins.
+    names = shape.names[::-1]
+    return NodeColumns(shape, dict(zip(map(str.lower, names), reversed(range(len(names))), strict=True)))
+
+
+def _known_names(node: Node) -> Sequence[str]:
+    listed = node.described or (node.observed and node.observed.columns) or ()
+    return [name for name, _ in top_level(listed)]
+
+
+def top_level(columns: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
+    """BigQuery's catalog lists a struct's fields as columns too. Any other name may hold a dot of its own."""
+    names = {name.lower() for name, _ in columns}
+    return [(name, kind) for name, kind in columns if "." not in name or name.partition(".")[0].lower() not in names]
+
+
+def unread(node: Node, dialect: Dialect, why: Blind, reason: str) -> NodeColumns:
+    contract = [dialect.spell(column.name) for column in node.columns if "." not in column.name]
+    names = tuple(contract if node.contract_enforced and contract else _known_names(node))
+    shape = Shape(names, (Value(gap=reason),) * len(names), (Rest(reason, listed=True),)) if names else opaque(reason)
+    return replace(_reading(shape), blind=why, reason=reason)
+
+
+def _both(full: Shape, ordinary: Shape) -> Shape:
+    """A column holds what either branch put there."""
+    columns = {name.lower(): (name, value) for name, value in zip(full.names, full.values, strict=True)}
+    for name, value in zip(ordinary.names, ordinary.values, strict=True):
+        _, first = columns.get(name.lower(), (name, value))
+        columns[name.lower()] = (name, value if value == first else values.either([first, value], Flow.DIRECT))
+    return replace(
+        ordinary,
+        names=tuple(name for name, _ in columns.values()),
+        values=tuple(value for _, value in columns.values()),
+        rests=tuple(dict.fromkeys((*full.rests, *ordinary.rests))),
+        rows=full.rows | ordinary.rows,
+    )
+
+
+def _without_itself(shape: Shape, this: str) -> Shape:
+    """What a model reads back from its own table came from its parents on an earlier run."""
+    by_name = {name.lower(): value for name, value in zip(shape.names, shape.values, strict=True)}
+
+    def settled(value: Value) -> Value:
+        pending = [edge for edge in value.edges if edge.node == this]
+        if not pending:
+            return value
+        parts, seen = [replace(value, edges=value.edges.difference(pending))], set(pending)
+        while pending:
+            edge = pending.pop()
+            earlier = values.derive([by_name.get(edge.column.lower(), values.CONSTANT)], edge.flow)
+            again = {inner for inner in earlier.edges if inner.node == this}
+            parts.append(replace(earlier, edges=earlier.edges - again))
+            pending += again - seen
+            seen |= again
+        return values.derive(parts, Flow.DIRECT, value.type, value.never_null)
+
+    return replace(
+        shape,
+        values=tuple(map(settled, shape.values)),
+        rests=tuple(rest for rest in shape.rests if rest.node != this),
+        rows=settled(Value(shape.rows)).edges,
+    )
+
+
+def _completed(shape: Shape, node: Node) -> Shape:
+    """Where the SQL leaves one star open, the model's own table can name the columns under it."""
+    unlisted = [rest for rest in shape.rests if not rest.listed]
+    if len(unlisted) != 1 or (not (rest := unlisted[0]).node and not rest.struct):
+        return shape
+    taken = {name.lower() for name in (*shape.names, *(node.snapshot.columns if node.snapshot else ()))}
+    more = [name for name in _known_names(node) if name.lower() not in taken | rest.excluded]
+    if not _known_names(node):
+        return shape
+    return replace(
+        shape,
+        names=(*shape.names, *more),
+        values=(*shape.values, *map(rest.column, more)),
+        rests=tuple(replace(each, listed=True) for each in shape.rests),
+    )
+
+
+def _with_snapshot_columns(shape: Shape, node: Node, dialect: Dialect) -> Shape:
+    if node.snapshot is None:
+        return shape
+    by_name = {name.lower(): value for name, value in zip(shape.names, shape.values, strict=True)}
+
+    def named(name: str) -> Value:
+        if name.lower() in by_name:
+            return by_name[name.lower()]
+        if len(shape.rests) == 1 and name.isidentifier():
+            return shape.rests[0].column(name)
+        # dbt takes an expression here too. It can use only the query's columns.
+        used = [value for column, value in by_name.items() if column in name.lower()]
+        return values.unresolved(shape.unlisted.reason, used) if shape.unlisted else values.derive(used)
+
+    time = values.derive([named(node.snapshot.updated_at)] if node.snapshot.updated_at else [])
+    key = values.derive([*map(named, node.snapshot.unique_key), time])
+    added = (key, time, time, time, values.CONSTANT)[: len(node.snapshot.columns)]
+    names = tuple(map(dialect.spell, node.snapshot.columns))
+    return replace(shape, names=shape.names + names, values=shape.values + added, rows=shape.rows | key.edges)

@@ -1,0 +1,95 @@
+"""The flags that the commands which need the warehouse share, and the starting of dbt."""
+
+import gc
+import os
+import signal
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from dbt_weir.commands.options import Command
+from dbt_weir.errors import SEE_THE_LOG, InputError
+from dbt_weir.warehouses.connection import QueryError
+
+if TYPE_CHECKING:
+    from dbt_weir.bridge.runner import Runner
+
+_FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
+
+
+@dataclass(frozen=True)
+class Warehouse:
+    project_dir: Path | None
+    profiles_dir: Path | None
+    target: str | None
+    variables: str | None
+
+    @contextmanager
+    def open(self) -> Iterator["Runner"]:
+        """dbt with the project parsed. Meanwhile the current folder is the project's, so write --output afterwards."""
+        from dbt_weir.state.work_folder import work_folder
+
+        root = self._root()
+        flags = self._flags(root)
+        try:
+            from dbt_weir.bridge.runner import running
+        except ModuleNotFoundError as error:
+            if (error.name or "").partition(".")[0] not in ("dbt", "dbt_common"):
+                raise
+            fix = "install dbt-weir where dbt-core and your adapter are, or with its duckdb extra"
+            raise InputError("dbt-core", "is not installed here, and this command runs it", fix) from None
+        # The commands that only read artifacts turn this off, and dbt makes much garbage.
+        gc.enable()
+        with ExitStack() as stack:
+            # A scheduler's stop then cleans up as Ctrl-C does.
+            stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
+            stack.callback(os.chdir, Path.cwd())
+            os.chdir(root)
+            try:
+                yield stack.enter_context(running(stack.enter_context(work_folder()), flags))
+            except QueryError as error:
+                cause = f"refused a statement: {error}"
+                raise InputError("the warehouse", cause, SEE_THE_LOG) from None
+
+    def _root(self) -> Path:
+        folders = [self.project_dir] if self.project_dir else [Path.cwd(), *Path.cwd().parents]
+        for folder in folders:
+            if (folder / "dbt_project.yml").is_file():
+                return folder
+        raise InputError(folders[0], "has no dbt_project.yml", "run this in a dbt project, or give --project-dir")
+
+    def _flags(self, root: Path) -> list[str]:
+        # Where neither folder has the file, dbt looks in ~/.dbt.
+        near = (folder for folder in (root, Path.cwd()) if (folder / "profiles.yml").is_file())
+        profiles = self.profiles_dir or next(near, None)
+        given = {"--profiles-dir": profiles, "--target": self.target, "--vars": self.variables}
+        return [word for flag, value in given.items() if value is not None for word in (flag, str(value))]
+
+
+def warehouse_options(command: Command) -> Command:
+    """Add dbt's flags, and hand them to the command as one value."""
+    return click.option("--target", "-t", metavar="NAME", help="The profile's target.")(project_options(command))
+
+
+def project_options(command: Command) -> Command:
+    """The same without --target, for a command that names its targets itself."""
+
+    @click.option(
+        "--project-dir",
+        type=_FOLDER,
+        envvar="DBT_PROJECT_DIR",
+        help="The folder that holds dbt_project.yml.  [default: the current folder]",
+    )
+    @click.option("--profiles-dir", type=_FOLDER, envvar="DBT_PROFILES_DIR", help="The folder that holds profiles.yml.")
+    @click.option("--vars", "variables", metavar="YAML", help="Variables for the project, as dbt takes them.")
+    @wraps(command)
+    def with_warehouse(*given: Any, **flags: Any) -> Any:
+        warehouse = Warehouse(**{name: flags.pop(name, None) for name in Warehouse.__dataclass_fields__})
+        return command(*given, warehouse, **flags)
+
+    return with_warehouse

@@ -1,0 +1,1 @@
+"""The entry point that dbt loads. It connects the features to the patches in bridge/."""

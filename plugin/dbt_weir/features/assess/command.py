@@ -1,0 +1,76 @@
+"""weir assess: one decision on a release."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from dbt_weir.commands.console import EXIT_CODES, emit, painter
+from dbt_weir.commands.options import (
+    Command,
+    Inputs,
+    ListCommand,
+    analyse,
+    approver_option,
+    base_option,
+    governed,
+    input_options,
+    output_options,
+)
+
+if TYPE_CHECKING:
+    from dbt_weir.features.assess.result import Assessment
+
+
+def assessment_options(command: Command) -> Command:
+    """Add the flags of an assessment. The command gets `inputs`, `base` and `approver`, to hand to `assessed`."""
+    return input_options(
+        base_option("The released state's manifest, or its folder, to compare with.")(approver_option(command))
+    )
+
+
+def assessed(inputs: Inputs, base: Path | None, approver: str | None = None) -> "Assessment":
+    from dbt_weir.checks.audit import run_audit, validate_policy
+    from dbt_weir.features.assess.assess import make_assessment
+    from dbt_weir.features.diff.review import review_against
+    from dbt_weir.features.diff.since_base import held_to_base
+    from dbt_weir.state.results.standing import read_standing
+
+    loaded, selected = inputs.read_to_decide(base)
+    project = loaded.project
+    validate_policy(project)
+    standing = read_standing(loaded, inputs.manifest)
+    diff = review_against(loaded, base, selected, approver) if base else None
+    facts = analyse(project, governed(selected, project))
+    audit = run_audit(facts, selected)
+    return make_assessment(facts, selected, held_to_base(audit, diff, selected) if diff else audit, diff, standing)
+
+
+@click.command(cls=ListCommand)
+@assessment_options
+@click.option("--all", "show_all", is_flag=True, help="Show every risk, with none folded.")
+@output_options("markdown")
+def assess(
+    inputs: Inputs, base: Path | None, approver: str | None, show_all: bool, form: str, output: Path | None
+) -> int:
+    """Gather all the evidence on a release into one decision.
+
+    It reads the audit, the diff, and the saved results of builds, tests, freshness checks, replays and dry runs. It
+    runs none of them, and a result of other code counts as not run.
+
+    \b
+    Examples:
+      dbt build && dbt source freshness && weir replay
+      weir assess --base prod-artifacts
+      weir assess --base prod-artifacts --format markdown --output assessment.md
+    """
+    from dbt_weir.features.assess.report import assessment_json, assessment_markdown, format_assessment
+
+    result = assessed(inputs, base, approver)
+    if form == "json":
+        emit(assessment_json(result), output)
+    elif form == "markdown":
+        emit(assessment_markdown(result, show_all=show_all), output)
+    else:
+        emit(format_assessment(result, show_all=show_all, paint=painter(output)), output)
+    return EXIT_CODES[result.decision.value]

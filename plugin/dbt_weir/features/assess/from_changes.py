@@ -1,0 +1,87 @@
+"""What the comparison with the base gives each gate."""
+
+from collections.abc import Iterator
+
+from dbt_weir.checks.findings import Decision
+from dbt_weir.features.assess import criteria as gates
+from dbt_weir.features.assess.case import FAIL, NOT_RUN, PASS, Case, Item, counted, follow_the_help
+from dbt_weir.features.assess.result import Proof, Risk
+from dbt_weir.features.diff.review import Review, Verdict
+
+_DIFF = "weir diff --base DIR"
+_BOTH = (gates.SCHEMA, gates.CONSUMERS)
+
+
+def from_changes(case: Case) -> Iterator[Item]:
+    diff = case.diff
+    if diff is None:
+        proof = Proof(NOT_RUN, "there is no base to compare with", gates.WITH_BASE)
+        yield from ((gate, proof) for gate in _BOTH)
+        return
+    groups: dict[tuple[str, Decision], list[Verdict]] = {}
+    for verdict in diff.verdicts:
+        yield from _risks(diff, verdict)
+        own = gates.gate_of_change(verdict.change.what)
+        reaches = verdict.change.broken or (own == gates.SCHEMA and verdict.change.affected)
+        for gate in dict.fromkeys([own, gates.CONSUMERS] if reaches else [own]):
+            groups.setdefault((gate, verdict.decision), []).append(verdict)
+    for (gate, decision), verdicts in groups.items():
+        yield gate, _proof(diff, decision, verdicts)
+    yield from _gaps(case, diff)
+    if not any(gap.node for gap, _ in diff.gaps):
+        judged = {gate for gate, _ in groups}
+        exposures = counted(len(case.facts.project.exposures), "exposure")
+        quiet = ("no schema or query differs from the base", f"no change reaches a reader ({exposures} registered)")
+        yield from ((gate, Proof(PASS, text)) for gate, text in zip(_BOTH, quiet, strict=True) if gate not in judged)
+    sides = diff.comparison.sides
+    if sides.base.invocation and sides.base.invocation == sides.head.invocation:
+        yield Risk(gates.SCHEMA, "the base is this same manifest, which is right only for a first release", None)
+
+
+def _name(diff: Review, node_id: str) -> str:
+    sides = diff.comparison.sides
+    known = sides.head.project.nodes.get(node_id) or sides.base.project.nodes.get(node_id)
+    named = known or diff.comparison.consumers.get(node_id)
+    return named.name if named else node_id
+
+
+def _sentence(diff: Review, verdict: Verdict) -> str:
+    change = verdict.change
+    return f"{'.'.join(filter(None, (_name(diff, change.node), change.column)))} {change.message}".strip()
+
+
+def _proof(diff: Review, decision: Decision, verdicts: list[Verdict]) -> Proof:
+    if decision is Decision.APPROVED:
+        return Proof(PASS, f"the comparison with the base approves {counted(len(verdicts), 'change')}")
+    first, nodes = verdicts[0], tuple(dict.fromkeys(each.change.node for each in verdicts if each.change.node))
+    more = f" (and {len(verdicts) - 1:,} more)" if len(verdicts) > 1 else ""
+    if decision is Decision.BLOCKED:
+        return Proof(FAIL, f"{_sentence(diff, first)}, and {first.why}{more}", _DIFF, nodes)
+    if loosened := next((each for each in verdicts if each.change.loosens), None):
+        text = f"nobody has approved a loosening of the policy: {_sentence(diff, loosened)}{more}"
+        return Proof(NOT_RUN, text, _DIFF, nodes, edit=follow_the_help(_DIFF))
+    edit = f"acknowledge in weir.yml each change that `{_DIFF}` asks about"
+    return Proof(NOT_RUN, f"nobody has acknowledged that {_sentence(diff, first)}{more}", _DIFF, nodes, edit=edit)
+
+
+def _gaps(case: Case, diff: Review) -> Iterator[Item]:
+    for bars in (True, False):
+        if gaps := [gap for gap, barring in diff.gaps if barring is bars and gap.node]:
+            nodes = tuple(dict.fromkeys(gap.node for gap in gaps))
+            text, edit = f"not compared with the base: {case.names(nodes)}", f"close each gap that `{_DIFF}` shows"
+            proof = Proof(NOT_RUN, text, _DIFF, nodes, excused=not bars, edit=edit)
+            yield from ((gate, proof) for gate in _BOTH)
+            yield from () if bars else case.risks(gates.SCHEMA, "not compared with the base", nodes)
+    for gap, blocks in (each for each in diff.gaps if not each[0].node):
+        proof = Proof(NOT_RUN, gap.message, _DIFF, edit=follow_the_help(_DIFF))
+        yield (gates.QUALITY, proof) if blocks else Risk(gates.QUALITY, gap.message, None)
+
+
+def _risks(diff: Review, verdict: Verdict) -> Iterator[Risk]:
+    gate, nodes = gates.gate_of_change(verdict.change.what), diff.comparison.sides.head.project.nodes
+    if accepted := verdict.acknowledgement:
+        text = f"acknowledged ({accepted.reason}): {_sentence(diff, verdict)}"
+        yield Risk(gate, text, accepted.owner, tuple(filter(None, [verdict.change.node])))
+    for step, key in verdict.steps if verdict.decision is Decision.APPROVED else ():
+        text = f"{_name(diff, key)} needs a {step.value.replace('-', ' ')}"
+        yield Risk(gate, text, nodes[key].owner if key in nodes else None, (key,))

@@ -1,0 +1,112 @@
+"""An assessment for a terminal, for a release's notes, and for programs."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from dbt_weir.features.assess.result import Assessment, Criterion, GateStatus, Proof, Risk
+from dbt_weir.features.diff.pull_request import as_text
+from dbt_weir.reports.json import Json, encode, finding_json
+from dbt_weir.reports.staleness import audited_json
+from dbt_weir.reports.terminal import Paint, plain, safe
+
+_RISKS_SHOWN = 12
+_PLAIN_COMMAND = re.compile(r"[\w &-]+")
+_STATUS_WIDTH = max(len(status.value) for status in GateStatus)
+
+
+def format_assessment(assessment: Assessment, *, show_all: bool = False, paint: Paint = plain) -> str:
+    lines = [safe(_subject(assessment)), ""]
+    for gate in assessment.gates:
+        style = "faint" if gate.status is GateStatus.NOT_APPLICABLE else gate.status.value
+        lines.append(f"{paint(gate.status.value.ljust(_STATUS_WIDTH), style)}  {paint(gate.title, 'strong')}")
+        lines += [safe(f"    {_evidence(gate, proof)}") for proof in gate.evidence]
+        lines += [safe(f"    = run: {command}") for command in _commands(gate)]
+    for title, items in _sections(assessment, show_all):
+        lines += ["", paint(title, "strong"), *(safe(f"  - {item}") for item in items)]
+    decision = assessment.decision.value
+    return "\n".join([*lines, "", f"{paint(decision, decision)}. Next: {safe(assessment.next_step)}"])
+
+
+def assessment_markdown(assessment: Assessment, *, show_all: bool = False) -> str:
+    rows = ["| Gate | Status | Evidence | To run |", "|---|---|---|---|"]
+    for gate in assessment.gates:
+        status = f"**{gate.status.value}**" if gate.blocking else gate.status.value
+        evidence = "<br>".join(as_text(_evidence(gate, proof)) for proof in gate.evidence)
+        commands = "<br>".join(_with_code(f"`{command}`") for command in _commands(gate))
+        rows.append(f"| {gate.title} | {status} | {evidence} | {commands} |")
+    parts = [f"## weir: {assessment.decision.value}", as_text(_subject(assessment)), "\n".join(rows)]
+    for title, items in _sections(assessment, show_all):
+        parts += [f"### {title}", "\n".join(f"- {as_text(item)}" for item in items)]
+    return "\n\n".join([*parts, "### Next step", _with_code(assessment.next_step)])
+
+
+def assessment_json(assessment: Assessment) -> bytes:
+    return encode(
+        {
+            "audited": audited_json(assessment.facts.project.files),
+            "decision": assessment.decision,
+            "project": assessment.project.name,
+            "target": assessment.target,
+            "assessed_at": assessment.at,
+            "gates": list(map(_gate_json, assessment.gates)),
+            "inspected": assessment.inspected,
+            "not_inspected": assessment.not_inspected,
+            "not_proved": assessment.not_proved,
+            "risks": [{"gate": r.gate, "text": r.text, "owner": r.owner, "nodes": r.nodes} for r in assessment.risks],
+            "next_step": assessment.next_step,
+        }
+    )
+
+
+def _gate_json(gate: Criterion) -> Json:
+    return {
+        "id": gate.id,
+        "title": gate.title,
+        "status": gate.status,
+        "blocking": gate.blocking,
+        "command": gate.command,
+        "evidence": [
+            {"status": p.status, "blocking": p.blocking, "text": p.text, "command": p.command, "nodes": p.nodes}
+            for p in gate.evidence
+        ],
+        "findings": list(map(finding_json, gate.findings)),
+    }
+
+
+def _subject(assessment: Assessment) -> str:
+    target = f" on {assessment.target}" if assessment.target else ""
+    part = "a selection of " if assessment.selected is not None else ""
+    return f"Assessment of {part}{assessment.project.name}{target}, {assessment.at:%Y-%m-%d %H:%M} UTC"
+
+
+def _evidence(gate: Criterion, proof: Proof) -> str:
+    label = "not-run, bars nothing" if proof.excused else proof.status.value
+    return proof.text if proof.status is gate.status and not proof.excused else f"({label}) {proof.text}"
+
+
+def _commands(gate: Criterion) -> list[str]:
+    wanting = (proof for proof in gate.evidence if proof.status in (GateStatus.FAIL, GateStatus.NOT_RUN))
+    return list(dict.fromkeys(proof.command for proof in wanting if proof.command))
+
+
+def _sections(assessment: Assessment, show_all: bool) -> Iterator[tuple[str, Sequence[str]]]:
+    yield "Inspected", assessment.inspected
+    yield "Not inspected", assessment.not_inspected
+    yield "Not proved", assessment.not_proved
+    risks = list(map(_risk, assessment.risks))
+    if not show_all and len(risks) > _RISKS_SHOWN + 1:
+        risks[_RISKS_SHOWN:] = [f"And {len(risks) - _RISKS_SHOWN:,} more, which --all shows"]
+    yield "Remaining risks", risks or ["None was found"]
+
+
+def _risk(risk: Risk) -> str:
+    return f"Owner {risk.owner}: {risk.text}" if risk.owner else f"No owner: {risk.text}"
+
+
+def _with_code(sentence: str) -> str:
+    """Its commands are between backticks. One that holds a user's odd name is written as text."""
+    parts = sentence.split("`")
+    return "".join(
+        f"`{part}`" if index % 2 and _PLAIN_COMMAND.fullmatch(part) else as_text(part)
+        for index, part in enumerate(parts)
+    )

@@ -1,0 +1,71 @@
+"""`weir audit`."""
+
+from pathlib import Path
+
+import click
+
+from dbt_weir.commands.console import EXIT_CODES, emit, painter
+from dbt_weir.commands.options import (
+    CI_FORMATS,
+    Inputs,
+    ListCommand,
+    all_option,
+    analyse,
+    approver_option,
+    base_option,
+    governed,
+    input_options,
+    output_options,
+)
+
+# These read only what is declared, so no SQL is analysed for them.
+_DECLARED_ONLY = {"policy"}
+
+
+@click.command(cls=ListCommand)
+@input_options
+@click.option("--checks", multiple=True, metavar="CHECK...", help="Only these checks, which `weir rules` lists.")
+@base_option("An earlier state's manifest, or its folder: report only what is new since.")
+@approver_option
+@all_option
+@output_options(*CI_FORMATS)
+def audit(
+    inputs: Inputs,
+    checks: tuple[str, ...],
+    base: Path | None,
+    approver: str | None,
+    show_all: bool,
+    form: str,
+    output: Path | None,
+) -> int:
+    """Run every check on dbt's artifacts, and decide.
+
+    \b
+    Examples:
+      weir audit
+      weir audit --select orders+ tag:finance --checks pii contract
+      weir audit --state prod-artifacts --format json --output audit.json
+    """
+    from dbt_weir.checks.audit import requested_checks, run_audit, validate_policy
+    from dbt_weir.reports.json import audit_json
+    from dbt_weir.reports.text import format_audit
+
+    wanted = requested_checks([name for names in checks for name in names.replace(",", " ").split() or [""]])
+    loaded, selected = inputs.read_to_decide(base)
+    project = loaded.project
+    validate_policy(project)
+    facts = analyse(project, [] if set(wanted) <= _DECLARED_ONLY else governed(selected, project))
+    result = run_audit(facts, selected, wanted)
+    if base and not project.is_stale:
+        from dbt_weir.features.diff.since_base import introduced
+
+        result = introduced(loaded, base, facts, result, selected, approver)
+    if form == "json":
+        emit(audit_json(project, result), output)
+    elif form in CI_FORMATS:
+        from dbt_weir.reports.ci.formats import audit_for_ci
+
+        emit(audit_for_ci(form, "audit", project, result), output)
+    else:
+        emit(format_audit(project, result, show_all=show_all, paint=painter(output)), output)
+    return EXIT_CODES[result.decision.value]

@@ -1,0 +1,47 @@
+"""A summary of some rows, from which a backfill can tell whether it would leave less than it found."""
+
+import re
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from math import isclose
+
+from msgspec import Struct
+
+from dbt_weir.warehouses.connection import Connection
+
+_NUMBER = re.compile(r"(?:u?(?:tiny|small|big|huge)?int(?:eger)?|real|float|double|decimal\(.*\))", re.IGNORECASE)
+
+
+class Contents(Struct, frozen=True):
+    rows: int = 0
+    first: datetime = datetime.max
+    # By the column's quoted name, how many values it has other than NULL and 0.
+    values: Mapping[str, int] = {}
+    # By the quoted name of each column of numbers, their sum without the signs.
+    totals: Mapping[str, float] = {}
+
+    def is_less_than(self, old: "Contents") -> bool:
+        """Return whether there are fewer rows, or a column has fewer values or a lower total."""
+        pairs = [(self.values.get(name, 0), count) for name, count in old.values.items()]
+        totals = [(self.totals.get(name, 0), total) for name, total in old.totals.items()]
+        return any(a < b and not isclose(a, b, rel_tol=1e-6) for a, b in [(self.rows, old.rows), *pairs, *totals])
+
+
+def read_contents(
+    connection: Connection, rows: str, dated: str, types: Mapping[str, str], period: str | None = None
+) -> Sequence[Contents]:
+    """Summarise `rows`, which is what follows FROM: all together, or for each period of `dated` that has any."""
+    numbers = {name: f"try_cast({name} as double)" for name, kind in types.items() if _NUMBER.fullmatch(kind)}
+    counts = [f"count(nullif({numbers[name]}, 0))" if name in numbers else f"count({name})" for name in types]
+    outputs = ["count(*)", f"cast(min({dated}) as timestamp)", *counts, *(f"sum(abs({n}))" for n in numbers.values())]
+    groups = f" group by date_trunc('{period}', {dated})" if period else ""
+    return [
+        Contents(
+            count,
+            first,
+            dict(zip(types, rest, strict=False)),
+            {name: total or 0 for name, total in zip(numbers, rest[len(types) :], strict=True)},
+        )
+        for count, first, *rest in connection.query(f"select {', '.join(outputs)} from {rows}{groups}")
+        if count
+    ]

@@ -1,0 +1,127 @@
+"""A backfill under today's definition."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import date
+from typing import Any
+
+from dbt_weir.bridge.branches import BranchError
+from dbt_weir.bridge.destinations import merge_of
+from dbt_weir.bridge.hooks import changes_own_rows, with_macros
+from dbt_weir.bridge.parsed import Parsed, window_vars
+from dbt_weir.bridge.patches import has_opted_in
+from dbt_weir.bridge.runner import Runner, fresh_copy
+from dbt_weir.errors import SEE_THE_LOG, InputError
+from dbt_weir.features.backfill.in_dbt.replacement import Replacement, replacing
+from dbt_weir.features.backfill.partitions import Layout, Partition
+from dbt_weir.features.backfill.swap import SKIP_THE_HOOK, Swap
+from dbt_weir.features.gate.in_dbt.strategies import has_transactions
+from dbt_weir.project.graph import reach
+from dbt_weir.reports.terminal import some
+from dbt_weir.warehouses.connection import Accuracy, Estimate, QueryError
+from dbt_weir.warehouses.registry import engine_for
+
+
+class Restatement:
+    """The Definition that a backfill is handed."""
+
+    def __init__(self, dbt: Runner) -> None:
+        if not has_opted_in(dbt.config):
+            raise InputError("this project", "has not opted in, so it has no gate", "run `weir init`")
+        dbt.connection.open()
+        self._dbt = dbt
+        self._today = Parsed(dbt)
+        self._layouts: dict[str, Layout] = {}
+
+    def layout(self, node_id: str) -> Layout | None:
+        node = self._dbt.project.nodes[node_id]
+        with self._compiling(node_id):
+            layouts = self._today.layouts(node_id)
+        if not layouts:
+            return None
+        if len(layouts) > 1:
+            windows = some([f"{layout.column} by {layout.period.value}" for layout in layouts])
+            raise InputError(node.name, f"has more than one window: {windows}", "call weir_window once")
+        if self._dbt.manifest.nodes[node_id].config.full_refresh:
+            raise InputError(node.name, "sets `full_refresh: true`, so each run replaces its table", "build it instead")
+        if self._today.is_rebuild(node_id):
+            raise InputError(node.name, "has no table on this target", f"run `dbt build --select +{node.name}` first")
+        self._require_harmless_hooks(node_id)
+        self._layouts[node_id] = layouts[0]
+        return layouts[0]
+
+    def _require_harmless_hooks(self, node_id: str) -> None:
+        """What a pre-hook does inside the transaction is counted, and undone. Outside it, it would be too late."""
+        manifest = self._dbt.manifest
+        undone = has_transactions(self._dbt.connection.adapter)
+        for hook in manifest.nodes[node_id].config.pre_hook:
+            text = with_macros(manifest, hook.sql)
+            if not (undone and hook.transaction) and changes_own_rows(text) and "weir_start" not in text:
+                cause = "has a pre-hook that changes its rows with no transaction, perhaps outside the partition"
+                raise InputError(self._dbt.project.nodes[node_id].name, cause, SKIP_THE_HOOK)
+
+    def hashes(self, node_id: str) -> tuple[str, str]:
+        return self._today.hashes(node_id)
+
+    def notes(self, node_id: str) -> Sequence[str]:
+        return ()
+
+    def next_window(self, node_id: str) -> tuple[date, date] | None:
+        with self._compiling(node_id):
+            return self._today.next_window(node_id)
+
+    def sql(self, node_id: str, partition: Partition) -> str:
+        with self._compiling(node_id):
+            return str(self._today.partition(node_id, self._layouts[node_id], partition).compiled_code)
+
+    def inlined_sql(self, node_id: str, backfilled: Collection[str]) -> Mapping[str, str]:
+        nodes = self._dbt.project.nodes
+
+        def inlined(key: str) -> list[str]:
+            return [parent for parent in nodes[key].parents if nodes[parent].is_inlined or parent in backfilled]
+
+        with self._compiling(node_id):
+            named = [key for key in reach(inlined(node_id), inlined) if nodes[key].materialized != "ephemeral"]
+            return {nodes[key].relations[0]: self._today.whole(key).compiled_code for key in named}
+
+    def estimate(self, node_id: str, partition: Partition) -> Estimate:
+        project, batched = self._dbt.project, self._layouts[node_id].batched
+        node = project.nodes[node_id]
+        sql = self.sql(node_id, partition)
+        # A watermark or a guard of its own would pass over the very rows that are to be replaced, and so lose them.
+        if not batched and node.relations[0] in sql:
+            cause = "reads its own table, so a partition cannot be rebuilt from its parents alone"
+            raise InputError(node.name, cause, "leave that read out of the query when the var weir_start is set")
+        dry_run = engine_for(project.adapter).dry_run
+        if dry_run is None:
+            return Estimate(None, Accuracy.UNKNOWN, "none", "weir has no dry run for this adapter yet")
+        try:
+            return dry_run(self._dbt.connection, sql, merge_of(node))
+        except QueryError as error:
+            return Estimate(None, Accuracy.UNKNOWN, "none", f"its dry run failed: {error}")
+
+    def rebuild(self, node_id: str, swap: Swap, mark: Mapping[str, object], *, keep: bool) -> str:
+        replacement = Replacement(node_id, self._dbt.project.adapter, swap, mark, *self.hashes(node_id), keep)
+        manifest = fresh_copy(self._dbt.manifest)
+        with self._compiling(node_id):
+            self._adapt(manifest, node_id, swap.partition)
+        replacement.hook_into(manifest.nodes[node_id])
+        start, end = (f"{moment:%Y-%m-%dT%H:%M:%S}" for moment in (swap.partition.start, swap.partition.end))
+        flags = ["--event-time-start", start, "--event-time-end", end] if swap.layout.batched else []
+        variables = window_vars(swap.partition)
+        with replacing(replacement):
+            results = self._dbt.invoke_on(manifest, "run", [node_id], flags=flags, variables=variables)
+        # A microbatch model's own result says only that a batch failed. A hook of the project's may have failed too.
+        errors = (result.error for key, result in results.items() if key != node_id or not swap.layout.batched)
+        return replacement.error or next(filter(None, errors), "")
+
+    def _adapt(self, manifest: Any, node_id: str, partition: Partition) -> None:
+        """Today's manifest needs no change."""
+
+    @contextmanager
+    def _compiling(self, node_id: str) -> Iterator[None]:
+        try:
+            yield
+        except BranchError as error:
+            name = self._dbt.project.nodes[node_id].name
+            raise InputError(name, f"cannot be compiled: {error}", SEE_THE_LOG) from None

@@ -1,0 +1,1 @@
+"""`weir baseline`: accepts the findings that a project has today."""

@@ -1,0 +1,34 @@
+"""`weir baseline`."""
+
+from pathlib import Path
+
+import click
+
+from dbt_weir.commands.console import emit
+from dbt_weir.commands.options import Inputs, ListCommand, analyse, governed, input_options, output_options
+
+
+@click.command(cls=ListCommand)
+@input_options
+@click.option("--prune", is_flag=True, help="Accept nothing new: only remove stale entries and measure old ones.")
+@output_options()
+def baseline(inputs: Inputs, prune: bool, form: str, output: Path | None) -> None:
+    """Accept today's findings, so that only new ones block.
+
+    It writes weir-baseline.jsonl beside weir.yml. Commit that file.
+
+    \b
+    Examples:
+      dbt compile && weir baseline
+      weir baseline --select legacy_orders
+      weir baseline --prune
+    """
+    from dbt_weir.checks.audit import run_audit, validate_policy
+    from dbt_weir.features.baseline.report import baseline_json, format_baseline
+    from dbt_weir.features.baseline.update import update_baseline
+
+    project, selected = inputs.load()
+    validate_policy(project)
+    facts = analyse(project, governed(selected, project))
+    update = update_baseline(facts, run_audit(facts, selected), accept=not prune)
+    emit(baseline_json(update) if form == "json" else format_baseline(project, update), output)

@@ -1,0 +1,112 @@
+"""`weir compare`."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from dbt_weir.commands.console import EXIT_CODES, emit
+from dbt_weir.commands.options import ListCommand, output_options, require_selectors
+from dbt_weir.commands.warehouse import Warehouse, project_options
+from dbt_weir.errors import InputError
+
+if TYPE_CHECKING:
+    from dbt_weir.features.compare.survey import Holdings
+    from dbt_weir.project.model import Project
+
+
+@click.command(cls=ListCommand)
+@click.argument("targets", nargs=2, metavar="TARGET_A TARGET_B")
+@project_options
+@click.option("--select", "-s", multiple=True, metavar="SELECTOR...", help="Only these nodes, and their tests.")
+@click.option("--exclude", multiple=True, metavar="SELECTOR...", help="Not these nodes.")
+@output_options()
+def compare(
+    warehouse: Warehouse,
+    targets: tuple[str, str],
+    select: tuple[str, ...],
+    exclude: tuple[str, ...],
+    form: str,
+    output: Path | None,
+) -> int:
+    """Check that two targets have the same contracts, rows and test results.
+
+    Build both first. Your data is only read, and no value of a row is shown.
+
+    \b
+    Examples:
+      weir compare duckdb trino
+      weir compare duckdb trino --select fct_premiums+
+    """
+    # Imported here because `weir --help` loads this module.
+    from dbt_weir.features.compare import verdicts
+    from dbt_weir.features.compare.report import comparison_json, format_comparison
+
+    if targets[0] == targets[1]:
+        raise click.UsageError("Name two different targets.")
+    require_selectors(*select, *exclude)
+    selection = _Selection(select, exclude)
+    first, second = (_survey(replace(warehouse, target=target), selection) for target in targets)
+    selection.require_matches()
+    if not first.tables and not second.tables:
+        raise InputError("the selection", "holds no model, snapshot or seed to compare", "select one")
+    result = verdicts.compare(first, second)
+    emit(comparison_json(result) if form == "json" else format_comparison(result), output)
+    return EXIT_CODES[result.decision]
+
+
+class _Selection:
+    """A selector may name a model that only one of the targets enables."""
+
+    def __init__(self, selected: Sequence[str], excluded: Sequence[str]) -> None:
+        self._selected, self._excluded = (
+            [term for expression in given for term in expression.split()] for given in (selected, excluded)
+        )
+        self._errors: dict[str, InputError] = {}
+        self._matched: set[str] = set()
+
+    def of(self, project: "Project") -> set[str]:
+        chosen = self._matches(project, self._selected) if self._selected else set(project.nodes)
+        return chosen - self._matches(project, self._excluded)
+
+    def require_matches(self) -> None:
+        for term, error in self._errors.items():
+            if term not in self._matched:
+                raise error
+
+    def _matches(self, project: "Project", terms: Sequence[str]) -> set[str]:
+        from dbt_weir.project.selectors import select
+
+        found: set[str] = set()
+        for term in terms:
+            try:
+                found.update(select(project, [term]))
+                self._matched.add(term)
+            except InputError as error:
+                self._errors[term] = error
+        return found
+
+
+def _survey(warehouse: Warehouse, selection: _Selection) -> "Holdings":
+    from dbt_weir.features.compare.survey import Holdings, Table, read_table
+    from dbt_weir.project.model import Kind
+    from dbt_weir.warehouses.fingerprints import spelling_for
+
+    target = str(warehouse.target)
+    print(f"Reading {target}", file=sys.stderr, flush=True)
+    with warehouse.open() as dbt:
+        from dbt_weir.features.compare.in_dbt import run_data_tests
+
+        project = dbt.project
+        spelling, chosen = spelling_for(project.adapter, target), selection.of(project)
+        nodes = (node for node in project.nodes.values() if node.id in chosen and node.kind is not Kind.SOURCE)
+        missing = dbt.connection.missing_database()
+        tables = {
+            node.id: Table(node=node, error=missing) if missing else read_table(dbt.connection, spelling, node)
+            for node in nodes
+            if node.relations
+        }
+        return Holdings(target, tables, run_data_tests(dbt, chosen))

@@ -1,0 +1,1 @@
+"""`weir diff` and `weir impact`: what a change breaks, and whom it affects."""

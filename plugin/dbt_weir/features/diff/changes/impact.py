@@ -1,0 +1,142 @@
+"""What reads a column or a node, at any remove: models by column lineage, and then tests, metrics and exposures."""
+
+import heapq
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+
+from dbt_weir.analysis.facts import Facts
+from dbt_weir.features.diff.changes.change import Effect
+from dbt_weir.project.consumers import Consumer, words
+from dbt_weir.project.model import Node
+from dbt_weir.project.values import last_part
+from dbt_weir.sql.values import Edge
+
+# Of one node, the columns that may change, in lower case. None stands for its rows, and so for all of them.
+Touched = frozenset[str] | None
+# The last part of what may be a table's name, in a template.
+_TABLE = re.compile(r"""(?:\b(?:from|join)\s+|\}\}(?=["`]?\.)|,\s*(?=[\w"`-]+\.[\w"`-]+\.))([\w."`-]+)""")
+
+
+class Impact:
+    def __init__(self, facts: Facts, consumers: Iterable[Consumer]) -> None:
+        self._facts, self._nodes = facts, facts.project.nodes
+        self._order = {key: index for index, key in enumerate(self._nodes)}
+        self.consumers = {consumer.id: consumer for consumer in consumers}
+        self._children: dict[str, list[str]] = defaultdict(list)
+        for node in self._nodes.values():
+            for parent in (*node.parents, *facts.writers(node)):
+                self._children[parent].append(node.id)
+
+    @cached_property
+    def _readers(self) -> Mapping[str, list[Consumer]]:
+        readers = defaultdict(list)
+        for consumer in self.consumers.values():
+            for key in {*consumer.reads, *consumer.through}:
+                readers[key].append(consumer)
+        return readers
+
+    @cached_property
+    def _suspects(self) -> Mapping[str, list[Node]]:
+        """By a table's name, the models that may have written it by hand. It spares analysing all the others."""
+        found = defaultdict(list)
+        for node in self._nodes.values():
+            # A macro or a var may supply the name, which only the compiled SQL shows.
+            code = "\n".join(filter(None, (node.raw_code, node.code.ordinary, node.code.full_refresh))).lower()
+            for written in {*_TABLE.findall(code)}:
+                name = last_part(written)
+                if "." in written or f"{name} as (" not in code:
+                    found[name].append(node)
+        return found
+
+    def readers_by_hand(self, node_id: str) -> list[str]:
+        names = {last_part(relation.lower()) for relation in self._nodes[node_id].relations}
+        suspects = (node for name in names for node in self._suspects.get(name, ()) if node_id not in node.parents)
+        return [node.id for node in suspects if node_id in self._facts.readings.of(node.id).inputs(node)]
+
+    def affected(self, node_id: str, effect: Effect) -> tuple[str, ...]:
+        """Models come first, parents before children. The node itself is left out, and its tests are not."""
+        touched = self.spread(node_id, effect)
+        # Where only the readers must be looked at again, their own readers need not be.
+        read = touched if effect.spreads else {node_id: touched[node_id]} if touched else {}
+        return (*(key for key in touched if key != node_id), *self._consumers_of(read))
+
+    def spread(self, node_id: str, effect: Effect) -> dict[str, Touched]:
+        if not (effect.rows or effect.columns):
+            return {}
+        touched: dict[str, Touched] = {node_id: None if effect.rows else effect.columns}
+        pending: list[tuple[int, str]] = []
+        queued: set[str] = set()
+
+        def visit_readers(parent: str) -> None:
+            # A model that names its table by hand may come before it, so a node can be visited again.
+            for child in {*self._children[parent], *self.readers_by_hand(parent)} - queued - {node_id}:
+                queued.add(child)
+                heapq.heappush(pending, (self._order[child], child))
+
+        visit_readers(node_id)
+        while pending:
+            _, key = heapq.heappop(pending)
+            queued.remove(key)
+            found = self._touched(self._nodes[key], touched)
+            if found != touched.get(key, frozenset()):
+                touched[key] = found
+                if effect.spreads:
+                    visit_readers(key)
+        return touched
+
+    def _touched(self, node: Node, touched: Mapping[str, Touched]) -> Touched:
+        if not node.has_query:
+            return next((touched[key] for key in self._facts.writers(node) if key in touched), frozenset())
+        # A change of rows needs no analysis to be followed.
+        if any(key in touched and touched[key] is None for key in node.parents):
+            return None
+        reading = self._facts.readings.of(node.id)
+        parents = {key: touched[key] for key in reading.inputs(node) if key in touched}
+        known = {key: columns for key, columns in parents.items() if columns}
+        if len(known) < len(parents):
+            return None
+        names = frozenset().union(*known.values())
+        shape = reading.shape
+
+        def reaches(edges: Iterable[Edge]) -> bool:
+            return any(edge.column.lower() in known.get(edge.node, ()) for edge in edges)
+
+        hidden_branch = node.incremental and not reading.ordinary and not names.isdisjoint(words(node.raw_code))
+        if reading.blind or hidden_branch or reaches(shape.rows) or any(not (r.node or r.listed) for r in shape.rests):
+            return None
+        values = zip(shape.names, shape.values, strict=True)
+        found = {name.lower() for name, value in values if value.gap or reaches(value.edges)}
+        for rest in shape.rests:
+            found |= known.get(rest.node or "", frozenset()) - rest.excluded - reading.index.keys()
+        # A snapshot makes a row of each change, and a merge finds its rows by their key.
+        is_key = node.incremental and not found.isdisjoint(words(node.incremental.unique_key))
+        return None if found and (node.snapshot or is_key) else frozenset(found)
+
+    def _consumers_of(self, touched: Mapping[str, Touched]) -> list[str]:
+        found = {
+            consumer.id: None
+            for key, columns in touched.items()
+            for consumer in self._readers.get(key, ())
+            if columns is None or (read := consumer.reads[key]) is None or not read.isdisjoint(columns)
+        }
+        return sorted(self.built_on(found))
+
+    def built_on(self, consumers: Iterable[str]) -> list[str]:
+        """These consumers, and then those that read through them."""
+        found = dict.fromkeys(consumers)
+        pending = list(found)
+        for key in pending:
+            more = [consumer.id for consumer in self._readers.get(key, ()) if consumer.id not in found]
+            found |= dict.fromkeys(more)
+            pending += more
+        return pending
+
+    def needing(self, node_id: str, column: str) -> list[str]:
+        """The consumers that name this column, and fail without it."""
+        return [
+            consumer.id
+            for consumer in self._readers.get(node_id, ())
+            if column in {name.lower().partition(".")[0] for name in consumer.needs.get(node_id, ())}
+        ]

@@ -1,0 +1,266 @@
+"""Changes to what a node is: its grain, storage, place, access and contract."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from dbt_weir.features.diff.changes import protections
+from dbt_weir.features.diff.changes.change import (
+    BREAKING,
+    COMPATIBLE,
+    CONDITIONAL,
+    DIRECT_READERS,
+    EVERY_ROW,
+    NOTHING,
+    Change,
+    Step,
+    What,
+    of_columns,
+    of_policy,
+)
+from dbt_weir.features.diff.changes.columns import rebuild_step
+from dbt_weir.features.diff.changes.sides import Pair, Sides
+from dbt_weir.features.diff.revision import Revision
+from dbt_weir.features.diff.template_text import tokens
+from dbt_weir.project.dbt_project import PROJECT_FILE
+from dbt_weir.project.model import Compatibility, Kind, Node
+from dbt_weir.project.values import unquote
+
+_NUMBER = re.compile(r"-?\b\d+\b")
+_ONLY_GUARD = re.compile(r"\s*\{\{\s*weir_guard\(\)\s*\}\}\s*")
+_ACCESS = ("private", "protected", "public")
+# Compared under another name, or of no effect on the data.
+_ELSEWHERE = frozenset(
+    {
+        *("access", "alias", "column_types", "contract", "database", "description", "docs", "enabled", "freshness"),
+        *("group", "incremental_strategy", "loaded_at_field", "loaded_at_query", "materialized", "meta", "schema"),
+        *("persist_docs", "static_analysis", "tags", "target_database", "target_schema", "unique_key", "labels"),
+        *("partition_by", "partitioned_by", "query_tag", *protections.KEYS),
+    }
+)
+# As dbt itself has it. Under any other materialization, a contract checks only names and types.
+_HAVE_CONSTRAINTS = ("table", "incremental")
+_STORAGE = ("location", "location_root", "external_location", "s3_data_dir", "external")
+# These decide which rows are kept, or can rewrite them.
+_ON_ROWS = frozenset(
+    {
+        *("begin", "batch_size", "check_cols", "event_time", "hard_deletes", "incremental_predicates", "lookback"),
+        *("invalidate_hard_deletes", "merge_exclude_columns", "merge_update_columns", "post-hook", "pre-hook"),
+        *("predicates", "sql_header", "strategy", "updated_at", "dbt_valid_to_current", "partitions", "delimiter"),
+    }
+)
+
+
+def setting_changes(sides: Sides, pair: Pair) -> Iterator[Change]:
+    yield from grain_changes(sides, pair)
+    yield from _storage(sides, pair)
+    yield from _location(sides, pair)
+    yield from _access(sides, pair)
+    yield from _contract(sides, pair)
+    yield from _other_config(sides, pair)
+    yield from _behind_hooks(sides, pair)
+
+
+def _key(node: Node) -> tuple[str, ...]:
+    stored = node.incremental or node.snapshot
+    return tuple(map(unquote, stored.unique_key)) if stored else ()
+
+
+def grain_changes(sides: Sides, pair: Pair) -> Iterator[Change]:
+    old, new = pair
+    renames = sides.renames[new.id]
+    both_keep_rows = (old.incremental or old.snapshot) and (new.incremental or new.snapshot)
+    keys = (_key(old), _key(new)) if both_keep_rows else ((), ())
+    for label, (before, after) in (("grain", (old.grain, new.grain)), ("unique_key", keys)):
+        if {renames.get(name.lower(), name.lower()) for name in before} == set(map(str.lower, after)):
+            continue
+        message = f"has the {label} [{', '.join(after)}] in place of [{', '.join(before)}]"
+        if label == "grain" and not before:
+            yield Change(new.id, What.GRAIN, COMPATIBLE, f"now states its grain: {', '.join(after)}")
+        elif label == "grain" and not after:
+            yield Change(
+                new.id,
+                What.GRAIN,
+                CONDITIONAL,
+                f"no longer states its grain, which was {', '.join(before)}",
+                loosens=True,
+            )
+        else:
+            yield Change(new.id, What.GRAIN, BREAKING, message, None, EVERY_ROW, step=rebuild_step(new))
+
+
+def _storage(sides: Sides, pair: Pair) -> Iterator[Change]:
+    old, new = pair
+    if old.materialized != new.materialized and not sides.follows_target(pair, "materialized"):
+        vanishes = new.materialized == "ephemeral"
+        message = f"is materialized as {new.materialized}, not {old.materialized}"
+        effect = EVERY_ROW if old.incremental or new.incremental else DIRECT_READERS
+        grade = BREAKING if vanishes else CONDITIONAL
+        yield Change(new.id, What.MATERIALIZATION, grade, message, None, effect, step=rebuild_step(new))
+    elif old.incremental and new.incremental and old.incremental.strategy != new.incremental.strategy:
+        message = f"has the strategy {new.incremental.strategy} in place of {old.incremental.strategy}"
+        yield Change(new.id, What.MATERIALIZATION, CONDITIONAL, message, None, EVERY_ROW)
+    before, after = _partitioning(sides.base, old, sides.renames[new.id]), _partitioning(sides.head, new, {})
+    # A source's partitioning may come from a catalog that only one state has.
+    if before != after and (new.has_query or bool(old.observed) == bool(new.observed)):
+        message = f"is partitioned by {after or 'nothing'}, not by {before or 'nothing'}"
+        # A source's `partition_by` moves no data. It only has the readers' filters checked.
+        loosens = new.kind is Kind.SOURCE and not after
+        step = rebuild_step(new)
+        yield Change(new.id, What.PARTITIONING, CONDITIONAL, message, None, DIRECT_READERS, step=step, loosens=loosens)
+
+
+def _partitioning(side: Revision, node: Node, renames: dict[str, str]) -> str:
+    names = ((key.transform, renames.get(key.column.lower(), key.column.lower())) for key in node.partition_by)
+    keys = ", ".join(f"{transform}({name})" if transform else name for transform, name in names)
+    # A range's ends and step, or a count of buckets.
+    config = side.config(node.id)
+    written = json.dumps([config.get("partition_by"), config.get("partitioned_by")], sort_keys=True)
+    numbers = _NUMBER.findall(written)
+    return f"{keys} [{', '.join(numbers)}]" if keys and numbers else keys
+
+
+def _location(sides: Sides, pair: Pair) -> Iterator[Change]:
+    old, new = pair
+    if "ephemeral" in (old.materialized, new.materialized):
+        return
+    # Another table may hold other rows. A model's readers in the project follow it by `ref`; others do not.
+    is_source = new.kind is Kind.SOURCE
+    grade, effect = (CONDITIONAL, EVERY_ROW) if is_source else (BREAKING, DIRECT_READERS)
+    step = None if is_source else Step.MIGRATION
+    if places := sides.moved(pair):
+        written = [_written_place(sides.base, old), _written_place(sides.head, new)]
+        yield Change(
+            new.id, What.LOCATION, grade, f"moved from {places[0]} to {places[1]}", None, effect, written, step
+        )
+    elif keys := [key for key in _STORAGE if _is_set_differently(sides, pair, key)]:
+        identity = [sides.head.config(new.id).get(key) for key in keys]
+        yield Change(new.id, What.LOCATION, grade, f"has another `{keys[0]}`", None, effect, identity, step)
+    elif is_source and _reads_other_files(sides, old.relations[0], new.relations[0]):
+        yield Change(new.id, What.LOCATION, grade, "is read from other files", None, effect, new.relations[0])
+
+
+def _reads_other_files(sides: Sides, before: str, after: str) -> bool:
+    is_retargeted = any(before.replace(*move) == after for move in sides.target_moves)
+    return before != after and after.startswith(("'", "read_", "(")) and not is_retargeted
+
+
+def _written_place(side: Revision, node: Node) -> object:
+    return (
+        side.place(node.id).identifier,
+        [side.written(node.id).get(key) for key in ("database", "schema")],
+        side.naming,
+    )
+
+
+def _access(sides: Sides, pair: Pair) -> Iterator[Change]:
+    old, new = pair
+    if old.access != new.access and old.access in _ACCESS and new.access in _ACCESS:
+        narrowed = _ACCESS.index(new.access) < _ACCESS.index(old.access)
+        grade, effect = (BREAKING, DIRECT_READERS) if narrowed else (COMPATIBLE, NOTHING)
+        yield Change(new.id, What.ACCESS, grade, f"is {new.access}, not {old.access}", None, effect)
+    elif old.published and not new.published and new.materialized != "ephemeral":
+        yield of_policy(new.id, What.ACCESS, "is no longer published, so later changes to it will pass freely", True)
+    elif new.published and not old.published:
+        yield Change(new.id, What.ACCESS, COMPATIBLE, f"is now published: it {new.published}")
+
+
+def _contract(sides: Sides, pair: Pair) -> Iterator[Change]:
+    old, new = pair
+    if old.contract_enforced != new.contract_enforced:
+        grade, verb = (COMPATIBLE, "now") if new.contract_enforced else (BREAKING, "no longer")
+        yield Change(new.id, What.CONTRACT, grade, f"{verb} enforces a contract")
+    elif new.contract_enforced:
+        yield from _constraints(sides, pair)
+        yield from _foreign_keys(sides, pair)
+    if old.compatibility is not new.compatibility:
+        message = f"has {new.compatibility.value} compatibility in place of {old.compatibility.value}"
+        yield of_policy(new.id, What.CONTRACT, message, new.compatibility is not Compatibility.FULL)
+
+
+def _constraints(sides: Sides, pair: Pair) -> Iterator[Change]:
+    old, new = pair
+    renames = sides.renames[new.id]
+    before = {(kind, tuple(renames.get(n, n) for n in names)) for kind, names in sides.base.constraints(old.id)}
+    is_dropped = old.materialized in _HAVE_CONSTRAINTS and new.materialized not in _HAVE_CONSTRAINTS
+    after = set() if is_dropped else sides.head.constraints(new.id)
+    why = f", which dbt does not create on a {new.materialized.replace('_', ' ')}" if is_dropped else ""
+    # A constraint that came or went with its column is part of that change.
+    kept = {renames.get(c.name.lower(), c.name.lower()) for c in old.columns} & {c.name.lower() for c in new.columns}
+    for kind, names in sorted(before ^ after):
+        if names and kept.isdisjoint(names):
+            continue
+        column, on = (names[0], "") if len(names) == 1 else (None, f" on [{', '.join(names)}]" * bool(names))
+        if (kind, names) in before:
+            yield Change(
+                new.id, What.CONTRACT, BREAKING, f"lost its {kind} constraint{on}{why}", column, of_columns(*names)
+            )
+        else:
+            grade = CONDITIONAL if old.compatibility is Compatibility.BACKWARD else BREAKING
+            message = f"has a new {kind} constraint{on}, which its rows must now meet"
+            yield Change(new.id, What.CONTRACT, grade, message, column, step=rebuild_step(new))
+
+
+def _foreign_keys(sides: Sides, pair: Pair) -> Iterator[Change]:
+    before = sides.base.foreign_keys(pair.old.id)
+    for names, (parent, *columns) in sides.head.foreign_keys(pair.new.id).items():
+        if names in before:
+            was, *old_columns = before[names]
+            old_columns = [sides.renames[parent].get(name, name) for name in old_columns]
+            if (sides.heir_among(was, (parent,)), old_columns) != (parent, columns):
+                message = f"has a foreign key on [{', '.join(names)}] that points elsewhere"
+                identity = [names, parent, columns]
+                yield Change(pair.new.id, What.CONTRACT, BREAKING, message, None, of_columns(*names), identity)
+
+
+def _is_set_differently(sides: Sides, pair: Pair, key: str) -> bool:
+    """A setting that only one state has, and that neither wrote, is a default of another version of dbt."""
+    before, after = sides.base.config(pair.old.id), sides.head.config(pair.new.id)
+    is_written = key in sides.base.written(pair.old.id) or key in sides.head.written(pair.new.id)
+    return (is_written or (key in before and key in after) or key in _STORAGE) and sides.differs(pair, key)
+
+
+def _other_config(sides: Sides, pair: Pair) -> Iterator[Change]:
+    before, after = sides.base.config(pair.old.id), sides.head.config(pair.new.id)
+    if before == after:
+        return
+    for key in sorted((before.keys() | after.keys()) - _ELSEWHERE - set(_STORAGE)):
+        if _is_set_differently(sides, pair, key) and not key.startswith("__"):
+            # The value is not shown: a hook may hold anything.
+            effect = EVERY_ROW if key in _ON_ROWS else NOTHING
+            identity = [key, before.get(key), after.get(key)]
+            yield Change(pair.new.id, What.CONFIG, CONDITIONAL, f"has another `{key}`", None, effect, identity)
+
+
+def _behind_hooks(sides: Sides, pair: Pair) -> Iterator[Change]:
+    """A hook whose text is as it was can run other SQL, through a macro or a var."""
+    hooks = sides.head.hooks(pair.new.id, False)
+    if (
+        hooks
+        and hooks == sides.base.hooks(pair.old.id, False)
+        and (edit := _hook_edit(sides, [pair.old.id], [pair.new.id]))
+    ):
+        message = "has a hook that runs other SQL, through a macro or a var"
+        yield Change(pair.new.id, What.CONFIG, CONDITIONAL, message, None, EVERY_ROW, edit)
+
+
+def project_hook_changes(sides: Sides) -> Iterator[Change]:
+    """Of the project's own on-run-start and on-run-end. The guard is part of the policy."""
+
+    def own(side: Revision) -> list[str]:
+        keys = (key for key in side.operations if key.startswith(f"operation.{side.project.name}."))
+        return [key for key in keys if not _ONLY_GUARD.fullmatch(side.source_text(key) or "")]
+
+    if edit := _hook_edit(sides, own(sides.base), own(sides.head)):
+        message = "the project runs other SQL in on-run-start or on-run-end"
+        yield Change("", What.CONFIG, CONDITIONAL, message, identity=edit, path=PROJECT_FILE)
+
+
+def _hook_edit(sides: Sides, old: list[str], new: list[str]) -> object:
+    """What stands for the difference between two lists of hooks, or None if there is none."""
+    both = ((sides.base, old), (sides.head, new))
+    before, after = ([text for key in keys for text in side.hooks(key)] for side, keys in both)
+    if before != after and (edit := [list(map(tokens, texts)) for texts in (before, after)])[0] != edit[1]:
+        return edit
+    was, now = (list(filter(None, map(side.hook_variables, keys))) for side, keys in both)
+    return [was, now] if was and now and was != now else None

@@ -1,0 +1,49 @@
+"""weir diff: what a change will break."""
+
+from pathlib import Path
+
+import click
+
+from dbt_weir.commands.console import EXIT_CODES, emit, painter
+from dbt_weir.commands.options import (
+    CI_FORMATS,
+    Inputs,
+    ListCommand,
+    approver_option,
+    base_option,
+    input_options,
+    output_options,
+)
+
+
+@click.command(cls=ListCommand)
+@base_option("The earlier state's manifest, or its folder.", required=True)
+@approver_option
+@input_options
+@click.option("--all", "show_all", is_flag=True, help="Show every change, with none folded.")
+@output_options("markdown", *CI_FORMATS)
+def diff(inputs: Inputs, base: Path, approver: str | None, show_all: bool, form: str, output: Path | None) -> int:
+    """Compare the project with an earlier state, by meaning, and decide.
+
+    \b
+    Examples:
+      dbt compile && weir diff --base prod-artifacts
+      weir diff --base prod-artifacts --format markdown --output comment.md
+    """
+    from dbt_weir.features.diff.pull_request import review_markdown
+    from dbt_weir.features.diff.report import format_review, review_json
+    from dbt_weir.features.diff.review import review_against
+
+    loaded, selected = inputs.read_to_decide(base)
+    result = review_against(loaded, base, selected, approver)
+    if form == "json":
+        emit(review_json(result), output)
+    elif form == "markdown":
+        emit(review_markdown(result), output)
+    elif form in CI_FORMATS:
+        from dbt_weir.reports.ci.formats import review_for_ci
+
+        emit(review_for_ci(form, result), output)
+    else:
+        emit(format_review(result, show_all=show_all, paint=painter(output)), output)
+    return EXIT_CODES[result.decision.value]

@@ -1,0 +1,90 @@
+"""A review of changes as a short comment for a pull request, in GitHub's Markdown."""
+
+import re
+from collections.abc import Iterator
+
+from dbt_weir.checks.findings import Decision
+from dbt_weir.features.diff import report as changes
+from dbt_weir.features.diff.changes.change import What
+from dbt_weir.features.diff.consumers_report import Directory
+from dbt_weir.features.diff.review import Review, Verdict
+from dbt_weir.reports.terminal import safe, some
+
+_ROWS = 12
+_GAPS = 3
+_LONGEST_COMMAND = 2000
+_MARKUP = re.compile(r"[\\`*\[\]|~$!]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])")
+# A word joiner shows as nothing, and keeps a name from becoming a mention, a reference, an emoji or a link.
+_LINKS = re.compile(r"(?<=[@#])(?=\w)|(?<=:)(?=[/\w])|(?<=www)(?=\.)", re.IGNORECASE)
+
+
+def review_markdown(review: Review) -> str:
+    directory = changes.directory_of(review)
+    parts = [f"### weir: {review.decision.value}", f"{changes.conclusion(review).capitalize()}."]
+    if review.verdicts:
+        parts += ["\n".join(_table(review, directory)), *_notes(review, directory)]
+    # A reviewer's approval covers every one of these, so none is folded away.
+    if loosened := [verdict for verdict in review.verdicts if verdict.change.loosens]:
+        items = (f"- {as_text(changes.sentence(directory, each))} ({each.change.id})" for each in loosened)
+        parts += [
+            "**This change loosens the policy,** which only a reviewer or the base can approve:",
+            "\n".join(items),
+        ]
+    for gap, _ in review.gaps[:_GAPS]:
+        parts.append(f"**Not compared:** {as_text(f'{directory.name(gap.node)} {gap.message}'.strip())}.")
+    if len(review.gaps) > _GAPS:
+        parts.append(f"And {len(review.gaps) - _GAPS:,} more that could not be compared.")
+    return "\n\n".join(parts)
+
+
+def as_text(words: str) -> str:
+    escaped = _MARKUP.sub(lambda match: f"\\{match[0]}", safe(words).replace("&", "&amp;").replace("<", "&lt;"))
+    return _LINKS.sub("\u2060", escaped)
+
+
+def _code(lines: list[str], language: str) -> str:
+    body = "\n".join(map(safe, lines))
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])
+    return f"{fence}{language}\n{body}\n{fence}"
+
+
+def _table(review: Review, directory: Directory) -> Iterator[str]:
+    verdicts = changes.worst_first(review)
+    yield "| Change | Class | Contract | New version | Retest | Steps | Decision |"
+    yield "|---|---|---|---|---|---|---|"
+    for verdict in verdicts[:_ROWS]:
+        cells = [
+            changes.sentence(directory, verdict),
+            verdict.change.grade.value,
+            changes.contract_text(verdict),
+            "needed" if verdict.needs_version else "no",
+            directory.summary(verdict.change.affected) or "nothing",
+            changes.steps_text(directory, verdict) or "none",
+            _decision(verdict),
+        ]
+        yield f"| {' | '.join(map(as_text, cells))} |"
+    if len(verdicts) > _ROWS:
+        yield f"\nAnd {len(verdicts) - _ROWS:,} more, which `weir diff --all` shows."
+
+
+def _decision(verdict: Verdict) -> str:
+    is_telling = verdict.acknowledgement or verdict.change.absorbed_by or verdict.decision is not Decision.APPROVED
+    return f"{verdict.decision.value}: {verdict.why}" if is_telling else verdict.decision.value
+
+
+def _notes(review: Review, directory: Directory) -> Iterator[str]:
+    yield f"**Scan cost:** {as_text(changes.cost_text(review, directory) or 'no stored model is affected')}."
+    exposed = [verdict.change for verdict in review.verdicts if verdict.change.what is What.PII_EXPOSED]
+    unseen = review.gaps or any(verdict.change.what is What.UNANALYSED for verdict in review.verdicts)
+    names = some([directory.subject(change.node, change.column) for change in exposed])
+    nothing = "none in what could be compared" if unseen else "none"
+    yield f"**Newly exposed personal data:** {as_text(names) or nothing}."
+    if command := directory.command(changes.to_retest(review.verdicts)):
+        too_long = "**Retest** the `selector` that `weir diff --format json` gives."
+        yield f"**Retest**\n\n{_code([command], 'sh')}" if len(command) <= _LONGEST_COMMAND else too_long
+    unverified = [verdict for verdict in changes.worst_first(review) if verdict.decision is Decision.NOT_VERIFIED]
+    if waiting := [verdict for verdict in unverified if not verdict.change.loosens][:_ROWS]:
+        entries = [
+            f"  - {{change: {v.change.id}, reason: , owner: }}  # {changes.sentence(directory, v)}" for v in waiting
+        ]
+        yield f"**To acknowledge,** fill this in and add it to weir.yml:\n\n{_code(['acknowledge:', *entries], 'yaml')}"

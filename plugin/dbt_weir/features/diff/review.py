@@ -1,0 +1,255 @@
+"""Decides on each change between two states, and answers a reviewer's four questions about it."""
+
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from msgspec import Struct
+
+from dbt_weir.checks.findings import Decision
+from dbt_weir.checks.policy import stale_help, stale_message
+from dbt_weir.features.diff.base import load_base
+from dbt_weir.features.diff.changes.change import BREAKING, COMPATIBLE, Change, Gap, Step, What
+from dbt_weir.features.diff.changes.compare import Comparison, compare
+from dbt_weir.features.diff.changes.sides import Sides
+from dbt_weir.features.diff.revision import Revision
+from dbt_weir.project.graph import reach
+from dbt_weir.project.load import Loaded
+from dbt_weir.project.model import Node
+from dbt_weir.project.policy import Acknowledgement
+
+# After these, the values that readers get may differ.
+_ALTER_VALUES = frozenset(
+    {
+        *(What.LOGIC, What.ROWS, What.UNANALYSED, What.CAST_ADDED, What.COLUMN_RETYPED),
+        *(What.GRAIN, What.LOCATION, What.CONFIG, What.MATERIALIZATION),
+    }
+)
+_ON_COST = _ALTER_VALUES | {
+    What.COLUMN_ADDED,
+    What.COLUMN_REMOVED,
+    What.PARTITIONING,
+    What.ADDED,
+    What.VERSION,
+    What.DELETED,
+}
+# Its readers in the project were edited, or are broken, and are judged by that.
+_LOSSES = (What.COLUMN_REMOVED, What.COLUMN_RENAMED, What.DELETED)
+_NEW_EVENT = "ship it as a new version of the event, and mark this one `deprecated` until nobody sends it"
+_NEW_VERSION = "ship it as a new version of the model, and keep this one with a `deprecation_date`"
+
+
+class Verdict(Struct, frozen=True, kw_only=True):
+    change: Change
+    decision: Decision
+    why: str
+    help: str | None = None
+    published: bool
+    # None where the change could not be analysed.
+    contract_preserved: bool | None
+    needs_version: bool
+    # What must be done besides deploying, and to which node.
+    steps: tuple[tuple[Step, str], ...]
+    acknowledgement: Acknowledgement | None
+
+
+class CostChange(Struct, frozen=True):
+    node: str
+    # The bytes of an ordinary run. None where there is no dry run, and 0 where there is no model.
+    before: int | None
+    after: int | None
+
+
+class Review(Struct, frozen=True, kw_only=True):
+    comparison: Comparison
+    decision: Decision
+    verdicts: tuple[Verdict, ...]
+    # Each with whether it bars approval.
+    gaps: tuple[tuple[Gap, bool], ...]
+    costs: tuple[CostChange, ...]
+
+
+def review_against(loaded: Loaded, base: Path, selected: Collection[str] | None, approver: str | None) -> Review:
+    head = Revision(loaded)
+    return review(compare(Sides(load_base(base, head), head, cache=True)), selected, approver)
+
+
+def review(comparison: Comparison, selected: Collection[str] | None = None, approver: str | None = None) -> Review:
+    """A selection keeps the changes to its nodes, those that affect them, and those that belong to no node.
+
+    `approver` is the reviewer who has approved every loosening of the policy.
+    """
+    sides = comparison.sides
+    if (files := sides.head.project.files) and files.changed:
+        stale = (Gap("", stale_message(files), stale_help(files)), True)
+        return Review(comparison=comparison, decision=Decision.NOT_VERIFIED, verdicts=(), gaps=(stale,), costs=())
+    chosen = set(sides.head.project.nodes if selected is None else selected)
+    others = sides.head.project.nodes.keys() - chosen
+    changes = [c for c in comparison.changes if c.node not in others or not chosen.isdisjoint(c.affected)]
+    own = {each.change: each for each in sides.head.project.policy.acknowledgements}
+    # A base that came without its policy was read under the head's.
+    merged = {each.change: each for each in sides.base.project.policy.acknowledgements if sides.base.policy_known}
+
+    def acknowledgement(change: Change) -> Acknowledgement | None:
+        if not change.loosens:
+            return own.get(change.id)
+        by_reviewer = Acknowledgement(change.id, "approved in review", approver) if approver else None
+        return merged.get(change.id) or by_reviewer
+
+    verdicts = tuple(_verdict(sides, change, acknowledgement(change)) for change in changes)
+    gaps = (*_gaps(comparison, chosen), *((gap, not approver) for gap in comparison.gaps if not gap.node))
+    decisions = {verdict.decision for verdict in verdicts} | {Decision.NOT_VERIFIED for _, bars in gaps if bars}
+    decision = next((worst for worst in (Decision.BLOCKED, Decision.NOT_VERIFIED) if worst in decisions), None)
+    return Review(
+        comparison=comparison,
+        decision=decision or Decision.APPROVED,
+        verdicts=verdicts,
+        gaps=gaps,
+        costs=tuple(_costs(sides, changes)),
+    )
+
+
+def _in_base(sides: Sides, node_id: str) -> Node | None:
+    pair = sides.pairs.get(node_id)
+    return pair.old if pair else sides.base.project.nodes.get(node_id)
+
+
+def _has_readers(sides: Sides, node_id: str) -> bool:
+    """Whether it was published before the change, which therefore cannot escape by unpublishing it."""
+    node = _in_base(sides, node_id)
+    return bool(node and node.published and node.governed)
+
+
+def _verdict(sides: Sides, change: Change, acknowledgement: Acknowledgement | None) -> Verdict:
+    published = _has_readers(sides, change.node)
+    decision, why, fix = _blocker(sides, change, published) or _judgement(sides, change, published)
+    if decision is Decision.NOT_VERIFIED and acknowledgement:
+        decision, why, fix = (
+            Decision.APPROVED,
+            f"acknowledged by {acknowledgement.owner}: {acknowledgement.reason}",
+            None,
+        )
+    else:
+        acknowledgement = None
+    breaks = change.grade is BREAKING and not change.follows and change.what is not What.RETIRED_CONSUMER
+    return Verdict(
+        change=change,
+        decision=decision,
+        why=why,
+        help=fix,
+        published=published,
+        contract_preserved=None if change.what is What.UNANALYSED else not breaks,
+        needs_version=breaks and published,
+        steps=tuple(_steps(sides, change, published)),
+        acknowledgement=acknowledgement,
+    )
+
+
+Ruling = tuple[Decision, str, str | None]
+
+
+def _blocker(sides: Sides, change: Change, published: bool) -> Ruling | None:
+    if change.what is What.RETIRED_CONSUMER:
+        return Decision.BLOCKED, "a retired model takes no new consumer", "read its successor"
+    if change.what is What.EVENT and change.grade is BREAKING and sides.head.project.nodes[change.node].governed:
+        return Decision.BLOCKED, "it breaks those who send the event", _NEW_EVENT
+    if change.grade is BREAKING and published:
+        fix = (
+            "keep it until a `deprecation_date` has passed, or retire it first" if change.what is What.DELETED else None
+        )
+        return Decision.BLOCKED, "it breaks a published model", fix or _NEW_VERSION
+    if change.broken:
+        return Decision.BLOCKED, "something in the project still reads it", "change those readers too"
+    if change.grade is BREAKING and change.follows and _has_readers(sides, change.follows):
+        kept = sides.in_head.get(change.follows)
+        day = sides.head.deprecated_on(kept) if kept else None
+        if kept and (
+            day is None or (day < sides.head.project.today and day != sides.base.deprecated_on(change.follows))
+        ):
+            fix = (
+                f"give {sides.head.project.nodes[kept].name} a `deprecation_date` that leaves its readers time to move"
+            )
+            return Decision.BLOCKED, "the old version has no deprecation date ahead", fix
+    return None
+
+
+def _judgement(sides: Sides, change: Change, published: bool) -> Ruling:
+    if change.loosens:
+        fix = f"undo it, pass --approved-by REVIEWER once one has approved it, or acknowledge {change.id} in the base"
+        return Decision.NOT_VERIFIED, "it loosens the policy, which a change cannot approve for itself", fix
+    if change.tightens:
+        return Decision.APPROVED, "it only tightens the policy", None
+    if change.absorbed_by:
+        return Decision.APPROVED, "the rename is absorbed, and leaves the published interface alone", None
+    if change.grade is COMPATIBLE:
+        return Decision.APPROVED, "it is compatible", None
+    if change.what is What.FUNCTION and change.inherited:
+        return Decision.APPROVED, "each model that calls it is judged by itself", None
+    now = sides.head.project.nodes.get(change.node)
+    is_new = bool(now and now.published and now.governed and change.what is What.ADDED)
+    if not change.node and change.what is not What.TEST:
+        why = "weir cannot tell which models it reaches"
+    elif change.what is What.PII_EXPOSED:
+        why = "personal data reaches new readers"
+    elif change.what is What.METRIC:
+        why = "those who query the semantic layer may get other figures"
+    elif published or is_new:
+        why = "it changes a published model"
+    elif _reaches_readers(sides, change):
+        why = "it reaches a published model or an exposure"
+    else:
+        why = "it ships as a new version" if change.follows else "nothing that is published depends on it"
+        return Decision.APPROVED, why, None
+    fix = f"add to `acknowledge` in weir.yml: {{change: {change.id}, reason: WHY, owner: TEAM}}"
+    return Decision.NOT_VERIFIED, why, fix
+
+
+def _reaches_readers(sides: Sides, change: Change) -> bool:
+    # A new version's exposures have chosen it.
+    exposures = [] if change.follows else [each for each in sides.base.project.exposures if each.id in change.affected]
+    if any(change.node in exposure.parents for exposure in exposures):
+        return True
+    # An inherited change is judged where it began.
+    if change.inherited or change.what in _LOSSES or not change.effect.spreads:
+        return False
+    return bool(exposures) or any(_has_readers(sides, key) for key in change.affected)
+
+
+def _steps(sides: Sides, change: Change, published: bool) -> Iterator[tuple[Step, str]]:
+    if change.step and not change.follows:
+        yield change.step, change.node
+    if (
+        change.grade is BREAKING
+        and (published or change.follows)
+        and (change.step is not Step.MIGRATION or change.follows)
+    ):
+        yield Step.MIGRATION, change.follows or change.node
+    nodes = sides.head.project.nodes
+    # Another window leaves the stored rows as they are.
+    only_window = change.what is What.ROWS and not change.step and nodes[change.node].incremental
+    if change.what in _ALTER_VALUES and change.effect.spreads and not change.inherited and not only_window:
+        step = Step.FULL_REFRESH if change.what is What.COLUMN_RETYPED else Step.BACKFILL
+        yield from ((step, key) for key in change.affected if key in sides.pairs and nodes[key].incremental)
+
+
+def _gaps(comparison: Comparison, chosen: set[str]) -> Iterator[tuple[Gap, bool]]:
+    sides = comparison.sides
+    nodes = sides.head.project.nodes
+    if comparison.gaps:
+        published = (key for key, node in nodes.items() if node.published and node.governed and key in chosen)
+        feeding = reach(published, lambda key: nodes[key].parents)
+        yield from ((gap, gap.node in feeding) for gap in comparison.gaps if gap.node in chosen | feeding)
+
+
+def _costs(sides: Sides, changes: list[Change]) -> Iterator[CostChange]:
+    """Of each stored model whose query or inputs changed."""
+
+    def scanned(node: Node | None) -> int | None:
+        if node is None or node.is_inlined:
+            return 0
+        return node.cost.ordinary.bytes if node.cost and node.cost.ordinary else None
+
+    for_cost = (change for change in changes if change.node and change.what in _ON_COST)
+    for key in dict.fromkeys(key for change in for_cost for key in (change.node, *change.affected)):
+        old, new = _in_base(sides, key), sides.head.project.nodes.get(key)
+        if any(node and node.has_query and not node.is_inlined for node in (old, new)):
+            yield CostChange(key, scanned(old), scanned(new))

@@ -1,0 +1,120 @@
+"""An audit of a change: what is new since the base, judged by the base's policy wherever the change loosens it."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from dbt_weir.analysis.facts import Facts
+from dbt_weir.checks.audit import check_statuses, decide, run_audit
+from dbt_weir.checks.extent import is_worse
+from dbt_weir.checks.findings import Audit, CheckStatus, Decision, Finding, Status
+from dbt_weir.features.diff.base import under_policy_of
+from dbt_weir.features.diff.changes.policies import BUDGETS, default_budgets
+from dbt_weir.features.diff.changes.sides import Sides
+from dbt_weir.features.diff.changes.texts import edit_of
+from dbt_weir.features.diff.findings import change_findings
+from dbt_weir.features.diff.review import Review, review_against
+from dbt_weir.project.graph import reach
+from dbt_weir.project.load import Loaded
+from dbt_weir.project.model import Column, Node
+
+
+def introduced(
+    loaded: Loaded, base_path: Path, facts: Facts, audit: Audit, selected: Sequence[str] | None, approver: str | None
+) -> Audit:
+    """`facts` are those that `audit` was made from."""
+    diff = review_against(loaded, base_path, selected, approver)
+    sides = diff.comparison.sides
+    audit = held_to_base(audit, diff, selected)
+    # The base is judged by today's custom rules: its own files are never run.
+    policy = replace(sides.base.project.policy, custom_rules=loaded.project.policy.custom_rules)
+    old = facts.beside(replace(sides.base.project, policy=policy))
+    # Only a node that has a finding now can have had the same one. A waiver is judged on all that carry it.
+    found = {finding.node for finding in audit.findings}
+    suspects = [key for key, node in old.project.nodes.items() if key in found or node.waivers]
+    old.prepare(suspects)
+    base = run_audit(old, suspects, audit.requested)
+    known = {_sameness(finding): finding for finding in base.findings}
+    nodes = sides.head.project.nodes
+
+    def is_edited(node_id: str) -> bool:
+        pair = sides.pairs.get(node_id)
+        edit = edit_of(sides, pair) if pair and pair.new.has_query else None
+        return pair is None or bool(edit and (edit.differs or edit.unseen))
+
+    undecided = {finding.node for finding in audit.findings if finding.undecided and finding.node}
+    edited = set(filter(is_edited, reach(undecided, lambda key: nodes[key].parents)))
+    for node in nodes.values():
+        if not edited.isdisjoint(node.parents):
+            edited.add(node.id)
+
+    def is_new(finding: Finding) -> bool:
+        same = known.get(_sameness(finding))
+        # That the old SQL could not be checked either proves nothing of the new.
+        if same is None or not finding.node or (finding.undecided and finding.node in edited):
+            return True
+        return is_worse(facts, finding, old, same)
+
+    findings = tuple(filter(is_new, audit.findings))
+    of_policy = replace(
+        diff,
+        verdicts=tuple(verdict for verdict in diff.verdicts if verdict.change.loosens),
+        gaps=tuple((gap, blocks) for gap, blocks in diff.gaps if not gap.node),
+    )
+    loosened = (replace(finding, check="policy") for finding in change_findings(of_policy))
+    return replace(_with_findings(audit, (*findings, *loosened)), known=len(audit.findings) - len(findings))
+
+
+def held_to_base(audit: Audit, diff: Review, selected: Sequence[str] | None) -> Audit:
+    """Add what blocks under the base's policy, while the change loosens that policy and nobody has approved it."""
+    open_ = [each.change for each in diff.verdicts if each.change.loosens and each.decision is not Decision.APPROVED]
+    if not open_:
+        return audit
+    sides = diff.comparison.sides
+    project = under_policy_of(sides.base, sides.head)
+    restored = {
+        key: _as_declared_in_base(sides, project.nodes[key]) for key in {c.node for c in open_} if key in project.nodes
+    }
+    strict = run_audit(
+        sides.new.beside(replace(project, nodes={**project.nodes, **restored})), selected, audit.requested
+    )
+    blocking = {(finding.fingerprint, finding.status) for finding in audit.findings if finding.blocking}
+    more = {
+        finding.fingerprint: replace(finding, message=f"{finding.message} (by the base's policy)")
+        for finding in strict.findings
+        if finding.blocking and (finding.fingerprint, finding.status) not in blocking
+    }
+    return _with_findings(audit, (*(each for each in audit.findings if each.fingerprint not in more), *more.values()))
+
+
+def _as_declared_in_base(sides: Sides, node: Node) -> Node:
+    """The node with the waivers, budgets and personal-data tags that it had in the base."""
+    pair = sides.pairs.get(node.id) or sides.replacements.get(node.id)
+    old = pair.old if pair else replace(node, waivers=(), columns=(), **default_budgets(sides, node))
+    budgets = {key: getattr(old, key) for key in BUDGETS if getattr(old, key) is not None}
+    columns = tuple(_tagged_as_before(sides, old, node))
+    return replace(node, waivers=old.waivers, audit_columns=old.audit_columns, columns=columns, **budgets)
+
+
+def _tagged_as_before(sides: Sides, old: Node, new: Node) -> Iterator[Column]:
+    renames = sides.renames[new.id]
+    before = {renames.get(column.name.lower(), column.name.lower()): column for column in old.columns}
+    for column in new.columns:
+        was = before.pop(column.name.lower(), Column(column.name))
+        declassify = was.declassify and column.declassify
+        yield replace(column, pii=was.pii or column.pii, declassify=declassify, subject=was.subject or column.subject)
+    # A tag can also be dropped with the column's whole entry in the YAML file.
+    if not (new.contract_enforced or new.pin_schema):
+        yield from (column for column in before.values() if column.pii)
+
+
+def _with_findings(audit: Audit, findings: tuple[Finding, ...]) -> Audit:
+    applied = [check for check, status in audit.checks.items() if status is not CheckStatus.NOT_RUN]
+    checks = check_statuses(findings, applied, list(audit.checks))
+    return replace(audit, decision=decide(findings), checks=checks, findings=findings)
+
+
+def _sameness(finding: Finding) -> object:
+    """Leaves out the status, since a version 1 baseline entry can make an unchanged finding unverified."""
+    return finding.fingerprint, finding.blocking, finding.undecided, finding.status is Status.WAIVED

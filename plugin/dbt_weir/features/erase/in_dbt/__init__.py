@@ -1,0 +1,1 @@
+"""The parts of an erasure that run inside dbt."""

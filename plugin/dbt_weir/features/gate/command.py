@@ -1,0 +1,39 @@
+"""`weir try`."""
+
+from pathlib import Path
+
+import click
+
+from dbt_weir.commands.console import EXIT_CODES, emit, painter
+from dbt_weir.commands.options import ListCommand, output_options
+from dbt_weir.commands.warehouse import Warehouse, warehouse_options
+
+
+@click.command("try", cls=ListCommand)
+@click.option("--select", "-s", "selectors", multiple=True, required=True, metavar="SELECTOR...", help="The models.")
+@click.option("--full-refresh", is_flag=True, help="Try a rebuild of incremental models.")
+@warehouse_options
+@output_options()
+def try_(warehouse: Warehouse, selectors: tuple[str, ...], full_refresh: bool, form: str, output: Path | None) -> int:
+    """Build models and run their tests as the gate would, and publish nothing.
+
+    Each model reads its parents as they are now published.
+
+    \b
+    Examples:
+      weir try --select orders
+      weir try --select orders --full-refresh --format json
+    """
+    from dbt_weir.features.gate.report import format_tries
+    from dbt_weir.features.gate.tries import chosen_models, report
+    from dbt_weir.reports.json import encode
+
+    with warehouse.open() as dbt:
+        from dbt_weir.features.gate.in_dbt.trying import try_models
+
+        node_ids = chosen_models(dbt.project, selectors)
+        tries, hooks = try_models(dbt, node_ids, ["--full-refresh"] if full_refresh else [])
+        decision, deliveries = report(dbt.project, tries)
+    fields = {"decision": decision, "deliveries": deliveries, "skipped_project_hooks": hooks}
+    emit(encode(fields) if form == "json" else format_tries(decision, deliveries, hooks, painter(output)), output)
+    return EXIT_CODES[decision.value]

@@ -1,0 +1,87 @@
+"""How one run of a model can be tested before readers see it."""
+
+import re
+from typing import Any
+
+from dbt.adapters.factory import get_adapter_package_names
+
+from dbt_weir.bridge.evidence_collector import EvidenceCollector
+from dbt_weir.features.backfill.in_dbt import replacement
+from dbt_weir.features.gate.candidate import STRATEGIES
+from dbt_weir.project.model import Node
+from dbt_weir.state.releases.records import GateStrategy
+
+# Where dbt's own materializations are one transaction, DDL included, and the gate was run.
+TRANSACTIONAL = ("duckdb", "postgres")
+# Where the gate was run at all. Elsewhere it is opt-in.
+PROVEN = (*TRANSACTIONAL, "trino")
+_KNOWN = ("table", "view", "incremental", "snapshot", "external")
+_COMMITS = re.compile(r"\b(?:commit|rollback)\b|(?:^|;)\s*(?:end|abort)\b\s*(?:;|$|transaction|work)", re.IGNORECASE)
+# dbt-duckdb's settings that make a merge do something else than update the matches and insert the rest.
+_MERGE_SETTINGS = (
+    "merge_clauses",
+    "merge_insert_condition",
+    "merge_on_using_columns",
+    "merge_update_condition",
+    "merge_update_set_expressions",
+)
+
+
+def choose(survey: EvidenceCollector, node: Node, model: Any, *, rebuilt: bool) -> tuple[GateStrategy, str]:
+    """The way, and if there is none, why."""
+    adapter = survey.adapter
+    macro = survey.manifest.find_materialization_macro_by_name(
+        survey.config.project_name, node.materialized, adapter.type()
+    )
+    if node.materialized not in _KNOWN or not macro or macro.package_name not in _own_packages(adapter):
+        return GateStrategy.NONE, f"weir does not know what the materialization `{node.materialized}` does"
+    uncovered = _outside_a_transaction(survey, node, model)
+    unstageable = _unstageable(node, model, rebuilt=rebuilt)
+    if uncovered and unstageable:
+        return GateStrategy.NONE, f"{uncovered}, and {unstageable}"
+    # A stage would not show the rows that a backfill takes away.
+    staged = uncovered or (survey.project.policy.always_stage and not unstageable and not replacement.current())
+    return GateStrategy.STAGE if staged else GateStrategy.TRANSACTION, ""
+
+
+def has_transactions(adapter: Any) -> bool:
+    return adapter.type() in TRANSACTIONAL and not getattr(adapter.config.credentials, "disable_transactions", False)
+
+
+def _outside_a_transaction(survey: EvidenceCollector, node: Node, model: Any) -> str | None:
+    adapter = survey.adapter
+    relation = adapter.Relation.create_from(survey.config, model)
+    covered = getattr(adapter, "catalog_supports_transactions", lambda relation: True)
+    # dbt-duckdb builds some DuckLake tables in autocommit.
+    in_lake = getattr(adapter, "is_ducklake", lambda relation: False)
+    if not has_transactions(adapter) or not covered(relation) or in_lake(relation):
+        return "it is built with no transaction"
+    if node.materialized == "external":
+        return "it writes a file"
+    if node.python:
+        return "Python may write through a connection of its own"
+    hooks = (hook.sql for hook in (*model.config.pre_hook, *model.config.post_hook) if hook.transaction)
+    return "one of its hooks may commit" if any(_may_commit(survey, hook) for hook in hooks) else None
+
+
+def _may_commit(survey: EvidenceCollector, hook: str) -> bool:
+    """Judged by its words and those of the macros that it can reach. An attempt notices what this misses."""
+    ours = _own_packages(survey.adapter)
+    macros = survey.macros_of(hook)
+    texts = (text for macro_id, text in macros.items() if macro_id.split(".")[1] not in ours)
+    return any(_COMMITS.search(text) for text in (hook, *texts))
+
+
+def _unstageable(node: Node, model: Any, *, rebuilt: bool) -> str | None:
+    if node.snapshot:
+        return "a snapshot cannot be staged"
+    if node.incremental is None or rebuilt:
+        return None
+    if node.incremental.strategy not in STRATEGIES:
+        return f"the strategy `{node.incremental.strategy}` cannot be staged"
+    setting = next((name for name in _MERGE_SETTINGS if model.config.get(name)), None)
+    return f"a merge with `{setting}` cannot be staged" if setting and node.incremental.strategy == "merge" else None
+
+
+def _own_packages(adapter: Any) -> list[str]:
+    return get_adapter_package_names(adapter.type())

@@ -1,0 +1,156 @@
+"""The page's lineage graph. Nodes and columns name each other by position, which keeps a large project small."""
+
+from collections.abc import Iterable, Mapping
+
+from msgspec import Struct
+
+from dbt_weir.analysis.facts import Facts, Model
+from dbt_weir.analysis.lineage import STAR, Gap, behind_stars
+from dbt_weir.features.html.privacy import HIDDEN, without_values_in_prose
+from dbt_weir.project.descriptions import Description
+from dbt_weir.project.model import Exposure
+from dbt_weir.sql.values import Edge, Flow
+
+# The browser's words for these are in assets/graph.js.
+_KINDS = {Flow.DIRECT: 0, Flow.INTACT: 1, Flow.DERIVED: 1, Flow.COUNTED: 2}
+_READ_BY_EXPOSURE = 3
+_LONGEST_DESCRIPTION = 1000
+
+
+class Column(Struct, omit_defaults=True):
+    node: int
+    name: str
+    type: str | None = None
+    # Each parent's position, and how it flows in.
+    parents: list[tuple[int, int]] = []
+    pii: str | None = None
+    tagged: bool = False
+    # Why it is unresolved, and whether the trail is lost right here, as against further up.
+    gap: str | None = None
+    lost: bool = False
+    # A position in the graph's descriptions.
+    about: int | None = None
+
+
+class Relation(Struct, omit_defaults=True):
+    id: str
+    name: str
+    kind: str
+    parents: list[int]
+    materialized: str = ""
+    owner: str | None = None
+    published: str | None = None
+    path: str = ""
+    # The columns that filter, join or group its rows.
+    steered_by: list[int] = []
+    about: int | None = None
+
+
+class Graph(Struct):
+    nodes: list[Relation]
+    columns: list[Column]
+    # Each once, since a docs block is used by many columns.
+    descriptions: list[str]
+
+
+def graph_data(facts: Facts, described: Mapping[str, Description]) -> Graph:
+    drawing = _Drawing(facts)
+    models = list(map(facts.model, facts.project.nodes))
+    # All are listed before any is linked, since a table that is named by hand may come after its reader.
+    for model in models:
+        drawing.list_columns(model)
+    nodes = [*map(drawing.relation, models), *map(drawing.exposure, facts.project.exposures)]
+    texts: dict[str, int] = {}
+
+    def position(text: str | None) -> int | None:
+        return texts.setdefault(text, len(texts)) if text and text.strip() else None
+
+    by_column = {key: each.of_columns() for key, each in described.items()}
+    for node in (node for node in nodes if node.id in described):
+        node.about = position(described[node.id].description)
+    for column in drawing.columns:
+        column.about = position(by_column.get(nodes[column.node].id, {}).get(column.name.lower()))
+    return Graph(nodes, drawing.columns, list(map(_shown, texts)))
+
+
+def _shown(description: str) -> str:
+    text = without_values_in_prose(description.strip())
+    return text if len(text) <= _LONGEST_DESCRIPTION else text[:_LONGEST_DESCRIPTION] + HIDDEN
+
+
+class _Drawing:
+    def __init__(self, facts: Facts) -> None:
+        self._facts = facts
+        ids = [*facts.project.nodes, *(exposure.id for exposure in facts.project.exposures)]
+        self._position = {key: index for index, key in enumerate(ids)}
+        self._known: dict[str, dict[str, int]] = {key: {} for key in ids}
+        self.columns: list[Column] = []
+
+    def list_columns(self, model: Model) -> None:
+        node, gaps = model.node, model.gaps
+        for name, kind in zip(model.reading.shape.names, model.table.types, strict=True):
+            if name.lower() not in self._known[node.id]:
+                self._add(node.id, name, gaps.get(name.lower())).type = kind
+        if gap := gaps.get(STAR):
+            self._add(node.id, STAR, gap).lost = True
+
+    def relation(self, model: Model) -> Relation:
+        node, shape = model.node, model.reading.shape
+        for name, value in zip(shape.names, shape.values, strict=True):
+            column = self.columns[self._find(node.id, name)]
+            column.parents = self._links(value.edges, column.parents)
+            column.lost = column.lost or bool(value.gap and column.gap)
+        for personal in model.personal:
+            # A struct's field is marked on its column.
+            is_whole = personal.column.lower() in self._known[node.id]
+            column = self.columns[self._find(node.id, personal.column if is_whole else personal.column.split(".")[0])]
+            column.pii, column.tagged = column.pii or personal.pii_class, column.tagged or personal.declared
+        picking = [*shape.rows, *(edge for value in shape.values for edge in value.edges if edge.flow is Flow.ROWS)]
+        return Relation(
+            id=node.id,
+            name=node.name,
+            kind=node.kind.value,
+            parents=sorted({self._position[key] for key in model.reading.inputs(node) if key != node.id}),
+            materialized="python" if node.python else node.materialized,
+            owner=node.owner,
+            published=node.published,
+            path=node.path,
+            steered_by=sorted(self._find(*key) for key in sorted({(edge.node, edge.column) for edge in picking})),
+        )
+
+    def exposure(self, exposure: Exposure) -> Relation:
+        """It has one column, which stands for all that it shows."""
+        parents = [key for key in exposure.parents if key in self._position]
+        read = []
+        for key in parents:
+            known = self._known[key]
+            names = [name.lower() for name in exposure.reads.get(key, known)]
+            # A name that is not listed may still be among those that cannot be.
+            read += [known[found] for name in names if (found := name if name in known else STAR) in known]
+        self._add(exposure.id, "", None).parents = [(index, _READ_BY_EXPOSURE) for index in sorted(set(read))]
+        positions = [self._position[key] for key in parents]
+        return Relation(exposure.id, exposure.name, "exposure", positions, owner=exposure.owner)
+
+    def _add(self, node_id: str, name: str, gap: Gap | None) -> Column:
+        self._known[node_id][name.lower()] = len(self.columns)
+        self.columns.append(Column(self._position[node_id], name, gap=gap.reason if gap and not gap.traced else None))
+        return self.columns[-1]
+
+    def _find(self, node_id: str, name: str) -> int:
+        """A column that its node does not list is added when something reads it, and followed up the stars."""
+        if name.lower() not in self._known[node_id]:
+            column = self._add(node_id, name, None)
+            holder, value = behind_stars(Edge(node_id, name), self._facts.graph)
+            if value is not None:
+                column.parents, column.gap, column.lost = self._links(value.edges), value.gap, bool(value.gap)
+            elif holder != node_id:
+                column.parents = self._links([Edge(holder, name)])
+            column.gap = column.gap or next(filter(None, (self.columns[at].gap for at, _ in column.parents)), None)
+        return self._known[node_id][name.lower()]
+
+    def _links(self, edges: Iterable[Edge], known: Iterable[tuple[int, int]] = ()) -> list[tuple[int, int]]:
+        """Of several ways in from one column, the most direct. Sorted, so that a project always gives one file."""
+        links = dict(known)
+        for flow, node_id, name in sorted((e.flow, e.node, e.column) for e in edges if e.flow is not Flow.ROWS):
+            links.setdefault(self._find(node_id, name), _KINDS[flow])
+        return sorted(links.items())

@@ -1,0 +1,126 @@
+"""`weir pii`."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import click
+from click.core import ParameterSource
+
+from dbt_weir.commands.console import complain, emit, painter
+from dbt_weir.commands.options import Inputs, ListCommand, analyse, folder_of, input_options, or_all, output_options
+from dbt_weir.commands.warehouse import Warehouse, warehouse_options
+from dbt_weir.errors import InputError
+
+_SCAN_CODES = {"none-in-sample": 0, "found": 1, "incomplete": 3}
+_ONLY_FOR_SCAN = {"rows": "--rows", "countries": "--phone-country", "target": "--target", "variables": "--vars"}
+
+
+@click.command(cls=ListCommand)
+@input_options
+@click.option("--write-tags", is_flag=True, help="Write the inherited tags into the project's YAML files.")
+@click.option("--scan", is_flag=True, help="Sample the warehouse for personal values in untagged columns.")
+@click.option("--rows", type=click.IntRange(1, 50_000), default=1_000, show_default=True, help="Rows of each table.")
+@click.option("--phone-country", "countries", multiple=True, metavar="CODE", help="Also find its national numbers.")
+@warehouse_options
+@output_options("csv")
+def pii(
+    inputs: Inputs,
+    warehouse: Warehouse,
+    write_tags: bool,
+    scan: bool,
+    rows: int,
+    countries: tuple[str, ...],
+    form: str,
+    output: Path | None,
+) -> int:
+    """List the columns that hold personal data, search for more, or write their tags.
+
+    \b
+    Examples:
+      weir pii
+      weir pii --format csv --output inventory.csv
+      weir pii --scan --select source:crm --phone-country GB
+      weir pii --write-tags --select path:models/marts
+
+    \b
+    Exit codes:
+      0  listed; or the sample shows nothing; or every tag is written
+      1  --scan found personal values
+      3  --scan could not sample a table, or --write-tags left a column untagged
+    """
+    source_of = click.get_current_context().get_parameter_source
+    for name, flag in () if scan else _ONLY_FOR_SCAN.items():
+        if source_of(name) is ParameterSource.COMMANDLINE:
+            raise InputError(flag, "is for --scan", "add --scan, or leave it out")
+    if write_tags and (scan or form == "csv"):
+        raise InputError("--write-tags", f"does not go with {'--scan' if scan else '--format csv'}", "leave one out")
+    is_elsewhere = warehouse.project_dir and (scan or source_of("project_dir") is ParameterSource.COMMANDLINE)
+    if warehouse.project_dir and is_elsewhere and source_of("manifest") is ParameterSource.DEFAULT:
+        inputs = replace(inputs, manifest=warehouse.project_dir / inputs.manifest)
+    if scan:
+        return _scan(warehouse, inputs, rows, countries, form, output)
+    return _write_tags(inputs, form, output) if write_tags else _list(inputs, form, output)
+
+
+def _list(inputs: Inputs, form: str, output: Path | None) -> int:
+    from dbt_weir.analysis.inventory import with_copies
+    from dbt_weir.features.pii.report import format_pii, pii_csv, pii_json
+
+    project, selected = inputs.load()
+    node_ids = or_all(selected, project)
+    models = list(with_copies(map(analyse(project, node_ids).model, node_ids)))
+    if form == "text":
+        emit(format_pii(project, models, paint=painter(output)), output)
+    else:
+        emit(pii_csv(models) if form == "csv" else pii_json(models), output)
+    return 0
+
+
+def _scan(
+    warehouse: Warehouse, inputs: Inputs, rows: int, typed: tuple[str, ...], form: str, output: Path | None
+) -> int:
+    try:
+        from dbt_weir.features.pii.scan.detectors import is_country
+    except ModuleNotFoundError as error:
+        raise InputError(error.name, "is not installed, and --scan needs it", "install dbt-weir[scan]") from None
+    from dbt_weir.features.pii.scan.report import format_scan, scan_csv, scan_json
+    from dbt_weir.features.pii.scan.run import scan
+    from dbt_weir.warehouses.samples import SAMPLERS
+
+    countries = [code.upper() for codes in typed for code in codes.replace(",", " ").split()]
+    for code in countries:
+        if not is_country(code):
+            raise InputError("--phone-country", f"`{code[:20]}` is no country", "give its ISO code, such as GB or DE")
+    project, selected = inputs.load()
+    facts = analyse(project, or_all(selected, project))
+    with warehouse.open() as dbt:
+        from dbt_weir.bridge.silence import stop_logging
+
+        if dbt.project.adapter not in SAMPLERS:
+            raise InputError("--scan", f"cannot sample {dbt.project.adapter}", "run it on a DuckDB or Trino target")
+        dbt.connection.open()
+        stop_logging()
+        result = scan(dbt.connection, dbt.project, facts, selected, rows, countries)
+    if form == "text":
+        emit(format_scan(result, paint=painter(output)), output)
+    else:
+        emit(scan_csv(result) if form == "csv" else scan_json(result), output)
+    if result.outcome == "found" and any(facts.model(key).pii_gap for key in selected or project.nodes):
+        complain("lineage has gaps, so some of these may inherit a tag; `weir pii` lists the gaps", "warning")
+    return _SCAN_CODES[result.outcome]
+
+
+def _write_tags(inputs: Inputs, form: str, output: Path | None) -> int:
+    from dbt_weir.features.pii.tags import plan_tags
+    from dbt_weir.features.pii.tags_report import format_tags, tags_json
+    from dbt_weir.state.edits.files import apply
+
+    loaded, selected = inputs.read()
+    project = loaded.project
+    root = folder_of(project, inputs)
+    node_ids = or_all(selected, project)
+    facts = analyse(project, node_ids)
+    edits, tagging = plan_tags(root, facts, node_ids, loaded.manifest.metadata.dbt_version)
+    apply(edits)
+    emit(tags_json(tagging) if form == "json" else format_tags(tagging, paint=painter(output)), output)
+    return 3 if tagging.left else 0

@@ -1,0 +1,131 @@
+"""Samples each table's untagged columns. The values stay in this process."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from dbt_weir.analysis.facts import Facts
+from dbt_weir.features.pii.scan.detectors import count_finds
+from dbt_weir.features.pii.scan.report import Find, Sample, Scan
+from dbt_weir.project.model import Kind, Node, Project
+from dbt_weir.reports.terminal import some
+from dbt_weir.sql.values import Flow
+from dbt_weir.warehouses.connection import Connection, QueryError
+from dbt_weir.warehouses.samples import SAMPLERS, Sampler, is_nested
+
+LONGEST_VALUE = 4_000
+# With the rows and the length of a value, this bounds what one query brings into memory.
+_VALUES_PER_QUERY = 50_000
+
+
+class _Column(NamedTuple):
+    name: str
+    text: str
+    is_nested: bool
+    # The fields below it that are tagged already.
+    tagged: tuple[tuple[str, ...], ...]
+
+
+def scan(
+    connection: Connection,
+    live: Project,
+    facts: Facts,
+    selected: Sequence[str] | None,
+    rows: int,
+    countries: Sequence[str] = (),
+) -> Scan:
+    """`live` names the relations on this target. `facts` are those of the manifest, which has the SQL."""
+    sampler = SAMPLERS[live.adapter]
+    nodes = [live.nodes[key] for key in (live.nodes if selected is None else selected) if key in live.nodes]
+    nodes = [node for node in nodes if node.materialized != "ephemeral"]
+    # A view stores nothing, and reading a few of its rows can cost a scan of all that lies under it.
+    wanted = [node for node in nodes if selected is not None or not node.is_inlined]
+    sources = {node.relations[0].lower() for node in wanted if node.kind is Kind.SOURCE}
+    tables = [node for node in wanted if node.kind is not Kind.SEED or node.relations[0].lower() not in sources]
+    samples = [_sample(connection, sampler, node, facts, rows, countries) for node in tables]
+    absent = [facts.project.nodes[key] for key in selected or () if key not in live.nodes]
+    samples += [Sample(node, error="this target does not have it") for node in absent]
+    return Scan(tuple(samples), rows, len(nodes) - len(wanted))
+
+
+def _sample(
+    connection: Connection, sampler: Sampler, node: Node, facts: Facts, rows: int, countries: Sequence[str]
+) -> Sample:
+    try:
+        described = connection.query(sampler.describe.format(node.relations[0]))
+    except QueryError as error:
+        return Sample(node, error=str(error))
+    columns = list(_untagged(sampler, node, facts, [(str(row[0]), str(row[1])) for row in described]))
+    sample, errors = Sample(node), []
+    for batch in _batches(columns, max(_VALUES_PER_QUERY // rows, 1)):
+        try:
+            sql = sampler.sample(node.relations[0], [column.text for column in batch], rows, LONGEST_VALUE + 1)
+            sample = _with_rows(sample, batch, connection.query(sql), countries)
+        except QueryError as error:
+            errors.append(f"{some([column.name for column in batch])}: {error}")
+    return replace(sample, error="; ".join(errors) or None)
+
+
+def _batches(columns: Sequence[_Column], size: int) -> Iterator[Sequence[_Column]]:
+    """An engine may refuse to write one nested type as JSON, which must not hide the other columns."""
+    flat = [column for column in columns if not column.is_nested]
+    yield from (flat[start : start + size] for start in range(0, len(flat), size))
+    yield from ([column] for column in columns if column.is_nested)
+
+
+def _untagged(sampler: Sampler, node: Node, facts: Facts, described: Sequence[tuple[str, str]]) -> Iterator[_Column]:
+    is_known = node.id in facts.project.nodes
+    marks = facts.marks.of(node.id) if is_known else {}
+    answered = {column.name.lower() for column in node.columns if column.pii or column.declassify}
+    answered |= facts.per_node(_declassified)(node.id) if is_known else frozenset()
+    for name, kind in described:
+        key = name.lower()
+        tagged = [mark.path for mark in marks.get(key, ())]
+        tagged += (tuple(other.split(".")[1:]) for other in answered if other.startswith(f"{key}."))
+        if key not in answered and () not in tagged and (text := sampler.text(name, kind)):
+            yield _Column(name, text, is_nested(kind), tuple(tagged))
+
+
+def _declassified(facts: Facts, node: Node) -> frozenset[str]:
+    """The columns that have a `declassify` reason, and those that are made of nothing else."""
+    twin, shape = facts.twin(node), facts.readings.of(node.id).shape
+    found = {column.name.lower() for column in (*node.columns, *(twin.columns if twin else ())) if column.declassify}
+    above = facts.per_node(_declassified)
+    for name, value in zip(shape.names, shape.values, strict=True):
+        edges = [edge for edge in value.edges if edge.flow <= Flow.DERIVED]
+        if edges and not value.gap and all(edge.column.lower() in above(edge.node) for edge in edges):
+            found.add(name.lower())
+    return frozenset(found)
+
+
+def _with_rows(
+    sample: Sample, columns: Sequence[_Column], rows: Sequence[Sequence[str | None]], countries: Sequence[str]
+) -> Sample:
+    finds, cut_short = list(sample.finds), sample.cut_short
+    for index, column in enumerate(columns):
+        texts = [text for row in rows if (text := row[index]) is not None]
+        cut_short += sum(len(text) > LONGEST_VALUE for text in texts)
+        searched = (_without_fields(text, column.tagged) if column.tagged else text for text in texts)
+        counts = count_finds(column.name, searched, countries)
+        finds += (Find(column.name, kind, matches, len(texts)) for kind, matches in counts.items())
+    return Sample(sample.node, max(sample.rows, len(rows)), sample.columns + len(columns), tuple(finds), cut_short)
+
+
+def _without_fields(text: str, paths: Sequence[tuple[str, ...]]) -> str:
+    """JSON without its tagged fields. Text that is not whole JSON is searched as it is."""
+    try:
+        return json.dumps(_pruned(json.loads(text), paths), ensure_ascii=False)
+    except (ValueError, RecursionError):
+        return text
+
+
+def _pruned(value: object, paths: Sequence[tuple[str, ...]]) -> object:
+    if () in paths:
+        return None
+    if isinstance(value, list):
+        return [_pruned(item, paths) for item in value]
+    if isinstance(value, Mapping):
+        return {key: _pruned(inner, [p[1:] for p in paths if p[0] == key.lower()]) for key, inner in value.items()}
+    return value

@@ -1,0 +1,1 @@
+"""Finds and records the rows that an incremental model's window left out."""

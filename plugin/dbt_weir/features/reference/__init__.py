@@ -1,0 +1,1 @@
+"""The commands that describe the rules and weir.yml. They read no project."""

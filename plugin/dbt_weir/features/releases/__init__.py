@@ -1,0 +1,1 @@
+"""`weir status`, `weir history`, `weir rejected` and `weir rollback`."""

@@ -1,0 +1,113 @@
+"""`weir replay`."""
+
+import re
+import sys
+from datetime import timedelta
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from dbt_weir.commands.console import EXIT_CODES, complain, emit, painter
+from dbt_weir.commands.options import CI_FORMATS, ListCommand, output_options, require_selectors
+from dbt_weir.commands.warehouse import Warehouse, warehouse_options
+from dbt_weir.errors import InputError
+
+if TYPE_CHECKING:
+    from dbt_weir.project.model import Project
+
+_DURATION = re.compile(r"([1-9]\d{0,4})\s*(minute|hour|day|week|min|h|d|w)s?")
+_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+
+
+def _duration(context: click.Context, option: click.Parameter, text: str | None) -> timedelta | None:
+    if text is None:
+        return None
+    match = _DURATION.fullmatch(text.strip().lower())
+    if match is None:
+        raise click.BadParameter("give a whole number of minutes, hours, days or weeks, such as '3 days' or 36h")
+    return timedelta(**{_UNITS[match[2][0]]: int(match[1])})
+
+
+@click.command(cls=ListCommand)
+@warehouse_options
+@click.option("--select", "-s", multiple=True, metavar="SELECTOR...", help="Only these incremental models.")
+@click.option("--exclude", multiple=True, metavar="SELECTOR...", help="Not these models.")
+@click.option(
+    "--deliveries",
+    type=click.IntRange(2, 1000),
+    default=8,
+    metavar="N",
+    help="Cut the sources into this many deliveries, at most.  [default: 8]",
+)
+@click.option("--duplicates", is_flag=True, help="Deliver a quarter of the rows again, up to the lateness later.")
+@click.option("--shuffle", is_flag=True, help="Delay each row by up to the lateness.")
+@click.option("--lateness", callback=_duration, metavar="DURATION", help="Such as '3 days'.  [default: 1 day]")
+@click.option("--seed", type=int, metavar="N", help="Decides the duplicates and the delays.  [default: 0]")
+@output_options(*CI_FORMATS)
+def replay(
+    warehouse: Warehouse,
+    select: tuple[str, ...],
+    exclude: tuple[str, ...],
+    deliveries: int,
+    duplicates: bool,
+    shuffle: bool,
+    lateness: timedelta | None,
+    seed: int | None,
+    form: str,
+    output: Path | None,
+) -> int:
+    """Check that each incremental model equals its own full refresh.
+
+    In a scratch copy, the sources are cut into deliveries by their loaded_at_field, and the models are built after
+    each. Your data is only read.
+
+    \b
+    Examples:
+      weir replay
+      weir replay --select orders --duplicates --shuffle --lateness '3 days' --seed 7
+    """
+    # Imported here because `weir --help` loads this module.
+    from dbt_weir.checks.audit import validate_policy
+    from dbt_weir.features.replay import run
+    from dbt_weir.features.replay.deliveries import Disorder
+    from dbt_weir.features.replay.report import format_replay, replay_json
+
+    if (lateness or seed is not None) and not (duplicates or shuffle):
+        raise click.UsageError("--lateness and --seed change nothing without --duplicates or --shuffle.")
+    disorder = Disorder(duplicates, shuffle, lateness or timedelta(days=1), seed or 0)
+    with warehouse.open() as dbt:
+        from dbt_weir.bridge.results import save_replay
+        from dbt_weir.features.replay.in_dbt.runner import DbtRehearsal
+
+        project = dbt.project
+        validate_policy(project)
+        plan = run.Plan(_chosen(project, select, exclude), deliveries, disorder)
+        say = partial(print, file=sys.stderr, flush=True)
+        result = run.replay(project, plan, dbt.connection, dbt.folder, partial(DbtRehearsal, dbt), say)
+        try:
+            save_replay(dbt.config, dbt.manifest, project, result, disordered=duplicates and shuffle)
+        except OSError as error:
+            complain(f"the result is not saved for `weir assess`: {error}", "warning")
+    if form == "json":
+        emit(replay_json(project, result), output)
+    elif form in CI_FORMATS:
+        from dbt_weir.reports.ci.formats import audit_for_ci
+
+        emit(audit_for_ci(form, "replay", project, result.audit), output)
+    else:
+        emit(format_replay(project, result, paint=painter(output)), output)
+    return EXIT_CODES[result.audit.decision.value]
+
+
+def _chosen(project: "Project", selectors: tuple[str, ...], excluded: tuple[str, ...]) -> list[str]:
+    from dbt_weir.project.selectors import select
+
+    require_selectors(*selectors, *excluded)
+    left_out = set(select(project, excluded)) if excluded else set()
+    nodes = (project.nodes[key] for key in (select(project, selectors) if selectors else project.nodes))
+    chosen = [node.id for node in nodes if node.incremental and node.governed and node.id not in left_out]
+    if not chosen and (selectors or excluded):
+        raise InputError("the selection", "holds no incremental model", "select one; its ancestors come with it")
+    return chosen

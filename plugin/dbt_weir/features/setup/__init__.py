@@ -1,0 +1,1 @@
+"""`weir init`: adds weir to a dbt project."""

@@ -1,0 +1,63 @@
+"""`weir init`."""
+
+import os
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from dbt_weir.state.edits.files import Edit
+
+_LOGS = "`dbt build` logs findings and stops no model; `weir init --enforce` makes it stop them."
+_STOPS = "`dbt build` stops each model that fails a check."
+_STOPS_SOME = "`dbt build` stops failing models only where weir.yml's `enforce` chooses; that choice was kept."
+
+
+@click.command()
+@click.option(
+    "--project-dir",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+    default=".",
+    envvar="DBT_PROJECT_DIR",
+    help="The folder that holds dbt_project.yml.  [default: the current folder]",
+)
+@click.option("--enforce", is_flag=True, help="Make `dbt build` stop failing models, not only log them.")
+@click.option("--audit-only", is_flag=True, help="Write only weir.yml, and touch no dbt file.")
+def init(project_dir: Path, enforce: bool, audit_only: bool) -> None:
+    """Opt a dbt project in, or update its weir macros.
+
+    Adds the macros, one on-run-start hook and a short weir.yml. It is safe to run again.
+
+    \b
+    Examples:
+      weir init
+      weir init --enforce
+      weir init --audit-only --project-dir analytics
+    """
+    # Imported here because `weir --help` loads this module.
+    from dbt_weir.features.setup import init as operation
+
+    if enforce and audit_only:
+        raise click.UsageError("--enforce stops models in `dbt build`, which --audit-only leaves alone. Choose one.")
+    outcome = operation.init(project_dir, enforce=enforce, audit_only=audit_only)
+    for line in _said(outcome.edits, project_dir):
+        click.echo(line)
+    if not outcome.edits:
+        click.echo("Nothing to change.")
+    if not audit_only:
+        click.echo({None: _LOGS, operation.EVERYWHERE: _STOPS}.get(outcome.enforce, _STOPS_SOME))
+    if outcome.edits:
+        if not audit_only:
+            click.echo("Install dbt-weir wherever dbt runs this project: the guard stops a run that lacks it.")
+        click.echo("Next: dbt compile && weir audit")
+
+
+def _said(edits: Sequence["Edit"], root: Path) -> Iterator[str]:
+    """Files of one folder that fared alike share a line, so that the macros do not bury the rest."""
+    for (folder, summary), group in groupby(edits, lambda edit: (edit.path.parent, edit.summary)):
+        first, *others = group
+        place = Path(os.path.relpath(folder if others else first.path, root)).as_posix()
+        yield f"{place}/ ({len(others) + 1} files): {summary}" if others else f"{place}: {summary}"

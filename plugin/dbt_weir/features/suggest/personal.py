@@ -1,0 +1,115 @@
+"""Tags for the columns that pii/suspected asks about, and for the published columns that then need one."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+from msgspec.structs import replace
+
+from dbt_weir.analysis.facts import Facts
+from dbt_weir.checks.audit import run_audit
+from dbt_weir.checks.findings import Finding
+from dbt_weir.checks.pii import words_of
+from dbt_weir.features.pii.tags import add_tags, tags_of
+from dbt_weir.features.pii.tags_report import Tag, shown
+from dbt_weir.features.suggest.report import Draft, Left, Outcome
+from dbt_weir.project.graph import reach
+from dbt_weir.project.model import Column
+from dbt_weir.project.values import PERSONAL, pii_class
+from dbt_weir.state.edits.properties import Properties, as_written, yaml_path
+
+KIND = "pii"
+# By the end of a name. The first that fits is taken.
+_CLASSES = {
+    "email": r"e_?mail(_?address)?",
+    "ip_address": r"(^|_)ip(_?address)?",
+    "phone": r"phone(_?(number|no))?|mobile_(number|no)",
+    "name": r"(first|last|given|family|middle|maiden|full)_?name|surname",
+    "birth_date": r"date_of_birth|birth_?date|birthday|(^|_)dob",
+    "address": r"street|address(_?(line_?)?[12])?",
+    "national_id": r"(^|_)ssn|social_security_number|national_(id|insurance_number)|passport_(number|no)"
+    r"|drivers?_licen[cs]e(_number)?",
+    "iban": r"iban",
+    "card": r"card_number",
+}
+
+
+def class_of(name: str) -> str | bool:
+    return next((kind for kind, end in _CLASSES.items() if re.search(f"({end})$", words_of(name))), True)
+
+
+def draft_tags(files: Properties, facts: Facts, suspects: Sequence[Finding]) -> list[Outcome]:
+    """A tag makes rules apply downstream. One that would leave the audit with a new blocking finding is held back."""
+    nodes, dialect = facts.project.nodes, facts.warehouse.dialect
+    tags = [Tag(nodes[f.node], as_written(f.column or "", dialect), class_of(f.column or "")) for f in suspects]
+    fix = "tag it under `declare` in weir.yml"
+    held = [Left(KIND, t.node, t.column, "it is in an installed package", fix) for t in tags if t.node.installed]
+    tags = [tag for tag in tags if not tag.node.installed]
+    known = {finding.fingerprint for finding in _blocking(facts)} if tags else set()
+    texts = dict(files.texts)
+    while tags:
+        outcomes, tagged = _try(files, facts, tags)
+        raised = [finding for finding in _blocking(tagged) if finding.fingerprint not in known]
+        if not raised:
+            return [*outcomes, *held]
+        files.texts = dict(texts)
+        blamed = _blamed(facts, tags, raised)
+        for index, finding in blamed.items():
+            where = ".".join(filter(None, (nodes[finding.node].name if finding.node else "", finding.column)))
+            cause = f"its tag would bar approval, by {finding.rule}: {where} {finding.message}"
+            fix = f"tag it by hand, and answer that finding: {finding.help}"
+            held.append(Left(KIND, tags[index].node, tags[index].column, cause, fix))
+        tags = [tag for index, tag in enumerate(tags) if index not in blamed]
+    return list(held)
+
+
+def _try(files: Properties, facts: Facts, tags: Sequence[Tag]) -> tuple[list[Outcome], Facts]:
+    outcomes: list[Outcome] = []
+
+    def add(before: Facts, tags: Sequence[Tag], basis: str) -> Facts:
+        refused = set()
+        for tag, error in add_tags(files, tags, before):
+            if error:
+                refused.add(tag.label)
+                outcomes.append(Left(KIND, tag.node, tag.column, error.cause, error.fix))
+            else:
+                outcomes.append(Draft(KIND, tag.node, tag.column, f"pii: {shown(tag)} ({basis})", yaml_path(tag.node)))
+        return _with_tags(before, [tag for tag in tags if tag.label not in refused])
+
+    suspected = add(facts, tags, "by its name")
+    published = [key for key, node in facts.project.nodes.items() if node.published and node.has_query]
+    inherited = []
+    for key in (key for key in published if not facts.project.nodes[key].installed):
+        before = {tag.column for tag, _ in tags_of(facts.model(key))}
+        inherited += [tag for tag, declared in tags_of(suspected.model(key)) if not (declared or tag.column in before)]
+    return outcomes, add(suspected, inherited, "inherited, and published")
+
+
+def _with_tags(facts: Facts, tags: Collection[Tag]) -> Facts:
+    nodes = dict(facts.project.nodes)
+    for tag in tags:
+        columns = {column.name.lower(): column for column in nodes[tag.node.id].columns}
+        column = columns.get(tag.column.lower(), Column(tag.column))
+        columns[tag.column.lower()] = replace(column, pii=pii_class(tag.value) or PERSONAL)
+        nodes[tag.node.id] = replace(nodes[tag.node.id], columns=tuple(columns.values()))
+    return facts.beside(replace(facts.project, nodes=nodes))
+
+
+def _blocking(facts: Facts) -> list[Finding]:
+    return [finding for finding in run_audit(facts).findings if finding.blocking]
+
+
+def _blamed(facts: Facts, tags: Sequence[Tag], raised: Sequence[Finding]) -> dict[int, Finding]:
+    """The tags that a finding names, or else those upstream of it, or else all."""
+    by_node: dict[str, list[int]] = defaultdict(list)
+    for index, tag in enumerate(tags):
+        by_node[tag.node.id].append(index)
+    by_label = {tag.label.lower(): index for index, tag in enumerate(tags)}
+    nodes = facts.project.nodes
+    blamed: dict[int, Finding] = {}
+    for finding in raised:
+        found = [by_label[place.lower()] for place in finding.via if place.lower() in by_label]
+        above = () if found or not finding.node else reach([finding.node], lambda key: nodes[key].parents)
+        for index in found or [index for key in above for index in by_node[key]] or range(len(tags)):
+            blamed.setdefault(index, finding)
+    return dict(sorted(blamed.items()))

@@ -1,0 +1,116 @@
+"""The one masking policy: a value from the warehouse is stored or shown only if it is known not to be personal.
+
+A missing tag is not such knowledge, since the personal data that leaks is mostly the data that nobody tagged.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+from msgspec.structs import replace
+
+from dbt_weir.analysis.facts import Facts, Model
+from dbt_weir.analysis.lineage import behind_stars
+from dbt_weir.analysis.subjects import holding
+from dbt_weir.checks.pii import is_unanswered_suspect, looks_personal
+from dbt_weir.features.releases.history_report import MASK
+from dbt_weir.project.model import Code, Kind, Node, Project
+from dbt_weir.project.values import unquote
+from dbt_weir.sql import types
+from dbt_weir.sql.values import Edge, Flow, Value
+from dbt_weir.state.releases.rejected import RejectedRow
+
+_LONGEST_VALUE = 200
+# The types of counts, ranks and flags. Text that no column feeds may be a person's, typed into the SQL or a var.
+_COUNT_TYPES = ("int", "bigint", "boolean")
+
+
+def shown_columns(facts: Facts, node_id: str) -> set[str]:
+    """Return, in lower case, the columns of a node whose values need no mask."""
+    uses = Counter(name.lower() for name in facts.model(node_id).reading.shape.names)
+    return {name for name, count in uses.items() if count == 1 and _is_known_impersonal(facts, Edge(node_id, name))}
+
+
+def shown_times(facts: Facts, node_id: str) -> set[str]:
+    """Return the same for a caller that shows only columns which the warehouse has confirmed to be dates or times."""
+    model = facts.model(node_id)
+    personal = {*facts.marks.of(node_id), *holding(facts, node_id).columns}
+    names = model.reading.index.keys() - personal
+    return shown_columns(facts, node_id) | {name for name in names if _is_time_of_the_row(model, name, confirmed=True)}
+
+
+def shown_columns_of_test(project: Project, test_id: str, sql: str, parents: Sequence[str]) -> set[str]:
+    """Return the same for a test's failing rows. A test may rename or compute columns, so its own query is traced."""
+    test = Node(id=test_id, kind=Kind.MODEL, name=test_id, materialized="view", parents=tuple(parents), code=Code(sql))
+    return shown_columns(Facts(replace(project, nodes={**project.nodes, test_id: test})), test_id)
+
+
+def masked(
+    test_id: str, names: Sequence[str], rows: Sequence[Sequence[object]], shown: Collection[str]
+) -> list[RejectedRow]:
+    def text(name: str, value: object) -> str | None:
+        if value is None:
+            return None
+        return str(value)[:_LONGEST_VALUE] if name.lower() in shown else MASK
+
+    return [
+        RejectedRow(test_id, index, {name: text(name, value) for name, value in zip(names, row, strict=True)})
+        for index, row in enumerate(rows)
+    ]
+
+
+def _is_known_impersonal(facts: Facts, column: Edge) -> bool:
+    """Whether every path into the column comes to a declaration that it is not personal, or to a count."""
+    pending, seen = [column], {column}
+    while pending:
+        edge = pending.pop()
+        if edge.node not in facts.project.nodes:
+            return False
+        model, name = facts.model(edge.node), edge.column.lower()
+        # A person's id is masked too, or it would outlive their erasure.
+        if name in facts.marks.of(edge.node) or name in holding(facts, edge.node).columns:
+            return False
+        if _is_declared_impersonal(model, name) or _is_time_of_the_row(model, name):
+            continue
+        value = _computed_value(model, edge)
+        if value is None or value.gap:
+            return False
+        inputs = {inner for inner in value.edges if inner.flow <= Flow.DERIVED}
+        if not inputs and (value.type not in _COUNT_TYPES or looks_personal(name, value.type, model)):
+            return False
+        pending += inputs - seen
+        seen |= inputs
+    return True
+
+
+def _computed_value(model: Model, edge: Edge) -> Value | None:
+    """Return what a model's SQL computes the column from, or None where the data comes from outside SQL."""
+    if not model.node.has_query or model.node.python:
+        return None
+    if (index := model.reading.index.get(edge.column.lower())) is not None:
+        return model.reading.shape.values[index]
+    node_id, value = behind_stars(edge, model.facts.graph)
+    return value or Value(frozenset([Edge(node_id, edge.column)]))
+
+
+def _is_declared_impersonal(model: Model, name: str) -> bool:
+    twin = model.facts.twin(model.node)
+    columns = (*model.node.columns, *(twin.columns if twin else ()))
+    return any((column.not_pii or column.declassify) and column.name.lower() == name for column in columns)
+
+
+def _is_time_of_the_row(model: Model, name: str, *, confirmed: bool = False) -> bool:
+    """Whether the project declares it as the `event_time`, a partition by time, or a time that a snapshot adds."""
+    node = model.node
+    declared = [
+        node.event_time,
+        *(key.column for key in node.partition_by),
+        *(node.snapshot.columns if node.snapshot else ()),
+    ]
+    if name not in (unquote(column).lower() for column in declared if column):
+        return False
+    column = next((column for column in model.lineage if column.name.lower() == name), None)
+    if column is None or not column.resolved or column.external_origins:
+        return False
+    is_time = types.is_temporal(column.type) or (column.type is None and name == unquote(node.event_time or "").lower())
+    is_suspect = any(is_unanswered_suspect(model.facts.model(origin.node), origin.column) for origin in column.origins)
+    return (is_time or confirmed) and not is_suspect

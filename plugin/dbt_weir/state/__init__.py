@@ -1,0 +1,1 @@
+"""The tables and files that weir stores, with their versions and migrations."""

@@ -1,0 +1,112 @@
+"""One attempt to publish a model, and what a model's attempts say about the table that readers have."""
+
+import secrets
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timezone
+from enum import Enum
+from typing import Any
+
+from msgspec import Struct, field
+
+# A var that holds a map. A build copies it into the `detail` of each attempt, so a backfill can mark its own.
+DETAIL_VAR = "weir_release_detail"
+# The id and the name of the test that the gate adds once somebody has been erased.
+STAYS_ERASED = "erased_people_stay_erased"
+
+
+class Outcome(Enum):
+    PUBLISHED = "published"
+    # Written before a write that no transaction covers, and again with the same id once its end is known.
+    # One that is left like this was killed or failed halfway: readers may have its rows, or the ones before.
+    UNSETTLED = "unsettled"
+    # Built under --empty or --sample. The table has changed, and is no release.
+    LIMITED = "limited"
+    # In all the rest, readers kept what they had. A test failed, or could not be run.
+    REJECTED = "rejected"
+    # The model is retired, or a check stopped it before it ran.
+    REFUSED = "refused"
+    # The model's own SQL or hook failed.
+    FAILED = "failed"
+    # It passed `weir try`.
+    TRIED = "tried"
+
+
+class GateStrategy(Enum):
+    """How the tests got to see the new rows before the readers did."""
+
+    TRANSACTION = "transaction"
+    STAGE = "stage"
+    NONE = "none"
+
+
+class Verdict(Enum):
+    PASS = "pass"
+    WARN = "warn"
+    FAIL = "fail"
+    ERROR = "error"
+    NOT_GATING = "not-gating"
+
+
+class TestResult(Struct, frozen=True):
+    __test__ = False
+
+    id: str
+    name: str
+    verdict: Verdict
+    # The value of its `fail_calc`.
+    failures: int | None = None
+    # Why it does not gate, or why it could not be run. It quotes no data.
+    note: str = ""
+
+    @property
+    def bars(self) -> bool:
+        return self.verdict in (Verdict.FAIL, Verdict.ERROR)
+
+
+class Window(Struct, frozen=True):
+    """The dates or times that a run recomputed, in ISO form. The end is exclusive, and None means no bound."""
+
+    start: str | None
+    end: str | None
+
+
+class Release(Struct, frozen=True, kw_only=True):
+    # dbt's unique id.
+    model: str
+    # Counts the model's attempts, from 1. Two processes that write at once may take the same number, never one id.
+    number: int
+    outcome: Outcome
+    id: str = field(default_factory=lambda: secrets.token_hex(6))
+    at: datetime = field(default_factory=lambda: datetime.now(timezone.utc))
+    # "build", "try", "rollback", ...
+    action: str = "build"
+    target: str = ""
+    invocation: str = ""
+    # A hash of the code, macros and config of the model and its ancestors. No data is in it: no seed's rows, no var.
+    definition: str = ""
+    # A hash of what the model itself found in vars, the environment and the target. Empty if it reads none.
+    inputs: str = ""
+    # Whether the table was made anew, and not added to.
+    rebuilt: bool = True
+    window: Window | None = None
+    # Of the whole table, as it is or would have been afterwards. None for a view.
+    rows: int | None = None
+    way: GateStrategy = GateStrategy.NONE
+    tests: tuple[TestResult, ...] = ()
+    # Why it was not published, was not gated, or was let through. It quotes no data.
+    note: str = ""
+    # The table in the store that was given a copy of it. It is dropped in time: see `kept.kept_releases`.
+    kept: str | None = None
+    # By unique id, the id of the release that each recorded parent held, also through views. None if it held none.
+    upstream: Mapping[str, str | None] = {}
+    # Whatever JSON the action wants remembered. No personal value.
+    detail: Mapping[str, Any] = {}
+
+
+CHANGE_THE_TABLE = (Outcome.PUBLISHED, Outcome.UNSETTLED, Outcome.LIMITED)
+
+
+def current(history: Sequence[Release]) -> Release | None:
+    """The release that readers have. None if there is none, or if a later write has left that in doubt."""
+    last = next((release for release in reversed(history) if release.outcome in CHANGE_THE_TABLE), None)
+    return last if last and last.outcome is Outcome.PUBLISHED else None

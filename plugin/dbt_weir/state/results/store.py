@@ -1,0 +1,75 @@
+"""weir-results.json. It is apart from weir.json, which every audit reads, because only an assessment needs it."""
+
+from collections.abc import Callable, Mapping
+from datetime import datetime
+from enum import Enum
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from dbt_weir.errors import InputError
+from dbt_weir.project.evidence import read_versioned, rewrite
+
+RESULTS_FILE = "weir-results.json"
+VERSION = 1
+
+
+class Ending(Enum):
+    PASSED = "passed"
+    WARNED = "warned"
+    FAILED = "failed"
+    # It proves nothing either way.
+    VOID = "void"
+
+
+class Result(Struct, frozen=True, omit_defaults=True):
+    """The last run of a model, a seed, a test, or a source's freshness check. It holds no value from the data."""
+
+    # Its signature at the time.
+    code: str
+    ending: Ending
+    # Of the whole command, so the results of one command share them.
+    started: datetime
+    finished: datetime
+    # Why it is void. Follows its name.
+    note: str = ""
+    # Its tests ran before readers could see its new rows.
+    gated: bool = False
+    # Of a source: the seconds since its newest row was loaded.
+    age: float | None = None
+
+
+class ReplayResult(Struct, frozen=True):
+    code: str
+    at: datetime
+    deliveries: int
+    # With both --duplicates and --shuffle.
+    disordered: bool
+    # The problems of each rule, not findings: severities and waivers are those of the day of the assessment.
+    differences: tuple[Mapping[str, Any], ...] = ()
+    changes: tuple[Mapping[str, Any], ...] = ()
+
+
+class Results(Struct, frozen=True):
+    version: int
+    # Each by the target's name, and then by unique id.
+    runs: Mapping[str, Mapping[str, Result]] = {}
+    replays: Mapping[str, Mapping[str, ReplayResult]] = {}
+
+
+def read_results(folder: Path) -> Results:
+    fix = "delete it, and run again what `weir assess` then asks for"
+    return read_versioned(folder / RESULTS_FILE, Results, VERSION, fix) or Results(VERSION)
+
+
+def update_results(folder: Path, change: Callable[[Results], Results]) -> None:
+    def content() -> bytes:
+        try:
+            saved = read_results(folder)
+        except InputError:
+            saved = Results(VERSION)
+        return msgspec.json.encode(change(saved))
+
+    rewrite(folder / RESULTS_FILE, content)

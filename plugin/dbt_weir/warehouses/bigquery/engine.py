@@ -1,0 +1,88 @@
+"""BigQuery, from its documentation. Not run against the real service."""
+
+from dbt_weir.sql.dialect import Dialect, Types
+from dbt_weir.sql.pruning import UNDOCUMENTED, Pruning, Quirk, Route, Step
+from dbt_weir.warehouses.connection import Connection, Estimate, Merge
+from dbt_weir.warehouses.engine import Engine
+from dbt_weir.warehouses.strategies import (
+    MERGE,
+    OVERWRITE_PARTITIONS,
+    Effect,
+    Replaces,
+    Strategies,
+    Strategy,
+    by_key,
+    has,
+)
+
+_STRATEGIES = Strategies(
+    default="merge",
+    rows=(
+        *by_key("merge", MERGE),
+        Strategy("insert_overwrite", Effect(Replaces.LISTED), has("partitions")),
+        Strategy("insert_overwrite", OVERWRITE_PARTITIONS),
+        Strategy("microbatch", Effect(Replaces.LISTED), has("partitions")),
+        Strategy("microbatch", OVERWRITE_PARTITIONS),
+    ),
+)
+
+# "Query partitioned tables" asks for a constant, which a script variable is, and rules out a subquery that "uses
+# table values". It does not speak of joins or of IN (subquery).
+_JOINS = frozenset({Route.CONSTANT_ROW, Route.LIST, Route.JOIN, Route.EQUALITY})
+_PRUNING = Pruning(
+    # That page lists these functions, and says that others, `ts + INTERVAL` among them, scan the whole table.
+    prunes=frozenset(
+        {Step.CAST, Step.TRUNCATE, Step.OTHER_TRUNCATE, Step.SHIFT, Step.DIFFERENCE, Step.EXTRACT_YEAR, Step.DAY_FORMAT}
+    ),
+    # These are close to the listed ones, and the page shows none of them either way.
+    unsure=_JOINS | UNDOCUMENTED | {Step.TIMESTAMP_CAST, Step.DATETIME, Step.TIME_ZONE, Quirk.TWO_FUNCTIONS},
+    constant_subqueries=True,
+    # Wildcard tables are documented only for a constant bound on the bare _TABLE_SUFFIX.
+    by_value=Pruning(unsure=UNDOCUMENTED | {*Step, Route.CONSTANT_ROW}),
+)
+
+
+def _dry_run(connection: Connection, sql: str, merge: Merge | None) -> Estimate:
+    from dbt_weir.warehouses.bigquery.dry_run import estimate
+
+    return estimate(connection, sql, merge)
+
+
+BIGQUERY = Engine(
+    title="BigQuery",
+    dialect=Dialect(
+        name="bigquery",
+        whole_rows=True,
+        alias_hides_column=True,
+        pseudo_columns=frozenset({"_partitiontime", "_partitiondate", "_table_suffix", "_file_name"}),
+        types=Types(
+            aliases={"int": "bigint", "smallint": "bigint", "tinyint": "bigint", "float": "double"},
+            spellings={
+                "bigint": "int64",
+                "double": "float64",
+                "text": "string",
+                "decimal": "numeric",
+                "timestamp": "datetime",
+                "timestamptz": "timestamp",
+            },
+            returns={
+                "sum:bigint": "bigint",
+                "sum:double": "double",
+                "avg:bigint": "double",
+                "avg:double": "double",
+                "countif": "bigint",
+                "date": "date",
+                "datediff": "bigint",
+                "timestampdiff": "bigint",
+                "length": "bigint",
+            },
+            integer_literal="bigint",
+            fields_by_name=True,
+        ),
+        function_schemas=frozenset({"bqutil", "net", "ml", "ai", "obj", "keys", "aead", "hll_count", "kll_quantiles"}),
+        pruning=_PRUNING,
+    ),
+    partition_config=("partition_by",),
+    strategies=_STRATEGIES,
+    dry_run=_dry_run,
+)

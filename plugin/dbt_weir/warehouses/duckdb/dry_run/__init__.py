@@ -1,0 +1,115 @@
+"""How many bytes a query would read on DuckDB, from its plan and the storage statistics. The query is not run."""
+
+import dataclasses
+import re
+from functools import cache
+
+from msgspec.structs import replace
+
+from dbt_weir.sql.watermarks import Value, mark_watermarks
+from dbt_weir.warehouses.connection import Accuracy, Connection, Estimate, Merge, QueryError, Scanned
+from dbt_weir.warehouses.duckdb.dry_run.files import file_reads
+from dbt_weir.warehouses.duckdb.dry_run.merges import implied_bounds, new_keys
+from dbt_weir.warehouses.duckdb.dry_run.plan import explain, only_finds_extremes, planned_sql
+from dbt_weir.warehouses.duckdb.dry_run.scans import Read, Scan, doubted, find_scans, subquery_joins
+from dbt_weir.warehouses.duckdb.dry_run.tables import TableReads
+from dbt_weir.warehouses.estimates import UnsizedError, destination_query
+
+METHOD = "duckdb plan and storage statistics"
+
+# A dry run reads the keys of a MERGE's new rows only where that is a small job, so not if a model has lost its filter.
+_MOST_BYTES_FOR_KEYS = 64 * 1024 * 1024
+# DuckDB's messages can quote data, so only these parts of one, which name objects, reach a note.
+_CAUSES = (
+    (r"Table with name (.{1,200}?) does not exist", "{} is not built; build it first"),
+    (r"(?:Schema with name|Catalog) (.{1,200}?) does not exist", "{} does not exist; build or attach it first"),
+    (r"No files found", "a file that it reads does not exist; build or deliver it first"),
+    (r"(?:Referenced column|column named) (\".{1,200}?\")", "column {} does not exist; build its upstream first"),
+    (r"\b((?:[A-Z][A-Za-z]+ ){1,2}Error):", "DuckDB could not plan it ({}); run the model to see why"),
+)
+
+
+def estimate(connection: Connection, sql: str, merge: Merge | None = None) -> Estimate:
+    """Size one run of the SELECT `sql`, and with `merge` what it reads of its destination. Sends only reads."""
+    try:
+        return _estimate(connection, sql, merge)
+    except UnsizedError as error:
+        return Estimate(None, Accuracy.UNKNOWN, METHOD, str(error))
+    except QueryError as error:
+        return Estimate(None, Accuracy.UNKNOWN, METHOD, _cause(str(error)))
+    except RecursionError:
+        return Estimate(None, Accuracy.UNKNOWN, METHOD, "the plan is nested too deeply; split the model")
+
+
+def _estimate(connection: Connection, sql: str, merge: Merge | None) -> Estimate:
+    tables = TableReads(connection)
+
+    def add(query: str, scans: list[Scan]) -> Read:
+        for scan in scans:
+            if scan.table:
+                tables.add(scan)
+        return file_reads(connection, query, scans)
+
+    files = [add(sql, _scans(connection, sql))]
+    if merge and merge.key:
+        own = tables.total()
+        is_cheap = not own.doubts and own.bytes <= _MOST_BYTES_FOR_KEYS
+        files.append(add(*_destination(connection, sql, merge, may_read_keys=is_cheap)))
+    reads = [tables.total(), *files]
+    size = sum(read.bytes for read in reads)
+    doubts = dict.fromkeys(doubt for read in reads for doubt in read.doubts)
+    parts = [Scanned(*part) for read in reads for part in read.parts if part[1]]
+    largest = max(parts, key=lambda part: part.bytes, default=None)
+    return Estimate(size, Accuracy.UPPER_BOUND if doubts else Accuracy.ESTIMATE, METHOD, "; ".join(doubts), largest)
+
+
+def _destination(connection: Connection, sql: str, merge: Merge, *, may_read_keys: bool) -> tuple[str, list[Scan]]:
+    merge = replace(merge, predicates=(*merge.predicates, *implied_bounds(connection, sql, merge)))
+    query = destination_query(merge)
+    scans = _scans(connection, query)
+    searched = tuple(column for scan in scans for column in scan.projections)
+    keys = None
+    if merge.updates:
+        # An update first reads the old values of each column that it sets.
+        query = destination_query(merge, whole_rows=True)
+        scans = _scans(connection, query)
+        keys = new_keys(connection, sql, merge) if may_read_keys and len(scans) == 1 and not merge.overwrites else None
+    scans = [dataclasses.replace(scan, searched=searched, keys=keys) for scan in scans[:1]] + scans[1:]
+    return query, doubted(scans, "the merge may skip rows by their keys")
+
+
+def _scans(connection: Connection, sql: str) -> list[Scan]:
+    plan = explain(connection, sql)
+    if not subquery_joins(plan):
+        return find_scans(plan)
+    marked_sql = mark_watermarks(sql, cache(lambda bound: _watermark(connection, bound)))
+    try:
+        marked = None if marked_sql == sql else explain(connection, marked_sql)
+    except (QueryError, UnsizedError):
+        marked = None
+    return find_scans(plan, marked)
+
+
+def _watermark(connection: Connection, bound: str) -> Value | None:
+    """Evaluate `bound`, unless its plan shows real work, as it does when its table is a view with a join."""
+    sql = f"select typeof(bound), cast(bound as varchar) from (select {bound} as bound)"
+    try:
+        if not only_finds_extremes(explain(connection, sql)):
+            return None
+        # Only the SQL form of a plan shows what a view computes, and a sequence would be advanced for good.
+        if "nextval(" in planned_sql(connection, sql):
+            return None
+        [(type_name, text)] = connection.query(sql)
+    except (QueryError, UnsizedError):
+        # A correlated subquery does not bind on its own. The plan without its value is still an upper bound.
+        return None
+    return None if text is None else Value(type_name, text)
+
+
+def _cause(message: str) -> str:
+    # From "LINE" on, the message is a copy of the statement.
+    headline = message.split("\nLINE ")[0]
+    for pattern, note in _CAUSES:
+        if match := re.search(pattern, headline):
+            return note.format(*match.groups())
+    return "DuckDB could not plan it; run the model to see why"

@@ -1,0 +1,107 @@
+"""Bytes read from native tables: the distinct blocks of the columns read, for the rows that filters leave."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+
+from dbt_weir.warehouses.connection import Connection, QueryError
+from dbt_weir.warehouses.duckdb.dry_run.rows import matching_rows, whole_vectors
+from dbt_weir.warehouses.duckdb.dry_run.scans import Read, Scan
+from dbt_weir.warehouses.duckdb.dry_run.storage import Part, RowGroup, Table, read_storage
+from dbt_weir.warehouses.duckdb.dry_run.zones import UNREAD_FILTER, is_decided, may_match, read_filters
+from dbt_weir.warehouses.quoting import quoted
+
+
+class TableReads:
+    """Sizes scans together, because DuckDB keeps a block that it has read, and tables can share one."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._tables: dict[str, Table] = {}
+        self._blocks: defaultdict[str, set[int]] = defaultdict(set)
+        self._parts: defaultdict[tuple[str, int], set[Part]] = defaultdict(set)
+        self._doubts: list[str] = []
+
+    def add(self, scan: Scan) -> None:
+        if scan.table not in self._tables:
+            self._tables[scan.table] = read_storage(self._connection, scan.table)
+        table = self._tables[scan.table]
+        filters, size = read_filters(scan.filters, table.columns), table.size
+        kept = [
+            number
+            for number, group in table.row_groups.items()
+            if all(may_match(each.condition, group.zones) for each in filters)
+            and (scan.keys is None or scan.keys.may_be_searched(group.zones[scan.keys.column], size))
+        ]
+        whole = self._parts_of(table, [*scan.searched, *(column for each in filters for column in each.columns)])
+        others = self._parts_of(table, scan.projections) - whole
+        sieves = [each.condition for each in read_filters(scan.sieves, table.columns)]
+        matching = matching_rows(self._connection, table, kept, sieves, others)
+        for number in kept:
+            group = table.row_groups[number]
+            rows = list(_wanted_rows(scan, group, matching.get(number, range(group.size))))
+            self._blocks[table.name].update(_blocks(group, whole, [range(group.size)]), _blocks(group, others, rows))
+            self._parts[table.name, number] |= whole | others
+        if kept:
+            self._doubts += scan.doubts
+            if not all(is_decided(each.condition) for each in filters):
+                self._doubts.append(UNREAD_FILTER)
+
+    def total(self) -> Read:
+        unwritten: Counter[str] = Counter()
+        for (name, number), parts in self._parts.items():
+            table = self._tables[name]
+            unwritten[name] += _unwritten_blocks(table.row_groups[number], parts, table.block_size) * table.block_size
+        doubts = ["rows that are not yet checkpointed are counted uncompressed"] if unwritten.total() else []
+        held = [(self._tables[name], blocks) for name, blocks in self._blocks.items()]
+        distinct = {(table.database, block): table.block_size for table, blocks in held for block in blocks}
+        by_table = tuple((table.name, len(blocks) * table.block_size + unwritten[table.name]) for table, blocks in held)
+        return Read(sum(distinct.values()) + unwritten.total(), (*self._doubts, *doubts), by_table)
+
+    def _parts_of(self, table: Table, names: Sequence[str]) -> set[Part]:
+        return {part for name in set(names) for part in _parts(self._connection, table, name)}
+
+
+def _wanted_rows(scan: Scan, group: RowGroup, matching: range) -> Iterator[range]:
+    if scan.keys is None:
+        yield matching
+        return
+    for zone in filter(scan.keys.may_match, group.zones[scan.keys.column]):
+        yield _common(whole_vectors(zone.rows or range(group.size)), matching)
+
+
+def _common(first: range, second: range) -> range:
+    return range(max(first.start, second.start), min(first.stop, second.stop))
+
+
+def _blocks(group: RowGroup, parts: Collection[Part], rows: Sequence[range]) -> Iterator[int]:
+    for segment in (segment for part in parts for segment in group.segments[part]):
+        if any(_common(segment.rows or span, span) for span in rows):
+            yield from segment.blocks
+
+
+def _parts(connection: Connection, table: Table, projection: str) -> Collection[Part]:
+    """Return what is read for a column, or for a path such as `address.city`. What cannot be placed counts as all."""
+    if projection in table.columns:
+        return {part for part in table.parts if part[0] == projection}
+    owners = [column for column in table.columns if projection.startswith(f"{column}.")]
+    if len(owners) == 1:
+        fields = enumerate(_fields(connection, table.name, owners[0]), start=1)
+        places = [place for place, field_name in fields if f"{projection}.".startswith(f"{owners[0]}.{field_name}.")]
+        if places:
+            return {(owners[0], place) for place in (0, *places)}
+    return {part for part in table.parts if not owners or part[0] in owners}
+
+
+def _fields(connection: Connection, table: str, column: str) -> list[str]:
+    try:
+        return [row[0] for row in connection.query(f"describe select unnest({quoted(column)}) from {table}")]
+    except QueryError:
+        # A VARIANT has paths too, but no fixed fields.
+        return []
+
+
+def _unwritten_blocks(group: RowGroup, parts: Collection[Part], block_size: int) -> int:
+    """Return how many blocks the parts may lie in after a checkpoint, which packs small columns together."""
+    apart = sum(-(-group.unwritten[part] // block_size) for part in parts)
+    together = -(-group.unwritten.total() // block_size)
+    return min(apart, together)

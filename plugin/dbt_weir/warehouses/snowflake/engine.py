@@ -1,0 +1,63 @@
+"""Snowflake, from its documentation. Not run against the real service.
+
+It has no partitions to configure: `meta.partition_by` names the column by which micro-partitions are ordered.
+"""
+
+from msgspec.structs import replace
+
+from dbt_weir.sql.dialect import Dialect, Fold, Types
+from dbt_weir.sql.pruning import UNDOCUMENTED, Pruning, Quirk, Route, Step
+from dbt_weir.warehouses.connection import Connection, Estimate, Merge
+from dbt_weir.warehouses.engine import Engine
+from dbt_weir.warehouses.strategies import (
+    APPEND,
+    DELETE_INSERT,
+    MERGE,
+    OVERWRITE_TABLE,
+    REPLACE_BATCH,
+    Strategies,
+    Strategy,
+    by_key,
+)
+
+_STRATEGIES = Strategies(
+    default="merge",
+    rows=(
+        Strategy("append", APPEND),
+        *by_key("merge", MERGE),
+        *by_key("delete+insert", DELETE_INSERT),
+        Strategy("insert_overwrite", OVERWRITE_TABLE),
+        Strategy("microbatch", replace(REPLACE_BATCH, destination="DBT_INTERNAL_TARGET")),
+    ),
+)
+
+
+def _dry_run(connection: Connection, sql: str, merge: Merge | None) -> Estimate:
+    from dbt_weir.warehouses.snowflake.dry_run import estimate
+
+    return estimate(connection, sql, merge)
+
+
+SNOWFLAKE = Engine(
+    title="Snowflake",
+    dialect=Dialect(
+        name="snowflake",
+        fold=Fold.UPPER,
+        lateral_aliases=True,
+        pseudo_columns=frozenset({"metadata$filename", "metadata$file_row_number", "metadata$action"}),
+        types=Types(
+            aliases={
+                **dict.fromkeys(("int", "bigint", "smallint", "tinyint"), "decimal(38,0)"),
+                "float": "double",
+            },
+            spellings={"decimal": "number", "double": "float", "text": "varchar", "timestamp": "timestamp_ntz"},
+            untyped={"array": "array", "struct": "object"},
+            returns={"sum:double": "double", "avg:double": "double", "datediff": "decimal(38,0)"},
+        ),
+        # "Micro-partitions & Data Clustering" rules out a predicate with a subquery, even one that gives a constant.
+        # It promises nothing for functions or joins.
+        pruning=Pruning(unsure=UNDOCUMENTED | ({*Step, *Route, Quirk.SHARED_CTE} - {Route.SUBQUERY, Route.LIST})),
+    ),
+    dry_run=_dry_run,
+    strategies=_STRATEGIES,
+)

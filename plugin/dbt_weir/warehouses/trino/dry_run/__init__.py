@@ -1,0 +1,124 @@
+"""How many bytes a query would read on Trino, from its plan and Iceberg's file statistics. The query is not run."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from functools import cache
+
+import msgspec
+from msgspec.structs import replace
+
+from dbt_weir.sql.statements import is_one_statement
+from dbt_weir.sql.watermarks import TableName, Value, bound_by_watermarks
+from dbt_weir.warehouses.connection import Accuracy, Connection, Estimate, Merge, QueryError, Scanned
+from dbt_weir.warehouses.estimates import UnsizedError, destination_query
+from dbt_weir.warehouses.trino.dry_run.files import Read, sizes
+from dbt_weir.warehouses.trino.dry_run.plan import Constraint, Input, Scan, inputs_of, operators_of, plans_of
+
+METHOD = "trino plan and iceberg file statistics"
+
+# All that the plan of a min or a max over one table is made of.
+_LIGHT = {
+    *("Output", "Aggregate", "Project", "Filter", "FilterProject", "EnforceSingleRow", "LocalExchange", "RemoteSource"),
+    *("TableScan", "ScanFilter", "ScanProject", "ScanFilterProject", "Values"),
+}
+
+
+def estimate(connection: Connection, sql: str, merge: Merge | None = None) -> Estimate:
+    """Size one run of the SELECT `sql`, and with `merge` the search of its destination. Sends only reads."""
+    try:
+        return _estimate(connection, sql, merge if merge and merge.key else None)
+    except UnsizedError as error:
+        note = str(error)
+    except QueryError as error:
+        fix = "build it first" if "does not exist" in str(error) else "run the model to see why"
+        note = f"Trino could not plan it: {error}; {fix}"
+    except (KeyError, msgspec.DecodeError):
+        note = "this version of Trino writes its plans in a form that weir cannot read"
+    return Estimate(None, Accuracy.UNKNOWN, METHOD, note)
+
+
+def _estimate(connection: Connection, sql: str, merge: Merge | None) -> Estimate:
+    # dbt-trino would send what follows a semicolon as a statement of its own.
+    if not is_one_statement(f"{sql}\n)", "trino"):
+        raise UnsizedError("its SQL is not one query; take out the semicolon")
+    scans, inputs = plans_of(connection, _with_destination(sql, merge))
+    reads = list(_paired(scans, inputs))
+    may_prune = any(scan.late - {""} for scan in scans)
+    bounded = _with_values(connection, sql, {read.table for read in reads}) if may_prune else sql
+    if has_watermark := bounded != sql:
+        inputs = inputs_of(connection, bounded)
+        reads = [_resolved(read, inputs) for read in reads]
+    found = sizes(connection, reads)
+
+    doubts = {
+        "a join or a subquery may skip files at run time": any(read.scan.late for read in reads),
+        "the merge may skip files by their keys": bool(merge and (has_watermark or not merge.bounded)),
+        "a table's scans could not be told apart": any(len(read.choices) > 1 for read in reads),
+        "parts of the files may be skipped": any(size.may_skip for size in found),
+    }
+    note = "; ".join(doubt for doubt, holds in doubts.items() if holds)
+    by_table: Counter[str] = Counter()
+    for read, size in zip(reads, found, strict=True):
+        by_table[".".join(read.table)] += size.bytes
+    largest = next((Scanned(*pair) for pair in by_table.most_common(1) if pair[1]), None)
+    if merge and merge.staged:
+        # That read has no size before the run, so no figure is sure to bound it.
+        note = "; ".join(filter(None, (note, "dbt's read of its temporary table is not counted")))
+        return Estimate(by_table.total(), Accuracy.ESTIMATE, METHOD, note, largest)
+    return Estimate(by_table.total(), Accuracy.UPPER_BOUND if note else Accuracy.ESTIMATE, METHOD, note, largest)
+
+
+def _with_destination(sql: str, merge: Merge | None) -> str:
+    """One SELECT that reads what the run reads."""
+    if merge is None:
+        return sql
+    source = f"(\n{sql}\n) as DBT_INTERNAL_SOURCE"
+    if not merge.bounded:
+        return f"select * from {source} cross join ({destination_query(merge)}) as destination"
+    keys = [f"DBT_INTERNAL_SOURCE.{key} = DBT_INTERNAL_DEST.{key}" for key in merge.bounded]
+    matches = " and ".join(f"({condition}\n)" for condition in (*keys, *merge.predicates))
+    columns = ", ".join(["DBT_INTERNAL_SOURCE.*", *(f"DBT_INTERNAL_DEST.{key}" for key in merge.key)])
+    return f"select {columns} from {source} left join {merge.relation} as DBT_INTERNAL_DEST on {matches}"
+
+
+def _with_values(connection: Connection, sql: str, stored: Collection[TableName]) -> str:
+    """`sql` with its watermarks' values. `stored` holds the tables that its plan scans, which are thus no views."""
+
+    @cache
+    def evaluate(bound: str, may_read_a_view: bool) -> Value | None:
+        query = f"select typeof(bound), cast(bound as varchar) from (select {bound} as bound)"
+        try:
+            if may_read_a_view and not operators_of(connection, query) <= _LIGHT:
+                return None
+            [(type_name, text)] = connection.query(query)
+        except QueryError:
+            return None
+        return None if text is None else Value(type_name, text)
+
+    return bound_by_watermarks(sql, "trino", lambda bound, tables: evaluate(bound, not set(tables) <= set(stored)))
+
+
+def _resolved(read: Read, inputs: Sequence[Input]) -> Read:
+    """A value prunes only the columns that the plan filters in this scan at run time. A constant may prune more."""
+    choices = _choices(read.table, read.scan, inputs)
+    new = {one.column_name for each in choices for one in each if not any(one in old for old in read.choices)}
+    if not new or not new <= read.scan.late:
+        return read
+    return Read(read.table, replace(read.scan, late=read.scan.late - new), choices)
+
+
+def _paired(scans: Sequence[Scan], inputs: Sequence[Input]) -> Iterator[Read]:
+    tables = {"{}:{}.{}$data".format(*each.table): each.table for each in inputs}
+    for scan in scans:
+        prefix = next((prefix for prefix in tables if scan.handle.startswith(prefix)), None)
+        if prefix is None:
+            name = scan.handle.split(" ")[0]
+            raise UnsizedError(f"{name} is not an Iceberg table, and Trino tells the stored size of no other")
+        yield Read(tables[prefix], scan, _choices(tables[prefix], scan, inputs))
+
+
+def _choices(table: TableName, scan: Scan, inputs: Sequence[Input]) -> list[Sequence[Constraint]]:
+    choices = [each.constraints for each in inputs if each.table == table]
+    # Trino lists them in no order. A scan's own constrains no column but those that the scan names.
+    choices = [each for each in choices if all(one.column_name in scan.fields for one in each)] or choices
+    return choices[:1] if all(each == choices[0] for each in choices) else choices

@@ -1,0 +1,83 @@
+import io
+
+import duckdb
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from dbt_weir.errors import InputError
+from dbt_weir.features.erase import ids
+from dbt_weir.features.erase.suppression_list import Finder, Record, Spelling, ledger_of
+from dbt_weir.warehouses.erasing import erasing_for
+
+
+def read(data):
+    return [one.text for one in ids.listed_ids(ids.read_text(io.BytesIO(data)), "customer", {"cust_no"})]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"007\nC2\n",
+        b"007\rC2",
+        b"\xef\xbb\xbfcustomer_id\r\n007\r\n\r\n C2 \r\n",
+        b'ID\n"007"\nC2,\n,\n',
+        b"id,Customer ID,reason\n1,007,asked\n2,C2,\n,,\n",
+        b'sep=;\nRequests of March\n\nnote;CUST_NO\n"a;b";007\n;C2\n',
+        b"cust_no\tday\n007\t1\ncust_no\tday\nC2\t2\n",
+    ],
+)
+def test_a_file_is_read_as_people_save_it(data):
+    assert read(data) == ["007", "C2"]
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"", "holds no id"),
+        (b"customer_id\n", "holds no id"),
+        (b"secret1,secret2\n", "several values on line 1"),
+        (b"id;name\n1;secret\n", "no header that names a key"),
+        (b"customer_id,cust_no\nsecret1,secret2\n", "several key columns"),
+        (b"secret1\ncustomer_id\nsecret2\n", "line 1, above its header"),
+        (b"name,customer_id\nsecret,\n", "no single id under its header on line 2"),
+        (b'"secret1\nsecret2\n', "not CSV"),
+        ("secret".encode("utf-16"), "not UTF-8"),
+        pytest.param(b"s" * (ids.MOST_BYTES + 1), "larger than 5 MB", id="large"),
+    ],
+)
+def test_an_ambiguous_file_is_refused_and_not_quoted(data, cause):
+    with pytest.raises(InputError, match=cause) as refusal:
+        read(data)
+    assert "secret" not in str(refusal.value)
+
+
+def test_too_many_ids_and_an_empty_one_are_refused():
+    ids.require_few(ids.typed_ids(["1"] * ids.MOST_IDS))
+    with pytest.raises(InputError, match="5,000 ids at a time"):
+        ids.require_few(ids.typed_ids(["1"] * (ids.MOST_IDS + 1)))
+    with pytest.raises(InputError, match="--id number 2: is empty"):
+        ids.typed_ids(["1", " "])
+
+
+def test_an_adapter_that_cannot_erase_says_so():
+    with pytest.raises(InputError, match="cannot yet erase on bigquery, so it changed nothing"):
+        erasing_for("bigquery")
+
+
+@settings(max_examples=60, derandomize=True, deadline=None, database=None)
+@given(st.text("0017.aZ'\\%-İΣßé名", min_size=1, max_size=5), st.sampled_from(Spelling))
+def test_python_and_the_warehouse_hash_an_id_alike(text, spelling):
+    record = Record("customer", None, {})
+    ledger = ledger_of("duckdb", "memory", "main")
+    finder = Finder(engine=erasing_for("duckdb"), ledger=ledger, subject="customer", stand_in_key=record.stand_in_key)
+    [(digest,)] = duckdb.execute(f"select {finder.digest('$1', spelling)}", [text]).fetchall()
+    assert digest == record.digest(text, spelling)
+
+
+def test_a_stored_digest_keeps_its_meaning():
+    from hashlib import sha256
+
+    record = Record("customer", "key", {})
+    assert record.digest("007.0", Spelling.ANY) == sha256(b"key/customer/any/7").hexdigest()[:32]
+    assert record.digest("C07", Spelling.EXACT) == sha256(b"key/customer/exact/C07").hexdigest()[:32]
