@@ -8,6 +8,7 @@ from pathlib import PurePath
 
 from dbt_weir.checks.examples import Example
 from dbt_weir.checks.rule import AuditRule, Rule
+from dbt_weir.reports import markdown
 from dbt_weir.reports.json import Json, encode
 from dbt_weir.reports.terminal import Paint, plain, table
 
@@ -56,10 +57,11 @@ def rule_json(rule: AnyRule, example: Example) -> bytes:
 
 def rules_markdown(rules: Iterable[AnyRule], examples: Mapping[str, Example]) -> str:
     rules = list(rules)
-    index = ["| Rule | Default | What it asks |", "|---|---|---|"]
+    index = [("Rule", "Default", "What it asks")]
     for rule in rules:
-        index.append(f"| [`{rule.name}`](#{rule.name.replace('/', '')}) | {rule.default.value} | {describe(rule)[0]} |")
-    parts = [_PREFACE.rstrip(), "\n".join(index)]
+        link = f"[`{rule.name}`](#{rule.name.replace('/', '')})"
+        index.append((markdown.Markdown(link), rule.default.value, markdown.Markdown(describe(rule)[0])))
+    parts = [_PREFACE.rstrip(), markdown.table(index)]
     for check, members in groupby(rules, lambda rule: rule.check):
         parts.append(f"## {check}")
         for rule in members:

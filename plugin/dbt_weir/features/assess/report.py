@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from dbt_weir.features.assess.result import Assessment, Criterion, GateStatus, Proof, Risk
-from dbt_weir.features.diff.pull_request import as_text
 from dbt_weir.reports.json import Json, encode, finding_json
+from dbt_weir.reports.markdown import Markdown, escape, table
 from dbt_weir.reports.staleness import audited_json
 from dbt_weir.reports.terminal import Paint, plain, safe
 
@@ -28,15 +28,15 @@ def format_assessment(assessment: Assessment, *, show_all: bool = False, paint: 
 
 
 def assessment_markdown(assessment: Assessment, *, show_all: bool = False) -> str:
-    rows = ["| Gate | Status | Evidence | To run |", "|---|---|---|---|"]
+    rows = [["Gate", "Status", "Evidence", "To run"]]
     for gate in assessment.gates:
         status = f"**{gate.status.value}**" if gate.blocking else gate.status.value
-        evidence = "<br>".join(as_text(_evidence(gate, proof)) for proof in gate.evidence)
+        evidence = "<br>".join(escape(_evidence(gate, proof)) for proof in gate.evidence)
         commands = "<br>".join(_with_code(f"`{command}`") for command in _commands(gate))
-        rows.append(f"| {gate.title} | {status} | {evidence} | {commands} |")
-    parts = [f"## weir: {assessment.decision.value}", as_text(_subject(assessment)), "\n".join(rows)]
+        rows.append([gate.title, Markdown(status), Markdown(evidence), Markdown(commands)])
+    parts = [f"## weir: {assessment.decision.value}", escape(_subject(assessment)), table(rows)]
     for title, items in _sections(assessment, show_all):
-        parts += [f"### {title}", "\n".join(f"- {as_text(item)}" for item in items)]
+        parts += [f"### {title}", "\n".join(f"- {escape(item)}" for item in items)]
     return "\n\n".join([*parts, "### Next step", _with_code(assessment.next_step)])
 
 
@@ -107,6 +107,6 @@ def _with_code(sentence: str) -> str:
     """Its commands are between backticks. One that holds a user's odd name is written as text."""
     parts = sentence.split("`")
     return "".join(
-        f"`{part}`" if index % 2 and _PLAIN_COMMAND.fullmatch(part) else as_text(part)
+        f"`{part}`" if index % 2 and _PLAIN_COMMAND.fullmatch(part) else escape(part)
         for index, part in enumerate(parts)
     )

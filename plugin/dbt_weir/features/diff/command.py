@@ -41,7 +41,7 @@ def diff(inputs: Inputs, base: Path, approver: str | None, show_all: bool, form:
     elif form == "markdown":
         emit(review_markdown(result), output)
     elif form in CI_FORMATS:
-        from dbt_weir.reports.ci.formats import review_for_ci
+        from dbt_weir.features.diff.findings import review_for_ci
 
         emit(review_for_ci(form, result), output)
     else:

@@ -2,16 +2,25 @@
 
 from collections.abc import Iterator
 
-from dbt_weir.checks.findings import Decision, Finding, Status
+from dbt_weir.checks.findings import CheckStatus, Decision, Finding, Status
 from dbt_weir.checks.locate import Place, locate
 from dbt_weir.checks.rule import Problem
 from dbt_weir.features.diff.changes.change import What
+from dbt_weir.features.diff.report import directory_of
 from dbt_weir.features.diff.review import Review, Verdict
 from dbt_weir.project.definitions import digest
+from dbt_weir.reports.ci.formats import findings_for_ci
 
 CHECK = "change"
 _STATUSES = {Decision.BLOCKED: Status.FAIL, Decision.NOT_VERIFIED: Status.UNVERIFIED, Decision.APPROVED: Status.WAIVED}
+_CHECK_STATUSES = {Decision.BLOCKED: CheckStatus.FAIL, Decision.NOT_VERIFIED: CheckStatus.UNVERIFIED}
 _STATED_IN_YAML = (What.TEST, What.FRESHNESS, What.BUDGET, What.COLUMN_TAG, What.PII_TAG, What.WAIVER, What.CONTRACT)
+
+
+def review_for_ci(form: str, review: Review) -> bytes:
+    project, findings = review.comparison.sides.head.project, change_findings(review)
+    checks = {CHECK: _CHECK_STATUSES.get(review.decision, CheckStatus.PASS)}
+    return findings_for_ci(form, "diff", project, review.decision, checks, findings, directory_of(review).name)
 
 
 def change_findings(review: Review) -> Iterator[Finding]:

@@ -1,6 +1,5 @@
 """A review of changes as a short comment for a pull request, in GitHub's Markdown."""
 
-import re
 from collections.abc import Iterator
 
 from dbt_weir.checks.findings import Decision
@@ -8,14 +7,12 @@ from dbt_weir.features.diff import report as changes
 from dbt_weir.features.diff.changes.change import What
 from dbt_weir.features.diff.consumers_report import Directory
 from dbt_weir.features.diff.review import Review, Verdict
-from dbt_weir.reports.terminal import safe, some
+from dbt_weir.reports.markdown import code_block, escape, table
+from dbt_weir.reports.terminal import some
 
 _ROWS = 12
 _GAPS = 3
 _LONGEST_COMMAND = 2000
-_MARKUP = re.compile(r"[\\`*\[\]|~$!]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])")
-# A word joiner shows as nothing, and keeps a name from becoming a mention, a reference, an emoji or a link.
-_LINKS = re.compile(r"(?<=[@#])(?=\w)|(?<=:)(?=[/\w])|(?<=www)(?=\.)", re.IGNORECASE)
 
 
 def review_markdown(review: Review) -> str:
@@ -25,33 +22,21 @@ def review_markdown(review: Review) -> str:
         parts += ["\n".join(_table(review, directory)), *_notes(review, directory)]
     # A reviewer's approval covers every one of these, so none is folded away.
     if loosened := [verdict for verdict in review.verdicts if verdict.change.loosens]:
-        items = (f"- {as_text(changes.sentence(directory, each))} ({each.change.id})" for each in loosened)
+        items = (f"- {escape(changes.sentence(directory, each))} ({each.change.id})" for each in loosened)
         parts += [
             "**This change loosens the policy,** which only a reviewer or the base can approve:",
             "\n".join(items),
         ]
     for gap, _ in review.gaps[:_GAPS]:
-        parts.append(f"**Not compared:** {as_text(f'{directory.name(gap.node)} {gap.message}'.strip())}.")
+        parts.append(f"**Not compared:** {escape(f'{directory.name(gap.node)} {gap.message}'.strip())}.")
     if len(review.gaps) > _GAPS:
         parts.append(f"And {len(review.gaps) - _GAPS:,} more that could not be compared.")
     return "\n\n".join(parts)
 
 
-def as_text(words: str) -> str:
-    escaped = _MARKUP.sub(lambda match: f"\\{match[0]}", safe(words).replace("&", "&amp;").replace("<", "&lt;"))
-    return _LINKS.sub("\u2060", escaped)
-
-
-def _code(lines: list[str], language: str) -> str:
-    body = "\n".join(map(safe, lines))
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", body))])
-    return f"{fence}{language}\n{body}\n{fence}"
-
-
 def _table(review: Review, directory: Directory) -> Iterator[str]:
     verdicts = changes.worst_first(review)
-    yield "| Change | Class | Contract | New version | Retest | Steps | Decision |"
-    yield "|---|---|---|---|---|---|---|"
+    rows = [["Change", "Class", "Contract", "New version", "Retest", "Steps", "Decision"]]
     for verdict in verdicts[:_ROWS]:
         cells = [
             changes.sentence(directory, verdict),
@@ -62,7 +47,8 @@ def _table(review: Review, directory: Directory) -> Iterator[str]:
             changes.steps_text(directory, verdict) or "none",
             _decision(verdict),
         ]
-        yield f"| {' | '.join(map(as_text, cells))} |"
+        rows.append(cells)
+    yield table(rows)
     if len(verdicts) > _ROWS:
         yield f"\nAnd {len(verdicts) - _ROWS:,} more, which `weir diff --all` shows."
 
@@ -73,18 +59,18 @@ def _decision(verdict: Verdict) -> str:
 
 
 def _notes(review: Review, directory: Directory) -> Iterator[str]:
-    yield f"**Scan cost:** {as_text(changes.cost_text(review, directory) or 'no stored model is affected')}."
+    yield f"**Scan cost:** {escape(changes.cost_text(review, directory) or 'no stored model is affected')}."
     exposed = [verdict.change for verdict in review.verdicts if verdict.change.what is What.PII_EXPOSED]
     unseen = review.gaps or any(verdict.change.what is What.UNANALYSED for verdict in review.verdicts)
     names = some([directory.subject(change.node, change.column) for change in exposed])
     nothing = "none in what could be compared" if unseen else "none"
-    yield f"**Newly exposed personal data:** {as_text(names) or nothing}."
+    yield f"**Newly exposed personal data:** {escape(names) or nothing}."
     if command := directory.command(changes.to_retest(review.verdicts)):
         too_long = "**Retest** the `selector` that `weir diff --format json` gives."
-        yield f"**Retest**\n\n{_code([command], 'sh')}" if len(command) <= _LONGEST_COMMAND else too_long
+        yield f"**Retest**\n\n{code_block([command], 'sh')}" if len(command) <= _LONGEST_COMMAND else too_long
     unverified = [verdict for verdict in changes.worst_first(review) if verdict.decision is Decision.NOT_VERIFIED]
     if waiting := [verdict for verdict in unverified if not verdict.change.loosens][:_ROWS]:
         entries = [
             f"  - {{change: {v.change.id}, reason: , owner: }}  # {changes.sentence(directory, v)}" for v in waiting
         ]
-        yield f"**To acknowledge,** fill this in and add it to weir.yml:\n\n{_code(['acknowledge:', *entries], 'yaml')}"
+        yield f"**To acknowledge,** fill this in and add it to weir.yml:\n\n{code_block(['acknowledge:', *entries], 'yaml')}"

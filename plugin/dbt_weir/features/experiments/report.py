@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from dbt_weir.features.diff.pull_request import as_text
 from dbt_weir.features.experiments.result import CONFIDENCE, Effect, Measure, Memo, Readout, Result, Verdict
+from dbt_weir.reports import markdown
 from dbt_weir.reports.terminal import safe, table
 
 _METHODS = {
@@ -32,11 +32,10 @@ def memo_text(memo: Memo) -> str:
 def memo_markdown(memo: Memo) -> str:
     parts: list[str] = []
     for section in _sections(memo):
-        parts.append(f"{'##' if parts else '#'} {as_text(section.title)}")
+        parts.append(f"{'##' if parts else '#'} {markdown.escape(section.title)}")
         if section.rows:
-            heading, *rows = (f"| {' | '.join(map(as_text, row))} |" for row in section.rows)
-            parts.append("\n".join([heading, "|---" * len(section.rows[0]) + "|", *rows]))
-        parts.append("\n".join(f"- {as_text(sentence)}" for sentence in section.sentences))
+            parts.append(markdown.table(section.rows))
+        parts.append("\n".join(f"- {markdown.escape(sentence)}" for sentence in section.sentences))
     return "\n\n".join(parts)
 
 

@@ -1,9 +1,8 @@
-"""An audit, or a review of changes, in one of the formats for CI."""
+"""Findings in one of the formats for CI."""
 
-from dbt_weir.checks.findings import Audit, CheckStatus, Decision
-from dbt_weir.features.diff.findings import CHECK, change_findings
-from dbt_weir.features.diff.report import directory_of
-from dbt_weir.features.diff.review import Review
+from collections.abc import Callable, Iterable, Mapping
+
+from dbt_weir.checks.findings import Audit, CheckStatus, Decision, Finding
 from dbt_weir.project.model import Project
 from dbt_weir.reports.ci.github import github
 from dbt_weir.reports.ci.junit import junit
@@ -12,19 +11,24 @@ from dbt_weir.reports.ci.sheet import Sheet, entry, folder_in_repository
 from dbt_weir.reports.text import name_of
 
 _WRITERS = {"sarif": sarif, "junit": junit, "github": github}
-_CHECK_STATUSES = {Decision.BLOCKED: CheckStatus.FAIL, Decision.NOT_VERIFIED: CheckStatus.UNVERIFIED}
 
 
 def audit_for_ci(form: str, command: str, project: Project, audit: Audit) -> bytes:
-    folder = folder_in_repository(project)
-    entries = (entry(folder, each, name_of(project, each.node) if each.node else "") for each in audit.findings)
     checks = {name: status for name, status in audit.checks.items() if name in audit.requested}
-    return _WRITERS[form](Sheet(command, project.name, audit.decision, checks, tuple(entries)))
+    return findings_for_ci(
+        form, command, project, audit.decision, checks, audit.findings, lambda node: name_of(project, node)
+    )
 
 
-def review_for_ci(form: str, review: Review) -> bytes:
-    project, directory = review.comparison.sides.head.project, directory_of(review)
+def findings_for_ci(
+    form: str,
+    command: str,
+    project: Project,
+    decision: Decision,
+    checks: Mapping[str, CheckStatus],
+    findings: Iterable[Finding],
+    node_name: Callable[[str], str],
+) -> bytes:
     folder = folder_in_repository(project)
-    entries = tuple(entry(folder, each, directory.name(each.node)) for each in change_findings(review))
-    checks = {CHECK: _CHECK_STATUSES.get(review.decision, CheckStatus.PASS)}
-    return _WRITERS[form](Sheet("diff", project.name, review.decision, checks, entries))
+    entries = tuple(entry(folder, finding, node_name(finding.node)) for finding in findings)
+    return _WRITERS[form](Sheet(command, project.name, decision, checks, entries))
