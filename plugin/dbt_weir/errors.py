@@ -17,3 +17,10 @@ class InputError(Exception):
         self.subject = str(subject)
         self.cause = cause
         self.fix = fix
+
+
+def check_format(subject: object, version: int, newest: int) -> None:
+    """Refuse a file or a table that a later release of weir wrote, or whose version no release has written."""
+    if not 1 <= version <= newest:
+        cause = f"is in format version {version}, and this release of weir reads up to version {newest}"
+        raise InputError(subject, cause, "upgrade dbt-weir")

@@ -14,6 +14,7 @@ from dbt_common.utils.encoding import ForgivingJSONEncoder
 from msgspec.structs import replace
 
 from dbt_weir.errors import InputError
+from dbt_weir.files import read_text
 from dbt_weir.project.artifacts import convert_manifest
 from dbt_weir.project.definitions import ANY, Definitions, Uses, digest
 from dbt_weir.project.evidence import EVIDENCE_FILE, Evidence, update_evidence, with_invocation
@@ -113,7 +114,7 @@ def target_folder(config: Any) -> Path:
 def stamped(evidence: Evidence, config: Any, manifest: Any, inputs: Mapping[str, str]) -> Evidence:
     """Tie the evidence to the manifest that this command writes, and save the policy as it stands, valid or not."""
     path = Path(config.project_root, POLICY_NAME)
-    policy = path.read_text(encoding="utf-8-sig", errors="replace") if path.is_file() else None
+    policy = read_text(path) if path.is_file() else None
     invocation = manifest.metadata.invocation_id
     evidence = with_invocation(evidence, invocation, inputs, policy, config.target_name)
     evidence = replace(evidence, companions=companions(path.parent, policy))

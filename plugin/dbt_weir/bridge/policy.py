@@ -6,6 +6,7 @@ from typing import Any
 
 from dbt_weir.bridge.messages import WeirError
 from dbt_weir.errors import InputError
+from dbt_weir.files import read_text
 from dbt_weir.project.load import find_policy, with_baseline
 from dbt_weir.project.policy import Policy
 from dbt_weir.project.policy_file import POLICY_NAME, PolicyFile, read_policy
@@ -36,7 +37,7 @@ def cannot_check(config: Any, cause: str, *, always_stop: bool = False) -> str:
         stop = enforces_target(policy, config.target_name) and (always_stop or policy.stop_unverified)
     except InputError:
         path = Path(config.project_root, POLICY_NAME)
-        text = path.read_text(encoding="utf-8-sig", errors="replace") if path.is_file() else ""
+        text = read_text(path) if path.is_file() else ""
         stop = [word.lower() for word in _ENFORCE.findall(text)] != ["nowhere"]
     if stop:
         raise WeirError(f"weir cannot check this run, so no model was started.\n{cause}")

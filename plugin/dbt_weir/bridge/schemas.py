@@ -11,6 +11,7 @@ from dbt.context.providers import generate_runtime_model_context
 from dbt_common.exceptions import DbtRuntimeError
 
 from dbt_weir.bridge.connection import AdapterConnection, recover
+from dbt_weir.files import open_text
 from dbt_weir.project.nodes import UNKNOWN_COLUMN
 from dbt_weir.warehouses.connection import QueryError
 
@@ -80,7 +81,7 @@ class Schemas:
     def _header(self, seed: Any) -> list[str]:
         # dbt's parse cache keeps `root_path` when a project is moved.
         root = self._config.project_root if seed.package_name == self._config.project_name else seed.root_path
-        with Path(root, seed.original_file_path).open(encoding="utf-8-sig", errors="replace") as file:
+        with open_text(Path(root, seed.original_file_path)) as file:
             return [name.strip().lower() for name in next(csv.reader(file, delimiter=seed.config.delimiter), [])]
 
     def _read_seed(self, seed: Any) -> Columns | None:

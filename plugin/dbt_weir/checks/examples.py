@@ -5,7 +5,8 @@ from importlib.resources import files
 
 import msgspec
 from msgspec import Struct
-from ruamel.yaml import YAML
+
+from dbt_weir.project.yaml_loader import load_yaml
 
 
 class Example(Struct, frozen=True, forbid_unknown_fields=True):
@@ -27,4 +28,4 @@ class Example(Struct, frozen=True, forbid_unknown_fields=True):
 
 def load_examples() -> dict[str, Example]:
     text = files("dbt_weir.checks").joinpath("examples.yml").read_text(encoding="utf-8")
-    return msgspec.convert(YAML(typ="safe").load(text), dict[str, Example])
+    return msgspec.convert(load_yaml(text), dict[str, Example])

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from dbt_weir.checks.outline import Entry, Outline, outline
 from dbt_weir.checks.rule import Problem
+from dbt_weir.files import plain_text, read_text
 from dbt_weir.project.model import Kind, Node
 
 # Strings are matched too, so that a `--` inside one starts no comment. An unclosed comment runs to the end.
@@ -72,7 +73,7 @@ def _read(root: Path | None, path: str) -> str:
 
 @lru_cache(maxsize=4096)
 def _text(file: Path, modified: int) -> str:
-    return file.read_text(encoding="utf-8-sig", errors="replace")
+    return read_text(file)
 
 
 _outline = lru_cache(maxsize=4096)(outline)
@@ -113,7 +114,7 @@ def _in_code(root: Path | None, node: Node, words: Sequence[str], column: str | 
 @lru_cache(maxsize=8)
 def _searchable(raw_code: str, python: bool) -> tuple[list[str], str]:
     """The code's lines, and its text in lower case with only the line breaks of its comments."""
-    text = raw_code.replace("\r\n", "\n").removeprefix("\ufeff")
+    text = plain_text(raw_code)
     comments = _PYTHON_COMMENTS if python else _SQL_COMMENTS
     code = comments.sub(lambda match: " " + "\n" * match[1].count("\n") if match[1] else match[0], text)
     return text.split("\n"), code.lower()

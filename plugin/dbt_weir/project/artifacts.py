@@ -3,7 +3,6 @@
 dbt adds and omits fields within one schema version, so nearly every field may be absent or null.
 """
 
-import codecs
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -14,6 +13,7 @@ import msgspec
 from msgspec import Struct
 
 from dbt_weir.errors import InputError
+from dbt_weir.files import require_bytes
 
 MAX_ARTIFACT_BYTES = 1_000_000_000
 _VERSIONS = {"manifest": range(7, 13), "catalog": range(1, 2), "run-results": range(4, 7), "sources": range(1, 4)}
@@ -262,30 +262,9 @@ def disabled_entries(manifest: Manifest) -> Iterator[tuple[str, RawNode]]:
             yield from ((key, raw) for raw in msgspec.convert(entries, list[RawNode]))
 
 
-def read_file(path: Path, limit: int, fix: str) -> bytes:
-    """A file's bytes, or an InputError that says why not."""
-    try:
-        if path.is_dir():
-            raise InputError(path, "is a folder, not a file", fix)
-        if path.stat().st_size > limit:
-            raise InputError(path, f"is larger than the limit of {limit:,} bytes", "check that it is the right file")
-        return path.read_bytes()
-    except FileNotFoundError:
-        raise InputError(path, "does not exist", fix) from None
-    except OSError as error:
-        raise InputError(path, f"cannot be read: {error.strerror}", "check its path and permissions") from None
-
-
-def read_text(path: Path, limit: int, fix: str) -> str:
-    try:
-        return read_file(path, limit, fix).decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(path, "is not UTF-8 text", "save it as UTF-8") from None
-
-
 def read_artifact(path: Path, shape: type[_A], kind: str) -> _A:
     fix = _FIXES[kind]
-    data = read_file(path, MAX_ARTIFACT_BYTES, fix).removeprefix(codecs.BOM_UTF8)
+    data = require_bytes(path, MAX_ARTIFACT_BYTES, fix)
     try:
         return _decode(path, data, shape, kind)
     except RecursionError:

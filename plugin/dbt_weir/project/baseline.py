@@ -8,8 +8,8 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from dbt_weir.errors import InputError
-from dbt_weir.project.artifacts import read_text
+from dbt_weir.errors import InputError, check_format
+from dbt_weir.files import require_text
 
 T = TypeVar("T")
 AcceptedStatus = Literal["fail", "warn", "unverified"]
@@ -78,7 +78,7 @@ def find_baseline(folders: Sequence[Path]) -> Baseline:
     """That of the first folder that has one. Otherwise an empty one, which belongs in the last."""
     for path in (folder / BASELINE_NAME for folder in folders):
         if path.exists():
-            return parse_baseline(read_text(path, MAX_BASELINE_BYTES, _RESTORE), path)
+            return parse_baseline(require_text(path, MAX_BASELINE_BYTES, _RESTORE), path)
     return Baseline(folders[-1] / BASELINE_NAME)
 
 
@@ -89,10 +89,7 @@ def parse_baseline(text: str, path: Path) -> Baseline:
     if lines and not headers:
         raise InputError(path, "is not a baseline: no line gives its version", _RESTORE)
     for place, line in headers.items():
-        if (version := _decode(line, _Header, place).weir_baseline) not in range(1, VERSION + 1):
-            raise InputError(
-                place, f"has version {version}, and this release reads up to {VERSION}", "upgrade dbt-weir"
-            )
+        check_format(place, _decode(line, _Header, place).weir_baseline, VERSION)
     entries: dict[tuple[str, str], Accepted] = {}
     for entry in (_decode(line, Accepted, place) for place, line in lines.items() if place not in headers):
         entries[entry.key] = _joined(entries.get(entry.key, entry), entry)

@@ -8,11 +8,9 @@ import yaml
 from msgspec import Struct
 
 from dbt_weir.errors import InputError
+from dbt_weir.project.yaml_loader import load_yaml
 
 PROJECT_FILE = "dbt_project.yml"
-
-# dbt's own choice of reader, so that both agree on tabs and on a key given twice.
-LOADER = yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader
 
 
 class Folders(Struct, frozen=True):
@@ -50,7 +48,7 @@ def read_source(path: Path) -> str:
 def parse_settings(path: Path, source: str) -> dict[str, Any]:
     try:
         # dbt strips the file, so a block scalar that ends it has no final line break.
-        settings = yaml.load(source.rstrip(), LOADER)
+        settings = load_yaml(source.rstrip())
     except (yaml.YAMLError, ValueError) as error:
         raise InputError(path, f"is not valid YAML: {_problem(error)}", "correct it, then try again") from error
     if not isinstance(settings, dict):

@@ -4,44 +4,59 @@ import math
 import re
 from datetime import timedelta
 
-_UNITS = {"week": 604_800, "day": 86_400, "hour": 3_600, "minute": 60, "second": 1}
-_DURATION = re.compile(
-    r"([0-9]{1,5}(?:\.[0-9]{1,2})?) *(w|weeks?|d|days?|h|hrs?|hours?|m|min(?:ute)?s?|s|sec(?:ond)?s?)"
-)
-_PERIODS = ("minute", "hour", "day")
-# A retention may be in months or years, and is never shorter than an hour.
-_DAYS = {"hour": 1 / 24, "day": 1, "week": 7, "month": 365 / 12, "year": 365}
-_RETENTION = re.compile(r"([0-9]{1,6})[ _-]*(hour|day|week|month|year)s?")
+_DAY = 86_400
+_SECONDS = {"year": 365 * _DAY, "month": 365 * _DAY / 12, "week": 7 * _DAY, "day": _DAY, "hour": 3_600}
+_SECONDS |= {"minute": 60, "second": 1}
+_ABBREVIATIONS = {"w": "week", "d": "day", "h": "hour", "hr": "hour", "m": "minute", "min": "minute", "sec": "second"}
+_DURATION = re.compile(r"([0-9]{1,6}(?:\.[0-9]{1,2})?)[\s_-]*(?:([wdhms])|([a-z]{2,}?)s?)")
+# Anything longer could not be subtracted from today's date.
+_LONGEST = 100_000 * _SECONDS["week"]
+
+
+def _parse(text: str) -> tuple[float, str] | None:
+    """Return the number and the unit's full name from text such as `3 days`, `36h` or `7_years`."""
+    match = _DURATION.fullmatch(text.strip().lower())
+    if match is None:
+        return None
+    word = match[2] or match[3]
+    unit = "second" if word == "s" else _ABBREVIATIONS.get(word, word)
+    return (float(match[1]), unit) if unit in _SECONDS else None
 
 
 def parse_duration(text: str) -> timedelta:
-    match = _DURATION.fullmatch(text.strip().lower())
-    if match is None or not float(match[1]):
-        raise ValueError("is not a length of time with its unit")
-    unit = next(seconds for name, seconds in _UNITS.items() if name[0] == match[2][0])
-    return timedelta(seconds=float(match[1]) * unit)
+    """Read an exact length of time, which a month or a year is not."""
+    number, unit = _parse(text) or (0, "second")
+    if unit in ("month", "year") or not 0 < number * _SECONDS[unit] <= _LONGEST:
+        raise ValueError("is not a length of time in seconds, minutes, hours, days or weeks")
+    return timedelta(seconds=number * _SECONDS[unit])
 
 
 def freshness_limit(freshness: object, name: str) -> timedelta | None:
     """The `warn_after` or `error_after` in a source's `freshness`."""
     limit = freshness.get(name) if isinstance(freshness, dict) else None
-    if isinstance(limit, dict) and isinstance(limit.get("count"), int) and limit.get("period") in _PERIODS:
-        return timedelta(seconds=min(limit["count"], 10**6) * _UNITS[limit["period"]])
+    if (
+        isinstance(limit, dict)
+        and isinstance(limit.get("count"), int)
+        and limit.get("period") in ("minute", "hour", "day")
+    ):
+        return timedelta(seconds=min(limit["count"], 10**6) * _SECONDS[limit["period"]])
     return None
 
 
 def format_duration(length: timedelta) -> str:
     """In the largest unit, up to days, of which it holds at least two."""
     seconds = length.total_seconds()
-    unit = next((name for name in ("day", "hour", "minute") if seconds >= 2 * _UNITS[name]), "second")
-    number = round(seconds / _UNITS[unit], 1)
+    unit = next((name for name in ("day", "hour", "minute") if seconds >= 2 * _SECONDS[name]), "second")
+    number = round(seconds / _SECONDS[unit], 1)
     return f"{number:g} {unit}{'' if number == 1 else 's'}"
 
 
 def in_days(retention: str) -> float | None:
-    """So that two can be compared. None for wording that is not ours, since other tools use the key too."""
-    text = retention.strip().lower()
-    if text == "forever":
+    """Return a retention in days, or None if weir does not understand it: other tools use this key too."""
+    if retention.strip().lower() == "forever":
         return math.inf
-    length = _RETENTION.fullmatch(text)
-    return round(int(length[1]) * _DAYS[length[2]], 6) if length else None
+    length = _parse(retention)
+    # No table is kept for minutes, so `6m` more likely means months.
+    if length is None or length[1] in ("minute", "second"):
+        return None
+    return round(length[0] * _SECONDS[length[1]] / _DAY, 6)

@@ -1,6 +1,5 @@
 """weir.json: what dbt commands saw and the manifest does not keep."""
 
-import codecs
 from collections.abc import Callable, Mapping
 from datetime import datetime
 from pathlib import Path
@@ -10,8 +9,9 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from dbt_weir.errors import InputError
-from dbt_weir.project.artifacts import MAX_ARTIFACT_BYTES, Manifest, read_file
+from dbt_weir.errors import InputError, check_format
+from dbt_weir.files import require_bytes, update_file
+from dbt_weir.project.artifacts import MAX_ARTIFACT_BYTES, Manifest
 from dbt_weir.project.definitions import Definitions
 from dbt_weir.project.model import Code, Cost, Node, Observed, Project, Run
 
@@ -19,7 +19,6 @@ EVIDENCE_FILE = "weir.json"
 VERSION = 1
 # Enough for the commands that may share one target folder at a time.
 _INVOCATIONS_KEPT = 4
-_LOCK_SECONDS = 60
 
 _Stored = TypeVar("_Stored")
 
@@ -83,10 +82,8 @@ def read_evidence(folder: Path) -> Evidence | None:
 def read_versioned(path: Path, shape: type[_Stored], known: int, fix: str) -> _Stored | None:
     try:
         path.stat()
-        content = read_file(path, MAX_ARTIFACT_BYTES, fix).removeprefix(codecs.BOM_UTF8)
-        version = msgspec.json.decode(content, type=_Header).version
-        if version != known:
-            raise InputError(path, f"has version {version}, and this weir reads version {known}", fix)
+        content = require_bytes(path, MAX_ARTIFACT_BYTES, fix)
+        check_format(path, msgspec.json.decode(content, type=_Header).version, known)
         return msgspec.json.decode(content, type=shape)
     except FileNotFoundError:
         return None
@@ -105,19 +102,7 @@ def read_or_start(folder: Path) -> Evidence:
 
 
 def update_evidence(folder: Path, change: Callable[[Evidence], Evidence]) -> None:
-    rewrite(folder / EVIDENCE_FILE, lambda: msgspec.json.encode(change(read_or_start(folder))))
-
-
-def rewrite(path: Path, content: Callable[[], bytes]) -> None:
-    """Read, change and replace a file, one writer at a time. A reader sees all of the old file or all of the new."""
-    # Imported here because an audit only reads, and this library loads asyncio.
-    from filelock import FileLock
-
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_name(f".{path.name}.lock"), timeout=_LOCK_SECONDS):
-        draft = path.with_name(f".{path.name}.new")
-        draft.write_bytes(content())
-        draft.replace(path)
+    update_file(folder / EVIDENCE_FILE, lambda: msgspec.json.encode(change(read_or_start(folder))))
 
 
 def with_invocation(

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from dbt_weir.errors import InputError
-from dbt_weir.project.artifacts import read_text
+from dbt_weir.files import require_text
 from dbt_weir.project.baseline import BASELINE_NAME, MAX_BASELINE_BYTES
 from dbt_weir.project.policy import Policy
 from dbt_weir.project.policy_file import parse_policy
@@ -19,7 +19,7 @@ def rule_names(policy: Policy) -> list[str]:
 def read_texts(folder: Path, names: Iterable[str]) -> dict[str, str]:
     """The text of each of these files that exists. None of them is run."""
     found = (name for name in names if (folder / name).is_file())
-    return {name: read_text(folder / name, MAX_BASELINE_BYTES, "restore the file from git") for name in found}
+    return {name: require_text(folder / name, MAX_BASELINE_BYTES, "restore the file from git") for name in found}
 
 
 def companions(root: Path, policy_text: str | None) -> dict[str, str] | None:

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from dbt_weir.files import require_text
 from dbt_weir.project import policy_keys as keys
 from dbt_weir.project import values
-from dbt_weir.project.artifacts import read_text
 from dbt_weir.project.meta import COLUMN_KEYS, MODEL_KEYS, Declared, Key, read_meta
 from dbt_weir.project.money import Price, in_bytes
 from dbt_weir.project.policy import Acknowledgement, Enforcement, Policy, Severity, Total
@@ -52,7 +52,7 @@ class PolicyFile(Struct, frozen=True, kw_only=True):
 
 
 def read_policy(path: Path) -> PolicyFile:
-    text = read_text(path, MAX_POLICY_BYTES, f"name a {POLICY_NAME}, or run `weir init` to write one")
+    text = require_text(path, MAX_POLICY_BYTES, f"name a {POLICY_NAME}, or run `weir init` to write one")
     return parse_policy(text, str(path))
 
 

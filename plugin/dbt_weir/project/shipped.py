@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from dbt_weir.files import read_text
 from dbt_weir.project.dbt_project import Folders, read_folders
 
 FOLDER = "weir"
@@ -21,7 +22,7 @@ def shipped_files() -> dict[str, str]:
     # A wheel carries the files. An editable install reads them where the reference warehouse does.
     home = package / "dbt_files" if (package / "dbt_files").is_dir() else package.parents[1]
     paths = [*home.glob(f"macros/{FOLDER}/*.sql"), *home.glob("tests/generic/weir_*.sql")]
-    return {path.name: read_sql(path) for path in sorted(paths)}
+    return {path.name: read_text(path) for path in sorted(paths)}
 
 
 def stale_files(root: Path) -> list[str]:
@@ -38,12 +39,8 @@ def project_copies(folders: Folders, shipped: Mapping[str, str]) -> dict[Path, s
     """The text of the project's weir files, with those that `weir init` once wrote and that no longer ship."""
     paths = [path for folder in folders.macros for path in sorted(folder.glob(f"{FOLDER}/*.sql"))]
     paths += [path for folder in folders.generic_tests for path in sorted(folder.glob("weir_*.sql"))]
-    texts = {path: read_sql(path) for path in paths if path.is_file()}
+    texts = {path: read_text(path) for path in paths if path.is_file()}
     return {path: text for path, text in texts.items() if path.name in shipped or _STAMP_PATTERN.match(text)}
-
-
-def read_sql(path: Path) -> str:
-    return path.read_text(encoding="utf-8-sig", errors="replace")
 
 
 def stamped(text: str) -> str:

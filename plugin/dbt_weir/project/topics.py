@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from datetime import timedelta
 from typing import Any
 
+from dbt_weir.files import plain_text
 from dbt_weir.project import values
 from dbt_weir.project.artifacts import RawNode
 from dbt_weir.project.durations import freshness_limit
@@ -105,7 +106,7 @@ def _pairs(value: object) -> Iterator[tuple[str, object]]:
     if not isinstance(lines, list) or not all(isinstance(line, str) for line in lines):
         raise ValueError("is neither a map nor lines of `name=value`")
     for line in lines:
-        if match := re.match(r"\s*([\w.-]+)\s*[=:\s](.*)", line.lstrip("\ufeff")):
+        if match := re.match(r"\s*([\w.-]+)\s*[=:\s](.*)", plain_text(line)):
             yield match[1], match[2].strip()
 
 

@@ -124,7 +124,7 @@ def test_version_1_accepts_what_cannot_have_grown_and_is_then_measured(put, weir
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (b'{"weir_baseline":3}', "has version 3"),
+        (b'{"weir_baseline":3}', "version 3"),
         (b'{"weir_baseline":1}\n<<<<<<< HEAD', ":2: holds a merge conflict"),
         (b'{"weir_baseline":1}\n{"node":"a"}', ":2: is not a line of a baseline"),
         (b"node,rule", "no line gives its version"),

@@ -9,6 +9,7 @@ from typing import BinaryIO
 from msgspec import Struct
 
 from dbt_weir.errors import InputError
+from dbt_weir.files import ENCODING
 
 MOST_IDS = 5_000
 MOST_BYTES = 5_000_000
@@ -34,7 +35,7 @@ def read_text(file: BinaryIO) -> str:
     data = file.read(MOST_BYTES + 1)
     if len(data) > MOST_BYTES:
         raise InputError("--ids-from", f"is larger than {MOST_BYTES // 10**6} MB", "split the file")
-    text = data.decode("utf-8-sig", errors="replace")
+    text = data.decode(ENCODING, errors="replace")
     if "\ufffd" in text or "\0" in text:
         raise InputError("--ids-from", "is not UTF-8 text", "save it as CSV UTF-8")
     return text

@@ -2,9 +2,9 @@
 
 import msgspec
 
-from dbt_weir.errors import InputError
+from dbt_weir.errors import InputError, check_format
 from dbt_weir.features.erase.report import Receipt, State
-from dbt_weir.features.erase.suppression_list import FORMAT, RECEIPTS, check_format
+from dbt_weir.features.erase.suppression_list import FORMAT, RECEIPTS
 from dbt_weir.state.releases.store import Store, decoded, tables_in
 from dbt_weir.warehouses.connection import Connection, Writer
 
@@ -20,7 +20,7 @@ def read_receipts(connection: Connection, ledger: Store) -> list[Receipt]:
         return []
     by_id: dict[str, Receipt] = {}
     for version, record in connection.query(f"select format_version, record from {ledger.relation(RECEIPTS)}"):
-        check_format(version, ledger)
+        check_format(ledger.path, version, FORMAT)
         receipt = decoded(record, Receipt, ledger.relation(RECEIPTS))
         if receipt.id not in by_id or receipt.decision is not State.UNFINISHED:
             by_id[receipt.id] = receipt

@@ -12,6 +12,7 @@ from dbt_weir.features.erase.catalog import Field
 from dbt_weir.features.erase.report import Action, Copy
 from dbt_weir.features.erase.suppression_list import Finder, Spelling, as_text
 from dbt_weir.features.erase.treatment import Place
+from dbt_weir.files import open_text
 from dbt_weir.project.model import Node
 from dbt_weir.warehouses.connection import Connection
 from dbt_weir.warehouses.quoting import literal, quoted
@@ -170,7 +171,7 @@ def spellings(connection: Connection, place: Place, key: str, finder: Finder, di
 
 def seed_ids(path: Path, delimiter: str, keys: Collection[str]) -> list[list[str]]:
     """The key cells of each row. A file that lacks a key column is searched whole."""
-    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+    with open_text(path, newline="") as file:
         header, *rows = [*csv.reader(file, delimiter=delimiter)] or [[]]
     wanted = {key.lower() for key in keys}
     columns = [index for index, name in enumerate(header) if name.strip().lower() in wanted]

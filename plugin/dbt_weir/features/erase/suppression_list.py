@@ -12,7 +12,7 @@ from hashlib import sha256
 from msgspec import Struct
 from msgspec.structs import replace
 
-from dbt_weir.errors import InputError
+from dbt_weir.errors import InputError, check_format
 from dbt_weir.project.model import Node
 from dbt_weir.state.releases.store import SUFFIX, Store, create_schema, tables_in, unquoted
 from dbt_weir.warehouses.connection import Connection, Writer
@@ -158,7 +158,7 @@ def erased_subjects(connection: Connection, ledger: Store) -> set[str]:
         return set()
     rows = connection.query(f"select subject, max(format_version) from {ledger.relation(RECORD)} group by subject")
     for _, version in rows:
-        check_format(version, ledger)
+        check_format(ledger.path, version, FORMAT)
     if rows and not (KEY in tables and connection.query(f"select 1 from {ledger.relation(KEY)} where secret <> ''")):
         cause = "has lost its key, so it recognises nobody who was erased"
         raise InputError(ledger.relation(RECORD), cause, f"restore {ledger.relation(KEY)} from a backup")
@@ -212,8 +212,3 @@ def _new_pseudonym(text: str, taken: set[str]) -> str:
     while (pseudonym := f"-{10**9 + secrets.randbelow(10**9)}") in taken:
         pass
     return pseudonym
-
-
-def check_format(version: int, ledger: Store) -> None:
-    if version > FORMAT:
-        raise InputError(ledger.path, f"holds erasures in format {version}, from a newer weir", "upgrade dbt-weir")

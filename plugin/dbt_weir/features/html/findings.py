@@ -5,6 +5,7 @@ from dbt_weir.checks.audit import all_rules
 from dbt_weir.checks.findings import Finding, Status
 from dbt_weir.features.assess.result import Assessment
 from dbt_weir.features.html.privacy import without_values
+from dbt_weir.files import plain_text
 from dbt_weir.reports.json import Json, finding_json
 from dbt_weir.reports.rules import describe
 from dbt_weir.reports.text import name_of
@@ -28,7 +29,7 @@ def findings_data(assessment: Assessment) -> Json:
 
 
 def _lines(model: Model) -> list[str]:
-    return model.node.raw_code.replace("\r\n", "\n").removeprefix("\ufeff").split("\n")
+    return plain_text(model.node.raw_code).split("\n")
 
 
 def _code(model: Model) -> Json:

@@ -12,12 +12,13 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from dbt_weir.errors import check_format
 from dbt_weir.features.quarantine.report import Quarantine, Quarantined
 from dbt_weir.features.releases.history_report import Rejected
 from dbt_weir.project.model import Project
 from dbt_weir.sql.quoting import text_type
 from dbt_weir.state.releases.rejected import RejectedRow, append_rejected, read_rejected
-from dbt_weir.state.releases.store import FORMAT, Store, check_format, create_store, decoded, store_of, tables_in
+from dbt_weir.state.releases.store import FORMAT, Store, create_store, decoded, store_of, tables_in
 from dbt_weir.warehouses.connection import Connection, Writer
 
 _TABLE = "quarantined_rows"
@@ -70,6 +71,6 @@ def _latest(connection: Connection, store: Store) -> dict[str, _Record]:
         return {}
     table, records = store.relation(_TABLE), []
     for version, text in connection.query(f"select format_version, record from {table}"):
-        check_format(version, store)
+        check_format(store.path, version, FORMAT)
         records.append(decoded(text, _Record, table))
     return {record.model: record for record in sorted(records, key=lambda record: record.at)}

@@ -1,6 +1,5 @@
 """`weir replay`."""
 
-import re
 import sys
 from datetime import timedelta
 from functools import partial
@@ -13,21 +12,19 @@ from dbt_weir.commands.console import EXIT_CODES, complain, emit, painter
 from dbt_weir.commands.options import CI_FORMATS, ListCommand, output_options, require_selectors
 from dbt_weir.commands.warehouse import Warehouse, warehouse_options
 from dbt_weir.errors import InputError
+from dbt_weir.project.durations import parse_duration
 
 if TYPE_CHECKING:
     from dbt_weir.project.model import Project
-
-_DURATION = re.compile(r"([1-9]\d{0,4})\s*(minute|hour|day|week|min|h|d|w)s?")
-_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
 def _duration(context: click.Context, option: click.Parameter, text: str | None) -> timedelta | None:
     if text is None:
         return None
-    match = _DURATION.fullmatch(text.strip().lower())
-    if match is None:
-        raise click.BadParameter("give a whole number of minutes, hours, days or weeks, such as '3 days' or 36h")
-    return timedelta(**{_UNITS[match[2][0]]: int(match[1])})
+    try:
+        return parse_duration(text)
+    except ValueError:
+        raise click.BadParameter("give a number and a unit of time, such as '3 days' or 36h") from None
 
 
 @click.command(cls=ListCommand)

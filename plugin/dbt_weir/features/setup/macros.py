@@ -6,6 +6,7 @@ from itertools import count
 from pathlib import Path
 
 from dbt_weir.errors import InputError
+from dbt_weir.files import read_text
 from dbt_weir.project import shipped
 from dbt_weir.project.dbt_project import PROJECT_FILE, Folders, read_folders
 from dbt_weir.state.edits.files import Edit
@@ -68,7 +69,7 @@ def _refuse_clashes(folders: Folders, copies: Mapping[Path, str], wanted: Mappin
     names = {name for text in wanted.values() for name in _defined(text)}
     for folder in (*folders.macros, *folders.generic_tests):
         for path in sorted(folder.rglob("*.sql")):
-            if path not in copies and path.is_file() and (taken := names & _defined(shipped.read_sql(path))):
+            if path not in copies and path.is_file() and (taken := names & _defined(read_text(path))):
                 cause = f"defines {', '.join(sorted(taken))}, which weir defines too"
                 raise InputError(path, cause, "rename yours, or delete the file if it is a copy of weir's")
 

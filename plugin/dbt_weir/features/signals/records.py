@@ -6,9 +6,10 @@ from datetime import datetime
 import msgspec
 from msgspec import Struct
 
+from dbt_weir.errors import check_format
 from dbt_weir.project.model import Run
 from dbt_weir.sql.quoting import text_type
-from dbt_weir.state.releases.store import FORMAT, Store, check_format, decoded, tables_in
+from dbt_weir.state.releases.store import FORMAT, Store, decoded, tables_in
 from dbt_weir.warehouses.connection import Connection, Writer
 
 SIGNALS = "run_signals"
@@ -73,7 +74,7 @@ def read_signals(connection: Connection, store: Store, model: str, first_number:
         f"select format_version, record from {store.relation(SIGNALS)}"
         f" where model_id = {store.text(model)} and release_number >= {first_number}"
     ):
-        check_format(version, store)
+        check_format(store.path, version, FORMAT)
         run = decoded(record, Measured, store.relation(SIGNALS))
         found[run.release] = run
     return found

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from dbt_weir.files import plain_text
 from dbt_weir.project.artifacts import Manifest, RawNode, disabled_entries
 from dbt_weir.project.staleness.files import Package, Role, has_checksum, plain_path
 
@@ -70,7 +71,7 @@ def _checksum(raw: RawNode) -> str:
 
 
 def _lines(text: str) -> str:
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").strip()
+    return plain_text(text).strip()
 
 
 def _has_just(text: str, macros: Sequence[str]) -> bool:

@@ -16,11 +16,12 @@ from dbt_weir import __version__
 from dbt_weir.files import replace_file
 from dbt_weir.project.artifacts import Manifest, RawColumn, RawNode
 from dbt_weir.project.branches import Templates
-from dbt_weir.project.dbt_project import LOADER, PROJECT_FILE
+from dbt_weir.project.dbt_project import PROJECT_FILE
 from dbt_weir.project.definitions import digest
 from dbt_weir.project.staleness.copies import Copies
 from dbt_weir.project.staleness.files import Package, checksum, is_jinja, plain_path
 from dbt_weir.project.values import strings
+from dbt_weir.project.yaml_loader import load_yaml
 
 Entry = Mapping[str, Any]
 
@@ -55,7 +56,7 @@ class _Declarations:
     def changed(self, paths: Sequence[str]) -> Iterator[str]:
         for path in paths:
             try:
-                document = _mapping(yaml.load(self._project.read(path) or "", LOADER))
+                document = _mapping(load_yaml(self._project.read(path) or ""))
             except (yaml.YAMLError, ValueError, RecursionError):
                 yield path
                 continue
@@ -181,7 +182,7 @@ def _same(declared: Any, parsed: Any, *, partly: bool = False) -> bool:
     # dbt 2 reads YAML 1.2, where `yes`, `010` and a date are plain text, and may make a list of one value.
     if isinstance(parsed, str) and not isinstance(declared, str):
         try:
-            return bool(yaml.load(parsed, LOADER) == declared)
+            return bool(load_yaml(parsed) == declared)
         except (yaml.YAMLError, ValueError):
             return False
     return bool([declared] == parsed)

@@ -7,6 +7,7 @@ from copy import copy
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
+from dbt_weir.files import plain_text
 from dbt_weir.project import values
 from dbt_weir.project.dbt_project import parse_settings, read_source
 from dbt_weir.project.meta import merge
@@ -73,7 +74,7 @@ class Properties:
         if name not in self._saved:
             path = self._root / name
             saved = self._saved[name] = read_source(path) if path.exists() else None
-            if saved and re.search(r"^\s*[^#\s]", saved.removeprefix("\ufeff"), re.MULTILINE):
+            if saved and re.search(r"^\s*[^#\s]", plain_text(saved), re.MULTILINE):
                 # For its error, which names the line.
                 parse_settings(path, saved)
         return self.texts.get(name, self._saved[name] or "")

@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from dbt_weir.project.dbt_project import LOADER
+from dbt_weir.project.yaml_loader import load_yaml
 from dbt_weir.state.edits.yaml_edits import Span, column_of, is_null, line_end_of, root_of, split_bom, where_lines_go
 
 _STYLE: dict[str, Any] = {"sort_keys": False, "allow_unicode": True, "width": 10**6}
@@ -20,7 +20,7 @@ class _Indented(yaml.SafeDumper):
 
 
 def load(source: str) -> Any:
-    return yaml.load(split_bom(source)[1], LOADER)
+    return load_yaml(split_bom(source)[1])
 
 
 def with_additions(source: str, wanted: dict[str, Any]) -> str | None:

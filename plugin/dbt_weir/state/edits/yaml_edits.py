@@ -12,7 +12,7 @@ from typing import Any
 
 import yaml
 
-from dbt_weir.project.dbt_project import LOADER
+from dbt_weir.project.yaml_loader import LOADER
 
 _BOM = "\ufeff"
 _LINE_END = re.compile(r"\r\n|\n|\r")

@@ -5,8 +5,9 @@ from typing import Any
 
 import msgspec
 
+from dbt_weir.errors import check_format
 from dbt_weir.state.releases.records import CHANGE_THE_TABLE, Outcome, Release, current
-from dbt_weir.state.releases.store import FORMAT, HISTORY, Store, check_format, decoded, tables_in
+from dbt_weir.state.releases.store import FORMAT, HISTORY, Store, decoded, tables_in
 from dbt_weir.warehouses.connection import Connection, Writer
 
 
@@ -60,7 +61,7 @@ def current_releases(connection: Connection, store: Store) -> dict[str, Release 
 def _attempts(rows: Iterable[Sequence[Any]], store: Store) -> list[Release]:
     by_id: dict[str, Release] = {}
     for version, record in rows:
-        check_format(version, store)
+        check_format(store.path, version, FORMAT)
         release = decoded(record, Release, store.relation(HISTORY))
         # Of two rows that both say `unsettled`, the one with a failed test is the later.
         is_later = release.outcome is not Outcome.UNSETTLED or any(test.bars for test in release.tests)

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from dbt_weir.errors import check_format
 from dbt_weir.state.releases.records import Outcome, Release
-from dbt_weir.state.releases.store import FORMAT, Store, check_format, table_prefix, tables_in
+from dbt_weir.state.releases.store import FORMAT, Store, table_prefix, tables_in
 from dbt_weir.warehouses.connection import Connection, Writer
 from dbt_weir.warehouses.definitions import make_private
 
@@ -66,7 +67,7 @@ def is_intact(connection: Connection, store: Store, release: Release, rows: int)
         f" where copy_name = {store.text(release.kept or '')}"
     )
     for version, _, _ in erasures:
-        check_format(version, store)
+        check_format(store.path, version, FORMAT)
     counts = {release.rows}
     for _, before, after in sorted(erasures, key=lambda erasure: -erasure[1]):
         counts.update([after] if before in counts else ())

@@ -6,7 +6,8 @@ from typing import Protocol
 import msgspec
 from msgspec import Struct
 
-from dbt_weir.state.releases.store import FORMAT, REJECTED, Store, check_format, tables_in
+from dbt_weir.errors import check_format
+from dbt_weir.state.releases.store import FORMAT, REJECTED, Store, tables_in
 from dbt_weir.warehouses.connection import Connection, Writer
 
 MOST_ROWS = 100
@@ -48,6 +49,6 @@ def read_rejected(connection: Connection, store: Store, release: Owner) -> list[
         f"select format_version, test_id, row_index, row_data from {store.relation(REJECTED)}"
         f" where release_id = {store.text(release.id)} order by test_id, row_index"
     ):
-        check_format(version, store)
+        check_format(store.path, version, FORMAT)
         found.append(RejectedRow(test, index, msgspec.json.decode(data)))
     return found

@@ -110,10 +110,5 @@ def decoded(record: str | None, shape: type[T], relation: str) -> T:
         raise InputError(relation, f"has a record that cannot be read: {error}", fix) from None
 
 
-def check_format(version: int, store: Store) -> None:
-    if version > FORMAT:
-        raise InputError(store.path, f"holds records in format {version}, from a newer weir", "upgrade dbt-weir")
-
-
 def unquoted(name: str) -> str:
     return name[1:-1].replace(name[0] * 2, name[0]) if name[0] in '"`' else name

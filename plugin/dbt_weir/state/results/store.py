@@ -10,7 +10,8 @@ import msgspec
 from msgspec import Struct
 
 from dbt_weir.errors import InputError
-from dbt_weir.project.evidence import read_versioned, rewrite
+from dbt_weir.files import update_file
+from dbt_weir.project.evidence import read_versioned
 
 RESULTS_FILE = "weir-results.json"
 VERSION = 1
@@ -72,4 +73,4 @@ def update_results(folder: Path, change: Callable[[Results], Results]) -> None:
             saved = Results(VERSION)
         return msgspec.json.encode(change(saved))
 
-    rewrite(folder / RESULTS_FILE, content)
+    update_file(folder / RESULTS_FILE, content)

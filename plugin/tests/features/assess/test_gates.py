@@ -313,7 +313,7 @@ def test_with_no_plugin_dbts_results_count_only_beside_their_own_manifest(releas
     assert any(line.startswith("sources.json, which is truncated") for line in result.not_inspected)
 
 
-@pytest.mark.parametrize(("content", "cause"), [("{", "is damaged"), ('{"version": 2}', "has version 2")])
+@pytest.mark.parametrize(("content", "cause"), [("{", "is damaged"), ('{"version": 2}', "version 2")])
 def test_an_unreadable_results_file_is_named(release, content, cause):
     (release.target / RESULTS_FILE).write_text(content)
     with pytest.raises(InputError, match=cause):

@@ -102,9 +102,7 @@ def test_pruning_leaves_the_last_copies_and_drops_one_with_no_record(connection)
     assert connection.query(f"from {STORE.relation(history[1].kept)}") == [(2,)]
 
 
-@pytest.mark.parametrize(
-    ("change", "cause"), [("format_version = 2", "from a newer weir"), ("record = '{'", "cannot be read")]
-)
+@pytest.mark.parametrize(("change", "cause"), [("format_version = 2", "version 2"), ("record = '{'", "cannot be read")])
 def test_a_record_that_cannot_be_understood_is_refused(connection, change, cause):
     append(connection, STORE, release(1))
     connection.execute(f"update {STORE.relation('release_history')} set {change}")

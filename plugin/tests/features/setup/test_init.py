@@ -12,6 +12,7 @@ from click.testing import CliRunner
 from dbt_weir.errors import InputError
 from dbt_weir.features.setup.command import init as command
 from dbt_weir.features.setup.init import GUARD, init
+from dbt_weir.files import read_text
 from dbt_weir.project import shipped
 from dbt_weir.project.policy import Severity
 from dbt_weir.project.policy_file import parse_policy
@@ -46,9 +47,9 @@ def root(tmp_path):
 def test_a_project_gets_the_guard_the_macros_and_a_policy(root):
     init(root)
     sources = [*REPO.glob("macros/weir/*.sql"), *REPO.glob("tests/generic/weir_*.sql")]
-    copies = {path.name: shipped.unstamped(shipped.read_sql(path)) for path in (root / "macros/weir").iterdir()}
+    copies = {path.name: shipped.unstamped(read_text(path)) for path in (root / "macros/weir").iterdir()}
     assert "doors.sql" in copies
-    assert copies == {path.name: shipped.read_sql(path) for path in sources}
+    assert copies == {path.name: read_text(path) for path in sources}
     assert yaml.safe_load((root / "dbt_project.yml").read_text()) == {"name": "shop", "on-run-start": [GUARD]}
     assert yaml.safe_load((root / "weir.yml").read_text()) == {"version": 1, "enforce": "nowhere"}
     assert shipped.stale_files(root) == []
