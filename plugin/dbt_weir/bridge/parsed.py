@@ -14,12 +14,12 @@ from dbt_weir.bridge.branches import Batch, Branches
 from dbt_weir.bridge.evidence_collector import without_data_hashes
 from dbt_weir.bridge.runner import Runner
 from dbt_weir.features.backfill.partitions import Layout, Partition, Period, spelled
-from dbt_weir.features.erase.in_dbt.suppression import target_ledger
 from dbt_weir.features.releases.rollback import NextRun
 from dbt_weir.project.artifacts import convert_manifest
 from dbt_weir.project.definitions import Definitions
 from dbt_weir.project.load import project_from
 from dbt_weir.project.policy_file import PolicyFile
+from dbt_weir.state.erasures.suppression_list import erasure_store
 
 
 class Parsed:
@@ -38,7 +38,9 @@ class Parsed:
         branches = self._branches({})
         first = branches.batches(node_id, incremental=True)[0][0] if branches.is_batched(node_id) else None
         start = first and first.replace(tzinfo=None)
-        return NextRun(self.config.target_name, self._definitions[node_id], start, target_ledger(self.config))
+        return NextRun(
+            self.config.target_name, self._definitions[node_id], start, erasure_store(self.config.credentials)
+        )
 
     def is_rebuild(self, node_id: str) -> bool:
         with get_adapter(self.config).connection_named("weir"):

@@ -61,11 +61,12 @@ def erase(
     from msgspec.structs import asdict
 
     from dbt_weir.features.erase import ids
-    from dbt_weir.features.erase.report import State, format_erasure
+    from dbt_weir.features.erase.report import format_erasure
     from dbt_weir.features.erase.request import Request
     from dbt_weir.features.erase.run import Erasure
-    from dbt_weir.features.erase.suppression_list import Spelling
     from dbt_weir.reports.json import encode
+    from dbt_weir.state.erasures.receipts import State
+    from dbt_weir.state.erasures.suppression_list import Spelling
     from dbt_weir.warehouses.erasing import erasing_for
 
     if click.get_current_context().args:
@@ -112,16 +113,16 @@ def _declared_keys(project: "Project", subject: str) -> set[str]:
 
 
 def _list_receipts(warehouse: Warehouse, subject: str | None, form: str, output: Path | None) -> int:
-    from dbt_weir.features.erase.receipts import open_erasures, read_receipts
     from dbt_weir.features.erase.report import format_receipts
     from dbt_weir.reports.json import encode
+    from dbt_weir.state.erasures.receipts import open_erasures, read_receipts
     from dbt_weir.warehouses.erasing import erasing_for
 
     with warehouse.open() as dbt:
-        from dbt_weir.features.erase.in_dbt.suppression import target_ledger
+        from dbt_weir.state.erasures.suppression_list import erasure_store
 
         erasing_for(dbt.project.adapter)
-        receipts = read_receipts(dbt.connection, target_ledger(dbt.config))
+        receipts = read_receipts(dbt.connection, erasure_store(dbt.config.credentials))
         if subject is not None:
             _declared_keys(dbt.project, subject.strip().lower())
             receipts = [receipt for receipt in receipts if receipt.subject == subject.strip().lower()]

@@ -15,13 +15,13 @@ from dbt_weir.analysis.facts import Facts
 from dbt_weir.analysis.subjects import holding
 from dbt_weir.features.erase import rows
 from dbt_weir.features.erase.catalog import Field
-from dbt_weir.features.erase.report import Action
-from dbt_weir.features.erase.suppression_list import Finder
 from dbt_weir.features.erase.treatment import Place, planned
 from dbt_weir.project.graph import reach
 from dbt_weir.project.model import Erasure, Node
 from dbt_weir.project.values import last_part
 from dbt_weir.sql.substitution import with_subquery
+from dbt_weir.state.erasures.receipts import Action
+from dbt_weir.state.erasures.suppression_list import Finder
 from dbt_weir.warehouses.connection import QueryError
 from dbt_weir.warehouses.quoting import quoted
 

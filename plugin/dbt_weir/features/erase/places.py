@@ -10,10 +10,10 @@ from msgspec.structs import replace
 from dbt_weir.analysis.facts import Facts
 from dbt_weir.analysis.subjects import Holding, holding
 from dbt_weir.features.erase.catalog import Catalog, Listed, name_of
-from dbt_weir.features.erase.report import Action, Copy
 from dbt_weir.features.erase.treatment import IN_PLACE, Place, planned, strange_columns
 from dbt_weir.project.model import Erasure, Kind, Node
 from dbt_weir.reports.terminal import some
+from dbt_weir.state.erasures.receipts import Action, Copy
 from dbt_weir.state.releases.store import REJECTED, SUFFIX, table_prefix
 
 # dbt's names for what it builds beside a table. A batch's has the batch's id after it.

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime, timezone
 
-from dbt_weir.features.erase.report import Action, Copy
 from dbt_weir.features.erase.survey import Sight, Site, Survey
 from dbt_weir.features.erase.treatment import Obstacle, Place
 from dbt_weir.project.model import Kind, Node
 from dbt_weir.reports.terminal import some
+from dbt_weir.state.erasures.receipts import Action, Copy
 
 _COPIES = (Copy.KEPT_RELEASE, Copy.LEFTOVER, Copy.SEED_FILE, Copy.STORED_FAILURES)
 # Rebuilds a model or a test's failures, and returns why it could not.

@@ -17,10 +17,10 @@ from dbt_weir.errors import InputError
 from dbt_weir.features.erase import rows
 from dbt_weir.features.erase.id_spelling import Change, normalised_keys
 from dbt_weir.features.erase.ids import Id
-from dbt_weir.features.erase.report import Copy
-from dbt_weir.features.erase.suppression_list import Entry, Finder, Record, Spelling, folded, is_number
 from dbt_weir.features.erase.survey import Site
 from dbt_weir.features.erase.treatment import Place
+from dbt_weir.state.erasures.receipts import Copy
+from dbt_weir.state.erasures.suppression_list import Entry, Finder, Record, Spelling, folded, is_number
 from dbt_weir.warehouses.connection import QueryError
 
 # The types in which an id has one spelling.

@@ -9,11 +9,11 @@ from pathlib import Path
 import msgspec
 
 from dbt_weir.features.erase.catalog import Field
-from dbt_weir.features.erase.report import Action, Copy
-from dbt_weir.features.erase.suppression_list import Finder, Spelling, as_text
 from dbt_weir.features.erase.treatment import Place
 from dbt_weir.files import open_text
 from dbt_weir.project.model import Node
+from dbt_weir.state.erasures.receipts import Action, Copy
+from dbt_weir.state.erasures.suppression_list import Finder, Spelling, as_text
 from dbt_weir.warehouses.connection import Connection
 from dbt_weir.warehouses.quoting import literal, quoted
 

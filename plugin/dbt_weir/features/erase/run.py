@@ -11,11 +11,14 @@ from dbt_weir.features.erase import rows
 from dbt_weir.features.erase.catalog import name_of, view_text
 from dbt_weir.features.erase.keeping_out import is_filtered
 from dbt_weir.features.erase.rebuilds import Rebuilds, now
-from dbt_weir.features.erase.receipts import append_receipt, read_receipts
-from dbt_weir.features.erase.report import Action, Copy, Receipt, State, Step
 from dbt_weir.features.erase.request import Request, sort_ids
 from dbt_weir.features.erase.storage import replay_steps, rewrite_steps
-from dbt_weir.features.erase.suppression_list import (
+from dbt_weir.features.erase.survey import Sight, Site, Survey
+from dbt_weir.features.erase.treatment import DECLARE_OWNER, IN_PLACE, Obstacle, Place
+from dbt_weir.project.model import Node
+from dbt_weir.reports.terminal import count, some
+from dbt_weir.state.erasures.receipts import Action, Copy, Receipt, State, Step, append_receipt, read_receipts
+from dbt_weir.state.erasures.suppression_list import (
     Entry,
     Finder,
     Spelling,
@@ -24,10 +27,6 @@ from dbt_weir.features.erase.suppression_list import (
     read_record,
     suppress,
 )
-from dbt_weir.features.erase.survey import Sight, Site, Survey
-from dbt_weir.features.erase.treatment import DECLARE_OWNER, IN_PLACE, Obstacle, Place
-from dbt_weir.project.model import Node
-from dbt_weir.reports.terminal import count, some
 from dbt_weir.state.releases.kept import note_erasure
 from dbt_weir.state.releases.store import store_of
 from dbt_weir.warehouses.connection import QueryError

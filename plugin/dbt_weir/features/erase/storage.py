@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from dbt_weir.features.erase.catalog import read_catalog
-from dbt_weir.features.erase.report import Action, Copy, Step
-from dbt_weir.features.erase.suppression_list import Finder
 from dbt_weir.features.erase.treatment import Place
-from dbt_weir.features.replay.leftovers import Leftover, find_leftovers, remove
+from dbt_weir.state.erasures.receipts import Action, Copy, Step
+from dbt_weir.state.erasures.suppression_list import Finder
+from dbt_weir.state.replay_leftovers import Leftover, find_leftovers, remove
 from dbt_weir.warehouses.connection import QueryError, Writer
 from dbt_weir.warehouses.quoting import quoted
 

@@ -10,10 +10,10 @@ from dbt_weir.analysis.subjects import Holding, holding
 from dbt_weir.checks.pii import is_unanswered_suspect
 from dbt_weir.features.erase.catalog import Listed
 from dbt_weir.features.erase.column_owners import people_in, roles_in, strays
-from dbt_weir.features.erase.report import Action, Copy
 from dbt_weir.features.erase.row_owners import Role
 from dbt_weir.project.model import Erasure, Node
 from dbt_weir.reports.terminal import some
+from dbt_weir.state.erasures.receipts import Action, Copy
 
 # Why the person may be left, and the fix.
 Obstacle = tuple[str, str]

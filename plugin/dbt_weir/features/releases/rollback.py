@@ -7,12 +7,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dbt_weir.errors import InputError
-from dbt_weir.features.erase.receipts import require_erased
 from dbt_weir.features.releases.history import BACKFILL, RESTORES, bounds, numbered, origin, stored_inputs
 from dbt_weir.features.releases.history_report import Rollback
 from dbt_weir.project.model import Node, Project
 from dbt_weir.reports.terminal import some
 from dbt_weir.sql.quoting import quoted_name
+from dbt_weir.state.erasures.receipts import require_erased
 from dbt_weir.state.releases.history import append, read_history
 from dbt_weir.state.releases.kept import is_intact, kept_releases
 from dbt_weir.state.releases.records import CHANGE_THE_TABLE, GateStrategy, Outcome, Release, current

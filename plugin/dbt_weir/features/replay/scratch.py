@@ -6,8 +6,8 @@ from enum import Enum
 from pathlib import Path
 
 from dbt_weir.errors import InputError
-from dbt_weir.features.replay.leftovers import traceable
 from dbt_weir.sql.writes import Effect, Write, writes
+from dbt_weir.state.replay_leftovers import traceable
 from dbt_weir.warehouses.connection import Session
 from dbt_weir.warehouses.quoting import quoted
 from dbt_weir.warehouses.registry import engine_for

@@ -1,4 +1,5 @@
 import io
+from types import SimpleNamespace
 
 import duckdb
 import pytest
@@ -7,7 +8,7 @@ from hypothesis import strategies as st
 
 from dbt_weir.errors import InputError
 from dbt_weir.features.erase import ids
-from dbt_weir.features.erase.suppression_list import Finder, Record, Spelling, ledger_of
+from dbt_weir.state.erasures.suppression_list import Finder, Record, Spelling, erasure_store
 from dbt_weir.warehouses.erasing import erasing_for
 
 
@@ -69,7 +70,7 @@ def test_an_adapter_that_cannot_erase_says_so():
 @given(st.text("0017.aZ'\\%-İΣßé名", min_size=1, max_size=5), st.sampled_from(Spelling))
 def test_python_and_the_warehouse_hash_an_id_alike(text, spelling):
     record = Record("customer", None, {})
-    ledger = ledger_of("duckdb", "memory", "main")
+    ledger = erasure_store(SimpleNamespace(type="duckdb", database="memory", schema="main"))
     finder = Finder(engine=erasing_for("duckdb"), ledger=ledger, subject="customer", stand_in_key=record.stand_in_key)
     [(digest,)] = duckdb.execute(f"select {finder.digest('$1', spelling)}", [text]).fetchall()
     assert digest == record.digest(text, spelling)

@@ -3,7 +3,7 @@ import time
 import duckdb
 import pytest
 
-from dbt_weir.features.replay.leftovers import find_leftovers, remove, traceable
+from dbt_weir.state.replay_leftovers import find_leftovers, remove, traceable
 from dbt_weir.state.work_folder import work_folder
 from replaying import PlainSession
 

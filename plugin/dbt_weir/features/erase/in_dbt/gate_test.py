@@ -8,9 +8,8 @@ from dbt_weir.analysis.subjects import holding
 from dbt_weir.bridge.evidence_collector import EvidenceCollector
 from dbt_weir.bridge.run_connections import ThreadConnection, committed
 from dbt_weir.errors import InputError
-from dbt_weir.features.erase.in_dbt.suppression import target_ledger
-from dbt_weir.features.erase.suppression_list import Finder, applies_record, erased_subjects
 from dbt_weir.project.model import Erasure, Node
+from dbt_weir.state.erasures.suppression_list import Finder, applies_record, erased_subjects, erasure_store
 from dbt_weir.state.releases.records import STAYS_ERASED, TestResult, Verdict
 from dbt_weir.warehouses.connection import QueryError
 from dbt_weir.warehouses.erasing import erasing_for
@@ -25,7 +24,7 @@ class Erased:
 
     def __init__(self, survey: EvidenceCollector) -> None:
         self._survey, self._trouble = survey, ""
-        self._engine, self._ledger = erasing_for(survey.adapter.type()), target_ledger(survey.config)
+        self._engine, self._ledger = erasing_for(survey.adapter.type()), erasure_store(survey.config.credentials)
         try:
             self._subjects = committed(survey.adapter, partial(erased_subjects, ledger=self._ledger))
         except (QueryError, InputError) as error:

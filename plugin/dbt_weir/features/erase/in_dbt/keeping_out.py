@@ -11,15 +11,14 @@ from dbt_weir.bridge.evidence_collector import EvidenceCollector
 from dbt_weir.bridge.messages import WeirError, say
 from dbt_weir.bridge.policy import project_policy
 from dbt_weir.errors import InputError
-from dbt_weir.features.erase.in_dbt.suppression import target_ledger
 from dbt_weir.features.erase.keeping_out import Filters
 from dbt_weir.features.erase.row_owners import keys_of, staging_models
-from dbt_weir.features.erase.suppression_list import Finder, erased_subjects
 from dbt_weir.features.erase.treatment import DECLARE_OWNER
 from dbt_weir.project.graph import reach
 from dbt_weir.project.model import Erasure, Node, Project
 from dbt_weir.reports.terminal import safe, some
 from dbt_weir.sql.parse import UnreadableError
+from dbt_weir.state.erasures.suppression_list import Finder, erased_subjects, erasure_store
 from dbt_weir.warehouses.connection import QueryError
 from dbt_weir.warehouses.erasing import can_erase, erasing_for
 from dbt_weir.warehouses.quoting import quoted
@@ -43,7 +42,7 @@ class KeepingOut:
 
     def __init__(self, config: Any, manifest: Any, selected: Collection[str]) -> None:
         self._manifest, self._adapter = manifest, get_adapter(config)
-        self._engine, ledger = erasing_for(self._adapter.type()), target_ledger(config)
+        self._engine, ledger = erasing_for(self._adapter.type()), erasure_store(config.credentials)
         self._filters: Filters | None = None
         self._keyed: set[str] = set()
         self._trouble = ""

@@ -14,8 +14,8 @@ from dbt_weir.bridge.policy import project_policy
 from dbt_weir.bridge.runner import Runner, fresh_copy
 from dbt_weir.bridge.session import OwnConnection
 from dbt_weir.errors import InputError
-from dbt_weir.features.erase.in_dbt.suppression import target_ledger
 from dbt_weir.features.erase.places import Extras, StoredTest
+from dbt_weir.state.erasures.suppression_list import erasure_store
 
 # Each is said outright, since the environment may say otherwise.
 _FLAGS = ("--no-defer", "--no-fail-fast")
@@ -38,7 +38,7 @@ class DbtSite:
         dbt.connection.open()
         self._dbt = dbt
         self.connection = Unlogged(dbt.connection)
-        self.ledger = target_ledger(dbt.config)
+        self.ledger = erasure_store(dbt.config.credentials)
         self.target: str = dbt.config.target_name
         self.has_opted_in = has_opted_in(dbt.config)
         self.facts = self._analysed()

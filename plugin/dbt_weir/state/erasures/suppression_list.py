@@ -8,6 +8,7 @@ import secrets
 from collections.abc import Iterable, Mapping, Sequence
 from enum import Enum
 from hashlib import sha256
+from typing import Protocol
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -46,9 +47,17 @@ class Entry(Struct, frozen=True):
     spelling: Spelling
 
 
-def ledger_of(adapter: str, database: str, schema: str) -> Store:
-    """`database` and `schema` are the target's."""
-    return Store(adapter, quoted(database), quoted(schema + SUFFIX))
+class Credentials(Protocol):
+    """The part of a dbt target's credentials that says where it builds."""
+
+    type: str
+    database: str | None
+    schema: str
+
+
+def erasure_store(target: Credentials) -> Store:
+    """Return the schema in which a target keeps its suppression list and its receipts."""
+    return Store(target.type, quoted(target.database or ""), quoted(target.schema + SUFFIX))
 
 
 def applies_record(node: Node) -> bool:

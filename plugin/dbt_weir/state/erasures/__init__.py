@@ -1,0 +1,1 @@
+"""What erasures store in the warehouse: the list of erased people, and a receipt for each run."""
