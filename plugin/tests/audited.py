@@ -5,7 +5,7 @@ from datetime import date, datetime, timedelta, timezone
 from dbt_weir.analysis.facts import Facts
 from dbt_weir.checks.audit import run_audit
 from dbt_weir.checks.rule import FAIL, RULES, Rule
-from dbt_weir.project.model import Code, Cost, Kind, Node, Project
+from dbt_weir.project.model import Budgets, Code, Cost, Kind, Node, Project
 from dbt_weir.project.policy import Policy, Waiver
 from dbt_weir.warehouses.connection import Accuracy, Estimate
 
@@ -15,6 +15,8 @@ TODAY = date(2030, 6, 15)
 def node(name="orders", kind=Kind.MODEL, **fields):
     defaults = {"path": f"models/{name}.sql", "materialized": "table", "code": Code("select 1 as id")}
     defaults = defaults if kind in (Kind.MODEL, Kind.SNAPSHOT) else {}
+    if budgets := {key: fields.pop(key) for key in Budgets.__struct_fields__ if key in fields}:
+        fields["budgets"] = Budgets(**budgets)
     return Node(id=f"{kind.value}.shop.{name}", kind=kind, name=name, **{"package": "shop", **defaults, **fields})
 
 

@@ -183,7 +183,9 @@ class Facts:
     @cached_property
     def has_subjects(self) -> bool:
         """Whether the project has begun to declare how people are erased."""
-        return any(node.erasure or any(column.subject for column in node.columns) for node in self._nodes.values())
+        return any(
+            node.privacy.erasure or any(column.subject for column in node.columns) for node in self._nodes.values()
+        )
 
     @cached_property
     def has_sizes(self) -> bool:
@@ -228,7 +230,7 @@ class Facts:
         """Whether another node stands for its table, with all that is declared on this one."""
         if node.kind is not Kind.SOURCE or not self.readings.of(node.id).built_by:
             return self.is_read_by_a_source(node)
-        return not (node.erasure or any(column.pii or column.subject for column in node.columns))
+        return not (node.privacy.erasure or any(column.pii or column.subject for column in node.columns))
 
     def builders_above(self, node_id: str) -> set[str]:
         """The models that build the tables of the sources above a node. dbt's graph does not lead to them."""
@@ -309,7 +311,7 @@ class Facts:
 
 
 def _job(node: Node, sql: str, inputs: Iterable[Table]) -> Job:
-    return Job(sql, tuple(inputs), node.id, "\n".join(filter(None, (node.sql_header, *node.pre_hooks))))
+    return Job(sql, tuple(inputs), node.id, "\n".join(filter(None, (node.hooks.sql_header, *node.hooks.pre))))
 
 
 def _levels(nodes: Iterable[Node]) -> list[list[Node]]:

@@ -68,7 +68,7 @@ def origins(facts: Facts, at: Spot) -> Mapping[str, Form]:
 
 def own_limit(facts: Facts, node: Node) -> Limit | None:
     twin = facts.twin(node)
-    text = node.retention or (twin and twin.retention)
+    text = node.privacy.retention or (twin and twin.privacy.retention)
     if not text:
         return None
     days = in_days(text)
@@ -77,7 +77,7 @@ def own_limit(facts: Facts, node: Node) -> Limit | None:
 
 def keeps_old_rows(node: Node) -> bool:
     """Whether a row can outlast its parent's. A rebuilt table, and a test's failures, are replaced by each run."""
-    return bool(node.incremental or node.snapshot or node.keep_releases) or node.materialized == "external"
+    return bool(node.incremental or node.snapshot or node.monitoring.keep_releases) or node.materialized == "external"
 
 
 def _feeds(facts: Facts, node: Node, reading: NodeColumns) -> dict[str, frozenset[Spot]]:
@@ -190,7 +190,7 @@ def exposures_reached(facts: Facts) -> Mapping[Spot, list[Exposure]]:
 def failure_tables(model: Model) -> Iterator[Model]:
     """The tables in which its tests store their failing rows, each seen as a model."""
     facts, tested = model.facts, model.node
-    for test in tested.stored_failures:
+    for test in tested.privacy.stored_failures:
         parents = tuple(parent for parent in test.parents if parent in facts.project.nodes)
         if not any(facts.marks.of(parent) or facts.model(parent).risky_gap for parent in parents):
             continue

@@ -37,7 +37,7 @@ class TrainingSet:
         self._facts, self._node = facts, node
         self._graph = StageGraph(facts)
         self._stage, self._value = self._graph.stage, self._graph.value
-        self._labels = {name: self._named(node, name) for name in node.ml_label}
+        self._labels = {name: self._named(node, name) for name in node.ml.label}
         self._behind_labels = [self._reach(spot) for spot in self._labels.values()]
         self._label_stages = {stage for label in self._behind_labels for stage in label.stages}
         self._marked = dict(self._marks())

@@ -17,7 +17,7 @@ _BEFORE_THE_TARGET = r"""\b(?:update|only|into|overwrite|merge|copy|(?:create|re
 
 def fills_of(node: Node, shape: Shape, dialect: str) -> list[Fill]:
     """Return what its hooks put in its table. A pre-hook's rows last only where a run keeps the table."""
-    hooks = (*(node.pre_hooks if node.incremental or node.snapshot else ()), *node.post_hooks)
+    hooks = (*(node.hooks.pre if node.incremental or node.snapshot else ()), *node.hooks.post)
     if not hooks or not node.relations:
         return []
     relation = node.relations[0]

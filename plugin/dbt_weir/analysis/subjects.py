@@ -79,8 +79,15 @@ def find_table(facts: Facts, name: str) -> Node | None:
 def _find(facts: Facts, node: Node) -> Holding:
     if twin := facts.twin(node):
         # A source that reads a seed is the same table.
-        erasure, key_table = node.erasure or twin.erasure, node.key_table or twin.key_table
-        node = replace(node, columns=(*twin.columns, *node.columns), erasure=erasure, key_table=key_table)
+        erasure, key_table = (
+            node.privacy.erasure or twin.privacy.erasure,
+            node.privacy.key_table or twin.privacy.key_table,
+        )
+        node = replace(
+            node,
+            columns=(*twin.columns, *node.columns),
+            privacy=replace(node.privacy, erasure=erasure, key_table=key_table),
+        )
     reading = facts.readings.of(node.id)
     parents = {parent: holding(facts, parent) for parent in reading.inputs(node) if parent != node.id}
     columns, givers = _inherit(facts, node, reading, parents)
@@ -238,8 +245,8 @@ def _with_strategy(
     """Where parents disagree the table is pseudonymised, which leaves no personal value and loses no row."""
     is_key_table = node.id in facts.once(_key_tables)
     sees_keys = frozenset([node.id] if is_key_table else ())
-    if own := node.erasure or (Erasure.DELETE if is_key_table else None):
-        table = find_table(facts, node.key_table) if node.key_table and own is Erasure.SHRED else None
+    if own := node.privacy.erasure or (Erasure.DELETE if is_key_table else None):
+        table = find_table(facts, node.privacy.key_table) if node.privacy.key_table and own is Erasure.SHRED else None
         found = replace(found, key_tables=(table.id,) if table else ())
         return replace(found, strategy=own, declared_on=(node.id,), sees_keys=sees_keys)
     found = replace(found, sees_keys=sees_keys.union(*(held.sees_keys for held in parents)))
@@ -259,5 +266,5 @@ def _with_strategy(
 
 
 def _key_tables(facts: Facts) -> frozenset[str]:
-    names = {node.key_table for node in facts.project.nodes.values() if node.key_table}
+    names = {node.privacy.key_table for node in facts.project.nodes.values() if node.privacy.key_table}
     return frozenset(table.id for name in names if (table := find_table(facts, name)))

@@ -98,7 +98,7 @@ class DryRuns:
         adapter = self._adapter
         merge = destination_of(node, adapter, self._branches.config_of(node.id), batch) if incremental else None
         is_bigquery = adapter.type() == "bigquery"
-        connection = BigQueryJobs(adapter, node.sql_header) if is_bigquery else AdapterConnection(adapter)
+        connection = BigQueryJobs(adapter, node.hooks.sql_header) if is_bigquery else AdapterConnection(adapter)
         size = self._dry_run(connection, sql, merge)
         if size.bytes is None or node.is_inlined or not (views := self._unconfirmed_views(node)):
             return size

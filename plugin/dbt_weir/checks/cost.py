@@ -37,12 +37,12 @@ def budgets(node: Node) -> list[Budget]:
     if not node.has_query or node.is_inlined:
         return []
     found = []
-    if node.scan_budget is not None:
-        found.append(Budget("scan_budget", "a run", node.scan_budget))
-    if node.daily_budget is not None:
-        found.append(Budget(DAILY, "a day", node.daily_budget))
-    if node.full_refresh_budget is not None and node.incremental:
-        found.append(Budget("full_refresh_budget", "a full refresh", node.full_refresh_budget))
+    if node.budgets.scan_budget is not None:
+        found.append(Budget("scan_budget", "a run", node.budgets.scan_budget))
+    if node.budgets.daily_budget is not None:
+        found.append(Budget(DAILY, "a day", node.budgets.daily_budget))
+    if node.budgets.full_refresh_budget is not None and node.incremental:
+        found.append(Budget("full_refresh_budget", "a full refresh", node.budgets.full_refresh_budget))
     return found
 
 
@@ -92,7 +92,7 @@ def in_the_period(node: Node, key: str, estimate: Estimate | None) -> int | None
     size = known_bytes(estimate)
     if size is None or key != DAILY:
         return size
-    return None if node.runs_per_day is None else round(size * node.runs_per_day)
+    return None if node.budgets.runs_per_day is None else round(size * node.budgets.runs_per_day)
 
 
 def _problem(key: str, message: str, fix: str, unverified: bool = False) -> Problem:

@@ -85,13 +85,13 @@ def _untagged(model: Model, finding: Finding) -> _Parts:
 
 def _retention(model: Model, finding: Finding) -> _Parts:
     own, most = (
-        in_days(node.retention or "") or 0 for node in (model.node, model.facts.model(finding.cause or "").node)
+        in_days(node.privacy.retention or "") or 0 for node in (model.node, model.facts.model(finding.cause or "").node)
     )
     return {**_personal(model), "days too long": round(max(0, min(own - most, _UNBOUNDED)))}
 
 
 def _egress(model: Model, finding: Finding) -> _Parts:
-    regions = {f"the region {region}": 1 for reader, region in model.node.exports if reader == finding.subject}
+    regions = {f"the region {region}": 1 for reader, region in model.node.privacy.exports if reader == finding.subject}
     return {**_personal(model), **regions}
 
 

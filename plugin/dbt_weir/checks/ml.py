@@ -24,7 +24,7 @@ def _homes(facts: Facts) -> dict[str, list[Exposure]]:
     nodes = facts.project.nodes
     homes: dict[str, list[Exposure]] = {}
     for exposure in facts.project.exposures:
-        if exposure.deployment or (exposure.is_ml and any(nodes[key].ml_label for key in exposure.parents)):
+        if exposure.deployment or (exposure.is_ml and any(nodes[key].ml.label for key in exposure.parents)):
             trained_on = [version.node for version in _in_use(exposure.deployment or Deployment())]
             candidates = (*trained_on, *exposure.parents, *nodes)
             home = next((key for key in candidates if key and nodes[key].governed), "")
@@ -53,7 +53,7 @@ def _is_trained_on(model: Model) -> bool:
 
 
 def _is_declared(model: Model) -> bool:
-    return bool(model.node.ml_label or model.node.ml_features)
+    return bool(model.node.ml.label or model.node.ml.features)
 
 
 def _is_training_set(model: Model) -> bool:
@@ -66,7 +66,7 @@ def _trained_here(model: Model) -> list[TrainedVersion]:
 
 
 def _features(model: Model) -> list[str]:
-    names = (*model.node.ml_features, *(name for version in _trained_here(model) for name, _ in version.features))
+    names = (*model.node.ml.features, *(name for version in _trained_here(model) for name, _ in version.features))
     spellings: dict[str, str] = {}
     return list(dict.fromkeys(spellings.setdefault(name.lower(), name) for name in names))
 
@@ -83,8 +83,8 @@ def features_do_not_leak(model: Model) -> Iterator[Problem]:
     from dbt_weir.analysis.leakage import TrainingSet
 
     node, features = model.node, _features(model)
-    if not (features and node.ml_label) and (_trained_here(model) or _is_declared(model)):
-        key = "ml_features" if node.ml_label else "ml_label"
+    if not (features and node.ml.label) and (_trained_here(model) or _is_declared(model)):
+        key = "ml_features" if node.ml.label else "ml_label"
         message = f"could not be checked for leakage of the label: it has no `{key}`"
         yield Problem(message, f"name the columns in `meta.{key}`", unverified=True, severity=WARN, in_yaml=True)
     training_set = TrainingSet(model.facts, node)
@@ -140,8 +140,8 @@ def declared_columns_exist(model: Model) -> Iterator[Problem]:
     A misspelt name would leave the real column unchecked. One of the two keys alone, on a model that no ML model is
     trained on, may be another tool's, and only warns.
     """
-    severity = None if (model.node.ml_label and model.node.ml_features) or _trained_here(model) else WARN
-    for key, names in (("ml_label", model.node.ml_label), ("ml_features", model.node.ml_features)):
+    severity = None if (model.node.ml.label and model.node.ml.features) or _trained_here(model) else WARN
+    for key, names in (("ml_label", model.node.ml.label), ("ml_features", model.node.ml.features)):
         for name in (name for name in names if not model.reading.has(name)):
             if rest := model.reading.shape.unlisted:
                 message = f"is in `{key}`, but could not be looked for: {rest.reason}"

@@ -94,7 +94,7 @@ def _judged(model: Model, scan: Scan, lack: str, fix: str, detail: str = "") -> 
 
 
 def _unless_budgeted(model: Model, problem: Problem) -> Iterator[Problem]:
-    budget = model.node.scan_budget
+    budget = model.node.budgets.scan_budget
     estimate = None if budget is None else estimate_of(model)
     if budget is None:
         yield problem

@@ -157,7 +157,7 @@ def _missing_keys(copy: Model, test: str | None) -> Iterator[Problem]:
             )
 
 
-@rule("pii/no-key-table", default=FAIL, applies=lambda model: model.node.erasure is Erasure.SHRED)
+@rule("pii/no-key-table", default=FAIL, applies=lambda model: model.node.privacy.erasure is Erasure.SHRED)
 def shredding_has_a_key_table(model: Model) -> Iterator[Problem]:
     """A table that says `erasure: shred` must name a table in which a person's key can be found and destroyed.
 
@@ -165,7 +165,7 @@ def shredding_has_a_key_table(model: Model) -> Iterator[Problem]:
     """
     from dbt_weir.analysis.subjects import find_table, holding
 
-    name, facts = model.node.key_table, model.facts
+    name, facts = model.node.privacy.key_table, model.facts
     fix = "set `key_table` to the source or model that stores one key for each person"
     table = find_table(facts, name) if name else None
     if table is None:
@@ -223,8 +223,8 @@ def _deliveries(model: Model) -> Iterator[tuple[str, tuple[str, ...], list["Pers
             yield f"the exposure {exposure.name}", allowed, received(exposure, model)
         if exposure.region and (allowed := _regional_limit(model, exposure.region)) is not None:
             yield f"{exposure.region} through the exposure {exposure.name}", allowed, received(exposure, model)
-    if node.export_region and (allowed := _regional_limit(model, node.export_region)) is not None:
-        yield node.export_region, allowed, list(model.personal)
+    if node.privacy.export_region and (allowed := _regional_limit(model, node.privacy.export_region)) is not None:
+        yield node.privacy.export_region, allowed, list(model.personal)
 
 
 def _regional_limit(model: Model, region: str) -> tuple[str, ...] | None:
@@ -240,7 +240,7 @@ def _limit(limits: Mapping[str, tuple[str, ...]], name: str) -> tuple[str, ...] 
 
 
 def _has_retention(facts: Facts) -> bool:
-    return facts.has_personal_data and any(node.retention for node in facts.project.nodes.values())
+    return facts.has_personal_data and any(node.privacy.retention for node in facts.project.nodes.values())
 
 
 @rule("pii/outlives-retention", default=FAIL, applies=lambda model: model.facts.once(_has_retention))
@@ -276,12 +276,14 @@ def _outliving(model: Model, limit: "Limit", personal: "Personal") -> Iterator[P
     fix = f"expire its rows as soon, say so with `retention: {limit.text}`, and test that with `weir_retention`"
     if most == float("inf"):
         return
-    if node.retention is None:
+    if node.privacy.retention is None:
         if keeps_old_rows(node):
             yield problem(f"{holds}, and has no retention of its own", fix)
-    elif most is None or (days := in_days(node.retention)) is None:
-        if fold(node.retention) != fold(limit.text):
-            yield problem(f"{holds}, which cannot be compared with its own {node.retention}", _LENGTHS, unverified=True)
+    elif most is None or (days := in_days(node.privacy.retention)) is None:
+        if fold(node.privacy.retention) != fold(limit.text):
+            yield problem(
+                f"{holds}, which cannot be compared with its own {node.privacy.retention}", _LENGTHS, unverified=True
+            )
     elif days > most:
-        kept = "forever" if days == float("inf") else f"for {node.retention}"
+        kept = "forever" if days == float("inf") else f"for {node.privacy.retention}"
         yield problem(f"{holds}, and keeps it {kept}", fix, is_broken=True)

@@ -146,7 +146,7 @@ def append_skips_what_is_there(model: Model) -> Iterator[Problem]:
 
 def _unguarded(model: Model) -> Iterator[Problem]:
     node, query = model.node, model.reading.ordinary
-    if any(_clears_its_table(hook, node) for hook in node.pre_hooks) or (query and query.guard is Guard.SOUND):
+    if any(_clears_its_table(hook, node) for hook in node.hooks.pre) or (query and query.guard is Guard.SOUND):
         return
     fix = "select only rows after `(select max(...) from {{ this }})`, or merge on a unique_key"
     if query is None:
@@ -154,7 +154,7 @@ def _unguarded(model: Model) -> Iterator[Problem]:
         yield Problem(
             f"appends, and its guard could not be checked: {why}", SAVE_BOTH_BRANCHES, unverified=True, severity=WARN
         )
-    elif any(_CALLS_A_MACRO.search(hook) for hook in node.pre_hooks):
+    elif any(_CALLS_A_MACRO.search(hook) for hook in node.hooks.pre):
         message = "appends after a pre-hook's macro, which may or may not delete the rows that it has"
         yield Problem(message, fix, unverified=True, severity=WARN, near=("pre_hook",))
     elif query.guard is Guard.OVERLAPS:

@@ -19,7 +19,7 @@ _CALENDAR = re.compile(r"calendar|spine|(^|_)(dates?|days|weeks|months|years|hou
 
 
 def grows_for_ever(node: Node) -> bool:
-    return bool(node.incremental or node.snapshot) and node.retention is None
+    return bool(node.incremental or node.snapshot) and node.privacy.retention is None
 
 
 def _needs_retention(model: Model) -> bool:
@@ -43,7 +43,7 @@ def growing_table_has_retention(model: Model) -> Iterator[Problem]:
     )
 
 
-@rule("cost/egress", default=WARN, applies=lambda model: bool(model.node.exports))
+@rule("cost/egress", default=WARN, applies=lambda model: bool(model.node.privacy.exports))
 def data_stays_in_its_region(model: Model) -> Iterator[Problem]:
     """Data should not leave the warehouse's region unnoticed.
 
@@ -58,11 +58,9 @@ def data_stays_in_its_region(model: Model) -> Iterator[Problem]:
         cost = "the catalog has no size for it, so the cost is unknown"
     else:
         cost = f"a full copy is {priced(node.stored_bytes, policy.egress_price)}"
-        if node.runs_per_day is not None:
-            cost += (
-                f", and one for each run is {priced(node.stored_bytes * node.runs_per_day, policy.egress_price)} a day"
-            )
-    for reader, region in node.exports:
+        if node.budgets.runs_per_day is not None:
+            cost += f", and one for each run is {priced(node.stored_bytes * node.budgets.runs_per_day, policy.egress_price)} a day"
+    for reader, region in node.privacy.exports:
         fix = f"read it in {policy.region}, export fewer rows or columns, or accept the cost with a waiver"
         yield Problem(f"leaves {policy.region} for {region}, to {reader}: {cost}", fix, subject=reader, in_yaml=True)
 

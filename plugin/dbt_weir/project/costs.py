@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from dbt_weir.errors import InputError
 from dbt_weir.project import values
 from dbt_weir.project.artifacts import CatalogName, CatalogTable, RawNode
-from dbt_weir.project.model import Exposure, Kind, Mistake, Node
+from dbt_weir.project.model import Budgets, Exposure, Kind, Mistake, Node
 from dbt_weir.project.money import Money, in_bytes
-from dbt_weir.project.policy import Policy
+from dbt_weir.project.policy import Policy, Total
 from dbt_weir.project.policy_file import PolicyFile
 
 # The statistic that holds a table's size, and its unit: on BigQuery, on Snowflake, Spark and Databricks, on Redshift.
@@ -68,44 +68,40 @@ class CostDeclarations:
             for parent in exposure.parents if exposure.region else ():
                 self._regions[parent].append((f"the exposure {exposure.name}", exposure.region or ""))
 
-    def fields(
-        self, node: Node, raw: RawNode, found: Mapping[str, Any], governed: bool, owner: str | None
-    ) -> tuple[dict[str, Any], tuple[Mistake, ...]]:
-        """The node's fields about cost, from what its `meta` was `found` to say and from weir.yml's defaults."""
-        stores = governed and node.has_query and not node.is_inlined
-        defaults = self._file.budgets if stores and node.kind is Kind.MODEL else {}
-        fields: dict[str, Any] = {}
+    def budgets(self, node: Node, found: Mapping[str, Any], governed: bool) -> tuple[Budgets, tuple[Mistake, ...]]:
+        """The node's budgets in bytes, from what its `meta` was `found` to say and from weir.yml's defaults."""
+        defaults = self._file.budgets if governed and node.kind is Kind.MODEL and not node.is_inlined else {}
+        sizes: dict[str, int | None] = {}
         mistakes = []
         for key in ("scan_budget", "full_refresh_budget", "daily_budget"):
             budget: int | Money | None = found.get(key)
             if budget is None:
-                fields[key] = defaults.get(key) if node.incremental or key != "full_refresh_budget" else None
+                sizes[key] = defaults.get(key) if node.incremental or key != "full_refresh_budget" else None
                 continue
             try:
-                fields[key] = in_bytes(budget, self._policy.scan_price)
+                sizes[key] = in_bytes(budget, self._policy.scan_price)
             except ValueError as error:
                 mistakes.append(Mistake(f"sets `{key}` to {budget}, which {error}", _SEE_THE_PRICE))
-        if stores and self._policy.totals:
-            owners = _names(owner)
-            fields["totals"] = tuple(t for t in self._policy.totals if t.owner is None or t.owner.lower() in owners)
-        fields["runs_per_day"] = found.get("runs_per_day", self._file.runs_per_day)
-        fields["retention"] = found.get("retention") or next(filter(raw.setting, self._expiries), None)
-        places = self._regions.get(node.id, [])
-        if "export_region" in found:
-            places = [*places, ("its own location", found["export_region"])]
-        if places:
-            home = values.fold(self._policy.region or "")
-            fields["exports"] = tuple(place for place in places if values.fold(place[1]) != home)
-        return fields, tuple(mistakes)
+        return Budgets(runs_per_day=found.get("runs_per_day", self._file.runs_per_day), **sizes), tuple(mistakes)
 
-    def weighed(self, mistakes: tuple[Mistake, ...], fields: Mapping[str, Any]) -> tuple[Mistake, ...]:
+    def totals(self, node: Node, owner: str | None) -> tuple[Total, ...]:
+        if not self._policy.totals or not node.has_query or node.is_inlined:
+            return ()
+        return tuple(t for t in self._policy.totals if t.owner is None or t.owner.lower() in _names(owner))
+
+    def retention(self, raw: RawNode, declared: str | None) -> str | None:
+        return declared or next(filter(raw.setting, self._expiries), None)
+
+    def exports(self, node: Node, own_region: str | None) -> tuple[tuple[str, str], ...]:
+        places = [*self._regions.get(node.id, ()), *([("its own location", own_region)] if own_region else ())]
+        return tuple(place for place in places if values.fold(place[1]) != values.fold(self._policy.region or ""))
+
+    def weighed(self, mistakes: tuple[Mistake, ...], budgets: Budgets, totals: Sequence[Total]) -> tuple[Mistake, ...]:
         """Other tools use these keys too, so a value that is not ours only warns, unless a budget or price needs it."""
         if not mistakes:
             return mistakes
         policy = self._policy
-        is_daily = fields.get("daily_budget") is not None or any(
-            total.key == "daily_budget" for total in fields.get("totals", ())
-        )
+        is_daily = budgets.daily_budget is not None or any(total.key == "daily_budget" for total in totals)
         needed = {
             "runs_per_day": is_daily or policy.scan_price or policy.egress_price,
             "export_region": policy.egress_price or policy.allowed_by_region,

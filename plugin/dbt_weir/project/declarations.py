@@ -13,7 +13,18 @@ from dbt_weir.project.columns import constrained_not_null, read_columns, tested_
 from dbt_weir.project.costs import CostDeclarations, stored_bytes
 from dbt_weir.project.failures import stored_failures
 from dbt_weir.project.meta import MODEL_KEYS, SOURCE_KEYS, Declared, Key, meta_of, read_meta
-from dbt_weir.project.model import Compatibility, Exposure, ExtraColumns, Kind, Mistake, Node, PartitionKey
+from dbt_weir.project.model import (
+    Compatibility,
+    Exposure,
+    ExtraColumns,
+    Kind,
+    Mistake,
+    Monitoring,
+    Node,
+    PartitionKey,
+    Privacy,
+    TrainingColumns,
+)
 from dbt_weir.project.policy_file import Declaration, PolicyFile, Selection
 from dbt_weir.project.row_keys import generic_tests, row_keys
 from dbt_weir.project.selectors import Selector
@@ -78,7 +89,8 @@ class Declarations:
         partition_by, mistakes = self._partitioning(node, raw, table, found.get("partition_by", ()))
         governed = self._file.govern_packages or not node.installed
         owner = self._owner(node, meta, found)
-        costs, cost_mistakes = self._costs.fields(node, raw, found, governed, owner)
+        budgets, cost_mistakes = self._costs.budgets(node, found, governed)
+        totals = self._costs.totals(node, owner) if governed else ()
         folders = _folders(node)
         published = self._published(node, folders)
         layers = self._file.policy.layers
@@ -97,31 +109,33 @@ class Declarations:
             ),
             published=published,
             gated=self._is_gated(node, by_default=governed and published is not None),
-            keep_releases=found.get("keep_releases", 0),
-            stall_after=found.get("stall_after"),
-            signal_scan=found.get("signal_scan"),
+            monitoring=Monitoring(found.get("keep_releases", 0), found.get("stall_after"), found.get("signal_scan")),
             layer=next((layers.index(folder) for folder in reversed(folders) if folder in layers), None),
             compatibility=found.get("compatibility", Compatibility.BACKWARD),
             retired=found.get("retired"),
             pin_schema=pinned,
             topic=read_topic(raw, found) if found.get("kafka_topic") else None,
             extra_columns=found.get("extra_columns", ExtraColumns.WARN),
-            export_region=found.get("export_region"),
-            erasure=found.get("erasure"),
-            key_table=found.get("key_table"),
-            stored_failures=tuple(self._failures.get(node.id, ())),
+            privacy=Privacy(
+                retention=self._costs.retention(raw, found.get("retention")),
+                export_region=found.get("export_region"),
+                erasure=found.get("erasure"),
+                key_table=found.get("key_table"),
+                stored_failures=tuple(self._failures.get(node.id, ())),
+                exports=self._costs.exports(node, found.get("export_region")),
+            ),
             owner=owner,
             grain=found.get("grain", ()),
             row_keys=row_keys(node.id, raw, self._key_tests.get(node.id, [])),
-            ml_label=found.get("ml_label", ()),
-            ml_features=found.get("ml_features", ()),
+            ml=TrainingColumns(found.get("ml_label", ()), found.get("ml_features", ())),
             audit_columns=found.get("audit_columns", ()),
             taxonomy=_taxonomy(node, meta, found) if "event_taxonomy" in found else None,
             stored_bytes=stored_bytes(table, node.relations),
             movable_tests=self._movable.get(node.id, ()),
             waivers=said.waivers + remarks.waivers,
-            mistakes=self._costs.weighed(said.mistakes, costs) + remarks.mistakes + mistakes + cost_mistakes,
-            **costs,
+            mistakes=self._costs.weighed(said.mistakes, budgets, totals) + remarks.mistakes + mistakes + cost_mistakes,
+            budgets=budgets,
+            totals=totals,
         )
 
     def owner_of_disabled(self, node: Node, raw: RawNode) -> str | None:

@@ -204,6 +204,54 @@ class StoredFailures(Struct, frozen=True):
     selected: str | None = None
 
 
+class Hooks(Struct, frozen=True, gc=False):
+    """The SQL that dbt runs around a model's query, as it is written, with its Jinja."""
+
+    # Runs before the query, in the same script.
+    sql_header: str | None = None
+    pre: tuple[str, ...] = ()
+    post: tuple[str, ...] = ()
+
+
+class Budgets(Struct, frozen=True, gc=False):
+    """The most bytes that a model may scan, from its `meta` or from the defaults in weir.yml."""
+
+    scan_budget: int | None = None
+    full_refresh_budget: int | None = None
+    daily_budget: int | None = None
+    runs_per_day: float | None = None
+
+
+class Privacy(Struct, frozen=True, gc=False):
+    """How long a table keeps its rows, how a person is erased from it, and where its data is copied."""
+
+    retention: str | None = None
+    # As declared on this table. analysis/subjects.py works out what it inherits.
+    erasure: Erasure | None = None
+    key_table: str | None = None
+    stored_failures: tuple[StoredFailures, ...] = ()
+    # The region to which the model itself is written, if it declares one.
+    export_region: str | None = None
+    # Each reader that takes its data out of the warehouse's region, with the region that it goes to.
+    exports: tuple[tuple[str, str], ...] = ()
+
+
+class Monitoring(Struct, frozen=True, gc=False):
+    """What weir keeps and measures after each run of a model."""
+
+    keep_releases: int = 0
+    stall_after: timedelta | None = None
+    # None leaves it to the engine's default.
+    signal_scan: SignalScan | None = None
+
+
+class TrainingColumns(Struct, frozen=True, gc=False):
+    """The columns that make a model a training set."""
+
+    label: tuple[str, ...] = ()
+    features: tuple[str, ...] = ()
+
+
 class Node(Struct, frozen=True, kw_only=True):
     id: str
     kind: Kind
@@ -240,11 +288,7 @@ class Node(Struct, frozen=True, kw_only=True):
     incremental: Incremental | None = None
     snapshot: Snapshot | None = None
     event_time: str | None = None
-    # SQL that dbt runs before the query, in the same script.
-    sql_header: str | None = None
-    pre_hooks: tuple[str, ...] = ()
-    # As they are written, with their Jinja.
-    post_hooks: tuple[str, ...] = ()
+    hooks: Hooks = Hooks()
 
     columns: tuple[Column, ...] = ()
     observed: Observed | None = None
@@ -256,17 +300,13 @@ class Node(Struct, frozen=True, kw_only=True):
 
     # Why it is published ("is public", "is a mart", "feeds the exposure x"), or None.
     published: str | None = None
-    public: bool = False
     contract_enforced: bool = False
     compatibility: Compatibility = Compatibility.BACKWARD
     # Why it is retired, or "retired" where no reason is given. None for a model in service.
     retired: str | None = None
     # Whether the publication gate is for it. It applies only where weir enforces.
     gated: bool = False
-    keep_releases: int = 0
-    stall_after: timedelta | None = None
-    # None leaves it to the engine's default.
-    signal_scan: SignalScan | None = None
+    monitoring: Monitoring = Monitoring()
     # The index in the policy's layers, or None if it lies in none.
     layer: int | None = None
     pin_schema: bool = False
@@ -277,13 +317,8 @@ class Node(Struct, frozen=True, kw_only=True):
     row_keys: RowKeys = RowKeys()
     audit_columns: tuple[str, ...] = ()
     taxonomy: "Taxonomy | None" = None
-    # Of a training set.
-    ml_label: tuple[str, ...] = ()
-    ml_features: tuple[str, ...] = ()
-    scan_budget: int | None = None
-    full_refresh_budget: int | None = None
-    daily_budget: int | None = None
-    runs_per_day: float | None = None
+    ml: TrainingColumns = TrainingColumns()
+    budgets: Budgets = Budgets()
     # The shared budgets that it counts toward.
     totals: tuple[Total, ...] = ()
     cost: Cost | None = None
@@ -291,15 +326,7 @@ class Node(Struct, frozen=True, kw_only=True):
     history: tuple[Run, ...] = ()
     # Its table's size in catalog.json.
     stored_bytes: int | None = None
-    retention: str | None = None
-    # As declared on it. analysis/subjects.py has what it inherits.
-    erasure: Erasure | None = None
-    key_table: str | None = None
-    stored_failures: tuple[StoredFailures, ...] = ()
-    # Where it is itself written, if it says.
-    export_region: str | None = None
-    # What takes its data out of the warehouse's region, and to which region.
-    exports: tuple[tuple[str, str], ...] = ()
+    privacy: Privacy = Privacy()
     waivers: tuple[Waiver, ...] = ()
     mistakes: tuple[Mistake, ...] = ()
     # The settings and arguments of its tests that the manifest shows to come from a var or the environment.
@@ -315,14 +342,18 @@ class Node(Struct, frozen=True, kw_only=True):
         return name.lower() in (self.name.lower(), self.base_name.lower())
 
     @property
+    def public(self) -> bool:
+        return self.access == "public"
+
+    @property
     def has_query(self) -> bool:
         return self.kind in (Kind.MODEL, Kind.SNAPSHOT)
 
     @property
     def is_recorded(self) -> bool:
         """Whether its releases and signals are recorded, where weir enforces."""
-        is_watched = self.stall_after or self.signal_scan not in (None, SignalScan.NONE)
-        return bool(self.gated or self.keep_releases or is_watched)
+        is_watched = self.monitoring.stall_after or self.monitoring.signal_scan not in (None, SignalScan.NONE)
+        return bool(self.gated or self.monitoring.keep_releases or is_watched)
 
     @property
     def has_table(self) -> bool:

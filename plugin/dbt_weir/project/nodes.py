@@ -4,7 +4,14 @@ from collections.abc import Mapping
 
 from dbt_weir.project.artifacts import CatalogTable, RawNode
 from dbt_weir.project.branches import Templates
-from dbt_weir.project.model import Incremental, Kind, Node, Observed, Snapshot
+from dbt_weir.project.model import (
+    Hooks,
+    Incremental,
+    Kind,
+    Node,
+    Observed,
+    Snapshot,
+)
 from dbt_weir.project.values import strings
 from dbt_weir.warehouses.registry import engine_for
 from dbt_weir.warehouses.strategies import APPEND, MERGE, Config
@@ -55,11 +62,12 @@ def read_node(
         incremental=incremental,
         snapshot=_snapshot(raw) if kind is Kind.SNAPSHOT else None,
         event_time=_text(raw.setting("event_time")),
-        sql_header=_text(raw.setting("sql_header")),
-        pre_hooks=_hooks(raw.setting("pre-hook") or raw.setting("pre_hook")),
-        post_hooks=_hooks(raw.setting("post-hook") or raw.setting("post_hook")),
+        hooks=Hooks(
+            sql_header=_text(raw.setting("sql_header")),
+            pre=_hooks(raw.setting("pre-hook") or raw.setting("pre_hook")),
+            post=_hooks(raw.setting("post-hook") or raw.setting("post_hook")),
+        ),
         observed=_observed(table),
-        public=access == "public",
         contract_enforced=isinstance(contract, Mapping) and contract.get("enforced") is True,
     )
 

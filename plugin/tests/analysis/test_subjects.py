@@ -126,4 +126,4 @@ def test_weir_yml_declares_by_selector():
     facts = Facts(project(source("a", {"id": "int"}), policy=policy))
     found = holding(facts, "source.shop.raw.a")
     assert (found.keys("user"), found.strategy) == (("id",), Erasure.SHRED)
-    assert facts.project.nodes["source.shop.raw.a"].retention == "30 days"
+    assert facts.project.nodes["source.shop.raw.a"].privacy.retention == "30 days"

@@ -34,7 +34,7 @@ SCANNED = {"a": 6 * GB, "b": 7 * GB, "c": 20 * GB}
 )
 def test_money_becomes_bytes_at_the_price(price, budget):
     loaded = project(model("a", meta={"scan_budget": budget}), policy=f"cost: {{scan_price: {price}}}")
-    assert loaded.nodes["model.shop.a"].scan_budget == 10 * GB
+    assert loaded.nodes["model.shop.a"].budgets.scan_budget == 10 * GB
 
 
 @pytest.mark.parametrize(("policy", "cause"), [("", "no `cost.scan_price`"), (PRICED, "is in EUR")])

@@ -116,7 +116,7 @@ def test_a_seed_takes_its_column_types():
 def test_meta_is_read_at_both_levels_and_config_wins():
     top = {"meta": {"scan_budget": "1 GB", "grain": "a, b"}}
     node = first(model("m", fields=top, meta={"Scan-Budget": "2 GB", "audit_columns": ["loaded_at"]}))
-    assert (node.scan_budget, node.grain, node.audit_columns) == (2 * 10**9, ("a", "b"), ("loaded_at",))
+    assert (node.budgets.scan_budget, node.grain, node.audit_columns) == (2 * 10**9, ("a", "b"), ("loaded_at",))
 
 
 def test_a_source_table_inherits_its_sources_meta():

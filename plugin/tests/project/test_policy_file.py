@@ -62,7 +62,7 @@ def test_what_it_declares_reaches_the_nodes():
         ("phone", "personal", False),
     ]
     assert orders.waivers[0].until == date(2099, 1, 31)
-    budgets = [(node.scan_budget, node.full_refresh_budget) for node in (orders, facts, lookup, people)]
+    budgets = [(node.budgets.scan_budget, node.budgets.full_refresh_budget) for node in (orders, facts, lookup, people)]
     assert budgets == [(10**9, None), (10**10, 10**12), (None, None), (None, None)]
     assert (orders.published, facts.published) == ("is published by weir.yml", None)
     assert (orders.enforced, facts.enforced, facts.governed, lookup.layer) == (True, False, True, 0)
@@ -70,7 +70,7 @@ def test_what_it_declares_reaches_the_nodes():
 
 def test_a_package_is_not_governed_or_budgeted_by_default():
     facts = project(*NODES, policy="cost: {scan_budget: 1 GB}").nodes["model.vendor.facts"]
-    assert (facts.governed, facts.scan_budget, facts.path) == (
+    assert (facts.governed, facts.budgets.scan_budget, facts.path) == (
         False,
         None,
         "dbt_packages/vendor/models/marts/facts.sql",

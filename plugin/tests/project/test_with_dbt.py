@@ -148,7 +148,7 @@ def test_a_model(loaded):
     orders = loaded.nodes["model.shop.orders"]
     assert (orders.owner, orders.published, orders.yaml_path) == ("Finance team", "is public", "models/schema.yml")
     assert [(c.name, c.not_null, c.not_pii) for c in orders.columns] == [("id", True, True), ("late", False, False)]
-    assert (orders.waivers[0].until, orders.pre_hooks) == (date(2099, 1, 31), ("select 1",))
+    assert (orders.waivers[0].until, orders.hooks.pre) == (date(2099, 1, 31), ("select 1",))
     assert orders.code.ordinary is None
     assert "stg_orders" in orders.code.full_refresh
 

@@ -165,7 +165,7 @@ def _compare(
             least.append(Contents())
             continue
         try:
-            if node.scan_budget is not None and (step.bytes or 0) > node.scan_budget:
+            if node.budgets.scan_budget is not None and (step.bytes or 0) > node.budgets.scan_budget:
                 raise QueryError("it is over its scan_budget")
             rows = expiry.compare(partition)
             least.append(Contents(0 if has_backfilled_parent else rows))

@@ -40,7 +40,7 @@ class _Row(Struct, frozen=True):
 
     @property
     def daily(self) -> int | None:
-        size, runs = known_bytes(self.ordinary), self.node.runs_per_day
+        size, runs = known_bytes(self.ordinary), self.node.budgets.runs_per_day
         return None if size is None or runs is None else round(size * runs)
 
     @property
@@ -119,12 +119,12 @@ def _cells(row: _Row) -> tuple[str, ...]:
     return (
         node.name,
         _figure(row.ordinary, price),
-        _optional(node.scan_budget),
+        _optional(node.budgets.scan_budget),
         "-" if row.daily is None else sign + priced(row.daily, price),
         _figure(row.tests) if row.tests else "-",
         _optional(row.actual),
         _figure(row.full_refresh) if node.incremental else "-",
-        _optional(node.full_refresh_budget if node.incremental else None),
+        _optional(node.budgets.full_refresh_budget if node.incremental else None),
         "from the catalog" if not cost and (row.ordinary or row.full_refresh) else measured,
     )
 
@@ -215,19 +215,19 @@ def _model_json(row: _Row, price: Price | None) -> Json:
     return {
         "node": node.id,
         "bytes": ordinary and ordinary.bytes,
-        "budget_bytes": node.scan_budget,
+        "budget_bytes": node.budgets.scan_budget,
         "method": ordinary and ordinary.method,
         "accuracy": ordinary.accuracy if ordinary else "unknown",
         "note": (ordinary and ordinary.note) or None,
         "price": float(price.of(size).amount) if price and size is not None else None,
         "largest_scan": ordinary and ordinary.largest,
-        "runs_per_day": node.runs_per_day,
+        "runs_per_day": node.budgets.runs_per_day,
         "daily_bytes": row.daily,
-        "daily_budget_bytes": node.daily_budget,
+        "daily_budget_bytes": node.budgets.daily_budget,
         "test_bytes": known_bytes(row.tests),
         "test_accuracy": row.tests.accuracy if row.tests else "unknown",
         "full_refresh_bytes": full_refresh and full_refresh.bytes,
-        "full_refresh_budget_bytes": node.full_refresh_budget if node.incremental else None,
+        "full_refresh_budget_bytes": node.budgets.full_refresh_budget if node.incremental else None,
         "full_refresh_accuracy": full_refresh.accuracy if full_refresh else "unknown",
         "target": cost and cost.target,
         "measured_at": cost and cost.measured_at,

@@ -91,10 +91,20 @@ def held_to_base(audit: Audit, diff: Review, selected: Sequence[str] | None) -> 
 def _as_declared_in_base(sides: Sides, node: Node) -> Node:
     """The node with the waivers, budgets and personal-data tags that it had in the base."""
     pair = sides.pairs.get(node.id) or sides.replacements.get(node.id)
-    old = pair.old if pair else replace(node, waivers=(), columns=(), **default_budgets(sides, node))
-    budgets = {key: getattr(old, key) for key in BUDGETS if getattr(old, key) is not None}
+    old = (
+        pair.old
+        if pair
+        else replace(node, waivers=(), columns=(), budgets=replace(node.budgets, **default_budgets(sides, node)))
+    )
+    budgets = {key: getattr(old.budgets, key) for key in BUDGETS if getattr(old.budgets, key) is not None}
     columns = tuple(_tagged_as_before(sides, old, node))
-    return replace(node, waivers=old.waivers, audit_columns=old.audit_columns, columns=columns, **budgets)
+    return replace(
+        node,
+        waivers=old.waivers,
+        audit_columns=old.audit_columns,
+        columns=columns,
+        budgets=replace(node.budgets, **budgets),
+    )
 
 
 def _tagged_as_before(sides: Sides, old: Node, new: Node) -> Iterator[Column]:

@@ -118,7 +118,7 @@ def _metric(test: Test, field: Field, model: Model) -> Json | None:
 
 
 def _service_levels(node: Node, deprecated: date | None) -> Iterator[Json]:
-    days = in_days(node.retention or "")
+    days = in_days(node.privacy.retention or "")
     if days and math.isfinite(days):
         yield {"property": "retention", "value": math.ceil(days), "unit": "d"}
     if deprecated:

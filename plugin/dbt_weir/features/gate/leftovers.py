@@ -18,7 +18,11 @@ _NOTE = "its run ended while it was being taken back, and the next run finished 
 def unwanted_releases(node: Node, tables: Collection[str]) -> list[str]:
     """Return the kept copies of a model that no longer asks for any. A mistyped setting is no such request."""
     prefix = table_prefix("kept", node.id)
-    return [] if node.keep_releases or node.mistakes else [table for table in tables if table.startswith(prefix)]
+    return (
+        []
+        if node.monitoring.keep_releases or node.mistakes
+        else [table for table in tables if table.startswith(prefix)]
+    )
 
 
 def refill(connection: Writer, node: Node, adapter: str, place: Store) -> bool:

@@ -30,7 +30,7 @@ def _bar(size: int | None, limit: int | None, accuracy: str, price: Price | None
 def _own(model: Model) -> Iterator[Json]:
     node = model.node
     declared = [(budget.key, budget.run, budget.limit) for budget in budgets(node)]
-    ordinary = [] if node.scan_budget is not None else [("scan_budget", "a run", None)]
+    ordinary = [] if node.budgets.scan_budget is not None else [("scan_budget", "a run", None)]
     for key, run, limit in (*ordinary, *declared):
         estimate = estimate_of(model, rebuild=key == "full_refresh_budget")
         size = in_the_period(node, key, estimate)

@@ -100,9 +100,9 @@ def _late(
     if start <= date.min + _BILLED_REACH or not (node.incremental and window.column):
         return
     table, since = model.relation_name, date.min
-    if not (warehouse.reads_are_free or node.signal_scan is SignalScan.TABLE):
+    if not (warehouse.reads_are_free or node.monitoring.signal_scan is SignalScan.TABLE):
         since = (start - _BILLED_REACH).replace(day=1) if window.period == "month" else start - _BILLED_REACH
-    elif node.retention or node.pre_hooks or node.post_hooks:
+    elif node.privacy.retention or node.hooks.pre or node.hooks.post:
         # The oldest days may have been deleted on purpose.
         [(first,)] = connection.query(f"select cast(min({window.column}) as date) from {table}")
         since = date.fromisoformat(str(first or start)[:10])

@@ -35,7 +35,7 @@ def catching_up(survey: EvidenceCollector, runner: Any, model: Any) -> Iterator[
 
 def _first_undone_batch(survey: EvidenceCollector, model: Any) -> datetime | None:
     node = survey.project.nodes[model.unique_id]
-    if not node.keep_releases:
+    if not node.monitoring.keep_releases:
         return None
     read = partial(read_history, store=store_of(node, survey.project.adapter), model=node.id)
     try:

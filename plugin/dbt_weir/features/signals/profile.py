@@ -15,9 +15,9 @@ def why_not_scanned(node: Node, adapter: str) -> str:
     """Empty if the table may be read, at least in part."""
     if node.is_inlined:
         return "it is a view"
-    if node.signal_scan is SignalScan.NONE:
+    if node.monitoring.signal_scan is SignalScan.NONE:
         return "its `signal_scan` is `none`"
-    if node.signal_scan is None and not engine_for(adapter).reads_are_free:
+    if node.monitoring.signal_scan is None and not engine_for(adapter).reads_are_free:
         return "a scan may be billed here: allow it with `signal_scan: window` in its meta"
     return ""
 
@@ -35,7 +35,7 @@ def profile(
     """`since` is the start of the run's window, if it had one. `harmless` are the columns with no personal data."""
     clock = _time_column(node, columns)
     since = _first_day(node, adapter, clock, None if rebuilt else since)
-    may_read_all = rebuilt or node.signal_scan is SignalScan.TABLE or engine_for(adapter).reads_are_free
+    may_read_all = rebuilt or node.monitoring.signal_scan is SignalScan.TABLE or engine_for(adapter).reads_are_free
     if since is None and not may_read_all:
         return Profile(note="no window on a partition column bounds this run: `signal_scan: table` reads it whole")
 
@@ -68,7 +68,7 @@ def _time_column(node: Node, columns: Sequence[tuple[str, str]]) -> str | None:
 
 
 def _first_day(node: Node, adapter: str, clock: str | None, since: str | None) -> str | None:
-    if not since or not clock or node.signal_scan is SignalScan.TABLE:
+    if not since or not clock or node.monitoring.signal_scan is SignalScan.TABLE:
         return None
     prunes = clock.lower() in (key.column.lower() for key in node.partition_by if key.transform != "bucket")
     return str(date.fromisoformat(since[:10])) if prunes or engine_for(adapter).reads_are_free else None

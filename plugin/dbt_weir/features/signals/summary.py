@@ -100,7 +100,7 @@ def _judgements(
         cause = "it is retired" if node.retired else "no release of it is recorded"
         return tuple(Judgement(watch, Reading.NOT_JUDGED, cause) for watch in Watch)
     grows = bool(node.incremental or node.snapshot or published[-1].newest)
-    stall = judge_stall(published, now, node.stall_after, grows=grows)
+    stall = judge_stall(published, now, node.monitoring.stall_after, grows=grows)
     if node.is_inlined:
         return stall, *(Judgement(watch, Reading.NOT_JUDGED, "it is a view") for watch in (Watch.VOLUME, Watch.COST))
     return stall, judge_volume(published), judge_cost(_costs(node, published, records), published[-1].unusual)

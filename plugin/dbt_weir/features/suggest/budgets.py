@@ -57,8 +57,8 @@ def with_headroom(size: int, percent: int) -> str:
 def _missing(node: Node) -> list[str]:
     if node.kind is not Kind.MODEL or node.is_inlined or node.installed:
         return []
-    keys = ["scan_budget"] if node.scan_budget is None else []
-    keys += ["full_refresh_budget"] if node.incremental and node.full_refresh_budget is None else []
+    keys = ["scan_budget"] if node.budgets.scan_budget is None else []
+    keys += ["full_refresh_budget"] if node.incremental and node.budgets.full_refresh_budget is None else []
     # One that is there but cannot be read is reported by the audit.
     return [key for key in keys if key not in node.meta]
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from dbt_weir.features.signals.records import Measured, Profile
 from dbt_weir.features.signals.report import alert_lines
 from dbt_weir.features.signals.summary import summarise
-from dbt_weir.project.model import Incremental, Kind, Node, Run
+from dbt_weir.project.model import Incremental, Kind, Monitoring, Node, Run
 from dbt_weir.reports.terminal import plain
 from dbt_weir.state.releases.records import Outcome, Release, Window
 
@@ -204,11 +204,11 @@ def test_runs_that_bring_nothing_new_stall_unless_the_newest_time_moves():
 
 
 def test_a_declared_limit_needs_no_history():
-    pipeline = Pipeline(replace(SALES, stall_after=2 * HOUR))
+    pipeline = Pipeline(replace(SALES, monitoring=Monitoring(stall_after=2 * HOUR)))
     assert pipeline.alerts(2 * HOUR) == {}
     assert pipeline.alerts(3 * HOUR) == {"stall": "no release for 3 hours; `stall_after` is 2 hours"}
     assert "no new data for 3 hours" in pipeline.run(0, after=3 * HOUR).alerts()["stall"]
-    assert Pipeline(replace(TABLE, stall_after=2 * HOUR)).run(0, after=3 * HOUR).alerts() == {}
+    assert Pipeline(replace(TABLE, monitoring=Monitoring(stall_after=2 * HOUR))).run(0, after=3 * HOUR).alerts() == {}
 
 
 @pytest.mark.parametrize("action", ["rollback", "restate"])

@@ -18,14 +18,14 @@ BUDGETS = ("scan_budget", "daily_budget", "full_refresh_budget")
 _SCANS = (SignalScan.NONE, None, SignalScan.WINDOW, SignalScan.TABLE)
 # What a node can give up by editing its `meta`, as a number that falls or a set that shrinks.
 _DEMANDS: dict[str, Callable[[Node], Any]] = {
-    "keeps fewer releases": lambda node: node.keep_releases,
-    "may stall for longer": lambda node: -(node.stall_after or timedelta(days=10**6)),
-    "has a lower signal_scan": lambda node: _SCANS.index(node.signal_scan),
-    "lost a column of its ml_label": lambda node: {*map(str.lower, node.ml_label)},
-    "no longer lists its ml_features": lambda node: bool(node.ml_features),
+    "keeps fewer releases": lambda node: node.monitoring.keep_releases,
+    "may stall for longer": lambda node: -(node.monitoring.stall_after or timedelta(days=10**6)),
+    "has a lower signal_scan": lambda node: _SCANS.index(node.monitoring.signal_scan),
+    "lost a column of its ml_label": lambda node: {*map(str.lower, node.ml.label)},
+    "no longer lists its ml_features": lambda node: bool(node.ml.features),
     "no longer declares its Kafka topic": lambda node: bool(node.topic),
     "no longer promises exactly-once delivery": lambda node: bool(node.topic and node.topic.exactly_once),
-    "no longer declares its export_region": lambda node: bool(node.export_region),
+    "no longer declares its export_region": lambda node: bool(node.privacy.export_region),
 }
 
 
@@ -39,14 +39,19 @@ def policy_changes(sides: Sides, pair: Pair, removed: set[str]) -> Iterator[Chan
         if not demand(new) >= demand(old):
             identity = [message, sorted(demand(new)) if isinstance(demand(new), set) else demand(new)]
             yield of_policy(new.id, What.POLICY, message, True, identity=identity)
-    if old.retention != new.retention:
-        message = f"has a retention that went from {old.retention or 'none'} to {new.retention or 'none'}"
-        was, now = (in_days(node.retention or "") or math.inf for node in pair)
+    if old.privacy.retention != new.privacy.retention:
+        message = (
+            f"has a retention that went from {old.privacy.retention or 'none'} to {new.privacy.retention or 'none'}"
+        )
+        was, now = (in_days(node.privacy.retention or "") or math.inf for node in pair)
         yield Change(new.id, What.CONFIG, CONDITIONAL, message, loosens=now > was)
-    if (old.erasure, old.key_table) != (new.erasure, new.key_table):
-        before, after = (" in ".join(filter(None, (n.erasure and n.erasure.value, n.key_table))) for n in pair)
+    if (old.privacy.erasure, old.privacy.key_table) != (new.privacy.erasure, new.privacy.key_table):
+        before, after = (
+            " in ".join(filter(None, (n.privacy.erasure and n.privacy.erasure.value, n.privacy.key_table)))
+            for n in pair
+        )
         message = f"has an erasure strategy that went from {before or 'none'} to {after or 'none'}"
-        yield of_policy(new.id, What.PII_TAG, message, bool(old.erasure))
+        yield of_policy(new.id, What.PII_TAG, message, bool(old.privacy.erasure))
     if {*map(str.lower, new.audit_columns)} - {*map(str.lower, old.audit_columns)}:
         message = f"exempts more columns from the checks of re-runs: {', '.join(new.audit_columns)}"
         yield of_policy(new.id, What.WAIVER, message, True)
@@ -73,19 +78,23 @@ def _budgets(sides: Sides, pair: Pair) -> Iterator[Change]:
     old, new = pair
     defaults = sides.base.policy_file.budgets, sides.head.policy_file.budgets
     for key in BUDGETS:
-        before, after = getattr(old, key), getattr(new, key)
+        before, after = getattr(old.budgets, key), getattr(new.budgets, key)
         # Another default is one change to weir.yml, and not one to each model.
         if before != after and (before, after) != (defaults[0].get(key), defaults[1].get(key)):
             raised = after is None or (before is not None and after > before)
             sizes = ["none" if size is None else format_size(size) for size in (before, after)]
             message = f"has a {key} that went from {sizes[0]} to {sizes[1]}"
             yield of_policy(new.id, What.BUDGET, message, raised, identity=[key, before, after])
-    before, after = old.runs_per_day or 1, new.runs_per_day or 1
+    before, after = old.budgets.runs_per_day or 1, new.budgets.runs_per_day or 1
     is_default = (
-        old.runs_per_day == sides.base.policy_file.runs_per_day
-        and new.runs_per_day == sides.head.policy_file.runs_per_day
+        old.budgets.runs_per_day == sides.base.policy_file.runs_per_day
+        and new.budgets.runs_per_day == sides.head.policy_file.runs_per_day
     )
-    if after < before and not is_default and (old.daily_budget or any(t.key == "daily_budget" for t in old.totals)):
+    if (
+        after < before
+        and not is_default
+        and (old.budgets.daily_budget or any(t.key == "daily_budget" for t in old.totals))
+    ):
         yield of_policy(new.id, What.BUDGET, f"counts {after:g} runs a day toward its budget, not {before:g}", True)
     shared = {total.name for total in sides.head.project.policy.totals} - {total.name for total in new.totals}
     for total in old.totals if not new.is_inlined else ():

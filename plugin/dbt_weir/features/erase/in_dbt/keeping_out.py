@@ -134,7 +134,7 @@ def _at_or_below_shredded(project: Project) -> set[str]:
     """A shredded table keeps an erased id, and hands it on."""
     found: set[str] = set()
     for node in project.nodes.values():
-        if node.erasure is Erasure.SHRED or found.intersection(node.parents):
+        if node.privacy.erasure is Erasure.SHRED or found.intersection(node.parents):
             found.add(node.id)
     return found
 

@@ -98,7 +98,9 @@ class Archive:
 
     def prune(self, node: Node) -> None:
         def drop(connection: ThreadConnection, store: Store) -> None:
-            kept.prune(connection, store, history.read_history(connection, store, node.id), node.keep_releases)
+            kept.prune(
+                connection, store, history.read_history(connection, store, node.id), node.monitoring.keep_releases
+            )
 
         self.write(node, "older releases were not dropped", drop)
 

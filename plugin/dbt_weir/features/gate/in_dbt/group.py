@@ -263,7 +263,7 @@ class Group:
         for index, release in enumerate(releases):
             is_whole = result is not None and result.status == RunStatus.Success
             if release.outcome is Outcome.PUBLISHED or (release.outcome is Outcome.UNSETTLED and is_whole):
-                keep = release is releases[-1] and bool(node.keep_releases) and not node.is_inlined
+                keep = release is releases[-1] and bool(node.monitoring.keep_releases) and not node.is_inlined
                 releases[index] = self._shared.archive.publish(node, self._with_verdicts(release, change), keep=keep)
         self._drop_copy(change)
         try:

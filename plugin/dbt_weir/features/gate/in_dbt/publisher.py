@@ -319,7 +319,7 @@ class Publisher:
             release=replace(release, way=way, note=why, tests=tuple(others)),
             tests=[one.test for one in now],
             left_out={one.id: one.left_out for one in now},
-            keep=bool(node.keep_releases) and is_last and not node.is_inlined,
+            keep=bool(node.monitoring.keep_releases) and is_last and not node.is_inlined,
             only_try=self._tries is not None,
             stays_erased=stays_erased,
         )
