@@ -5,11 +5,11 @@ import tempfile
 from pathlib import Path
 
 from builders import exposure, model, not_null, source, write
-from dbt_weir.features.diff.base import load_base
-from dbt_weir.features.diff.changes.compare import compare
-from dbt_weir.features.diff.changes.sides import Sides
+from dbt_weir.features.diff.compare import compare
 from dbt_weir.features.diff.review import review
-from dbt_weir.features.diff.revision import Revision
+from dbt_weir.features.diff.states.base import load_base
+from dbt_weir.features.diff.states.revision import Revision
+from dbt_weir.features.diff.states.sides import Sides
 from dbt_weir.project.load import load
 
 ORDERS = source("orders", {"id": "integer", "code": "varchar", "amount": "integer", "tax": "integer", "day": "date"})

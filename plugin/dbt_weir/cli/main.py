@@ -28,7 +28,7 @@ _COMMANDS = {
     },
     "Understand the project": {
         "lineage": "lineage.command",
-        "impact": "diff.impact_command",
+        "impact": "diff.command",
         "pii": "pii.command",
         "cost": "cost.command",
         "report": "html.command",

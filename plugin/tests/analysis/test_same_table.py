@@ -6,8 +6,8 @@ from msgspec.structs import replace
 from builders import column, exposure, model, project, seed, source
 from dbt_weir.analysis.facts import Facts
 from dbt_weir.analysis.subjects import holding
-from dbt_weir.features.diff.changes.change import Effect
-from dbt_weir.features.diff.changes.impact import Impact
+from dbt_weir.features.diff.change import Effect
+from dbt_weir.features.diff.impact import Impact
 from dbt_weir.project.model import Observed
 from ruled import verdicts
 

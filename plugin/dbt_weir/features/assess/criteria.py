@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from dbt_weir.checks.names import check_of
-from dbt_weir.features.diff.changes.change import What
+from dbt_weir.features.diff.change import What
 
 SCHEMA, CONSUMERS, RERUNS, QUALITY = "schema", "consumers", "reruns", "quality"
 PERSONAL_DATA, PARTITIONING, SCANS, LINEAGE = "personal-data", "partitioning", "scans", "lineage"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dbt_weir.checks.findings import CheckStatus, Decision, Finding, Status
 from dbt_weir.checks.locate import Place, locate
 from dbt_weir.checks.rule import Problem
-from dbt_weir.features.diff.changes.change import What
+from dbt_weir.features.diff.change import What
 from dbt_weir.features.diff.report import directory_of
 from dbt_weir.features.diff.review import Review, Verdict
 from dbt_weir.project.definitions import digest

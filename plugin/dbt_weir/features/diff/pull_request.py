@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from dbt_weir.checks.findings import Decision
 from dbt_weir.features.diff import report as changes
-from dbt_weir.features.diff.changes.change import What
+from dbt_weir.features.diff.change import What
 from dbt_weir.features.diff.consumers_report import Directory
 from dbt_weir.features.diff.review import Review, Verdict
 from dbt_weir.reports.markdown import code_block, escape, table
@@ -73,4 +73,5 @@ def _notes(review: Review, directory: Directory) -> Iterator[str]:
         entries = [
             f"  - {{change: {v.change.id}, reason: , owner: }}  # {changes.sentence(directory, v)}" for v in waiting
         ]
-        yield f"**To acknowledge,** fill this in and add it to weir.yml:\n\n{code_block(['acknowledge:', *entries], 'yaml')}"
+        block = code_block(["acknowledge:", *entries], "yaml")
+        yield f"**To acknowledge,** fill this in and add it to weir.yml:\n\n{block}"

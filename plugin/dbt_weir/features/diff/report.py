@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from dbt_weir.checks.findings import Decision
-from dbt_weir.features.diff.changes.change import Grade, Step
+from dbt_weir.features.diff.change import Grade, Step
 from dbt_weir.features.diff.consumers_report import Directory
 from dbt_weir.features.diff.review import Review, Verdict
 from dbt_weir.project.sizes import format_size

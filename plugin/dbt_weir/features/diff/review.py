@@ -7,11 +7,11 @@ from msgspec import Struct
 
 from dbt_weir.checks.findings import Decision
 from dbt_weir.checks.policy import stale_help, stale_message
-from dbt_weir.features.diff.base import load_base
-from dbt_weir.features.diff.changes.change import BREAKING, COMPATIBLE, Change, Gap, Step, What
-from dbt_weir.features.diff.changes.compare import Comparison, compare
-from dbt_weir.features.diff.changes.sides import Sides
-from dbt_weir.features.diff.revision import Revision
+from dbt_weir.features.diff.change import BREAKING, COMPATIBLE, Change, Gap, Step, What
+from dbt_weir.features.diff.compare import Comparison, compare
+from dbt_weir.features.diff.states.base import load_base
+from dbt_weir.features.diff.states.revision import Revision
+from dbt_weir.features.diff.states.sides import Sides
 from dbt_weir.project.graph import reach
 from dbt_weir.project.load import Loaded
 from dbt_weir.project.model import Node

@@ -9,12 +9,12 @@ from dbt_weir.analysis.facts import Facts
 from dbt_weir.checks.audit import check_statuses, decide, run_audit
 from dbt_weir.checks.extent import is_worse
 from dbt_weir.checks.findings import Audit, CheckStatus, Decision, Finding, Status
-from dbt_weir.features.diff.base import under_policy_of
-from dbt_weir.features.diff.changes.policies import BUDGETS, default_budgets
-from dbt_weir.features.diff.changes.sides import Sides
-from dbt_weir.features.diff.changes.texts import edit_of
 from dbt_weir.features.diff.findings import change_findings
+from dbt_weir.features.diff.policy.nodes import BUDGETS, default_budgets
+from dbt_weir.features.diff.queries.edits import edit_of
 from dbt_weir.features.diff.review import Review, review_against
+from dbt_weir.features.diff.states.base import under_policy_of
+from dbt_weir.features.diff.states.sides import Sides
 from dbt_weir.project.graph import reach
 from dbt_weir.project.load import Loaded
 from dbt_weir.project.model import Column, Node

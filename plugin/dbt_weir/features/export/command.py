@@ -101,16 +101,17 @@ def odcs(inputs: Inputs, output: Path | None) -> None:
     """
     from urllib.parse import quote
 
-    from dbt_weir.features.diff.revision import Revision
     from dbt_weir.features.export.odcs import as_yaml, contract
     from dbt_weir.project.descriptions import read_descriptions
+    from dbt_weir.project.node_details import deprecation_date, tests_by_node
 
     loaded, selected = inputs.read()
-    described, revision = read_descriptions(inputs.manifest), Revision(loaded)
-    contracts = {
-        model.node.id: contract(model, described[model.node.id], revision)
-        for model in _models(loaded.project, selected, published=True)
-    }
+    described, tests = read_descriptions(inputs.manifest), tests_by_node(loaded.manifest)
+    contracts = {}
+    for model in _models(loaded.project, selected, published=True):
+        key = model.node.id
+        deprecated = deprecation_date(loaded.manifest.nodes[key])
+        contracts[key] = contract(model, described[key], tests.get(key, ()), deprecated)
     if output is None:
         return emit(as_yaml(list(contracts.values())), None)
     try:

@@ -9,11 +9,11 @@ import yaml
 
 from dbt_weir.analysis.facts import Model
 from dbt_weir.checks.pii import looks_personal
-from dbt_weir.features.diff.revision import Revision, Test
 from dbt_weir.features.export.fields import Field, fields_of
 from dbt_weir.project.descriptions import Description
 from dbt_weir.project.durations import in_days
 from dbt_weir.project.model import Node
+from dbt_weir.project.node_details import NodeTest
 from dbt_weir.project.values import unquote
 from dbt_weir.reports.json import Json
 from dbt_weir.sql.type_names import read_type
@@ -36,8 +36,8 @@ _METRICS = {"not_null": "nullValues", "unique": "duplicateValues", "accepted_val
 _PLAIN = {"where": None, "limit": None, "error_if": "!= 0", "warn_if": "!= 0", "fail_calc": "count(*)"}
 
 
-def contract(model: Model, description: Description, revision: Revision) -> Json:
-    node, deprecated = model.node, revision.deprecated_on(model.node.id)
+def contract(model: Model, description: Description, tests: Sequence[NodeTest], deprecated: date | None) -> Json:
+    node = model.node
     key = [unquote(name).lower() for name in node.grain or (node.incremental.unique_key if node.incremental else ())]
     fields = fields_of(model, description)
     # A key may be an expression, and a part of a key is no key.
@@ -46,7 +46,7 @@ def contract(model: Model, description: Description, revision: Revision) -> Json
         column.name.lower(): sorted({model.facts.project.nodes[origin.node].name for origin in column.origins})
         for column in model.lineage
     }
-    quality = _quality([test for test in revision.tests.get(node.id, ()) if test.id.startswith("test.")], fields, model)
+    quality = _quality([test for test in tests if test.id.startswith("test.")], fields, model)
     text = (description.description or "").strip()
     table = {
         "name": description.name,
@@ -85,7 +85,7 @@ def as_yaml(contracts: Sequence[Json]) -> bytes:
     return yaml.safe_dump_all(contracts, sort_keys=False, allow_unicode=True, encoding="utf-8")
 
 
-def _quality(tests: Sequence[Test], fields: Sequence[Field], model: Model) -> dict[str | None, list[Json]]:
+def _quality(tests: Sequence[NodeTest], fields: Sequence[Field], model: Model) -> dict[str | None, list[Json]]:
     """By column, in lower case. Those of the whole table, or of an expression, are under None."""
     by_name = {field.name.lower(): field for field in fields}
     rules: dict[str | None, list[Json]] = {}
@@ -103,7 +103,7 @@ def _quality(tests: Sequence[Test], fields: Sequence[Field], model: Model) -> di
     return rules
 
 
-def _metric(test: Test, field: Field, model: Model) -> Json | None:
+def _metric(test: NodeTest, field: Field, model: Model) -> Json | None:
     if test.kind not in _METRICS or any(test.settings.get(name, usual) != usual for name, usual in _PLAIN.items()):
         return None
     rule = {"type": "library", "metric": _METRICS[test.kind], "mustBe": 0}

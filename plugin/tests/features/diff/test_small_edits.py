@@ -5,12 +5,12 @@ import json
 import pytest
 
 from builders import column, model, not_null, source
-from dbt_weir.features.diff.base import load_base
-from dbt_weir.features.diff.changes.compare import compare
-from dbt_weir.features.diff.changes.sides import Sides
+from dbt_weir.features.diff.compare import compare
 from dbt_weir.features.diff.report import format_review, review_json
 from dbt_weir.features.diff.review import review
-from dbt_weir.features.diff.revision import Revision
+from dbt_weir.features.diff.states.base import load_base
+from dbt_weir.features.diff.states.revision import Revision
+from dbt_weir.features.diff.states.sides import Sides
 from dbt_weir.project.load import load
 from diffed import ORDERS, affected, changes, mart, only, reviewed, state
 

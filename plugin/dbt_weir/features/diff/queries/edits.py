@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
-from dbt_weir.features.diff.changes.change import Gap
-from dbt_weir.features.diff.changes.functions import with_old_functions
-from dbt_weir.features.diff.changes.hidden_arms import has_hidden_edit
-from dbt_weir.features.diff.changes.sides import Pair, Sides
-from dbt_weir.features.diff.revision import Template
-from dbt_weir.features.diff.template_text import respelled, tokens, with_watermarks
+from dbt_weir.features.diff.change import Gap
+from dbt_weir.features.diff.queries.untaken_branches import has_hidden_edit
+from dbt_weir.features.diff.states.functions import with_old_functions
+from dbt_weir.features.diff.states.revision import Template
+from dbt_weir.features.diff.states.sides import Pair, Sides
+from dbt_weir.features.diff.states.template_text import respelled, tokens, with_watermarks
 from dbt_weir.project.graph import named_in_sql
 from dbt_weir.project.model import Node
 

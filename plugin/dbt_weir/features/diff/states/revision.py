@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections import defaultdict
 from collections.abc import Mapping
 from datetime import date
 from functools import cached_property
@@ -12,15 +11,15 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from dbt_weir.features.diff import template_text
-from dbt_weir.features.diff.routines import Routine, calls, read_routines
+from dbt_weir.features.diff.states import template_text
 from dbt_weir.project import values
 from dbt_weir.project.artifacts import Constraint, RawColumn, RawNode
 from dbt_weir.project.baseline import Baseline
 from dbt_weir.project.branches import Templates
-from dbt_weir.project.consumers import Consumer, is_test, read_consumers
+from dbt_weir.project.consumers import Consumer, read_consumers
 from dbt_weir.project.definitions import Definitions, digest, query_text
 from dbt_weir.project.load import Loaded
+from dbt_weir.project.node_details import NodeTest, deprecation_date, tests_by_node
 from dbt_weir.project.policy_companions import read_texts, rule_names
 from dbt_weir.project.staleness.files import plain_path
 
@@ -44,19 +43,6 @@ class Template(Struct, frozen=True):
     reads_config: bool
     # It may write in a value from the data or the clock.
     moves: bool
-
-
-class Test(Struct, frozen=True):
-    id: str
-    name: str
-    # The generic test that it calls, or else its own name.
-    kind: str
-    column: str | None
-    arguments: Mapping[str, Any]
-    settings: Mapping[str, Any]
-    parents: tuple[str, ...]
-    sql: str | None
-    is_singular: bool = False
 
 
 class Place(Struct, frozen=True):
@@ -153,7 +139,7 @@ class Revision:
         texts += [] if raw.compiled_code else self.own_macros(raw.raw_code or "").values()
         functions = self.manifest.functions or {}
         named = {self.place(other).identifier.lower() for other in raw.needs if other in functions}
-        return named.union(*map(calls, texts))
+        return named.union(*map(template_text.called_names, texts))
 
     def source_text(self, key: str) -> str | None:
         return self._raw[key].raw_code
@@ -191,11 +177,7 @@ class Revision:
         )
 
     def deprecated_on(self, key: str) -> date | None:
-        text = self._raw[key].deprecation_date
-        try:
-            return values.day(text) if text else None
-        except ValueError:
-            return None
+        return deprecation_date(self._raw[key])
 
     def is_latest(self, key: str) -> bool:
         return str(self._raw[key].version) == str(self._raw[key].latest_version)
@@ -245,10 +227,6 @@ class Revision:
         return [key for key in self.manifest.nodes if key.startswith("operation.")]
 
     @cached_property
-    def routines(self) -> Mapping[str, list[Routine]]:
-        return read_routines(self)
-
-    @cached_property
     def naming(self) -> str:
         """A hash of the project's own macros that decide where its models are stored."""
         macros = self.manifest.macros or {}
@@ -272,18 +250,8 @@ class Revision:
         return read_consumers(self.manifest, self.project)
 
     @cached_property
-    def tests(self) -> Mapping[str, list[Test]]:
-        """By node. A singular test stands under each node that it reads, and under "" if it reads none."""
-        found = defaultdict(list)
-        for key, raw in self.manifest.nodes.items():
-            if is_test(raw):
-                for node_id in ([raw.tested_node] if raw.test_metadata else raw.needs) or [""]:
-                    found[node_id or ""].append(_test(key, raw))
-        for key, unit in (self.manifest.unit_tests or {}).items():
-            test = Test(key, unit.name, unit.name, None, {"fixtures": unit.checksum}, {}, unit.needs, None)
-            for node_id in unit.needs[:1]:
-                found[node_id].append(test)
-        return dict(found)
+    def tests(self) -> Mapping[str, list[NodeTest]]:
+        return tests_by_node(self.manifest)
 
 
 def _tags(column: RawColumn, applies_policy_tags: bool) -> dict[str, bool]:
@@ -299,21 +267,3 @@ def _tags(column: RawColumn, applies_policy_tags: bool) -> dict[str, bool]:
             for name in values.strings(said.policy_tags):
                 found |= {f"policy tag {name}": True} | ({f"effect of {name}": True} if applies_policy_tags else {})
     return found
-
-
-def _test(key: str, raw: RawNode) -> Test:
-    generic = raw.test_metadata
-    arguments = dict((generic and generic.kwargs) or {})
-    arguments.pop("model", None)
-    column = arguments.pop("column_name", None) or raw.column_name
-    return Test(
-        id=key,
-        name=raw.name,
-        kind=".".join(filter(None, (generic.namespace, generic.name))) if generic else raw.name,
-        column=values.unquote(column) if isinstance(column, str) else None,
-        arguments=arguments,
-        settings=raw.config or {},
-        parents=raw.needs,
-        sql=raw.compiled_code,
-        is_singular=generic is None,
-    )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from dbt_weir.features.diff.changes.change import (
+from dbt_weir.features.diff.change import (
     BREAKING,
     COMPATIBLE,
     CONDITIONAL,
@@ -12,7 +12,7 @@ from dbt_weir.features.diff.changes.change import (
     Grade,
     What,
 )
-from dbt_weir.features.diff.changes.sides import Pair
+from dbt_weir.features.diff.states.sides import Pair
 from dbt_weir.project.experiments.events import Event, Taxonomy
 
 

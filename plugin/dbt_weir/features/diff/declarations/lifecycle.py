@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from dbt_weir.features.diff.changes.change import (
+from dbt_weir.features.diff.change import (
     BREAKING,
     COMPATIBLE,
     CONDITIONAL,
@@ -13,7 +13,7 @@ from dbt_weir.features.diff.changes.change import (
     What,
     of_policy,
 )
-from dbt_weir.features.diff.changes.sides import Pair, Sides
+from dbt_weir.features.diff.states.sides import Pair, Sides
 from dbt_weir.project.model import Exposure, Node
 
 

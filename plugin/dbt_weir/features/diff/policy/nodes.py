@@ -7,8 +7,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from dbt_weir.features.diff.changes.change import COMPATIBLE, CONDITIONAL, Change, What, of_columns, of_policy
-from dbt_weir.features.diff.changes.sides import Pair, Sides
+from dbt_weir.features.diff.change import COMPATIBLE, CONDITIONAL, Change, What, of_columns, of_policy
+from dbt_weir.features.diff.states.sides import Pair, Sides
 from dbt_weir.project.durations import freshness_limit, in_days
 from dbt_weir.project.model import Column, ExtraColumns, Kind, Node, SignalScan
 from dbt_weir.project.policy import Severity, Waiver

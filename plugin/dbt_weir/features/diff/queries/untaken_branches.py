@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
-from dbt_weir.features.diff.revision import Template
-from dbt_weir.features.diff.template_text import tokens
+from dbt_weir.features.diff.states.revision import Template
+from dbt_weir.features.diff.states.template_text import tokens
 
 _TAG = re.compile(r"(\{#.*?#\}|\{%.*?%\}|\{\{.*?\}\})", re.DOTALL)
 _KEYWORD = re.compile(r"\{%[-+]?\s*(if|elif|else|endif|for|endfor)\b")

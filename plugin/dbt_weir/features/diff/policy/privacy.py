@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterator
 
 from dbt_weir.analysis.personal import Personal
-from dbt_weir.features.diff.changes.change import CONDITIONAL, Change, Gap, What
-from dbt_weir.features.diff.changes.sides import Sides
+from dbt_weir.features.diff.change import CONDITIONAL, Change, Gap, What
+from dbt_weir.features.diff.states.sides import Sides
 from dbt_weir.project.model import Exposure, Node
 
 

@@ -5,8 +5,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from dbt_weir.analysis.facts import Facts
-from dbt_weir.features.diff.changes.functions import changed_functions
-from dbt_weir.features.diff.revision import Place, Revision
+from dbt_weir.features.diff.states.functions import changed_functions, read_routines
+from dbt_weir.features.diff.states.revision import Place, Revision
 from dbt_weir.project.graph import reach
 from dbt_weir.project.model import Kind, Node, Project
 from dbt_weir.project.state import with_state
@@ -23,6 +23,7 @@ class Sides:
         self.new = Facts(_completed(head, base), cache)
         self.old = self.new.beside(_completed(base, head))
         self.dialect = self.new.warehouse.dialect
+        self.base_functions, self.head_functions = read_routines(base), read_routines(head)
         self.same_macros = base.macros == head.macros
         old, new = base.project.nodes, head.project.nodes
         # By the base's id. A model that gets its first versions lives on as one of them.
@@ -82,7 +83,7 @@ class Sides:
 
     @cached_property
     def changed_functions(self) -> dict[str, str]:
-        return changed_functions(self.base.routines, self.head.routines)
+        return changed_functions(self.base_functions, self.head_functions)
 
     def changed_calls(self, key: str) -> dict[str, str]:
         """Those of the changed functions that one of the head's nodes or tests calls."""

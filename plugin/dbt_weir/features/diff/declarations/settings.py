@@ -4,8 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 
-from dbt_weir.features.diff.changes import protections
-from dbt_weir.features.diff.changes.change import (
+from dbt_weir.features.diff.change import (
     BREAKING,
     COMPATIBLE,
     CONDITIONAL,
@@ -18,10 +17,11 @@ from dbt_weir.features.diff.changes.change import (
     of_columns,
     of_policy,
 )
-from dbt_weir.features.diff.changes.columns import rebuild_step
-from dbt_weir.features.diff.changes.sides import Pair, Sides
-from dbt_weir.features.diff.revision import Revision
-from dbt_weir.features.diff.template_text import tokens
+from dbt_weir.features.diff.policy import protections
+from dbt_weir.features.diff.queries.columns import rebuild_step
+from dbt_weir.features.diff.states.revision import Revision
+from dbt_weir.features.diff.states.sides import Pair, Sides
+from dbt_weir.features.diff.states.template_text import tokens
 from dbt_weir.project.dbt_project import PROJECT_FILE
 from dbt_weir.project.model import Compatibility, Kind, Node
 from dbt_weir.project.values import unquote

@@ -4,10 +4,10 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 
-from dbt_weir.features.diff.changes.change import COMPATIBLE, CONDITIONAL, DIRECT_READERS, EVERY_ROW, Change, What
-from dbt_weir.features.diff.changes.sides import Pair, Sides
-from dbt_weir.features.diff.revision import Revision
-from dbt_weir.features.diff.routines import statements
+from dbt_weir.features.diff.change import COMPATIBLE, CONDITIONAL, DIRECT_READERS, EVERY_ROW, Change, What
+from dbt_weir.features.diff.states.functions import statements
+from dbt_weir.features.diff.states.revision import Revision
+from dbt_weir.features.diff.states.sides import Pair, Sides
 from dbt_weir.project.consumers import words
 from dbt_weir.project.model import Node
 from dbt_weir.project.values import strings

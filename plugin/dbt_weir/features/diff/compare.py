@@ -8,27 +8,17 @@ from itertools import chain
 from msgspec import Struct
 from msgspec.structs import replace
 
-from dbt_weir.features.diff.changes import (
-    acceptance,
-    events,
-    lifecycle,
-    logic,
-    metrics,
-    policies,
-    policy_files,
-    privacy,
-    protections,
-    settings,
-)
-from dbt_weir.features.diff.changes.change import COMPATIBLE, CONDITIONAL, EVERY_ROW, Change, Gap, What
-from dbt_weir.features.diff.changes.columns import interface_of
-from dbt_weir.features.diff.changes.definitions import Definitions
-from dbt_weir.features.diff.changes.functions import called_from
-from dbt_weir.features.diff.changes.impact import Impact
-from dbt_weir.features.diff.changes.sides import Pair, Sides
-from dbt_weir.features.diff.revision import Test
-from dbt_weir.features.diff.routines import UNNAMED
+from dbt_weir.features.diff.change import COMPATIBLE, CONDITIONAL, EVERY_ROW, Change, Gap, What
+from dbt_weir.features.diff.declarations import data_tests, events, lifecycle, metrics, settings
+from dbt_weir.features.diff.impact import Impact
+from dbt_weir.features.diff.policy import files, nodes, privacy, protections
+from dbt_weir.features.diff.queries import logic
+from dbt_weir.features.diff.queries.columns import interface_of
+from dbt_weir.features.diff.queries.compare import Definitions
+from dbt_weir.features.diff.states.functions import UNNAMED, called_from
+from dbt_weir.features.diff.states.sides import Pair, Sides
 from dbt_weir.project.consumers import Consumer, words
+from dbt_weir.project.node_details import NodeTest
 
 _LOST = (What.COLUMN_REMOVED, What.COLUMN_RENAMED)
 # These can bring personal data to where it was not.
@@ -53,11 +43,11 @@ def compare(sides: Sides) -> Comparison:
     found = list(definitions.changes())
     found += [*_declared(sides, found), *lifecycle.arrivals(sides), *lifecycle.departures(sides)]
     found += [*lifecycle.destination_changes(sides), *lifecycle.new_readers_of_retired(sides)]
-    found += [*metrics.metric_changes(sides), *policy_files.file_changes(sides), *_functions(sides)]
+    found += [*metrics.metric_changes(sides), *files.file_changes(sides), *_functions(sides)]
     found += [*settings.project_hook_changes(sides), *protections.project_hook_changes(sides)]
-    gaps = [*definitions.gaps, *policy_files.file_gaps(sides)]
+    gaps = [*definitions.gaps, *files.file_gaps(sides)]
     if not found:
-        return Comparison(sides, tuple(policy_files.unused_acknowledgements(sides, ())), tuple(gaps), {})
+        return Comparison(sides, tuple(files.unused_acknowledgements(sides, ())), tuple(gaps), {})
 
     tracer = _Tracer(sides, definitions, found)
     changes = list(map(tracer.traced, found))
@@ -68,7 +58,7 @@ def compare(sides: Sides) -> Comparison:
         else:
             changes.append(tracer.traced(item))
     order = {key: index for index, key in enumerate(sides.head.project.nodes)}
-    changes += policy_files.unused_acknowledgements(sides, changes)
+    changes += files.unused_acknowledgements(sides, changes)
     changes.sort(key=lambda change: order.get(change.node, len(order)))
     return Comparison(sides, tuple(changes), tuple(gaps), tracer.consumers())
 
@@ -82,7 +72,7 @@ def _declared(sides: Sides, of_columns: Sequence[Change]) -> Iterator[Change]:
         yield from settings.setting_changes(sides, pair)
         yield from lifecycle.stage_changes(sides, pair)
         yield from events.taxonomy_changes(pair)
-        yield from acceptance.changed_tests(sides, pair, added, removed)
+        yield from data_tests.changed_tests(sides, pair, added, removed)
         yield from _of_policy(sides, pair, removed)
     for pair in sides.successions.values():
         yield from (replace(change, follows=pair.old.id) for change in settings.grain_changes(sides, pair))
@@ -90,12 +80,12 @@ def _declared(sides: Sides, of_columns: Sequence[Change]) -> Iterator[Change]:
         if key in sides.replacements:
             yield from _not_carried_over(sides, sides.replacements[key])
         elif key not in sides.pairs:
-            yield from policies.exemptions(sides, node)
-    yield from acceptance.changed_tests(sides, None, set(), set())
+            yield from nodes.exemptions(sides, node)
+    yield from data_tests.changed_tests(sides, None, set(), set())
 
 
 def _of_policy(sides: Sides, pair: Pair, removed: set[str]) -> list[Change]:
-    found = list(policies.policy_changes(sides, pair, removed))
+    found = list(nodes.policy_changes(sides, pair, removed))
     personal = {change.column for change in found if change.what is What.PII_TAG}
     # dbt's tag `pii` is both a column's tag and a mark of personal data, and is reported once.
     others = protections.protection_changes(sides, pair, removed)
@@ -111,14 +101,14 @@ def _not_carried_over(sides: Sides, pair: Pair) -> Iterator[Change]:
     removed = {name for name in names if interface.complete and renames.get(name, name) not in interface.fields}
     found = _of_policy(sides, pair, removed)
     if pair.new.id in sides.successions:
-        found += acceptance.changed_tests(sides, pair, set(), removed)
+        found += data_tests.changed_tests(sides, pair, set(), removed)
     yield from (change for change in found if change.loosens)
 
 
 def _functions(sides: Sides) -> Iterator[Change]:
     """Each model that calls one has a change of its own."""
     for name, edit in sides.changed_functions.items():
-        is_new, is_gone = name not in sides.base.routines, name not in sides.head.routines
+        is_new, is_gone = name not in sides.base_functions, name not in sides.head_functions
         subject = "a function whose name Jinja computes" if name == UNNAMED else f"the function {name}"
         message = f"{subject} {'is new' if is_new else 'is no longer defined' if is_gone else 'has another definition'}"
         grade = COMPATIBLE if is_new else CONDITIONAL
@@ -163,10 +153,12 @@ class _Tracer:
     @cached_property
     def _callers(self) -> Mapping[str, list[str]]:
         head, found = self._sides.head, defaultdict(list)
-        reads_tables = any(each.parents for routines in head.routines.values() for each in routines)
+        reads_tables = any(each.parents for routines in self._sides.head_functions.values() for each in routines)
         for key in head.project.nodes if reads_tables else ():
-            called = called_from(head.calls(key) & head.routines.keys(), head.routines)
-            for parent in {parent for name in called for each in head.routines[name] for parent in each.parents}:
+            called = called_from(head.calls(key) & self._sides.head_functions.keys(), self._sides.head_functions)
+            for parent in {
+                parent for name in called for each in self._sides.head_functions[name] for parent in each.parents
+            }:
                 found[parent].append(key)
         return found
 
@@ -198,7 +190,7 @@ class _Tracer:
                 yield test.id
 
     @cached_property
-    def _tests_reading(self) -> Mapping[str, list[Test]]:
+    def _tests_reading(self) -> Mapping[str, list[NodeTest]]:
         found = defaultdict(list)
         for test in (test for tests in self._sides.head.tests.values() for test in tests if test.sql):
             for key in test.parents:

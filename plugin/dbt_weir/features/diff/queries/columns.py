@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from dbt_weir.analysis.facts import Facts
 from dbt_weir.analysis.node_columns import top_level, type_of
-from dbt_weir.features.diff.changes.change import BREAKING, COMPATIBLE, CONDITIONAL, Change, Step, What, of_columns
-from dbt_weir.features.diff.changes.logic import Compared
-from dbt_weir.features.diff.changes.sides import Pair, Sides
+from dbt_weir.features.diff.change import BREAKING, COMPATIBLE, CONDITIONAL, Change, Step, What, of_columns
+from dbt_weir.features.diff.queries.logic import Compared
+from dbt_weir.features.diff.states.sides import Pair, Sides
 from dbt_weir.project.model import Compatibility, ExtraColumns, Node
 from dbt_weir.sql import types
 from dbt_weir.sql.dialect import Dialect, Fold

@@ -5,10 +5,10 @@ import math
 import re
 from collections.abc import Collection, Iterator, Mapping
 
-from dbt_weir.features.diff.changes.change import Change, Gap, What, of_policy
-from dbt_weir.features.diff.changes.sides import Sides
-from dbt_weir.features.diff.revision import Revision
-from dbt_weir.features.diff.template_text import tokens
+from dbt_weir.features.diff.change import Change, Gap, What, of_policy
+from dbt_weir.features.diff.states.revision import Revision
+from dbt_weir.features.diff.states.sides import Sides
+from dbt_weir.features.diff.states.template_text import tokens
 from dbt_weir.project.baseline import BASELINE_NAME
 from dbt_weir.project.dbt_project import PROJECT_FILE
 from dbt_weir.project.policy import Enforcement, Policy, Severity

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from dbt_weir.analysis.facts import Facts
-from dbt_weir.features.diff.changes.change import COMPATIBLE, CONDITIONAL, EVERY_ROW, Change, Step, What, of_columns
-from dbt_weir.features.diff.changes.sides import Pair, Sides
-from dbt_weir.features.diff.changes.texts import Edit
+from dbt_weir.features.diff.change import COMPATIBLE, CONDITIONAL, EVERY_ROW, Change, Step, What, of_columns
+from dbt_weir.features.diff.queries.edits import Edit
+from dbt_weir.features.diff.states.sides import Pair, Sides
 from dbt_weir.project.model import Node
 from dbt_weir.sql.meaning.prints import Prints, Term
 from dbt_weir.sql.meaning.query import Input, Meaning, meaning_of
@@ -42,7 +42,7 @@ def compare_meanings(sides: Sides, pair: Pair, edit: Edit) -> list[Compared]:
     """Raises UnreadableError."""
     old, new = pair
     found = []
-    volatile = {name for name, routines in sides.head.routines.items() if any(each.volatile for each in routines)}
+    volatile = {name for name, routines in sides.head_functions.items() if any(each.volatile for each in routines)}
     for branch in edit.branches:
         after = meaning_of(branch.new, sides.dialect, [Input(t, t.node) for t in _tables(sides.new, new)], volatile)
         inputs = []

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from dbt_weir.errors import InputError
-from dbt_weir.features.diff.revision import Revision
+from dbt_weir.features.diff.states.revision import Revision
 from dbt_weir.project.artifacts import Manifest, read_manifest
 from dbt_weir.project.baseline import BASELINE_NAME, Baseline, parse_baseline
 from dbt_weir.project.costs import check_owners

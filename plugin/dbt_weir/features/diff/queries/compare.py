@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from dbt_weir.features.diff.changes import columns, logic
-from dbt_weir.features.diff.changes.change import CONDITIONAL, EVERY_ROW, Change, Gap, What
-from dbt_weir.features.diff.changes.columns import Interface
-from dbt_weir.features.diff.changes.sides import Pair, Sides
-from dbt_weir.features.diff.changes.texts import Edit, edit_of
-from dbt_weir.features.diff.template_text import tokens
+from dbt_weir.features.diff.change import CONDITIONAL, EVERY_ROW, Change, Gap, What
+from dbt_weir.features.diff.queries import columns, logic
+from dbt_weir.features.diff.queries.columns import Interface
+from dbt_weir.features.diff.queries.edits import Edit, edit_of
+from dbt_weir.features.diff.states.sides import Pair, Sides
+from dbt_weir.features.diff.states.template_text import tokens
 from dbt_weir.project.consumers import words
 from dbt_weir.project.model import Kind, Node
 from dbt_weir.sql.parse import UnreadableError

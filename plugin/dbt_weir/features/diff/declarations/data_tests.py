@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from dbt_weir.features.diff.changes.change import COMPATIBLE, CONDITIONAL, NOTHING, Change, Effect, What, of_columns
-from dbt_weir.features.diff.changes.sides import Pair, Sides
-from dbt_weir.features.diff.changes.texts import origin_of, spellings, without_noise
-from dbt_weir.features.diff.revision import Test
-from dbt_weir.features.diff.template_text import respelled, tokens
+from dbt_weir.features.diff.change import COMPATIBLE, CONDITIONAL, NOTHING, Change, Effect, What, of_columns
+from dbt_weir.features.diff.queries.edits import origin_of, spellings, without_noise
+from dbt_weir.features.diff.states.sides import Pair, Sides
+from dbt_weir.features.diff.states.template_text import respelled, tokens
+from dbt_weir.project.node_details import NodeTest
 from dbt_weir.project.values import scalar
 
 _DEFAULTS = {
@@ -33,7 +33,7 @@ def changed_tests(sides: Sides, pair: Pair | None, added: set[str], removed: set
     if before == after and sides.same_macros and not sides.changed_functions and not any(t.is_singular for t in after):
         return
 
-    def subject(test: Test, is_old: bool) -> tuple[str, str]:
+    def subject(test: NodeTest, is_old: bool) -> tuple[str, str]:
         column = (test.column or "").lower()
         return test.kind, renames.get(column, column) if is_old else column
 
@@ -71,7 +71,7 @@ def changed_tests(sides: Sides, pair: Pair | None, added: set[str], removed: set
         )
 
 
-def _is_gating(sides: Sides, test: Test) -> bool:
+def _is_gating(sides: Sides, test: NodeTest) -> bool:
     """Whether the test's failure, in the base, stops a published or gated model from being built or published."""
     is_strict = _setting(test, "severity") == "error" and not test.id.startswith("unit_test.")
     return is_strict and not sides.guarded.isdisjoint(test.parents)
@@ -89,12 +89,12 @@ def _is_narrower(name: str, was: float | None, now: float | None) -> bool:
     return sign is not None and now is not None and (was is None or sign * (now - was) > 0)
 
 
-def _setting(test: Test, name: str) -> str:
+def _setting(test: NodeTest, name: str) -> str:
     value = scalar(test.settings.get(name)) or _DEFAULTS[name]
     return " ".join(tokens(value)) if name == "where" else "".join(value.lower().split())
 
 
-def _edited(sides: Sides, pair: Pair | None, old: Test, new: Test) -> Iterator[Change]:
+def _edited(sides: Sides, pair: Pair | None, old: NodeTest, new: NodeTest) -> Iterator[Change]:
     node = pair.new.id if pair else ""
 
     def change(message: str, identity: object = None, effect: Effect = NOTHING, tightens: bool = False) -> Change:
@@ -165,7 +165,7 @@ def _words(sql: str, renames: dict[str, str]) -> list[str]:
     ]
 
 
-def _query_edit(sides: Sides, old: Test, new: Test) -> tuple[str, object] | None:
+def _query_edit(sides: Sides, old: NodeTest, new: NodeTest) -> tuple[str, object] | None:
     """Where a difference in the test's own SQL comes from, and what stands for it."""
     if new.id.startswith("unit_test."):
         return None

@@ -13,6 +13,7 @@ _IN_TAG = re.compile(rf"""{_STRING}|"(?:[^"\\]|\\.)*"|\w+|\S""", re.DOTALL)
 _LITERAL = re.compile(rf"""{_COMMENT}|"[^"]*"|`[^`]*`|({_STRING}|(?<![\w.])\d[\w.]*)""", re.DOTALL)
 # A date, a time, a number or an invocation's id.
 _MOVABLE = re.compile(r"'?\d[\d\-:./+ TZ]*(?:UTC)?'?|'[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}'")
+_CALL = re.compile(r"""(\w+)["`]?\s*\(""")
 _MOVES = re.compile(
     r"\b(?:run_query|load_result|run_started_at|invocation_id)\b|\badapter\.execute\b|\.(?:now|utcnow|today)\("
 )
@@ -22,6 +23,11 @@ def tokens(template: str) -> list[str]:
     """The same for two texts that differ only in layout and comments."""
     text, tags = _split(template)
     return [*(token for token in _TOKEN.findall(text) if token), *tags]
+
+
+def called_names(sql: str | None) -> set[str]:
+    """Return, in lower case, each name that is followed by a bracket, and so may be a function that is called."""
+    return {name.lower() for name in _CALL.findall(sql or "")}
 
 
 def moves(templates: Iterable[str]) -> bool:

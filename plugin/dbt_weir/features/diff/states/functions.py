@@ -3,16 +3,14 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from dbt_weir.features.diff.template_text import tokens
+from dbt_weir.features.diff.states.revision import Revision
+from dbt_weir.features.diff.states.template_text import tokens
 from dbt_weir.project.consumers import words
 from dbt_weir.project.definitions import digest
-
-if TYPE_CHECKING:
-    from dbt_weir.features.diff.revision import Revision
+from dbt_weir.project.graph import reach
 
 # Stands for each function whose name Jinja computes.
 UNNAMED = "*"
@@ -33,7 +31,6 @@ _NAME = re.compile(r"""(?:^|\.)["`']?(\w+)["`']?$""")
 _NOT_SQL = re.compile(r"\blanguage\s+'?(?!sql\b|plpgsql\b)\w", re.IGNORECASE)
 _VOLATILE = frozenset({"random", "rand", "uuid", "uuid_string", "gen_random_uuid", "generate_uuid", "nextval"})
 _READS_VAR = re.compile(r"\b(?:env_)?var\s*\(")
-_CALL = re.compile(r"""(\w+)["`]?\s*\(""")
 _NO_EFFECT = (
     "contract",
     "docs",
@@ -61,17 +58,13 @@ class Routine(Struct, frozen=True):
     parents: tuple[str, ...] = ()
 
 
-def calls(sql: str | None) -> set[str]:
-    return {name.lower() for name in _CALL.findall(sql or "")}
-
-
 def statements(templates: Iterable[str]) -> set[str]:
     """Each statement in lower case, without its layout and comments, and with its Jinja where it stands."""
     texts = (_MACRO_ENDS.sub(";", _COMMENT.sub(" ", template)).lower() for template in templates)
     return {" ".join(re.findall(r"\w+|\S", part)) for text in texts for part in text.split(";")} - {""}
 
 
-def read_routines(side: "Revision") -> Mapping[str, list[Routine]]:
+def read_routines(side: Revision) -> Mapping[str, list[Routine]]:
     """By name in lower case, without the schema. A name has several where it is overloaded."""
     found = defaultdict(list)
     for name, routine in (*_of_nodes(side), *_created(side)):
@@ -79,7 +72,7 @@ def read_routines(side: "Revision") -> Mapping[str, list[Routine]]:
     return dict(found)
 
 
-def _of_nodes(side: "Revision") -> Iterator[tuple[str, Routine]]:
+def _of_nodes(side: Revision) -> Iterator[tuple[str, Routine]]:
     for key, raw in (side.manifest.functions or {}).items():
         code = raw.raw_code or ""
         used = [code, *side.own_macros(code).values()]
@@ -97,7 +90,7 @@ def _of_nodes(side: "Revision") -> Iterator[tuple[str, Routine]]:
         yield (raw.alias or raw.name).lower(), routine
 
 
-def _created(side: "Revision") -> Iterator[tuple[str, Routine]]:
+def _created(side: Revision) -> Iterator[tuple[str, Routine]]:
     hooked = [key for key in (*side.operations, *side.project.nodes) if side.hooks(key)]
     templates = [*side.own_macros().items(), *(("", text) for key in hooked for text in side.hooks(key, False))]
     for macro_id, written in dict.fromkeys(templates):
@@ -137,3 +130,35 @@ def _call_sites(macro_id: str, templates: list[tuple[str, str]]) -> list[str]:
                 sites.update(tags, filter(_SETS.match, _TAG.findall(text)))
                 pending += [caller] if caller and caller not in pending else []
     return sorted(sites)
+
+
+Routines = Mapping[str, list[Routine]]
+
+
+def changed_functions(old: Routines, new: Routines) -> dict[str, str]:
+    """A hash of each function's edit, by name. A function that calls an edited one has changed too."""
+    edits = {}
+    for name in old.keys() | new.keys():
+        both = old.get(name, []), new.get(name, [])
+        has_vars = all(each.variables is not None for routines in both for each in routines)
+        before, after = (sorted({(r.definition, r.variables if has_vars else "") for r in side}) for side in both)
+        if before != after:
+            edits[name] = digest(before, after)
+    found = {}
+    for name in sorted(old.keys() | new.keys()) if edits else ():
+        if reached := sorted(edits[other] for other in called_from([name], new) if other in edits):
+            found[name] = digest(reached)
+    return found
+
+
+def called_from(names: Iterable[str], routines: Routines) -> set[str]:
+    """These functions, and all that they may call."""
+    return reach(names, lambda name: (w for each in routines.get(name, ()) for w in each.words if w in routines))
+
+
+def with_old_functions(sql: str, edits: Mapping[str, str]) -> str:
+    """Give each edited function another name, so that whatever is computed from its result compares as different."""
+    if not edits:
+        return sql
+    call = re.compile(rf"""\b(?:{"|".join(map(re.escape, edits))})(?=["`]?\s*\()""", re.IGNORECASE)
+    return call.sub(lambda match: f"{match[0]}_{edits.get(match[0].lower())}", sql)

@@ -1,1 +1,0 @@
-"""What differs between two states of a project, by meaning, and whom that affects."""

@@ -1,0 +1,1 @@
+"""Changes to what the project demands of itself. One that loosens those demands needs a reviewer."""
