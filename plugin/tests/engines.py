@@ -10,7 +10,7 @@ import pytest
 
 from cluster import own_schema
 from dbt_weir.state.releases.history import read_history
-from dbt_weir.state.releases.store import Store, tables_in
+from dbt_weir.state.store import Store, tables_in
 from workspace import Workspace
 
 POSTGRES = pytest.param("postgres", marks=pytest.mark.postgres)

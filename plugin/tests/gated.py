@@ -7,7 +7,7 @@ import duckdb
 
 from dbt_weir.state.releases.history import read_history
 from dbt_weir.state.releases.rejected import read_rejected
-from dbt_weir.state.releases.store import Store
+from dbt_weir.state.store import Store
 
 GATE_ALL = "enforce: everywhere\nrules: {rerun: 'off', partition: 'off'}\ngate: {select: ['*']}\n"
 STORE = Store("duckdb", '"warehouse"', '"main_weir"')

@@ -12,12 +12,11 @@ from dbt_weir.analysis.facts import Facts, Model
 from dbt_weir.analysis.lineage import behind_stars
 from dbt_weir.analysis.subjects import holding
 from dbt_weir.checks.pii import is_unanswered_suspect, looks_personal
-from dbt_weir.features.releases.history_report import MASK
 from dbt_weir.project.model import Code, Kind, Node, Project
 from dbt_weir.project.values import unquote
+from dbt_weir.reports.rejected_rows import MASK, RejectedRow
 from dbt_weir.sql import types
 from dbt_weir.sql.values import Edge, Flow, Value
-from dbt_weir.state.releases.rejected import RejectedRow
 
 _LONGEST_VALUE = 200
 # The types of counts, ranks and flags. Text that no column feeds may be a person's, typed into the SQL or a var.
@@ -53,8 +52,7 @@ def masked(
         return str(value)[:_LONGEST_VALUE] if name.lower() in shown else MASK
 
     return [
-        RejectedRow(test_id, index, {name: text(name, value) for name, value in zip(names, row, strict=True)})
-        for index, row in enumerate(rows)
+        RejectedRow(test_id, {name: text(name, value) for name, value in zip(names, row, strict=True)}) for row in rows
     ]
 
 

@@ -21,7 +21,7 @@ from dbt_weir.project.model import Node, Project
 from dbt_weir.reports.terminal import count, some
 from dbt_weir.state.releases.history import read_history
 from dbt_weir.state.releases.records import Release
-from dbt_weir.state.releases.store import store_of
+from dbt_weir.state.store import store_of
 from dbt_weir.warehouses.connection import Connection, Estimate, QueryError
 from dbt_weir.warehouses.rewrites import Rewrites, rewrites_for
 

@@ -6,10 +6,9 @@ A partition is done if the model's history says so. That record is committed wit
 import secrets
 from collections.abc import Mapping, Sequence
 
-from dbt_weir.features.releases.history import BACKFILL, bounds
 from dbt_weir.sql.quoting import text_type
-from dbt_weir.state.releases.records import Outcome, Release
-from dbt_weir.state.releases.store import FORMAT, Store, tables_in
+from dbt_weir.state.releases.records import BACKFILL, Outcome, Release, bounds
+from dbt_weir.state.store import FORMAT, Store, tables_in
 from dbt_weir.warehouses.connection import Connection, Writer
 
 # Without it, a run that was killed after its last partition would look like one that ended, and be started anew.

@@ -11,11 +11,10 @@ from dbt_weir.features.backfill.plan import Definition, Plan, ancestors
 from dbt_weir.features.backfill.report import Backfill, Fate, Step
 from dbt_weir.features.backfill.swap import Swap
 from dbt_weir.features.gate.messages import rejection
-from dbt_weir.features.releases.history import BACKFILL
 from dbt_weir.project.model import Project
-from dbt_weir.state.releases.history import latest
-from dbt_weir.state.releases.records import Outcome
-from dbt_weir.state.releases.store import check_writable, create_store, store_of
+from dbt_weir.state.releases.history import check_writable, create_store, latest
+from dbt_weir.state.releases.records import BACKFILL, Outcome
+from dbt_weir.state.store import store_of
 from dbt_weir.warehouses.connection import Session
 
 

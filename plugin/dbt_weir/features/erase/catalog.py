@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 
 from msgspec import Struct
 
-from dbt_weir.state.releases.store import name_parts, unquoted
+from dbt_weir.state.store import name_parts, unquoted
 from dbt_weir.warehouses.connection import Connection, QueryError
 from dbt_weir.warehouses.erasing import Erasing, Name
 from dbt_weir.warehouses.quoting import literal, quoted

@@ -14,7 +14,8 @@ from dbt_weir.features.erase.treatment import IN_PLACE, Place, planned, strange_
 from dbt_weir.project.model import Erasure, Kind, Node
 from dbt_weir.reports.terminal import some
 from dbt_weir.state.erasures.receipts import Action, Copy
-from dbt_weir.state.releases.store import REJECTED, SUFFIX, table_prefix
+from dbt_weir.state.releases.rejected import REJECTED
+from dbt_weir.state.store import SUFFIX, table_prefix
 
 # dbt's names for what it builds beside a table. A batch's has the batch's id after it.
 _DBT_SPARE = re.compile(r"(.+?)__dbt_(?:tmp|backup|int)\w*")
@@ -165,8 +166,8 @@ def _stored_failures(held: Mapping[str, Holding], catalog: Catalog, extras: Extr
 
 def _rejected_rows(catalog: Catalog) -> Iterator[Place]:
     for name, listed in catalog.relations.items():
-        if name[2] == REJECTED and name[1].endswith(SUFFIX):
-            title = f"{name[1]}.{REJECTED}"
+        if name[2] == REJECTED.name and name[1].endswith(SUFFIX):
+            title = f"{name[1]}.{REJECTED.name}"
             yield Place(
                 node=None, name=title, relation=listed.sql, kind=Copy.REJECTED_ROWS, action=Action.DELETE, listed=listed
             )

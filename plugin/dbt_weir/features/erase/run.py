@@ -28,7 +28,7 @@ from dbt_weir.state.erasures.suppression_list import (
     suppress,
 )
 from dbt_weir.state.releases.kept import note_erasure
-from dbt_weir.state.releases.store import store_of
+from dbt_weir.state.store import store_of
 from dbt_weir.warehouses.connection import QueryError
 from dbt_weir.warehouses.erasing import erasing_for
 from dbt_weir.warehouses.quoting import quoted

@@ -13,13 +13,12 @@ from dbt_weir.features.erase import rows
 from dbt_weir.features.erase.catalog import read_catalog
 from dbt_weir.features.erase.places import Extras, concerned, find_places, schemas_of
 from dbt_weir.features.erase.treatment import Obstacle, Place
-from dbt_weir.features.releases.rollback import ancestry
 from dbt_weir.project.model import Node
 from dbt_weir.state.erasures.receipts import Action, Copy
 from dbt_weir.state.erasures.suppression_list import Finder
 from dbt_weir.state.releases.history import read_history
-from dbt_weir.state.releases.records import Release, current
-from dbt_weir.state.releases.store import Store, store_of
+from dbt_weir.state.releases.records import Release, ancestry, current
+from dbt_weir.state.store import Store, store_of
 from dbt_weir.warehouses.connection import QueryError, Writer
 from dbt_weir.warehouses.erasing import Erasing, Past
 

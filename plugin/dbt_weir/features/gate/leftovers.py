@@ -8,7 +8,7 @@ from dbt_weir.features.gate.undo import copy_name, definition_of
 from dbt_weir.project.model import Node
 from dbt_weir.state.releases.history import append, read_history
 from dbt_weir.state.releases.records import CHANGE_THE_TABLE, Outcome
-from dbt_weir.state.releases.store import Store, store_of, table_prefix, unquoted
+from dbt_weir.state.store import Store, store_of, table_prefix, unquoted
 from dbt_weir.warehouses.connection import Writer
 from dbt_weir.warehouses.definitions import DEFINITIONS
 

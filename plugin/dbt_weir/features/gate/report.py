@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 
 from dbt_weir.checks.findings import Decision
-from dbt_weir.features.releases.history_report import Rejected, Span, Tested, how_to_unmask, rejected_tables
+from dbt_weir.reports.rejected_rows import RejectedRow, how_to_unmask, rejected_tables
 from dbt_weir.reports.terminal import Paint, count, safe, table
+from dbt_weir.state.releases.records import Tested, Window
 
 _ROWS_SHOWN = 10
 
@@ -18,12 +19,12 @@ class Delivery(Struct, frozen=True, kw_only=True):
     name: str
     # "pass", "fail" or "unverified".
     status: str
-    window: Span | None
+    window: Window | None
     rows: int | None
     tests: tuple[Tested, ...]
     note: str
     skipped_hooks: int
-    rejected_rows: tuple[Rejected, ...]
+    rejected_rows: tuple[RejectedRow, ...]
 
 
 def format_tries(decision: Decision, deliveries: Sequence[Delivery], project_hooks: int, paint: Paint) -> str:

@@ -7,11 +7,10 @@ from msgspec import Struct
 from dbt_weir.checks.findings import Decision
 from dbt_weir.errors import InputError
 from dbt_weir.features.gate.report import Delivery
-from dbt_weir.features.releases.history_report import Rejected, Span, Tested
 from dbt_weir.project.model import Project
 from dbt_weir.project.selectors import select
-from dbt_weir.state.releases.records import Outcome, Release, Verdict
-from dbt_weir.state.releases.rejected import RejectedRow
+from dbt_weir.reports.rejected_rows import RejectedRow
+from dbt_weir.state.releases.records import Outcome, Release, Tested, Verdict
 from dbt_weir.warehouses.connection import NodeResult
 
 WRITES_EARLY = "its Jinja writes to the warehouse while it compiles"
@@ -64,12 +63,12 @@ def _delivery(project: Project, tried: Tried) -> Delivery:
         node=release.model,
         name=project.nodes[release.model].name,
         status=_status(tried),
-        window=Span(release.window.start, release.window.end) if release.window else None,
+        window=release.window,
         rows=release.rows,
         tests=tuple(Tested(test.name, test.verdict.value, test.failures, test.note) for test in release.tests),
         note=release.note,
         skipped_hooks=tried.skipped_hooks,
-        rejected_rows=tuple(Rejected(names[row.test], row.values) for row in tried.rows),
+        rejected_rows=tuple(RejectedRow(names[row.test], row.values) for row in tried.rows),
     )
 
 

@@ -4,7 +4,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dbt_weir.project.model import Node
-from dbt_weir.state.releases.store import Store, name_parts, store_of, table_prefix, unquoted
+from dbt_weir.state.store import Store, name_parts, store_of, table_prefix, unquoted
 from dbt_weir.warehouses.connection import Connection, Writer
 from dbt_weir.warehouses.definitions import DEFINITIONS, Definition, make_private
 from dbt_weir.warehouses.quoting import literal, quoted

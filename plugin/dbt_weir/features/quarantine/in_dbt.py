@@ -15,15 +15,15 @@ from dbt_weir.bridge.schemas import describe_relation
 from dbt_weir.errors import InputError
 from dbt_weir.features.quarantine.records import record_quarantine
 from dbt_weir.features.quarantine.report import Quarantined, how_to_load, left_out
-from dbt_weir.features.releases.history_report import Rejected
 from dbt_weir.project.model import Node, SignalScan
 from dbt_weir.reports.masking import masked, shown_columns_of_test
+from dbt_weir.reports.rejected_rows import RejectedRow
 from dbt_weir.reports.terminal import safe
 from dbt_weir.sql.late_rows import late_days, summed_columns
 from dbt_weir.sql.parse import UnreadableError
 from dbt_weir.sql.windows import undated_rows
 from dbt_weir.state.releases.rejected import MOST_ROWS
-from dbt_weir.state.releases.store import store_of
+from dbt_weir.state.store import store_of
 from dbt_weir.warehouses.connection import QueryError
 from dbt_weir.warehouses.registry import engine_for
 
@@ -83,7 +83,7 @@ def _undated(
         if rows:
             names, sample = connection.fetch(f"select * from (\n{sql}\n) as undated limit {MOST_ROWS}")
             shown = shown_columns_of_test(survey.as_seen(), name, sql, node.parents)
-            samples = [Rejected(reason, row.values) for row in masked(name, names, sample, shown)]
+            samples = [RejectedRow(reason, row.values) for row in masked(name, names, sample, shown)]
             yield Quarantined(reason, rows, sample=samples)
 
 

@@ -8,21 +8,17 @@ from datetime import datetime, timezone
 from functools import cache
 from uuid import uuid4
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from dbt_weir.errors import check_format
 from dbt_weir.features.quarantine.report import Quarantine, Quarantined
-from dbt_weir.features.releases.history_report import Rejected
 from dbt_weir.project.model import Project
-from dbt_weir.sql.quoting import text_type
-from dbt_weir.state.releases.rejected import RejectedRow, append_rejected, read_rejected
-from dbt_weir.state.releases.store import FORMAT, Store, create_store, decoded, store_of, tables_in
+from dbt_weir.reports.rejected_rows import RejectedRow
+from dbt_weir.state.record_log import RecordLog
+from dbt_weir.state.releases.history import create_store
+from dbt_weir.state.releases.rejected import append_rejected, read_rejected
+from dbt_weir.state.store import Store, store_of
 from dbt_weir.warehouses.connection import Connection, Writer
-
-_TABLE = "quarantined_rows"
-_COLUMNS = "format_version integer, model_id {0}, record {0}"
 
 
 class _Record(Struct, frozen=True):
@@ -33,19 +29,19 @@ class _Record(Struct, frozen=True):
     found: list[Quarantined]
 
 
+_QUARANTINES = RecordLog("quarantined_rows", _Record, lookup={"model_id": "model"})
+
+
 def record_quarantine(connection: Writer, store: Store, model: str, found: Sequence[Quarantined]) -> None:
     """Add a record, unless the model's last one says the same."""
     record = _Record(uuid4().hex, model, datetime.now(timezone.utc), [replace(one, sample=()) for one in found])
-    latest, table = _latest(connection, store), store.relation(_TABLE)
+    latest = _latest(connection, store)
     if record.found == (latest[model].found if model in latest else []):
         return
     create_store(connection, store)
-    if not latest:
-        connection.execute(f"create table if not exists {table} ({_COLUMNS.format(text_type(store.dialect))})")
-    rows = [RejectedRow(row.test, index, row.values) for one in found for index, row in enumerate(one.sample)]
-    append_rejected(connection, store, record, rows)
-    text = msgspec.json.encode(record).decode()
-    connection.execute(f"insert into {table} values ({FORMAT}, {store.text(model)}, {store.text(text)})")
+    _QUARANTINES.create(connection, store)
+    append_rejected(connection, store, record, [row for one in found for row in one.sample])
+    _QUARANTINES.append(connection, store, record)
 
 
 def quarantines(
@@ -59,7 +55,7 @@ def quarantines(
         if store and (record := latest(store).get(node.id)) and record.found:
             rows = read_rejected(connection, store, record) if with_samples else ()
             found = [
-                replace(one, sample=[Rejected(row.test, row.values) for row in rows if row.test == one.reason] or ())
+                replace(one, sample=[RejectedRow(row.test, row.values) for row in rows if row.test == one.reason] or ())
                 for one in record.found
             ]
             held.append(Quarantine(node.id, record.at, found))
@@ -67,10 +63,5 @@ def quarantines(
 
 
 def _latest(connection: Connection, store: Store) -> dict[str, _Record]:
-    if _TABLE not in tables_in(connection, store):
-        return {}
-    table, records = store.relation(_TABLE), []
-    for version, text in connection.query(f"select format_version, record from {table}"):
-        check_format(store.path, version, FORMAT)
-        records.append(decoded(text, _Record, table))
-    return {record.model: record for record in sorted(records, key=lambda record: record.at)}
+    records = sorted(_QUARANTINES.read(connection, store), key=lambda record: record.at)
+    return {record.model: record for record in records}

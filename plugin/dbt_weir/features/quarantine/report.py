@@ -5,7 +5,8 @@ from datetime import date, datetime
 
 from msgspec import Struct
 
-from dbt_weir.features.releases.history_report import Rejected, how_to_unmask, moment, rejected_tables
+from dbt_weir.features.releases.history_report import moment
+from dbt_weir.reports.rejected_rows import RejectedRow, how_to_unmask, rejected_tables
 from dbt_weir.reports.terminal import count, safe, table
 
 
@@ -18,7 +19,7 @@ class Quarantined(Struct, frozen=True, omit_defaults=True):
     start: date | None = None
     end: date | None = None
     # Some of the rows with no date, masked.
-    sample: Sequence[Rejected] = ()
+    sample: Sequence[RejectedRow] = ()
 
 
 class Quarantine(Struct, frozen=True):

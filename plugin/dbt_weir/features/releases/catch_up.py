@@ -13,7 +13,7 @@ from dbt_weir.errors import InputError
 from dbt_weir.features.releases.rollback import first_undone_batch
 from dbt_weir.reports.terminal import safe
 from dbt_weir.state.releases.history import read_history
-from dbt_weir.state.releases.store import store_of
+from dbt_weir.state.store import store_of
 from dbt_weir.warehouses.connection import QueryError
 
 

@@ -5,20 +5,27 @@ from datetime import datetime
 from typing import NamedTuple
 
 from dbt_weir.errors import InputError
-from dbt_weir.features.releases.history_report import Attempt, Change, Rejected, Span, Tested
+from dbt_weir.features.releases.history_report import Attempt, Change
 from dbt_weir.project.graph import reach
 from dbt_weir.project.model import Node, Project
 from dbt_weir.project.selectors import select
+from dbt_weir.reports.rejected_rows import RejectedRow
 from dbt_weir.reports.terminal import some
 from dbt_weir.state.releases.history import read_history
 from dbt_weir.state.releases.kept import kept_releases
-from dbt_weir.state.releases.records import Outcome, Release, current
+from dbt_weir.state.releases.records import (
+    BACKFILL,
+    RESTORES,
+    Outcome,
+    Release,
+    Tested,
+    bounds,
+    current,
+    origin,
+)
 from dbt_weir.state.releases.rejected import read_rejected
-from dbt_weir.state.releases.store import store_of
+from dbt_weir.state.store import store_of
 from dbt_weir.warehouses.connection import Connection
-
-# Keys of a record's `detail`: the id of the release that a rollback restored, and what a backfill was asked.
-RESTORES, BACKFILL = "restores", "backfill"
 
 
 class _Layer(NamedTuple):
@@ -48,11 +55,6 @@ def named_model(project: Project, name: str) -> Node:
     return nodes[0]
 
 
-def origin(release: Release) -> str:
-    """The id of the release whose rows these are: its own, unless it is a rollback."""
-    return str(release.detail.get(RESTORES, release.id))
-
-
 def attempts(connection: Connection, project: Project, node: Node) -> list[Attempt]:
     store = store_of(node, project.adapter)
     history = read_history(connection, store, node.id)
@@ -65,11 +67,11 @@ def attempts(connection: Connection, project: Project, node: Node) -> list[Attem
     ]
 
 
-def one_attempt(connection: Connection, project: Project, node: Node, number: int) -> tuple[Attempt, list[Rejected]]:
+def one_attempt(connection: Connection, project: Project, node: Node, number: int) -> tuple[Attempt, list[RejectedRow]]:
     store = store_of(node, project.adapter)
     release = numbered(node, read_history(connection, store, node.id), number)
     names = {test.id: test.name for test in release.tests}
-    rows = [Rejected(names.get(row.test, row.test), row.values) for row in read_rejected(connection, store, release)]
+    rows = [RejectedRow(names.get(row.test, row.test), row.values) for row in read_rejected(connection, store, release)]
     return next(attempt for attempt in attempts(connection, project, node) if attempt.id == release.id), rows
 
 
@@ -130,16 +132,6 @@ def _layer(release: Release) -> _Layer:
     return _Layer(*bounds(release), release.definition, release.inputs)
 
 
-def bounds(release: Release) -> tuple[datetime, datetime]:
-    """Of its window, in UTC."""
-    start, end = (release.window.start, release.window.end) if release.window else (None, None)
-    return _time(start, datetime.min), _time(end, datetime.max)
-
-
-def _time(text: str | None, unbounded: datetime) -> datetime:
-    return datetime.fromisoformat(text).replace(tzinfo=None) if text else unbounded
-
-
 def _attempt(release: Release, change: Change, *, held: bool, kept: bool, restored: int | None) -> Attempt:
     backfill = release.detail.get(BACKFILL, {})
     return Attempt(
@@ -152,7 +144,7 @@ def _attempt(release: Release, change: Change, *, held: bool, kept: bool, restor
         definition=release.definition,
         target=release.target,
         rebuilt=release.rebuilt,
-        window=Span(release.window.start, release.window.end) if release.window else None,
+        window=release.window,
         rows=release.rows,
         gate=release.way.value,
         tests=tuple(Tested(test.name, test.verdict.value, test.failures, test.note) for test in release.tests),

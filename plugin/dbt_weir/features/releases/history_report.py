@@ -1,15 +1,14 @@
 """A model's attempts, and a rollback. Each value's fields are its JSON."""
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from datetime import datetime, timezone
 from enum import Enum
 
 from msgspec import Struct
 
+from dbt_weir.reports.rejected_rows import RejectedRow, how_to_unmask, rejected_tables
 from dbt_weir.reports.terminal import count, safe, some, table
-
-MASK = "[masked]"
+from dbt_weir.state.releases.records import Tested, Window
 
 
 class Change(Enum):
@@ -20,22 +19,6 @@ class Change(Enum):
     VARS = "vars"
     DEFINITION = "definition"
     ROLLBACK = "rollback"
-
-
-class Span(Struct, frozen=True):
-    start: str | None
-    end: str | None
-
-    def __str__(self) -> str:
-        start, end = (re.sub(r"(T00:00:00)?(\+00:00)?$", "", text or "...") for text in (self.start, self.end))
-        return f"[{start}, {end})" if self.start or self.end else "all"
-
-
-class Tested(Struct, frozen=True):
-    name: str
-    verdict: str
-    failures: int | None
-    note: str
 
 
 class Attempt(Struct, frozen=True, kw_only=True):
@@ -49,7 +32,7 @@ class Attempt(Struct, frozen=True, kw_only=True):
     definition: str
     target: str
     rebuilt: bool
-    window: Span | None
+    window: Window | None
     rows: int | None
     gate: str
     tests: tuple[Tested, ...]
@@ -59,11 +42,6 @@ class Attempt(Struct, frozen=True, kw_only=True):
     # The number of the release that a rollback restored, and the commit that a reconstruction ran.
     restored: int | None
     commit: str | None
-
-
-class Rejected(Struct, frozen=True):
-    test: str
-    values: Mapping[str, str | None]
 
 
 class Rollback(Struct, frozen=True, kw_only=True):
@@ -89,7 +67,7 @@ def format_history(name: str, attempts: Sequence[Attempt], total: int) -> str:
     return "\n".join(lines)
 
 
-def format_attempt(name: str, attempt: Attempt, rejected: Sequence[Rejected]) -> str:
+def format_attempt(name: str, attempt: Attempt, rejected: Sequence[RejectedRow]) -> str:
     labels = ("at (UTC)", "action", "outcome", "change", "definition", "window", "rows")
     facts = [*zip(labels, _row(attempt)[1:], strict=False), ("target", attempt.target), ("gate", attempt.gate)]
     facts += [("note", line) for line in attempt.note.splitlines()]
@@ -100,18 +78,6 @@ def format_attempt(name: str, attempt: Attempt, rejected: Sequence[Rejected]) ->
     for test, rows in rejected_tables(rejected):
         lines += ["", safe(f"Rows that failed {test}"), *table(rows, "  ")]
     return "\n".join([*lines, *how_to_unmask(rejected)])
-
-
-def how_to_unmask(rejected: Sequence[Rejected]) -> Iterator[str]:
-    if any(MASK in row.values.values() for row in rejected):
-        yield "  = help: a value is stored only if it is known not to be personal. Give such columns `pii: false`"
-
-
-def rejected_tables(rejected: Sequence[Rejected], most: int | None = None) -> Iterator[tuple[str, list[list[str]]]]:
-    """Each test with its rows, under a heading of their columns."""
-    for test in dict.fromkeys(row.test for row in rejected):
-        rows = [row.values for row in rejected if row.test == test][:most]
-        yield test, [list(rows[0]), *(["NULL" if value is None else value for value in row.values()] for row in rows)]
 
 
 def format_rollback(name: str, rollback: Rollback) -> str:

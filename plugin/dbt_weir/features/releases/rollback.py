@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dbt_weir.errors import InputError
-from dbt_weir.features.releases.history import BACKFILL, RESTORES, bounds, numbered, origin, stored_inputs
+from dbt_weir.features.releases.history import numbered, stored_inputs
 from dbt_weir.features.releases.history_report import Rollback
 from dbt_weir.project.model import Node, Project
 from dbt_weir.reports.terminal import some
@@ -15,8 +15,19 @@ from dbt_weir.sql.quoting import quoted_name
 from dbt_weir.state.erasures.receipts import require_erased
 from dbt_weir.state.releases.history import append, read_history
 from dbt_weir.state.releases.kept import is_intact, kept_releases
-from dbt_weir.state.releases.records import CHANGE_THE_TABLE, GateStrategy, Outcome, Release, current
-from dbt_weir.state.releases.store import Store, store_of
+from dbt_weir.state.releases.records import (
+    BACKFILL,
+    CHANGE_THE_TABLE,
+    RESTORES,
+    GateStrategy,
+    Outcome,
+    Release,
+    ancestry,
+    bounds,
+    current,
+    origin,
+)
+from dbt_weir.state.store import Store, store_of
 from dbt_weir.warehouses.connection import Session
 from dbt_weir.warehouses.rewrites import Rewrites, rewrites_for
 
@@ -135,20 +146,6 @@ def _not_kept(node: Node, wanted: Release, kept: Sequence[Release]) -> InputErro
     if kept:
         return InputError(node.name, cause, f"give --to one of those kept: {some([str(one.number) for one in kept])}")
     return InputError(node.name, cause, "set `keep_releases: 3` in its meta, and later releases will be kept")
-
-
-def ancestry(history: Sequence[Release], release_id: str) -> list[Release]:
-    """The releases whose rows make up this one, or with no id the last one, newest first."""
-    found, skip_to = [], release_id
-    for release in reversed(history):
-        if release.outcome is not Outcome.PUBLISHED or skip_to not in ("", release.id):
-            continue
-        skip_to = origin(release) if RESTORES in release.detail else ""
-        if not skip_to:
-            found.append(release)
-            if release.rebuilt:
-                break
-    return found
 
 
 def _batch_to_redo(

@@ -6,14 +6,14 @@ from functools import cache
 
 from msgspec.structs import replace
 
-from dbt_weir.features.releases.history import origin, stored_inputs
+from dbt_weir.features.releases.history import stored_inputs
 from dbt_weir.features.releases.status_report import Destination, ModelStatus, State, worst
 from dbt_weir.features.signals.summary import signals_of
 from dbt_weir.project.model import Node, Project
 from dbt_weir.reports.terminal import count
 from dbt_weir.state.releases.history import read_history
-from dbt_weir.state.releases.records import CHANGE_THE_TABLE, Outcome, Release, current
-from dbt_weir.state.releases.store import store_of
+from dbt_weir.state.releases.records import CHANGE_THE_TABLE, Outcome, Release, current, origin
+from dbt_weir.state.store import store_of
 from dbt_weir.warehouses.connection import Connection, QueryError
 
 Histories = Callable[[str], Sequence[Release]]

@@ -17,7 +17,7 @@ from dbt_weir.project.model import Node
 from dbt_weir.reports.masking import shown_times
 from dbt_weir.reports.terminal import safe
 from dbt_weir.state.releases.records import Outcome, Release, Verdict
-from dbt_weir.state.releases.store import Store
+from dbt_weir.state.store import Store
 from dbt_weir.warehouses.connection import QueryError
 
 _RAN = ("pass", "warn", "fail", "error")

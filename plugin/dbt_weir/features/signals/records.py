@@ -3,18 +3,12 @@
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 
-import msgspec
 from msgspec import Struct
 
-from dbt_weir.errors import check_format
 from dbt_weir.project.model import Run
-from dbt_weir.sql.quoting import text_type
-from dbt_weir.state.releases.store import FORMAT, Store, decoded, tables_in
+from dbt_weir.state.record_log import RecordLog
+from dbt_weir.state.store import Store
 from dbt_weir.warehouses.connection import Connection, Writer
-
-SIGNALS = "run_signals"
-# Trino takes a statement of up to a million characters, and a wide model's record has thousands.
-_ROWS_AT_ONCE = 20
 
 
 class Profile(Struct, frozen=True, kw_only=True):
@@ -48,33 +42,19 @@ class Measured(Struct, frozen=True, kw_only=True):
     profile: Profile = Profile()
 
 
+SIGNALS = RecordLog(
+    "run_signals", Measured, lookup={"model_id": "model", "release_number": "number", "release_id": "release"}
+)
+
+
 def append_signals(connection: Writer, store: Store, runs: Sequence[Measured]) -> None:
-    table = store.relation(SIGNALS)
-    if SIGNALS not in tables_in(connection, store):
-        text = text_type(store.dialect)
-        columns = f"format_version integer, model_id {text}, release_number bigint, release_id {text}, record {text}"
-        connection.execute(f"create table if not exists {table} ({columns})")
-    for start in range(0, len(runs), _ROWS_AT_ONCE):
-        values = ", ".join(_row(store, run) for run in runs[start : start + _ROWS_AT_ONCE])
-        names = "format_version, model_id, release_number, release_id, record"
-        connection.execute(f"insert into {table} ({names}) values {values}")
-
-
-def _row(store: Store, run: Measured) -> str:
-    record = store.text(msgspec.json.encode(run).decode())
-    return f"({FORMAT}, {store.text(run.model)}, {run.number}, {store.text(run.release)}, {record})"
+    SIGNALS.create(connection, store)
+    SIGNALS.append(connection, store, *runs)
 
 
 def read_signals(connection: Connection, store: Store, model: str, first_number: int = 0) -> dict[str, Measured]:
-    """By release id. Empty for a store from before signals were recorded."""
-    if SIGNALS not in tables_in(connection, store):
+    """Return the model's measurements from this attempt on, by the id of their release."""
+    if not SIGNALS.exists(connection, store):
         return {}
-    found = {}
-    for version, record in connection.query(
-        f"select format_version, record from {store.relation(SIGNALS)}"
-        f" where model_id = {store.text(model)} and release_number >= {first_number}"
-    ):
-        check_format(store.path, version, FORMAT)
-        run = decoded(record, Measured, store.relation(SIGNALS))
-        found[run.release] = run
-    return found
+    where = f"where model_id = {store.text(model)} and release_number >= {first_number}"
+    return {run.release: run for run in SIGNALS.select(connection, store, where)}

@@ -13,7 +13,7 @@ from dbt_weir.project.dbt_project import usual_target_folder
 from dbt_weir.project.evidence import read_or_start, with_history
 from dbt_weir.project.model import Node, Project, Run
 from dbt_weir.state.releases.records import Outcome, Release
-from dbt_weir.state.releases.store import store_of
+from dbt_weir.state.store import store_of
 from dbt_weir.warehouses.connection import Connection, QueryError
 
 # Enough for the weeks that are compared, and for a model that runs once a month.

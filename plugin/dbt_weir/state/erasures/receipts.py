@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from dbt_weir.errors import InputError, check_format
 from dbt_weir.state.erasures.suppression_list import FORMAT, RECEIPTS
-from dbt_weir.state.releases.store import Store, decoded, tables_in
+from dbt_weir.state.store import Store, decoded, tables_in
 from dbt_weir.warehouses.connection import Connection, Writer
 
 

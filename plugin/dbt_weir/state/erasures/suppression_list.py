@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from dbt_weir.errors import InputError, check_format
 from dbt_weir.project.model import Node
-from dbt_weir.state.releases.store import SUFFIX, Store, create_schema, tables_in, unquoted
+from dbt_weir.state.store import SUFFIX, Store, create_schema, tables_in, unquoted
 from dbt_weir.warehouses.connection import Connection, Writer
 from dbt_weir.warehouses.erasing import Erasing, erasing_for
 from dbt_weir.warehouses.quoting import literal, quoted

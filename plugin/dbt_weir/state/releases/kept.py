@@ -2,15 +2,25 @@
 
 from collections.abc import Sequence
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from dbt_weir.errors import check_format
+from dbt_weir.state.record_log import RecordLog
 from dbt_weir.state.releases.records import Outcome, Release
-from dbt_weir.state.releases.store import FORMAT, Store, table_prefix, tables_in
+from dbt_weir.state.store import Store, table_prefix, tables_in
 from dbt_weir.warehouses.connection import Connection, Writer
 from dbt_weir.warehouses.definitions import make_private
 
-_ERASED = "erased_from_kept"
+
+class _Erasure(Struct, frozen=True):
+    """How an erasure changed the number of rows in a copy."""
+
+    copy_name: str
+    rows_before: int
+    rows_after: int
+
+
+_ERASURES = RecordLog("erased_from_kept", _Erasure)
 
 
 def keep(connection: Writer, store: Store, release: Release, relation: str) -> Release:
@@ -47,28 +57,20 @@ def prune(connection: Writer, store: Store, history: Sequence[Release], count: i
 
 
 def note_erasure(connection: Writer, store: Store, copy: str, condition: str) -> None:
-    """Call it before those rows are deleted, so that no kill makes the copy look edited."""
-    columns = "format_version integer, copy_name varchar, rows_before bigint, rows_after bigint"
-    connection.execute(f"create table if not exists {store.relation(_ERASED)} ({columns})")
-    connection.execute(
-        f"insert into {store.relation(_ERASED)} select {FORMAT}, {store.text(copy)},"
-        f" count(*), count(case when not {condition} then 1 end) from {store.relation(copy)}"
-    )
+    """Call it before the rows that meet the condition are deleted, so that a kill cannot make the copy look edited."""
+    counts = f"select count(*), count(case when not {condition} then 1 end) from {store.relation(copy)}"
+    [(before, after)] = connection.query(counts)
+    _ERASURES.create(connection, store)
+    _ERASURES.append(connection, store, _Erasure(copy, int(before), int(after)))
 
 
 def is_intact(connection: Connection, store: Store, release: Release, rows: int) -> bool:
-    """Whether a copy with this many rows is the release, less what erasures took."""
+    """Whether a copy with this many rows is the whole release, less the rows that erasures took."""
     if release.rows is None or rows == release.rows:
         return True
-    if _ERASED not in tables_in(connection, store):
-        return False
-    erasures = connection.query(
-        f"select format_version, rows_before, rows_after from {store.relation(_ERASED)}"
-        f" where copy_name = {store.text(release.kept or '')}"
-    )
-    for version, _, _ in erasures:
-        check_format(store.path, version, FORMAT)
-    counts = {release.rows}
-    for _, before, after in sorted(erasures, key=lambda erasure: -erasure[1]):
-        counts.update([after] if before in counts else ())
-    return rows in counts
+    erasures = _ERASURES.read(connection, store, copy_name=release.kept or "")
+    expected = {release.rows}
+    for erasure in sorted(erasures, key=lambda erasure: -erasure.rows_before):
+        if erasure.rows_before in expected:
+            expected.add(erasure.rows_after)
+    return rows in expected

@@ -1,5 +1,6 @@
 """One attempt to publish a model, and what a model's attempts say about the table that readers have."""
 
+import re
 import secrets
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timezone
@@ -12,6 +13,8 @@ from msgspec import Struct, field
 DETAIL_VAR = "weir_release_detail"
 # The id and the name of the test that the gate adds once somebody has been erased.
 STAYS_ERASED = "erased_people_stay_erased"
+# Keys of a release's `detail`: the id of the release that a rollback restored, and what a backfill was asked to do.
+RESTORES, BACKFILL = "restores", "backfill"
 
 
 class Outcome(Enum):
@@ -59,8 +62,21 @@ class TestResult(Struct, frozen=True):
     note: str = ""
 
     @property
-    def bars(self) -> bool:
+    def blocks(self) -> bool:
         return self.verdict in (Verdict.FAIL, Verdict.ERROR)
+
+    bars = blocks
+
+
+class Tested(Struct, frozen=True):
+    """A test's result as reports show it."""
+
+    __test__ = False
+
+    name: str
+    verdict: str
+    failures: int | None
+    note: str
 
 
 class Window(Struct, frozen=True):
@@ -68,6 +84,10 @@ class Window(Struct, frozen=True):
 
     start: str | None
     end: str | None
+
+    def __str__(self) -> str:
+        start, end = (re.sub(r"(T00:00:00)?(\+00:00)?$", "", text or "...") for text in (self.start, self.end))
+        return f"[{start}, {end})" if self.start or self.end else "all"
 
 
 class Release(Struct, frozen=True, kw_only=True):
@@ -110,3 +130,32 @@ def current(history: Sequence[Release]) -> Release | None:
     """The release that readers have. None if there is none, or if a later write has left that in doubt."""
     last = next((release for release in reversed(history) if release.outcome in CHANGE_THE_TABLE), None)
     return last if last and last.outcome is Outcome.PUBLISHED else None
+
+
+def origin(release: Release) -> str:
+    """Return the id of the release whose rows these are, which is its own unless it is a rollback."""
+    return str(release.detail.get(RESTORES, release.id))
+
+
+def ancestry(history: Sequence[Release], release_id: str) -> list[Release]:
+    """Return the releases whose rows make up this one (or the last one, if the id is empty), newest first."""
+    found, skip_to = [], release_id
+    for release in reversed(history):
+        if release.outcome is not Outcome.PUBLISHED or skip_to not in ("", release.id):
+            continue
+        skip_to = origin(release) if RESTORES in release.detail else ""
+        if not skip_to:
+            found.append(release)
+            if release.rebuilt:
+                break
+    return found
+
+
+def bounds(release: Release) -> tuple[datetime, datetime]:
+    """Return the start and the end of the release's window, in UTC."""
+    window = release.window or Window(None, None)
+    return _time(window.start, datetime.min), _time(window.end, datetime.max)
+
+
+def _time(text: str | None, unbounded: datetime) -> datetime:
+    return datetime.fromisoformat(text).replace(tzinfo=None) if text else unbounded

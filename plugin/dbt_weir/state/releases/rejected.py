@@ -3,18 +3,18 @@
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
-import msgspec
 from msgspec import Struct
 
-from dbt_weir.errors import check_format
-from dbt_weir.state.releases.store import FORMAT, REJECTED, Store, tables_in
+from dbt_weir.reports.rejected_rows import RejectedRow
+from dbt_weir.state.record_log import RecordLog
+from dbt_weir.state.store import Store
 from dbt_weir.warehouses.connection import Connection, Writer
 
 MOST_ROWS = 100
 
 
 class Owner(Protocol):
-    """A release, or a record of the quarantine."""
+    """The release, or the record of a quarantine, that the rows belong to."""
 
     @property
     def id(self) -> str: ...
@@ -22,33 +22,22 @@ class Owner(Protocol):
     def model(self) -> str: ...
 
 
-class RejectedRow(Struct, frozen=True):
-    # The test's unique id.
-    test: str
-    index: int
-    # By column, in order, as text.
-    values: Mapping[str, str | None]
+class _StoredRow(Struct, frozen=True):
+    model_id: str
+    release_id: str
+    test_id: str
+    row_index: int
+    row_data: Mapping[str, str | None]
 
 
-def append_rejected(connection: Writer, store: Store, release: Owner, rows: Sequence[RejectedRow]) -> None:
-    owner = f"{FORMAT}, {store.text(release.model)}, {store.text(release.id)}"
-    columns = "format_version, model_id, release_id, test_id, row_index, row_data"
-    for start in range(0, len(rows), MOST_ROWS):
-        values = ", ".join(
-            f"({owner}, {store.text(row.test)}, {row.index}, {store.text(msgspec.json.encode(row.values).decode())})"
-            for row in rows[start : start + MOST_ROWS]
-        )
-        connection.execute(f"insert into {store.relation(REJECTED)} ({columns}) values {values}")
+REJECTED = RecordLog("rejected_rows", _StoredRow)
 
 
-def read_rejected(connection: Connection, store: Store, release: Owner) -> list[RejectedRow]:
-    if REJECTED not in tables_in(connection, store):
-        return []
-    found = []
-    for version, test, index, data in connection.query(
-        f"select format_version, test_id, row_index, row_data from {store.relation(REJECTED)}"
-        f" where release_id = {store.text(release.id)} order by test_id, row_index"
-    ):
-        check_format(store.path, version, FORMAT)
-        found.append(RejectedRow(test, index, msgspec.json.decode(data)))
-    return found
+def append_rejected(connection: Writer, store: Store, owner: Owner, rows: Sequence[RejectedRow]) -> None:
+    stored = (_StoredRow(owner.model, owner.id, row.test, index, row.values) for index, row in enumerate(rows))
+    REJECTED.append(connection, store, *stored)
+
+
+def read_rejected(connection: Connection, store: Store, owner: Owner) -> list[RejectedRow]:
+    stored = sorted(REJECTED.read(connection, store, release_id=owner.id), key=lambda row: (row.test_id, row.row_index))
+    return [RejectedRow(row.test_id, row.row_data) for row in stored]

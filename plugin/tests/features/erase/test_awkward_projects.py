@@ -2,7 +2,7 @@
 
 import pytest
 
-from dbt_weir.state.releases.store import table_prefix
+from dbt_weir.state.store import table_prefix
 from erasing import contents, erase, holders, left
 from releasing import build, weir
 from workspace import Workspace

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from dbt_weir.state.releases.store import table_prefix
+from dbt_weir.state.store import table_prefix
 from erasing import ID, MARKERS, OTHER, club, contents, erase, holders, left
 from releasing import build, weir
 

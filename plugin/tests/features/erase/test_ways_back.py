@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from dbt_weir.state.releases.store import table_prefix
+from dbt_weir.state.store import table_prefix
 from erasing import contents, erase, holders, left
 from releasing import build
 from workspace import Workspace

@@ -6,12 +6,13 @@ from msgspec.structs import replace
 
 from dbt_weir.errors import InputError
 from dbt_weir.project.model import Kind, Node
+from dbt_weir.reports.rejected_rows import RejectedRow
 from dbt_weir.sql.quoting import text_literal
-from dbt_weir.state.releases.history import append, current_releases, last_numbers, read_history
+from dbt_weir.state.releases.history import append, create_store, current_releases, last_numbers, read_history
 from dbt_weir.state.releases.kept import copies, keep, kept_releases, prune
 from dbt_weir.state.releases.records import Outcome, Release, TestResult, Verdict, Window, current
-from dbt_weir.state.releases.rejected import RejectedRow, append_rejected, read_rejected
-from dbt_weir.state.releases.store import create_store, store_of
+from dbt_weir.state.releases.rejected import append_rejected, read_rejected
+from dbt_weir.state.store import store_of
 
 MODEL = "model.tiny.o'rders"
 AWKWARD = "it's \\' \"é\"; -- {{ x }} %s ?\n\0"
@@ -63,7 +64,7 @@ def test_a_record_and_its_rows_come_back_as_written(connection):
         tests=(TestResult("test.a", AWKWARD, Verdict.FAIL, 2),),
         detail={"why": [AWKWARD]},
     )
-    rows = [RejectedRow("test.a", index, {AWKWARD: AWKWARD, "empty": None}) for index in range(150)]
+    rows = [RejectedRow("test.a", {AWKWARD: AWKWARD + str(index), "empty": None}) for index in range(150)]
     append(connection, STORE, written)
     append_rejected(connection, STORE, written, rows)
     assert read_history(connection, STORE, MODEL) == [written]

@@ -6,8 +6,8 @@ from datetime import date, timedelta
 import pytest
 
 from dbt_weir.features.backfill.progress import done
-from dbt_weir.features.releases.history import BACKFILL, RESTORES, changes
-from dbt_weir.state.releases.records import Outcome, Release, Window
+from dbt_weir.features.releases.history import changes
+from dbt_weir.state.releases.records import BACKFILL, RESTORES, Outcome, Release, Window
 
 
 def release(definition, days=None, *, outcome=Outcome.PUBLISHED, **more):

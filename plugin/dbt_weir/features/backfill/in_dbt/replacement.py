@@ -14,8 +14,7 @@ from dbt_weir.bridge.messages import WeirError
 from dbt_weir.features.backfill import staged
 from dbt_weir.features.backfill.partitions import spelled
 from dbt_weir.features.backfill.swap import Swap, SwapError
-from dbt_weir.features.releases.history import BACKFILL
-from dbt_weir.state.releases.records import GateStrategy, Release, Window
+from dbt_weir.state.releases.records import BACKFILL, GateStrategy, Release, Window
 from dbt_weir.warehouses.connection import QueryError, Writer
 
 

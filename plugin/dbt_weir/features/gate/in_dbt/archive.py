@@ -11,11 +11,13 @@ from dbt_weir.bridge.messages import say
 from dbt_weir.bridge.run_connections import ThreadConnection, committed
 from dbt_weir.errors import InputError
 from dbt_weir.project.model import Node
+from dbt_weir.reports.rejected_rows import RejectedRow
 from dbt_weir.reports.terminal import safe
 from dbt_weir.state.releases import history, kept
+from dbt_weir.state.releases.history import HISTORY, check_writable, create_store
 from dbt_weir.state.releases.records import CHANGE_THE_TABLE, Outcome, Release, current
-from dbt_weir.state.releases.rejected import RejectedRow, append_rejected
-from dbt_weir.state.releases.store import HISTORY, Store, check_writable, create_store, store_of, tables_in
+from dbt_weir.state.releases.rejected import append_rejected
+from dbt_weir.state.store import Store, store_of
 from dbt_weir.warehouses.connection import QueryError
 
 
@@ -46,7 +48,7 @@ class Archive:
             check_writable(connection, store)
             self._numbers.update({(store, key): n for key, n in history.last_numbers(connection, store).items()})
             self._writable.add(store)
-        if write or HISTORY in tables_in(connection, store):
+        if write or HISTORY.exists(connection, store):
             self._current.update({(store, key): r for key, r in history.current_releases(connection, store).items()})
 
     def _store(self, node: Node) -> Store:

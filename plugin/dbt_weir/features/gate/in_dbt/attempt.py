@@ -22,12 +22,12 @@ from dbt_weir.features.gate.in_dbt.post_hooks import PostHooks, may_change_rows
 from dbt_weir.features.gate.in_dbt.stage import Stage
 from dbt_weir.features.gate.messages import rejection
 from dbt_weir.project.model import Node
+from dbt_weir.reports.rejected_rows import RejectedRow
 from dbt_weir.reports.terminal import safe
 from dbt_weir.state.releases.history import append
 from dbt_weir.state.releases.kept import keep
 from dbt_weir.state.releases.records import GateStrategy, Outcome, Release, TestResult, Verdict
-from dbt_weir.state.releases.rejected import RejectedRow
-from dbt_weir.state.releases.store import Store
+from dbt_weir.state.store import Store
 from dbt_weir.warehouses.connection import QueryError
 
 _BROKEN = "its transaction ended before the tests could run, as it does when a hook commits"

@@ -12,7 +12,7 @@ from dbt_weir.features.gate.leftovers import refill, unwanted_releases
 from dbt_weir.features.gate.undo import copy_name, places_for_copy
 from dbt_weir.project.model import Node
 from dbt_weir.reports.terminal import safe
-from dbt_weir.state.releases.store import Store, tables_in
+from dbt_weir.state.store import Store, tables_in
 from dbt_weir.warehouses.connection import QueryError
 
 

@@ -17,9 +17,10 @@ from dbt_weir.bridge.evidence_collector import EvidenceCollector
 from dbt_weir.bridge.run_connections import ThreadConnection, start_afresh
 from dbt_weir.project.graph import reach
 from dbt_weir.reports.masking import masked, shown_columns_of_test
+from dbt_weir.reports.rejected_rows import RejectedRow
 from dbt_weir.sql.hook_statements import statements
 from dbt_weir.state.releases.records import TestResult, Verdict
-from dbt_weir.state.releases.rejected import MOST_ROWS, RejectedRow
+from dbt_weir.state.releases.rejected import MOST_ROWS
 from dbt_weir.warehouses.connection import QueryError
 from dbt_weir.warehouses.registry import engine_for
 

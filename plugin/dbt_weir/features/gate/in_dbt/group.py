@@ -23,8 +23,8 @@ from dbt_weir.features.gate.in_dbt.lost_views import LostViews
 from dbt_weir.features.gate.in_dbt.post_hooks import PostHooks
 from dbt_weir.features.gate.in_dbt.scope import GateTest, Scope
 from dbt_weir.project.model import Node
+from dbt_weir.reports.rejected_rows import RejectedRow
 from dbt_weir.state.releases.records import CHANGE_THE_TABLE, Outcome, Release, TestResult, Verdict
-from dbt_weir.state.releases.rejected import RejectedRow
 from dbt_weir.warehouses.connection import QueryError
 
 # What they write is not all in their relation, or is in one that takes no rows.

@@ -10,7 +10,7 @@ from dbt_weir.features.backfill.in_dbt import replacement
 from dbt_weir.features.gate.candidate import Column, Delivery, key_ranges, merged
 from dbt_weir.project.model import Node
 from dbt_weir.project.values import unquote
-from dbt_weir.state.releases.store import SUFFIX, table_prefix
+from dbt_weir.state.store import SUFFIX, table_prefix
 from dbt_weir.warehouses.definitions import make_private
 
 

@@ -12,22 +12,14 @@ from msgspec import Struct
 
 from dbt_weir.errors import InputError
 from dbt_weir.project.model import Node
-from dbt_weir.sql.quoting import text_literal, text_type
+from dbt_weir.sql.quoting import text_literal
 from dbt_weir.warehouses.connection import Connection, Writer
 from dbt_weir.warehouses.registry import engine_for
 
 T = TypeVar("T")
 
 SUFFIX = "_weir"
-HISTORY = "release_history"
-REJECTED = "rejected_rows"
-# Of the rows in both tables. Fields may be added to their JSON without a new format.
 FORMAT = 1
-
-_COLUMNS = {
-    HISTORY: "format_version integer, model_id {0}, release_number bigint, release_id {0}, outcome {0}, record {0}",
-    REJECTED: "format_version integer, model_id {0}, release_id {0}, test_id {0}, row_index integer, row_data {0}",
-}
 _PART = re.compile(r'"(?:[^"]|"")*"|`(?:[^`]|``)*`|[^."`]+')
 
 
@@ -73,22 +65,6 @@ def tables_in(connection: Connection, store: Store) -> set[str]:
     elif store.database:
         listing = f"{store.database}.{listing}"
     return {str(row[0]).lower() for row in connection.query(f"select table_name from {listing} where {wanted}")}
-
-
-def create_store(connection: Writer, store: Store) -> None:
-    """Two of these at once conflict, so a build calls it before its threads start."""
-    missing = _COLUMNS.keys() - tables_in(connection, store)
-    if missing:
-        create_schema(connection, store)
-    for table in sorted(missing):
-        columns = _COLUMNS[table].format(text_type(store.dialect))
-        connection.execute(f"create table if not exists {store.relation(table)} ({columns})")
-
-
-def check_writable(connection: Writer, store: Store) -> None:
-    """Raise QueryError now, and not inside a model's transaction, if the store is another role's."""
-    for table in map(store.relation, _COLUMNS):
-        connection.execute(f"insert into {table} select * from {table} where 1 = 0")
 
 
 def create_schema(connection: Writer, store: Store) -> None:
