@@ -43,9 +43,7 @@ def _first_tagged(facts: Facts) -> str | None:
 
 
 def _subjects(facts: Facts) -> list[str]:
-    return sorted(
-        {column.subject for node in facts.project.nodes.values() for column in node.columns if column.subject}
-    )
+    return facts.project.subjects
 
 
 @rule(

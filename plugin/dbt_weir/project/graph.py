@@ -33,6 +33,15 @@ def named_in_sql(parents: Iterable[str], nodes: Mapping[str, Node]) -> list[str]
     return found
 
 
+def with_descendants(nodes: Mapping[str, Node], start: Iterable[str]) -> set[str]:
+    """Return these ids and all that is downstream of them. `nodes` has parents before children."""
+    found = set(start)
+    for node in nodes.values():
+        if not found.isdisjoint(node.parents):
+            found.add(node.id)
+    return found
+
+
 def reach(start: Iterable[str], step: Callable[[str], Iterable[str]], depth: int | None = None) -> set[str]:
     """The start, and all that lies within `depth` steps of it."""
     found = set(start)

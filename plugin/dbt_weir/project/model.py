@@ -439,6 +439,11 @@ class Project(Struct, frozen=True, kw_only=True):
     macros: Mapping[str, "Macro"] = {}
 
     @property
+    def subjects(self) -> list[str]:
+        """The kinds of person that its columns declare as their `subject`, sorted."""
+        return sorted({column.subject for node in self.nodes.values() for column in node.columns if column.subject})
+
+    @property
     def is_stale(self) -> bool:
         """Whether files have changed since the manifest was written, so that nothing may be decided from it."""
         return bool(self.files and self.files.changed)

@@ -1,7 +1,7 @@
-"""Which key finds the person whom a column is about, where one row can be about two people of a subject.
+"""Traces which key finds the person whom each column is about, since one row can be about two people.
 
-Beside `referrer_id`, the email of the one referred is found by no key. A value stays with the key of the row that it
-came from, and with every key that a join makes equal to that one.
+A value belongs to the key of the row that it came from, and to every key that a join makes equal to that key. So in a
+model that selects `referrer_id` and the email of the person who was referred, no key finds that email.
 """
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -17,7 +17,7 @@ from dbt_weir.sql.shapes import Rest
 from dbt_weir.sql.stages import by_name
 from dbt_weir.sql.values import Value
 
-# The columns that hold one person's id, in lower case. None do if it is empty.
+# The lower-case columns that hold one person's id. It is empty for a person whose id is not in the row.
 Person = frozenset[str]
 # By lower-case column, the people whose data or ids it holds.
 People = Mapping[str, frozenset[Person]]
@@ -25,7 +25,7 @@ People = Mapping[str, frozenset[Person]]
 Ancestry = Mapping[str, tuple[frozenset[Role], bool]]
 
 
-class _Belonging(Struct, frozen=True):
+class _Ownership(Struct, frozen=True):
     # By subject.
     people: Mapping[str, People]
     # By lower-case key, of any subject.
@@ -33,7 +33,7 @@ class _Belonging(Struct, frozen=True):
 
 
 def people_in(facts: Facts, node_id: str, subject: str) -> People:
-    """A column that is about somebody of another subject has no people."""
+    """Return the people of this subject whom each column is about."""
     return facts.per_node(_find)(node_id).people.get(subject, {})
 
 
@@ -41,62 +41,64 @@ def roles_in(facts: Facts, node_id: str) -> Mapping[str, Role]:
     return facts.per_node(_find)(node_id).roles
 
 
-def strays(facts: Facts, node_id: str, subject: str) -> list[str]:
-    """The columns that may hold the data of somebody whose id is in none of the row's keys."""
+def unkeyed_columns(facts: Facts, node_id: str, subject: str) -> list[str]:
+    """Return the columns that may hold the data of a person whose id is in none of the row's keys."""
     return [name for name, people in people_in(facts, node_id, subject).items() if not all(people)]
 
 
-def _find(facts: Facts, node: Node) -> _Belonging:
-    held, keys = holding(facts, node.id), keys_of(facts, node.id)
-    carried: dict[str, People] = {subject: {} for subject in held.subjects}
+def _find(facts: Facts, node: Node) -> _Ownership:
+    contents, keys = holding(facts, node.id), keys_of(facts, node.id)
+    carried: dict[str, People] = {subject: {} for subject in contents.subjects}
     ancestry: Ancestry = {}
     if node.has_query and keys:
         trace = Pairing(node.id)
         shape = facts.reread(node, tracer=trace).shape
         parents = [key for key in facts.readings.of(node.id).inputs(node) if key != node.id]
-        # The second round is for a recursive CTE, which reads a stage that comes after it.
+        # Each stage is visited twice, because a recursive CTE reads a stage that comes after it.
         stages = [(name, stage.columns, stage.rests) for name, stage in trace.stages.items()] * 2
         stages.append((node.id, by_name(shape.names, shape.values), shape.rests))
-        for subject in held.subjects:
+        for subject in contents.subjects:
             known = {key: people_in(facts, key, subject) for key in parents}
             for name, columns, rests in stages:
-                known[name] = _through(name, _inputs(columns, rests, known), trace, known)
+                known[name] = _people_of_stage(name, _inputs(columns, rests, known), trace, known)
             carried[subject] = known[node.id]
-        seen = {key: _handed_on(facts, key) for key in parents}
+        ancestries = {key: _ancestry_from(facts, key) for key in parents}
         for name, columns, rests in stages:
-            seen[name] = _ancestry(_inputs(columns, rests, seen), trace.equal.get(name, ()), seen)
-        ancestry = seen[node.id]
+            ancestries[name] = _ancestry_of_stage(
+                _inputs(columns, rests, ancestries), trace.equal.get(name, ()), ancestries
+            )
+        ancestry = ancestries[node.id]
     elif builder := facts.readings.of(node.id).built_by:
-        carried = {subject: people_in(facts, builder, subject) for subject in held.subjects}
-        ancestry = _handed_on(facts, builder)
-    people = {subject: _settled(facts, node, subject, carried[subject]) for subject in held.subjects}
+        carried = {subject: people_in(facts, builder, subject) for subject in contents.subjects}
+        ancestry = _ancestry_from(facts, builder)
+    people = {subject: _with_own_keys(facts, node, subject, carried[subject]) for subject in contents.subjects}
     inherited = {
         key: Inherited(frozenset.intersection(*found[key]), *ancestry.get(key, ()))
         for subject, found in people.items()
-        for key in map(str.lower, held.keys(subject))
+        for key in map(str.lower, contents.keys(subject))
     }
-    has_strangers = not all(person for found in people.values() for each in found.values() for person in each)
-    roles = decide_roles(facts, node, inherited, has_strangers=has_strangers)
+    has_unkeyed_data = not all(person for found in people.values() for each in found.values() for person in each)
+    roles = decide_roles(facts, node, inherited, has_unkeyed_data)
     for subject, found in people.items():
-        for name, content in held.columns.items():
+        for name, content in contents.columns.items():
             if subject in content.subjects and name not in found:
                 about = described_people(facts, node, name, roles)
-                own = (Person([key]) for key in about if held.columns[key].key_of == subject)
+                own = (Person([key]) for key in about if contents.columns[key].key_of == subject)
                 found[name] = frozenset(own if about else [Person()])
-    return _Belonging(people, roles)
+    return _Ownership(people, roles)
 
 
-def _handed_on(facts: Facts, node_id: str) -> Ancestry:
+def _ancestry_from(facts: Facts, node_id: str) -> Ancestry:
     return {name: (frozenset([role]), role is Role.REFERENCE) for name, role in roles_in(facts, node_id).items()}
 
 
-def _settled(facts: Facts, node: Node, subject: str, carried: People) -> dict[str, frozenset[Person]]:
-    """Its keys, and the data that it inherits. That may be about anybody whose key starts here."""
-    held = holding(facts, node.id)
-    keys = frozenset(key.lower() for key in held.keys(subject))
+def _with_own_keys(facts: Facts, node: Node, subject: str, carried: People) -> dict[str, frozenset[Person]]:
+    """Return the people of the node's keys and inherited columns. Data with no key goes to a key declared here."""
+    contents = holding(facts, node.id)
+    keys = frozenset(key.lower() for key in contents.keys(subject))
     declared = keys.difference(carried)
     found = {}
-    for name, content in held.columns.items():
+    for name, content in contents.columns.items():
         people = frozenset(person & keys or declared for person in carried.get(name, ()))
         if name in keys:
             found[name] = frozenset(person | {name} for person in people or [Person()])
@@ -108,6 +110,7 @@ def _settled(facts: Facts, node: Node, subject: str, carried: People) -> dict[st
 def _inputs(
     columns: Mapping[str, Value], rests: Sequence[Rest], known: Mapping[str, Collection[str]]
 ) -> dict[str, set[Spot]]:
+    """Return the columns that each output of a stage reads, also through a `*` that cannot be listed."""
     inputs = {name: spots(value) for name, value in columns.items()}
     for rest in (rest for rest in rests if rest.node and not rest.listed):
         passing = set(known.get(rest.node or "", ())).difference(inputs, rest.excluded)
@@ -115,10 +118,14 @@ def _inputs(
     return inputs
 
 
-def _through(stage: str, inputs: Mapping[str, set[Spot]], trace: Pairing, known: Mapping[str, People]) -> People:
+def _people_of_stage(
+    stage: str, inputs: Mapping[str, set[Spot]], trace: Pairing, known: Mapping[str, People]
+) -> People:
+    """Carry people from a stage's inputs to its outputs, under the names that their keys have there."""
+
     def moved(name: str, ids: Iterable[Spot]) -> Person:
         same = _with_equals(set(ids), trace.equal.get(stage, ()))
-        # A window reads other rows, which are the same person's only if their id partitions it.
+        # A window function reads other rows, which are the same person's only if it is partitioned by their id.
         if any(same.isdisjoint(partition) for partition in trace.partitions.get((stage, name), ())):
             return Person()
         return Person(output for output, reads in inputs.items() if not same.isdisjoint(reads))
@@ -134,7 +141,9 @@ def _through(stage: str, inputs: Mapping[str, set[Spot]], trace: Pairing, known:
     }
 
 
-def _ancestry(inputs: Mapping[str, set[Spot]], equal: Sequence[set[Spot]], known: Mapping[str, Ancestry]) -> Ancestry:
+def _ancestry_of_stage(
+    inputs: Mapping[str, set[Spot]], equal: Sequence[set[Spot]], known: Mapping[str, Ancestry]
+) -> Ancestry:
     def of(reads: set[Spot]) -> list[tuple[frozenset[Role], bool]]:
         return [known[origin][column] for origin, column in reads if column in known.get(origin, {})]
 

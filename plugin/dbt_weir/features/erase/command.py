@@ -77,14 +77,14 @@ def erase(
         return _list_receipts(warehouse, subject, form, output)
     if subject is None:
         raise click.UsageError("Give --subject, such as `--subject customer`.")
-    subject, given, text = subject.strip().lower(), ids.typed_ids(typed), ids.read_text(file) if file else None
+    subject, given, text = subject.strip().lower(), ids.typed_ids(typed), ids.read_id_file(file) if file else None
     with _arguments_hidden(), warehouse.open() as dbt:
         from dbt_weir.features.erase.in_dbt.project import DbtSite
 
         erasing_for(dbt.project.adapter)
         keys = _declared_keys(dbt.project, subject)
         given += [] if text is None else ids.listed_ids(text, subject, keys)
-        ids.require_few(given)
+        ids.check_count(given)
         how = Spelling(spelling.lower()) if spelling else None
         request = Request(subject=subject, ids=given, spelling=how, allow_unmatched=allow_unmatched)
         erasure = Erasure(DbtSite(dbt), request)

@@ -1,4 +1,4 @@
-"""Which keys a project's models normalise, so that `aB` and `AB`, or `007` and `7`, become one id."""
+"""Finds the keys that a project's models normalise, so that `aB` and `AB`, or `007` and `7`, become one id."""
 
 from enum import Enum
 
@@ -19,7 +19,7 @@ _REWRITES = {Change.CASE: without_case_changes, Change.ZEROS: without_zero_chang
 
 
 def normalised_keys(facts: Facts, node_id: str, change: Change) -> frozenset[str]:
-    """In lower case, the keys in which this model, or one above it, has made that change."""
+    """Return the lower-case keys to which this model, or one upstream of it, has made this change."""
     return facts.per_node(_find)(node_id).get(change, frozenset())
 
 
@@ -38,7 +38,7 @@ def _find(facts: Facts, node: Node) -> dict[Change, frozenset[str]]:
             for name, value in outputs(facts, reading, parents)
         }
 
-    # Where a column mixes the id with other values, only the id's way counts.
+    # Where a column mixes the id with other values, only what happens to the id counts.
     ids = {key: {(of, c) for of, c in reads if c in parents[of]} or reads for key, reads in inputs(None).items()}
     for change in Change:
         unchanged = inputs(change)

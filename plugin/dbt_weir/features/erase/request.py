@@ -89,7 +89,7 @@ def sort_ids(site: Site, request: Request, record: Record, finder: Finder, place
         else:
             new[text] = Entry((text, *sorted({seen.text for seen in found} - {*fresh})), spelling)
     return Sorted(
-        list(new.values()), tuple(one.place for one in request.ids if one.text in unmatched), frozenset(merged)
+        list(new.values()), tuple(one.position for one in request.ids if one.text in unmatched), frozenset(merged)
     )
 
 
@@ -129,4 +129,4 @@ def _spellings(site: Site, place: Place, finder: Finder, digests: Sequence[str])
 def _spelled_otherwise(one: Id, place: Place) -> InputError:
     cause = f"is in {place.name} in another letter case or with other leading zeros, so nothing was changed"
     fix = "if that is the same person, add `--spelling any`; if it is somebody else, `--spelling exact`"
-    return InputError(f"the id at {one.place}", cause, fix)
+    return InputError(f"the id at {one.position}", cause, fix)

@@ -1,6 +1,6 @@
-"""Whose row it is, in a table that has the ids of several people: which keys own the row, and which only refer.
+"""Decides whose row it is, in a table that has the ids of several people, such as `id` and `referred_by`.
 
-Erasing an owner deletes the row. Erasing somebody whom it only refers to must leave the row to its owner.
+Erasing the row's owner deletes the row. Erasing a person whom the row only refers to must keep it.
 """
 
 import re
@@ -20,12 +20,12 @@ Keys = frozenset[str]
 class Role(Enum):
     OWNER = "owner"
     REFERENCE = "reference"
-    # The project does not say.
+    # The project does not say whether the key owns the row.
     UNDECIDED = "undecided"
 
 
 def keys_of(facts: Facts, node_id: str) -> Keys:
-    """The key columns of every subject, in lower case."""
+    """Return the key columns of every subject, in lower case."""
     return frozenset(name for name, content in holding(facts, node_id).columns.items() if content.key_of)
 
 
@@ -39,52 +39,60 @@ class Inherited(Struct, frozen=True):
     joined_to_reference: bool = False
 
 
-def decide_roles(facts: Facts, node: Node, keys: Mapping[str, Inherited], *, has_strangers: bool) -> dict[str, Role]:
-    """`has_strangers` says that the rows also hold the data of somebody who has no key in them."""
-    owners, role = _owners(facts, node, keys, has_strangers=has_strangers)
-    return {key: role if key in owners else Role.REFERENCE for key in keys}
+def decide_roles(facts: Facts, node: Node, keys: Mapping[str, Inherited], has_unkeyed_data: bool) -> dict[str, Role]:
+    """Return each key's role, from the strongest evidence that the project has. docs/erasure.md lists the order.
 
+    `has_unkeyed_data` says that the rows also hold the data of a person who has no key in them.
+    """
 
-def _owners(facts: Facts, node: Node, keys: Mapping[str, Inherited], *, has_strangers: bool) -> tuple[Keys, Role]:
-    def with_same(some: Collection[str]) -> Keys:
-        return frozenset[str]().union(*(keys[key].same for key in some))
+    def owned_by(some: Collection[str], role: Role = Role.OWNER) -> dict[str, Role]:
+        owners = {same for key in some for same in keys[key].same}
+        return {key: role if key in owners else Role.REFERENCE for key in keys}
 
     def is_one_person(some: Keys) -> bool:
         return any(some <= keys[key].same for key in some)
 
-    said = {column.name.lower(): column.owns_row for each in _tables(facts, node) for column in each.columns}
-    if declared := [key for key in keys if said.get(key)]:
-        return with_same(declared), Role.OWNER
-    left = frozenset(key for key in keys if said.get(key) is not False).difference(_self_references(facts, node))
+    declarations = {column.name.lower(): column.owns_row for each in _tables(facts, node) for column in each.columns}
+    if declared := [key for key in keys if declarations.get(key)]:
+        return owned_by(declared)
+    candidates = frozenset(key for key in keys if declarations.get(key) is not False).difference(
+        _self_references(facts, node)
+    )
     # A reference that happens to be unique, such as a spouse's id, does not take the row from its owner.
-    is_owned = any(Role.OWNER in keys[key].roles for key in left)
-    unique = {key for key in left if not is_owned or keys[key].roles != {Role.REFERENCE} or _groups(facts, node, key)}
+    is_owned = any(Role.OWNER in keys[key].roles for key in candidates)
+    unique = {
+        key
+        for key in candidates
+        if not is_owned or keys[key].roles != {Role.REFERENCE} or _shapes_rows(facts, node, key)
+    }
     identifying = [found for columns in _identifying(facts, node) if (found := columns & unique)]
     if identifying and is_one_person(identifying[0]):
-        return with_same(identifying[0]), Role.OWNER
-    left = frozenset(key for key in left if keys[key].roles != {Role.REFERENCE})
-    # Such as the referrer's own row, joined in by `referred_by`.
-    joined = {key for key in left if keys[key].joined_to_reference}
-    left = left - joined if left - joined or has_strangers else left
-    if not left or (is_one_person(left) and not any(Role.UNDECIDED in keys[key].roles for key in left)):
-        return with_same(left), Role.OWNER
-    # A key of several columns, such as a referral's giver and taker, makes the row each one's.
-    shared = [found for columns in _composite(facts, node) if (found := left & columns)]
-    below = frozenset() if node.has_query else left & _unique_below(facts, node)
-    if shared or is_one_person(below):
-        return with_same(shared[0] if shared else below), Role.OWNER
-    return with_same(left), Role.UNDECIDED
+        return owned_by(identifying[0])
+    candidates = frozenset(key for key in candidates if keys[key].roles != {Role.REFERENCE})
+    # A key that is joined to a reference, such as the referrer's own id through `referred_by`, is a reference too.
+    joined = {key for key in candidates if keys[key].joined_to_reference}
+    candidates = candidates - joined if candidates - joined or has_unkeyed_data else candidates
+    if not candidates or (
+        is_one_person(candidates) and not any(Role.UNDECIDED in keys[key].roles for key in candidates)
+    ):
+        return owned_by(candidates)
+    # A key of several columns, such as a referral's giver and taker, means that each of them owns the row.
+    shared = [found for columns in _composite(facts, node) if (found := candidates & columns)]
+    staged = frozenset() if node.has_query else candidates & _unique_in_staging(facts, node)
+    if shared or is_one_person(staged):
+        return owned_by(shared[0] if shared else staged)
+    return owned_by(candidates, Role.UNDECIDED)
 
 
-def _groups(facts: Facts, node: Node, name: str) -> bool:
-    """Whether the model groups, joins or filters its rows by what this column is made from."""
+def _shapes_rows(facts: Facts, node: Node, name: str) -> bool:
+    """Return whether the model groups, joins or filters its rows by what this column is made from."""
     reading = facts.readings.of(node.id)
     edges = reading.shape.values[reading.index[name]].edges if name in reading.index else ()
     return not {(e.node, e.column) for e in edges}.isdisjoint((e.node, e.column) for e in reading.shape.rows)
 
 
 def _tables(facts: Facts, node: Node) -> list[Node]:
-    """A source that reads a seed is the same table."""
+    """Return the nodes that describe this table: a seed and a source that points at it are the same table."""
     return [each for each in (facts.twin(node), node) if each]
 
 
@@ -95,7 +103,7 @@ def _primary(node: Node) -> Iterator[Keys]:
 
 
 def _identifying(facts: Facts, node: Node) -> list[Keys]:
-    """The strongest statement first. All the unique tests count as one, since none says more than another."""
+    """Return the columns that identify a row, strongest declaration first. All unique tests count as one."""
     tables = _tables(facts, node)
     tested = frozenset(name for each in tables for columns in each.row_keys.unique for name in columns)
     primary = [columns for each in tables for columns in _primary(each)]
@@ -103,6 +111,7 @@ def _identifying(facts: Facts, node: Node) -> list[Keys]:
 
 
 def _composite(facts: Facts, node: Node) -> Iterator[Keys]:
+    """Yield the combinations of columns that are declared to identify a row."""
     for each in _tables(facts, node):
         yield from _primary(each)
     # Where two keys are each unique by themselves, their combination says nothing more.
@@ -111,12 +120,12 @@ def _composite(facts: Facts, node: Node) -> Iterator[Keys]:
 
 
 def staging_models(facts: Facts, node: Node) -> list[Node]:
-    """The models that read only this source or seed. Projects often test those, and not the source."""
+    """Return the models that read only this source or seed. Projects often test those, and not the source."""
     return [] if node.has_query else [other for other in facts.project.nodes.values() if other.parents == (node.id,)]
 
 
-def _copies(facts: Facts, node: Node) -> dict[tuple[str, str], str]:
-    """By node and column, this table's own key that the column is made from: in itself and in its staging models."""
+def _key_copies(facts: Facts, node: Node) -> dict[tuple[str, str], str]:
+    """Map each key of this table and of its staging models, as (node, column), to the table's key that it copies."""
     keys = keys_of(facts, node.id)
     found = {(each.id, key): key for each in _tables(facts, node) for key in keys}
     for model in staging_models(facts, node) if len(keys) > 1 else ():
@@ -130,8 +139,8 @@ def _copies(facts: Facts, node: Node) -> dict[tuple[str, str], str]:
 
 
 def _self_references(facts: Facts, node: Node) -> Iterator[str]:
-    """The keys that a `relationships` test points at another column of the same table."""
-    copies = _copies(facts, node)
+    """Yield the keys that a `relationships` test points at another column of the same table."""
+    copies = _key_copies(facts, node)
     for tested in {node_id for node_id, _ in copies}:
         for column, target, field in facts.project.nodes[tested].row_keys.relationships:
             key, other = copies.get((tested, column)), copies.get((target, field))
@@ -139,20 +148,22 @@ def _self_references(facts: Facts, node: Node) -> Iterator[str]:
                 yield key
 
 
-def _unique_below(facts: Facts, node: Node) -> Keys:
-    """The keys that are unique in a staging model. One that groups by the key, or drops its doubles, proves nothing."""
-    models = ((facts.project.nodes[node_id], name, key) for (node_id, name), key in _copies(facts, node).items())
+def _unique_in_staging(facts: Facts, node: Node) -> Keys:
+    """Return the keys that are unique in a staging model, unless that model groups by them or removes duplicates."""
+    models = ((facts.project.nodes[node_id], name, key) for (node_id, name), key in _key_copies(facts, node).items())
     return frozenset(
-        key for model, name, key in models if {name} in _identifying(facts, model) and not _groups(facts, model, name)
+        key
+        for model, name, key in models
+        if {name} in _identifying(facts, model) and not _shapes_rows(facts, model, name)
     )
 
 
 def described_people(facts: Facts, node: Node, column: str, roles: Mapping[str, Role]) -> Keys:
-    """The keys of the people whom a personal column that starts in this table is about."""
-    said = (c.pii_of for each in _tables(facts, node) for c in each.columns if c.name.lower() == column)
-    if declared := frozenset(key.lower() for keys in said for key in keys):
+    """Return the keys of the people whom a personal column is about, in the table where that column starts."""
+    declarations = (c.pii_of for each in _tables(facts, node) for c in each.columns if c.name.lower() == column)
+    if declared := frozenset(key.lower() for keys in declarations for key in keys):
         return declared.intersection(roles)
-    # `courier_phone` beside `courier_id`. The longest match, so that `customer_id` leaves `customer_rep_name` alone.
+    # `courier_phone` belongs to `courier_id`. The longest match wins, so `customer_rep_id` beats `customer_id`.
     stems = {re.sub(r"_?(?:id|key|number|no)$", "", key) + "_": key for key in roles}
     if stem := max(filter(column.startswith, stems), key=len, default=None):
         return frozenset([stems[stem]])

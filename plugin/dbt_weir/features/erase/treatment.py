@@ -9,7 +9,7 @@ from dbt_weir.analysis.facts import Facts
 from dbt_weir.analysis.subjects import Holding, holding
 from dbt_weir.checks.pii import is_unanswered_suspect
 from dbt_weir.features.erase.catalog import Listed
-from dbt_weir.features.erase.column_owners import people_in, roles_in, strays
+from dbt_weir.features.erase.column_owners import people_in, roles_in, unkeyed_columns
 from dbt_weir.features.erase.row_owners import Role
 from dbt_weir.project.model import Erasure, Node
 from dbt_weir.reports.terminal import some
@@ -95,7 +95,7 @@ def planned(facts: Facts, node: Node, subject: str, listed: Listed | None, strat
     if not keys:
         return replace(place, action=Action.REBUILD, opaque=True, if_found=None)
     doubt = place.doubt or _untagged(facts, node, held, listed) or _misnamed(node, roles)
-    place = replace(place, strays=tuple(strays(facts, node.id, subject)), doubt=doubt)
+    place = replace(place, strays=tuple(unkeyed_columns(facts, node.id, subject)), doubt=doubt)
     is_opaque = bool(place.strays) or any(of == subject for c in held.columns.values() for _, of in c.inner_keys)
     if place.action is Action.DELETE and not place.own_keys:
         place = replace(place, action=Action.CLEAR)

@@ -2,7 +2,7 @@ import pytest
 
 from builders import column, model, project, snapshot, source
 from dbt_weir.analysis.facts import Facts
-from dbt_weir.features.erase.column_owners import people_in, strays
+from dbt_weir.features.erase.column_owners import people_in, unkeyed_columns
 
 KEY, EMAIL = column("int", subject="customer"), column("text", pii="email")
 SOURCES = (
@@ -37,7 +37,7 @@ def facts(sql, *more, **options):
 def test_data_beside_its_own_key_is_found(sql):
     found = facts(sql)
     assert people_in(found, "model.shop.it", "customer")
-    assert strays(found, "model.shop.it", "customer") == []
+    assert unkeyed_columns(found, "model.shop.it", "customer") == []
 
 
 @pytest.mark.parametrize(
@@ -57,14 +57,14 @@ def test_data_beside_its_own_key_is_found(sql):
         "select id, email as x from $people union all select null, email from $people",
     ],
 )
-def test_data_beside_only_another_key_is_a_stray(sql):
-    assert strays(facts(sql), "model.shop.it", "customer") == ["x"]
+def test_data_beside_only_another_key_is_unkeyed(sql):
+    assert unkeyed_columns(facts(sql), "model.shop.it", "customer") == ["x"]
 
 
 @pytest.mark.parametrize("catalog", [True, False])
-def test_a_stray_stays_one_below(catalog):
+def test_an_unkeyed_column_stays_unkeyed_downstream(catalog):
     pairs = model("pairs", "select a.id, a.email, b.email as x from $people a join $people b using (home)")
     history = snapshot("history", "select * from $pairs", unique_key="id")
-    assert strays(facts("select * from $history", pairs, history, catalog=catalog), "model.shop.it", "customer") == [
-        "x"
-    ]
+    assert unkeyed_columns(
+        facts("select * from $history", pairs, history, catalog=catalog), "model.shop.it", "customer"
+    ) == ["x"]

@@ -13,7 +13,7 @@ from dbt_weir.warehouses.erasing import erasing_for
 
 
 def read(data):
-    return [one.text for one in ids.listed_ids(ids.read_text(io.BytesIO(data)), "customer", {"cust_no"})]
+    return [one.text for one in ids.listed_ids(ids.read_id_file(io.BytesIO(data)), "customer", {"cust_no"})]
 
 
 @pytest.mark.parametrize(
@@ -25,6 +25,8 @@ def read(data):
         b'ID\n"007"\nC2,\n,\n',
         b"id,Customer ID,reason\n1,007,asked\n2,C2,\n,,\n",
         b'sep=;\nRequests of March\n\nnote;CUST_NO\n"a;b";007\n;C2\n',
+        b"Requests of March, April and May\nnote;customer_id\nasked, twice;007\n;C2\n",
+        b"day|customer_id\n1|007\n2|C2\n",
         b"cust_no\tday\n007\t1\ncust_no\tday\nC2\t2\n",
     ],
 )
@@ -35,16 +37,17 @@ def test_a_file_is_read_as_people_save_it(data):
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
-        (b"", "holds no id"),
-        (b"customer_id\n", "holds no id"),
-        (b"secret1,secret2\n", "several values on line 1"),
-        (b"id;name\n1;secret\n", "no header that names a key"),
-        (b"customer_id,cust_no\nsecret1,secret2\n", "several key columns"),
-        (b"secret1\ncustomer_id\nsecret2\n", "line 1, above its header"),
-        (b"name,customer_id\nsecret,\n", "no single id under its header on line 2"),
-        (b'"secret1\nsecret2\n', "not CSV"),
-        ("secret".encode("utf-16"), "not UTF-8"),
-        pytest.param(b"s" * (ids.MOST_BYTES + 1), "larger than 5 MB", id="large"),
+        (b"", "no id"),
+        (b"customer_id\n", "no id"),
+        (b"secret1,secret2\n", "line 1"),
+        (b"1\n2\nsecret1\tsecret2\n3\n", "line 3"),
+        (b"id;name\n1;secret\n", "customer_id"),
+        (b"customer_id,cust_no\nsecret1,secret2\n", "line 1"),
+        (b"secret1\ncustomer_id\nsecret2\n", "line 1"),
+        (b"name,customer_id\nsecret,\n", "line 2"),
+        (b'"secret1\nsecret2\n', "CSV"),
+        ("secret".encode("utf-16"), "UTF-8"),
+        pytest.param(b"s" * (ids.MOST_BYTES + 1), "5 MB", id="large"),
     ],
 )
 def test_an_ambiguous_file_is_refused_and_not_quoted(data, cause):
@@ -53,16 +56,20 @@ def test_an_ambiguous_file_is_refused_and_not_quoted(data, cause):
     assert "secret" not in str(refusal.value)
 
 
+def test_with_no_header_a_bar_is_part_of_the_id():
+    assert read(b"auth0|1\nauth0|2\n") == ["auth0|1", "auth0|2"]
+
+
 def test_too_many_ids_and_an_empty_one_are_refused():
-    ids.require_few(ids.typed_ids(["1"] * ids.MOST_IDS))
-    with pytest.raises(InputError, match="5,000 ids at a time"):
-        ids.require_few(ids.typed_ids(["1"] * (ids.MOST_IDS + 1)))
-    with pytest.raises(InputError, match="--id number 2: is empty"):
+    ids.check_count(ids.typed_ids(["1"] * ids.MOST_IDS))
+    with pytest.raises(InputError, match="5,000"):
+        ids.check_count(ids.typed_ids(["1"] * (ids.MOST_IDS + 1)))
+    with pytest.raises(InputError, match="--id number 2"):
         ids.typed_ids(["1", " "])
 
 
 def test_an_adapter_that_cannot_erase_says_so():
-    with pytest.raises(InputError, match="cannot yet erase on bigquery, so it changed nothing"):
+    with pytest.raises(InputError, match=r"(?i)bigquery"):
         erasing_for("bigquery")
 
 

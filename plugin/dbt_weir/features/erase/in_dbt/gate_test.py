@@ -55,7 +55,7 @@ class Erased:
 
 def _searches(facts: Facts, node_id: str, subject: str) -> Iterator[Search]:
     """A model with data that none of its keys finds is judged by the nearest tables above it in which one does."""
-    from dbt_weir.features.erase.column_owners import strays
+    from dbt_weir.features.erase.column_owners import unkeyed_columns
 
     pending, seen = [node_id], {node_id}
     while pending:
@@ -68,7 +68,7 @@ def _searches(facts: Facts, node_id: str, subject: str) -> Iterator[Search]:
             # A deferred parent is read under its other name.
             if node.id == node_id or len(node.relations) == 1:
                 yield subject, None if node.id == node_id else node.relations[0], keys
-            if not strays(facts, node.id, subject):
+            if not unkeyed_columns(facts, node.id, subject):
                 continue
         if not applies_record(node):
             pending += set(node.parents) - seen
