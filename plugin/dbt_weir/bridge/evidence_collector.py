@@ -14,6 +14,7 @@ from dbt_weir.bridge.artifacts import hash_inputs, manifest_dict, stamped, targe
 from dbt_weir.bridge.branches import Batch, BranchError, Branches
 from dbt_weir.bridge.dry_runs import DryRuns
 from dbt_weir.bridge.meter import Meter
+from dbt_weir.bridge.mode import BuildMode, RunKind
 from dbt_weir.bridge.schemas import Columns, Schemas, describe
 from dbt_weir.bridge.spending import Spending, with_past
 from dbt_weir.bridge.views import Views
@@ -42,7 +43,10 @@ def without_data_hashes(definitions: Definitions, project: Project) -> dict[str,
 class EvidenceCollector:
     """Thread-safe once `limit_to` has been called. What queries the warehouse uses the calling thread's connection."""
 
-    def __init__(self, config: Any, manifest: Any, adapter: Any, policy_file: PolicyFile) -> None:
+    def __init__(
+        self, config: Any, manifest: Any, adapter: Any, policy_file: PolicyFile, mode: BuildMode | None = None
+    ) -> None:
+        self.mode = mode or BuildMode(RunKind.ANALYSIS)
         self.config, self.manifest, self.adapter = config, manifest, adapter
         plain = manifest_dict(manifest)
         root = Path(config.project_root).absolute()

@@ -16,13 +16,13 @@ from dbt.version import __version__ as dbt_version
 
 from dbt_weir.bridge import commit_guard, heap, lookups
 from dbt_weir.bridge.messages import WeirError, describe_crash, say
+from dbt_weir.bridge.mode import BuildMode, RunKind
 from dbt_weir.errors import InputError
 
 if TYPE_CHECKING:
     from dbt_weir.dbt_plugin.commands import Build
     from dbt_weir.features.erase.in_dbt.keeping_out import KeepingOut
     from dbt_weir.features.gate.in_dbt.publisher import Publisher
-    from dbt_weir.features.gate.tries import Tried
 
 SUPPORTED = ((1, 10), (1, 11), (1, 12))
 _GATED_COMMANDS = ("build", "run", "snapshot")
@@ -57,8 +57,8 @@ def _stamp(manifest: Any) -> None:
 class _Command:
     """A dbt command in a project that has opted in. Macros see it as `modules.weir`."""
 
-    def __init__(self, task: Any) -> None:
-        self._task = task
+    def __init__(self, task: Any, mode: BuildMode) -> None:
+        self._task, self._mode = task, mode
         self._build: Build | None = None
         self._keeping_out: KeepingOut | None = None
 
@@ -98,17 +98,12 @@ class _Command:
         """For the two hooks that the gate gives a model."""
         return self._publisher and self._publisher.attempt(release_id)
 
-    def post_hooks(self, node_id: str) -> object:
-        """For a gated model's own post-hooks, which the gate renders."""
-        from dbt_weir.features.gate.in_dbt.post_hooks import running
-
-        return running[node_id]
+    def handler(self, key: str) -> object:
+        return self._mode.handlers[key]
 
     def replacement(self) -> object:
         """For the hooks that a backfill gives a model."""
-        from dbt_weir.features.backfill.in_dbt.replacement import current
-
-        return current()
+        return self._mode.backfill
 
     @property
     def _publisher(self) -> "Publisher | None":
@@ -117,36 +112,26 @@ class _Command:
 
 # dbt runs one command at a time in a process.
 _command: _Command | None = None
-_suspended = False
-_tries: "list[Tried] | None" = None
+# dbt's runner has no argument in which to pass this on.
+_mode: BuildMode | None = None
 
 
 @contextmanager
-def trying() -> Iterator["list[Tried]"]:
-    """Meanwhile a build stops each model once its tests have run, opted in or not, and lists here what it found."""
-    global _tries
-    if unsupported := _install():
+def running_in(mode: BuildMode, manager_class: Any) -> Iterator[None]:
+    """Give this mode to the dbt command that runs inside the block."""
+    global _mode
+    if mode.is_try and (unsupported := _install()):
         raise InputError("dbt-core", *unsupported.split("\n  = help: "))
-    _tries = []
+    _mode = mode
     try:
-        yield _tries
+        with _screened(manager_class, mode.screen) if mode.screen else nullcontext():
+            yield
     finally:
-        _tries = None
+        _mode = None
 
 
 @contextmanager
-def suspended() -> Iterator[None]:
-    """Meanwhile no project has opted in: nothing is checked, gated or recorded. The guard hook must be left out."""
-    global _suspended
-    _suspended = True
-    try:
-        yield
-    finally:
-        _suspended = False
-
-
-@contextmanager
-def screened(manager_class: Any, screen: Callable[[str, str], None]) -> Iterator[None]:
+def _screened(manager_class: Any, screen: Callable[[str, str], None]) -> Iterator[None]:
     """Meanwhile `screen` sees the connection's name and each statement before it is sent, and may raise."""
 
     def add_query(original: Callable[..., Any], manager: Any, sql: str, *args: Any, **kwargs: Any) -> Any:
@@ -162,14 +147,15 @@ def screened(manager_class: Any, screen: Callable[[str, str], None]) -> Iterator
 
 
 def has_opted_in(config: Any) -> bool:
-    return not _suspended and any(_GUARD.search(_JINJA_COMMENT.sub("", hook)) for hook in config.on_run_start)
+    return any(_GUARD.search(_JINJA_COMMENT.sub("", hook)) for hook in config.on_run_start)
 
 
 def _run_task(original: Callable[..., Any], task: Any) -> Any:
     global _command
-    if _tries is None and not has_opted_in(task.config):
+    mode = _mode or BuildMode()
+    if mode.kind in (RunKind.REPLAY, RunKind.ANALYSIS) or not (mode.is_try or has_opted_in(task.config)):
         return original(task)
-    _command = command = _Command(task)
+    _command = command = _Command(task, mode)
     try:
         result = original(task)
     except KeyboardInterrupt:
@@ -202,7 +188,7 @@ def _execute_nodes(original: Callable[..., Any], task: Any) -> Any:
     except ImportError as error:
         from dbt_weir.bridge.policy import cannot_check
 
-        if _tries is not None:
+        if _command._mode.is_try:
             raise
         cause = describe_crash(error)
         say(cannot_check(task.config, cause) if which in _GATED_COMMANDS else f"weir.json was not updated: {cause}")
@@ -216,7 +202,7 @@ def _execute_nodes(original: Callable[..., Any], task: Any) -> Any:
         _command._keeping_out = keeping_out(task.config, task.manifest, selected, None) if which == "test" else None
         with recording(task, selected, None):
             return original(task)
-    with heap.lasting(partial(Build, task, selected, _tries)) as build:
+    with heap.lasting(partial(Build, task, selected, _command._mode)) as build:
         _command._keeping_out = keeping_out(task.config, task.manifest, selected, build.project)
         _command._build = build
         interrupted = True

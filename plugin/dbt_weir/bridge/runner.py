@@ -17,6 +17,8 @@ from dbt_common.exceptions import DbtBaseException
 
 from dbt_weir.bridge.artifacts import manifest_dict
 from dbt_weir.bridge.connection import without_data
+from dbt_weir.bridge.mode import BuildMode
+from dbt_weir.bridge.patches import running_in
 from dbt_weir.bridge.policy import project_policy
 from dbt_weir.bridge.session import OwnConnection, unreachable
 from dbt_weir.bridge.silence import log_flags
@@ -79,6 +81,7 @@ class Runner:
         *,
         flags: Sequence[str] = (),
         variables: Mapping[str, object] | None = None,
+        mode: BuildMode | None = None,
     ) -> Mapping[str, NodeResult]:
         """On a `fresh_copy` of the manifest, which is left with the compiled SQL."""
         if not node_ids:
@@ -90,7 +93,8 @@ class Runner:
         arguments = [command, *self._flags, "--select", f"tag:{_CHOSEN}", "--indirect-selection", "empty", *flags]
         if variables:
             arguments += ["--vars", json.dumps({**self.config.cli_vars, **variables}, default=str)]
-        results = self._call(arguments, fresh).results
+        with running_in(mode or BuildMode(), type(self.connection.adapter.connections)):
+            results = self._call(arguments, fresh).results
         for result in results:
             if result.status == "error" and (lost := unreachable(result.message)):
                 raise lost

@@ -7,14 +7,13 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from dbt.adapters.factory import get_adapter
-from dbt.contracts.state import PreviousState
-from dbt_common.context import get_invocation_context
 from msgspec.structs import replace
 
+from dbt_weir.bridge.compat import PreviousState, environment_variable, get_adapter
 from dbt_weir.bridge.connection import CONNECTION_LOST
 from dbt_weir.bridge.evidence_collector import EvidenceCollector
 from dbt_weir.bridge.messages import WeirError, describe_crash, say
+from dbt_weir.bridge.mode import BuildMode
 from dbt_weir.bridge.policy import cannot_check, project_policy
 from dbt_weir.bridge.results import Recorder, is_recorded
 from dbt_weir.bridge.spending import data_tests, find_orphans
@@ -28,7 +27,6 @@ from dbt_weir.features.enforce.pre_run_checks import PreRunChecks
 from dbt_weir.features.erase.in_dbt.keeping_out import KeepingOut
 from dbt_weir.features.gate import messages as wording
 from dbt_weir.features.gate.in_dbt.publisher import Publisher
-from dbt_weir.features.gate.tries import Tried
 from dbt_weir.features.quarantine.in_dbt import Window, quarantine
 from dbt_weir.features.releases.catch_up import catching_up
 from dbt_weir.project.model import Node, Project
@@ -41,7 +39,7 @@ from dbt_weir.reports.text import format_audit
 class Build:
     """`dbt build`, `run` or `snapshot`. Where weir cannot start, `gate` is None and the summary says why."""
 
-    def __init__(self, task: Any, selected: Collection[str], tries: list[Tried] | None) -> None:
+    def __init__(self, task: Any, selected: Collection[str], mode: BuildMode) -> None:
         config, manifest = task.config, task.manifest
         self._expected = {
             *selected,
@@ -51,20 +49,20 @@ class Build:
         self.gate: PreRunChecks | None = None
         self.windows: set[Window] = set()
         self._complete = False
-        self._lasting = tries is None
+        self._lasting = not mode.is_try
         self._trouble = ""
         try:
-            self._survey = _survey(config, manifest)
+            self._survey = _survey(config, manifest, mode)
             self._survey.limit_to(selected)
             gate = PreRunChecks(self._survey, selected)
-            self.publisher = Publisher(self._survey, gate, task, tries)
+            self.publisher = Publisher(self._survey, gate, task)
             self.gate = gate
         except InputError as error:
             self._trouble = cannot_check(config, str(error), always_stop=True)
         except Exception as error:
             self._trouble = cannot_check(config, describe_crash(error))
         # With no gate to stop them, the models would be published.
-        if tries is not None and self.gate is None:
+        if mode.is_try and self.gate is None:
             raise WeirError(self._trouble)
 
     @property
@@ -144,7 +142,7 @@ def recording(task: Any, selected: Collection[str], build: Build | None) -> Iter
     finally:
         with _harmless(trouble):
             if recorder:
-                overridden = bool(get_invocation_context().env.get(VARIABLE))
+                overridden = bool(environment_variable(VARIABLE))
                 recorder.finish(task.node_results, checked.publisher.releases if checked else (), overridden)
 
 
@@ -171,7 +169,7 @@ def check(config: Any, manifest: Any, checks: object, selectors: object) -> None
 
 def _check(config: Any, manifest: Any, checks: list[str], selectors: list[str]) -> tuple[str, Decision]:
     wanted = requested_checks([name for words in checks for name in words.lower().replace(",", " ").split()])
-    if get_invocation_context().env.get(VARIABLE):
+    if environment_variable(VARIABLE):
         say(f"{VARIABLE} lets a model run, and does not apply to weir_check")
     _defer(config, manifest)
     survey = _survey(config, manifest)
@@ -237,11 +235,11 @@ def _defer(config: Any, manifest: Any) -> None:
     manifest.merge_from_artifact(other=state.manifest)
 
 
-def _survey(config: Any, manifest: Any) -> EvidenceCollector:
+def _survey(config: Any, manifest: Any, mode: BuildMode | None = None) -> EvidenceCollector:
     with _harmless("the project's weir macros could not be compared with the plugin's"):
         if stale := stale_files(Path(config.project_root)):
             say(f"these files differ from the installed plugin's: {some(stale)}. Run `weir init` to update them.")
-    survey = EvidenceCollector(config, manifest, get_adapter(config), project_policy(config))
+    survey = EvidenceCollector(config, manifest, get_adapter(config), project_policy(config), mode)
     validate_policy(survey.project)
     return survey
 

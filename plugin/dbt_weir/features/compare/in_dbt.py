@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from dbt_weir.bridge.patches import suspended
+from dbt_weir.bridge.mode import BuildMode, RunKind
 from dbt_weir.bridge.runner import Runner, fresh_copy
 from dbt_weir.features.compare.survey import TestOutcome
 
@@ -17,8 +17,8 @@ def run_data_tests(runner: Runner, node_ids: Collection[str]) -> dict[str, TestO
         test.config.store_failures, test.config.store_failures_as = False, None
     if missing := runner.connection.missing_database():
         return {key: TestOutcome(test.name, "skipped", error=missing) for key, test in tests.items()}
-    with suspended():
-        results = runner.invoke_on(manifest, "test", tests, flags=("--no-defer", "--no-fail-fast"))
+    flags = ("--no-defer", "--no-fail-fast")
+    results = runner.invoke_on(manifest, "test", tests, flags=flags, mode=BuildMode(RunKind.ANALYSIS))
     return {
         key: TestOutcome(test.name, result.status, result.failures, result.error, _counts_rows(test))
         if (result := results.get(key))

@@ -6,12 +6,11 @@ from functools import partial
 from threading import Lock
 from typing import Any
 
-from dbt_common.context import get_invocation_context
-from dbt_common.invocation import get_invocation_id
 from msgspec.structs import replace
 
 from dbt_weir.bridge.artifacts import target_folder
 from dbt_weir.bridge.branches import Batch
+from dbt_weir.bridge.compat import environment_variable, get_invocation_id
 from dbt_weir.bridge.connection import CONNECTION_LOST, RECONNECT, undisturbed
 from dbt_weir.bridge.evidence_collector import EvidenceCollector
 from dbt_weir.bridge.messages import WeirError, describe_crash, say
@@ -41,7 +40,7 @@ class PreRunChecks:
         self._shared: dict[str, tuple[Entry | None, list[Finding]]] = {}
         self._lock = Lock()
         self._used: set[tuple[Request, str, str]] = set()
-        self._requests, malformed = parse_requests(get_invocation_context().env.get(VARIABLE, ""))
+        self._requests, malformed = parse_requests(environment_variable(VARIABLE))
         for line in malformed:
             say(f"{VARIABLE} is ignored: `{safe(line)}` is not MODEL:RULE:REASON")
 

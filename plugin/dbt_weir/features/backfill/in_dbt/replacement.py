@@ -6,10 +6,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from dbt.adapters.factory import get_adapter_by_type
-from dbt.artifacts.resources.v1.config import Hook
 from msgspec.structs import replace
 
+from dbt_weir.bridge.compat import Hook, get_adapter_by_type
 from dbt_weir.bridge.messages import WeirError
 from dbt_weir.features.backfill import staged
 from dbt_weir.features.backfill.partitions import spelled
@@ -20,7 +19,7 @@ from dbt_weir.warehouses.connection import QueryError, Writer
 
 @dataclass
 class Replacement:
-    """While it is `current`, the gate takes the model whatever weir.yml says, and records it as a backfill."""
+    """As the mode's `backfill`, the gate takes the model whatever weir.yml says, and records it as a backfill."""
 
     node_id: str
     adapter: str
@@ -119,7 +118,7 @@ class Replacement:
         # Imported here, since that module needs this one.
         from dbt_weir.bridge.run_connections import ThreadConnection
 
-        adapter: Any = get_adapter_by_type(self.adapter)  # type: ignore[no-untyped-call]
+        adapter: Any = get_adapter_by_type(self.adapter)
         if not adapter.connections.get_thread_connection().transaction_open:
             adapter.connections.begin()
         try:
@@ -127,20 +126,3 @@ class Replacement:
         except (SwapError, QueryError) as error:
             self.error = str(error)
             raise WeirError(self.error) from None
-
-
-_current: Replacement | None = None
-
-
-def current() -> Replacement | None:
-    return _current
-
-
-@contextmanager
-def replacing(replacement: Replacement) -> Iterator[None]:
-    global _current
-    _current = replacement
-    try:
-        yield
-    finally:
-        _current = None

@@ -8,11 +8,12 @@ from typing import Any
 from dbt_weir.bridge.branches import BranchError
 from dbt_weir.bridge.destinations import merge_of
 from dbt_weir.bridge.hooks import changes_own_rows, with_macros
+from dbt_weir.bridge.mode import BuildMode, RunKind
 from dbt_weir.bridge.parsed import Parsed, window_vars
 from dbt_weir.bridge.patches import has_opted_in
 from dbt_weir.bridge.runner import Runner, fresh_copy
 from dbt_weir.errors import SEE_THE_LOG, InputError
-from dbt_weir.features.backfill.in_dbt.replacement import Replacement, replacing
+from dbt_weir.features.backfill.in_dbt.replacement import Replacement
 from dbt_weir.features.backfill.partitions import Layout, Partition
 from dbt_weir.features.backfill.swap import SKIP_THE_HOOK, Swap
 from dbt_weir.features.gate.in_dbt.strategies import has_transactions
@@ -109,8 +110,8 @@ class Restatement:
         start, end = (f"{moment:%Y-%m-%dT%H:%M:%S}" for moment in (swap.partition.start, swap.partition.end))
         flags = ["--event-time-start", start, "--event-time-end", end] if swap.layout.batched else []
         variables = window_vars(swap.partition)
-        with replacing(replacement):
-            results = self._dbt.invoke_on(manifest, "run", [node_id], flags=flags, variables=variables)
+        mode = BuildMode(RunKind.BACKFILL, backfill=replacement)
+        results = self._dbt.invoke_on(manifest, "run", [node_id], flags=flags, variables=variables, mode=mode)
         # A microbatch model's own result says only that a batch failed. A hook of the project's may have failed too.
         errors = (result.error for key, result in results.items() if key != node_id or not swap.layout.batched)
         return replacement.error or next(filter(None, errors), "")

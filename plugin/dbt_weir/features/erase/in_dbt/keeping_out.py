@@ -4,8 +4,7 @@ from collections.abc import Callable, Collection, Sequence
 from functools import cache
 from typing import Any
 
-from dbt.adapters.factory import get_adapter
-
+from dbt_weir.bridge.compat import get_adapter
 from dbt_weir.bridge.connection import AdapterConnection, fetch, recover, undisturbed
 from dbt_weir.bridge.evidence_collector import EvidenceCollector
 from dbt_weir.bridge.messages import WeirError, say

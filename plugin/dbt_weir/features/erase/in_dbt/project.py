@@ -4,9 +4,8 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from dbt.adapters.factory import get_adapter
-
 from dbt_weir.analysis.facts import Facts
+from dbt_weir.bridge.compat import get_adapter
 from dbt_weir.bridge.evidence_collector import EvidenceCollector
 from dbt_weir.bridge.parsed import Parsed
 from dbt_weir.bridge.patches import has_opted_in

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from dbt.artifacts.resources.v1.config import Hook
 from msgspec import Struct
 from msgspec.structs import replace
 
+from dbt_weir.bridge.compat import Hook
 from dbt_weir.bridge.connection import RECONNECT, is_lost, without_data
 from dbt_weir.bridge.evidence_collector import EvidenceCollector
 from dbt_weir.bridge.messages import WeirError, describe_crash, say

@@ -6,12 +6,12 @@ from collections import ChainMap
 from collections.abc import Sequence
 from typing import Any
 
-from dbt.task.test import TestRunner
 from msgspec import Struct
 from msgspec.structs import replace
 
 from dbt_weir.bridge.branches import NoFiles, uncompiled, with_nodes
 from dbt_weir.bridge.commit_guard import held_open, rewriting
+from dbt_weir.bridge.compat import TestRunner
 from dbt_weir.bridge.connection import CONNECTION_LOST, is_lost, undisturbed, without_data
 from dbt_weir.bridge.evidence_collector import EvidenceCollector
 from dbt_weir.bridge.run_connections import ThreadConnection, start_afresh

@@ -9,9 +9,9 @@ from functools import partial
 from threading import Lock
 from typing import Any
 
-from dbt.artifacts.schemas.results import RunStatus, TestStatus
 from msgspec.structs import replace
 
+from dbt_weir.bridge.compat import RunStatus, TestStatus
 from dbt_weir.bridge.evidence_collector import EvidenceCollector
 from dbt_weir.bridge.messages import WeirError, say
 from dbt_weir.bridge.run_connections import committed

@@ -9,9 +9,8 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from dbt.artifacts.resources.v1.config import Hook
-
 from dbt_weir.bridge import commit_guard
+from dbt_weir.bridge.compat import Hook
 from dbt_weir.bridge.evidence_collector import EvidenceCollector
 from dbt_weir.bridge.hooks import changes_own_rows
 from dbt_weir.bridge.run_connections import committed
@@ -28,8 +27,6 @@ _WRITES_THIS = re.compile(_WRITES + r"\{\{-?\s*this\s*-?\}\}", re.IGNORECASE)
 _WRITES_TABLE = re.compile(_WRITES + r"""(?:only\s+)?(?:[\w"]+\.)*"?(?!set\b)(\w+|[%'])""", re.IGNORECASE)
 # These hold no rows, and a later model may need them.
 _DEFINES = re.compile(r"\b(?:create(?:\s+or\s+replace)?|drop)\s+(?:view|macro|function|schema|type|sequence)\b", re.I)
-# By unique id, those of the models that are running. dbt runs one command at a time in a process.
-running: dict[str, "PostHooks"] = {}
 
 
 def may_change_rows(survey: EvidenceCollector, hooks: Iterable[Any]) -> bool:
@@ -48,7 +45,7 @@ class PostHooks:
     """With `provisional`, the model is committed before its last tests, so writes to other tables wait too."""
 
     def __init__(self, survey: EvidenceCollector, model: Any, *, provisional: bool) -> None:
-        self._adapter, self._provisional = survey.adapter, provisional
+        self._adapter, self._mode, self._provisional = survey.adapter, survey.mode, provisional
         self._dialect = engine_for(survey.adapter.type()).dialect.name
         self._name = model.schema.lower(), model.alias.lower()
         self._hooks: list[Any] = []
@@ -66,17 +63,16 @@ class PostHooks:
             self._routines = {name.lower(): source for name, source in rows}
         model.config = copy.deepcopy(config)
         model.config.post_hook = [
-            Hook(f"{{{{ {_OURS}post_hooks(model.unique_id).render(context, {index}) }}}}", hook.transaction)
+            Hook(f"{{{{ {_OURS}handler(model.unique_id).render(context, {index}) }}}}", hook.transaction)
             if self._is_watched(hook)
             else hook
             for index, hook in enumerate(self._hooks)
         ]
-        running[model.unique_id] = self
         try:
-            return execute()
+            with self._mode.handling(model.unique_id, self):
+                return execute()
         finally:
             model.config = config
-            del running[model.unique_id]
 
     def _is_watched(self, hook: Any) -> bool:
         return _OURS not in hook.sql and (hook.transaction or self._provisional)

@@ -7,15 +7,11 @@ from functools import partial
 from threading import current_thread
 from typing import Any
 
-from dbt.artifacts.schemas.batch_results import BatchResults
-from dbt.artifacts.schemas.results import RunStatus
-from dbt.artifacts.schemas.run import RunResult
-from dbt_common.invocation import get_invocation_id
 from msgspec.structs import replace
 
+from dbt_weir.bridge.compat import BatchResults, RunResult, RunStatus, get_invocation_id
 from dbt_weir.bridge.evidence_collector import EvidenceCollector
 from dbt_weir.bridge.messages import WeirError, say
-from dbt_weir.features.backfill.in_dbt import replacement
 from dbt_weir.features.enforce.pre_run_checks import PreRunChecks
 from dbt_weir.features.erase.in_dbt.gate_test import Erased
 from dbt_weir.features.gate import messages as wording
@@ -66,14 +62,15 @@ class _Run:
 class Publisher:
     """Thread-safe. With `tries`, it publishes nothing, and adds there what it found."""
 
-    def __init__(self, survey: EvidenceCollector, gate: PreRunChecks, task: Any, tries: list[Tried] | None) -> None:
+    def __init__(self, survey: EvidenceCollector, gate: PreRunChecks, task: Any) -> None:
+        tries: list[Tried] | None = survey.mode.tries if survey.mode.is_try else None
         selected = {node.unique_id for node in task._flattened_nodes}
         self._survey, self._gate, self._tries = survey, gate, tries
         self._project = project = survey.project
         stored = [node for node in project.nodes.values() if node.has_table]
         enforced = [node for node in stored if gate.enforces(node)]
         wanted = {node.id for node in enforced if node.is_recorded}
-        self._backfill = replacement.current()
+        self._backfill = survey.mode.backfill
         wanted.update([self._backfill.node_id] if self._backfill else ())
         self._supported = survey.adapter.type() in ways.PROVEN or project.policy.always_stage
         self._recorded = wanted if self._supported else set()

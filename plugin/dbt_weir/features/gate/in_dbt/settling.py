@@ -2,9 +2,7 @@
 
 from typing import Any
 
-from dbt.artifacts.schemas.results import RunStatus
-from dbt.exceptions import FailFastError
-
+from dbt_weir.bridge.compat import FailFastError, RunStatus
 from dbt_weir.bridge.messages import describe_crash, say
 from dbt_weir.features.gate.in_dbt.group import CANNOT_BE_TAKEN_BACK, Group, Shared
 from dbt_weir.features.gate.in_dbt.order import group_and_order

@@ -6,7 +6,6 @@ from typing import Any
 from dbt_weir.bridge.destinations import partitions_in_key
 from dbt_weir.bridge.evidence_collector import EvidenceCollector
 from dbt_weir.bridge.run_connections import ThreadConnection
-from dbt_weir.features.backfill.in_dbt import replacement
 from dbt_weir.features.gate.candidate import Column, Delivery, key_ranges, merged
 from dbt_weir.project.model import Node
 from dbt_weir.project.values import unquote
@@ -86,7 +85,7 @@ class Stage:
         config, batch = self._model.config, self._model.batch
         strategy, in_batch = self._node.incremental.strategy, ""
         predicates = self._node.incremental.predicates
-        if backfill := replacement.current():
+        if backfill := self._survey.mode.backfill:
             # A partition is replaced as a batch is.
             strategy, predicates = "microbatch", ()
             in_batch = backfill.take(str(self.relation(self._rows)), config.unique_key)

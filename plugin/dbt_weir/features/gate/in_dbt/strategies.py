@@ -3,10 +3,8 @@
 import re
 from typing import Any
 
-from dbt.adapters.factory import get_adapter_package_names
-
+from dbt_weir.bridge.compat import get_adapter_package_names
 from dbt_weir.bridge.evidence_collector import EvidenceCollector
-from dbt_weir.features.backfill.in_dbt import replacement
 from dbt_weir.features.gate.candidate import STRATEGIES
 from dbt_weir.project.model import Node
 from dbt_weir.state.releases.records import GateStrategy
@@ -40,7 +38,7 @@ def choose(survey: EvidenceCollector, node: Node, model: Any, *, rebuilt: bool) 
     if uncovered and unstageable:
         return GateStrategy.NONE, f"{uncovered}, and {unstageable}"
     # A stage would not show the rows that a backfill takes away.
-    staged = uncovered or (survey.project.policy.always_stage and not unstageable and not replacement.current())
+    staged = uncovered or (survey.project.policy.always_stage and not unstageable and not survey.mode.backfill)
     return GateStrategy.STAGE if staged else GateStrategy.TRANSACTION, ""
 
 

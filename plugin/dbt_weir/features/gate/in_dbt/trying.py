@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from dbt_weir.bridge.connection import CONNECTION_LOST, RECONNECT
-from dbt_weir.bridge.patches import trying
+from dbt_weir.bridge.mode import BuildMode, RunKind
 from dbt_weir.bridge.runner import Runner, fresh_copy
 from dbt_weir.errors import InputError
 from dbt_weir.features.gate.tries import Tried, with_failures
@@ -14,8 +14,8 @@ def try_models(dbt: Runner, node_ids: Collection[str], flags: Sequence[str]) -> 
     """What became of each model or batch, and how many of the project's own hooks were skipped."""
     manifest = fresh_copy(dbt.manifest)
     hooks = [manifest.nodes.pop(key) for key, node in dbt.manifest.nodes.items() if node.resource_type == "operation"]
-    with trying() as tries:
-        results = dbt.invoke_on(manifest, "build", node_ids, flags=flags)
+    tries: list[Tried] = []
+    results = dbt.invoke_on(manifest, "build", node_ids, flags=flags, mode=BuildMode(RunKind.TRY, tries=tries))
     # dbt answers Ctrl-C by returning the results that it has.
     results = {**dict.fromkeys(node_ids, NodeResult("skipped")), **results}
     # dbt was told that each try went well, so its results do not show this.

@@ -7,13 +7,10 @@ from contextlib import suppress
 from datetime import datetime, timezone
 from typing import Any
 
-from dbt.artifacts.schemas.batch_results import BatchResults
-from dbt.materializations.incremental.microbatch import MicrobatchBuilder
-from dbt_common.exceptions import DbtRuntimeError
-
 from dbt_weir.bridge.branches import is_batched
+from dbt_weir.bridge.compat import BatchResults, DbtRuntimeError, MicrobatchBuilder
 from dbt_weir.bridge.hooks import changes_own_rows, with_macros
-from dbt_weir.bridge.patches import screened, suspended
+from dbt_weir.bridge.mode import BuildMode, RunKind
 from dbt_weir.bridge.runner import Runner, fresh_copy
 from dbt_weir.errors import InputError
 from dbt_weir.features.replay.in_dbt.redirect import move, redirected, relation_of, settings_of
@@ -125,8 +122,8 @@ class DbtRehearsal:
                 raise DbtRuntimeError("weir replay stopped, so as not to write outside its scratch area")
 
         try:
-            with suspended(), screened(type(self._runner.connection.adapter.connections), screen):
-                results = self._runner.invoke_on(manifest, command, node_ids, flags=_FLAGS)
+            mode = BuildMode(RunKind.REPLAY, screen=screen)
+            results = self._runner.invoke_on(manifest, command, node_ids, flags=_FLAGS, mode=mode)
         except InputError:
             if not refusals:
                 raise
