@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from dbt_weir.warehouses.engine import Operation
 from dbt_weir.warehouses.registry import engine_for
 from dbt_weir.warehouses.strategies import TABLE_NAME, Inserts, Replaces
 
@@ -72,7 +73,7 @@ def _rows(adapter):
     yield "Partition config", keys, f"{ENGINE}, as the order of the rows" if adapter == "duckdb" else SQL
     pruning = f"{ENGINE} for some forms, and otherwise {DOCS}" if adapter == "trino" else VERIFIED[adapter]
     yield "Pruning", "[Which filters prune](partitions.md#what-prunes)", pruning
-    if warehouse.dry_run:
+    if warehouse.can(Operation.DRY_RUN):
         yield "Dry run", "[How a run is sized](cost.md)", VERIFIED[adapter]
 
 

@@ -13,6 +13,7 @@ from dbt_weir.bridge.destinations import destination_of
 from dbt_weir.project.model import Node
 from dbt_weir.sql.view_text import with_views_written_out
 from dbt_weir.warehouses.connection import Accuracy, Estimate, QueryError
+from dbt_weir.warehouses.engine import Operation
 from dbt_weir.warehouses.estimates import total, with_lookups
 from dbt_weir.warehouses.registry import engine_for
 
@@ -28,7 +29,7 @@ class DryRuns:
         outdated_views: Callable[[Node], list[str]],
         unconfirmed_views: Callable[[Node], list[Node]] = lambda _: [],
     ) -> None:
-        self._dry_run = engine_for(adapter.type()).dry_run
+        self._engine = engine_for(adapter.type())
         self._adapter = adapter
         self._branches = branches
         self._outdated_views = outdated_views
@@ -38,7 +39,7 @@ class DryRuns:
         self, node: Node, *, rebuild: bool, sql: str | None = None, batches: Sequence[Batch] = ()
     ) -> Estimate | None:
         """Size a full refresh or an ordinary run. `sql` or `batches` say what it will run, where that is known."""
-        if self._dry_run is None or node.python:
+        if not self._engine.can(Operation.DRY_RUN) or node.python:
             return None
         incremental = node.incremental is not None and not rebuild
         if incremental and not self._branches.is_built(node.id):
@@ -59,7 +60,7 @@ class DryRuns:
 
     def tests(self, node: Node, test_ids: Sequence[str]) -> Estimate | None:
         """What the model's data tests read together."""
-        if self._dry_run is None or not test_ids:
+        if not self._engine.can(Operation.DRY_RUN) or not test_ids:
             return None
         try:
             queries = [self._branches.compile(test_id, incremental=False, analysis=False) for test_id in test_ids]
@@ -94,12 +95,11 @@ class DryRuns:
         return self._size(node, sql, incremental, batch)
 
     def _size(self, node: Node, sql: str, incremental: bool, batch: Batch | None = None) -> Estimate:
-        assert self._dry_run
         adapter = self._adapter
         merge = destination_of(node, adapter, self._branches.config_of(node.id), batch) if incremental else None
         is_bigquery = adapter.type() == "bigquery"
         connection = BigQueryJobs(adapter, node.hooks.sql_header) if is_bigquery else AdapterConnection(adapter)
-        size = self._dry_run(connection, sql, merge)
+        size = self._engine.dry_run(connection, sql, merge)
         if size.bytes is None or node.is_inlined or not (views := self._unconfirmed_views(node)):
             return size
         # The run may read the warehouse's views or, once they are built, the project's. The larger figure holds.
@@ -109,7 +109,7 @@ class DryRuns:
         written_out = with_views_written_out(sql, engine_for(adapter.type()).dialect.name, queries)
         if written_out == sql:
             return size
-        other = self._dry_run(connection, written_out, merge) if written_out else None
+        other = self._engine.dry_run(connection, written_out, merge) if written_out else None
         if other is None or other.bytes is None:
             return _unknown(
                 f"it reads views that may have changed: build {', '.join(sorted(v.name for v in views))} first"

@@ -15,6 +15,7 @@ from dbt_weir.project.policy import Total
 from dbt_weir.project.sizes import format_size
 from dbt_weir.project.values import without_quotes
 from dbt_weir.warehouses.connection import Accuracy, Estimate
+from dbt_weir.warehouses.engine import Operation
 
 DAILY = "daily_budget"
 
@@ -115,7 +116,8 @@ def _excess(budget: Budget, estimate: Estimate, scanned: int, price: Price | Non
 
 def _fix(model: Model, budget: Budget, estimate: Estimate) -> str:
     if estimate.method == FROM_THE_CATALOG:
-        closer = "get a closer figure with `dbt run-operation weir_check`" if model.warehouse.dry_run else "waive it"
+        has_dry_run = model.warehouse.can(Operation.DRY_RUN)
+        closer = "get a closer figure with `dbt run-operation weir_check`" if has_dry_run else "waive it"
         return f"{closer}, or raise {budget.key}"
     of = f" of {name}" if (name := scanned_name(model.facts, estimate)) else ""
     last = f"{'run it less often, ' if budget.key == DAILY else ''}or raise {budget.key}"
@@ -130,7 +132,7 @@ def _why_unknown(model: Model, estimate: Estimate | None) -> tuple[str, str]:
         return "how often it runs is not declared", _SET_THE_RUNS
     if model.node.python:
         return "a Python model has no dry run", give_up
-    if model.warehouse.dry_run is None:
+    if not model.warehouse.can(Operation.DRY_RUN):
         cause = estimate.note if estimate else "weir has no dry run for this adapter yet"
         return cause, f"run `dbt docs generate`, if this adapter's catalog holds table sizes; otherwise {give_up}"
     if estimate is None or estimate.method == FROM_THE_CATALOG:

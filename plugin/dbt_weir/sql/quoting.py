@@ -22,6 +22,10 @@ def quoted_name(name: str, dialect: str) -> str:
     return exp.to_identifier(name, quoted=True).sql(dialect=dialect or None)
 
 
+def type_name(standard_name: str, dialect: str) -> str:
+    return exp.DataType.build(standard_name).sql(dialect=dialect or None)
+
+
 def text_type(dialect: str) -> str:
     """The type for text of any length."""
     return exp.DataType.build("text").sql(dialect=dialect or None)

@@ -1,1 +1,1 @@
-"""One file per engine: what prunes, what its types are called, and its dry run."""
+"""Engine and Relation, and one folder for each engine."""

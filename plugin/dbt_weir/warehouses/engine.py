@@ -1,24 +1,233 @@
-"""What weir knows about one engine."""
+"""Everything that differs between warehouses: facts as class attributes, and behaviour as methods.
 
-from collections.abc import Callable
+The defaults here are standard SQL. Each engine's folder has a subclass that overrides what differs, and that lists in
+`operations` what has been shown to work there. An engine holds no state: a method that sends SQL takes the connection.
+"""
 
-from msgspec import Struct
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from enum import Enum
+from pathlib import Path
 
 from dbt_weir.sql.dialect import Dialect
-from dbt_weir.warehouses.connection import Connection, Estimate, Merge
+from dbt_weir.warehouses.catalog import Column, Definition, NotPurged, StoredHistory, Table
+from dbt_weir.warehouses.connection import Connection, Estimate, Merge, Session, Writer
+from dbt_weir.warehouses.relation import Relation, Schema, quoted
 from dbt_weir.warehouses.strategies import STANDARD, Strategies
+from dbt_weir.warehouses.templates import Templates
 
-DryRun = Callable[[Connection, str, Merge | None], Estimate]
+
+class Operation(Enum):
+    """What weir can do only on some engines. The value names it in a refusal."""
+
+    DRY_RUN = "a dry run"
+    GATE = "the publication gate"
+    BACKFILL = "weir backfill"
+    ROLLBACK = "weir rollback"
+    REPLAY = "weir replay"
+    ERASE = "weir erase"
+    COMPARE = "weir compare"
+    SCAN = "weir pii --scan"
 
 
-class Engine(Struct, frozen=True, kw_only=True):
+class Engine:
     title: str
     dialect: Dialect
+    # False for an adapter that has no folder here, so that its pruning rules and type names are not known.
+    known = True
+    operations: frozenset[Operation] = frozenset()
+    strategies: Strategies = STANDARD
     # The dotted config keys that partition a table here. Another adapter's keys mean nothing.
     partition_config: tuple[str, ...] = ()
-    strategies: Strategies = STANDARD
-    # False where we have no file for the adapter, so that its pruning rules and type names are not known.
-    known: bool = True
+    sql = Templates()
+    quote_mark = '"'
     # Any other engine may bill for each byte read. Trino does where it is Athena or Starburst Galaxy.
-    reads_are_free: bool = False
-    dry_run: DryRun | None = None
+    reads_are_free = False
+    # Whether dbt's own materializations are one transaction, DDL included.
+    has_transactions = False
+    # Whether a view is bound to its parents, so that replacing one of them drops it.
+    drops_views = False
+    # Whether a table keeps snapshots of its past, which `purge_history` removes.
+    keeps_snapshots = False
+    # Where erased values stay that no statement of weir's can reach, as a sentence for the report.
+    erasure_residue = "Erased values stay in backups until those expire."
+    # By the name of a floating-point type, in lower case: how far apart two equal results may be, as a share.
+    tolerances: Mapping[str, float] = {"double": 1e-9, "real": 1e-6}
+
+    def can(self, operation: Operation) -> bool:
+        return operation in self.operations
+
+    # Names and literals
+
+    def quote(self, name: str) -> str:
+        return quoted(name, self.quote_mark)
+
+    def literal(self, text: object) -> str:
+        from dbt_weir.sql.quoting import text_literal
+
+        return text_literal(str(text), self.dialect.name)
+
+    def type_name(self, standard_name: str) -> str:
+        """Return this engine's name for a type such as "text" or "double"."""
+        from dbt_weir.sql.quoting import type_name
+
+        return type_name(standard_name, self.dialect.name)
+
+    def schema(self, database: str, name: str) -> Schema:
+        """Return the schema whose names the catalog spells exactly so."""
+        return Schema(database, name, (self.quote_mark, self.quote_mark))
+
+    def relation(self, database: str, schema: str, name: str) -> Relation:
+        """Return the relation whose names the catalog spells exactly so."""
+        return Relation(database, schema, name, (self.quote_mark, self.quote_mark, self.quote_mark))
+
+    def row_text(self, alias: str, columns: Sequence[Column]) -> str:
+        """Return SQL for a whole row as one text."""
+        return self.sql.as_text.format(value=alias)
+
+    # Reading the catalog
+
+    def columns(self, connection: Connection, table: Relation | str) -> list[Column]:
+        """Raise QueryError if there is no such table. A text is a source that is no relation, such as a file."""
+        return [Column(row[0], row[1]) for row in connection.query(f"describe {table}")]
+
+    def table_names(self, connection: Connection, schema: Schema) -> set[str]:
+        """Return the names of a schema's tables and views, in lower case. A missing schema has none."""
+        listing = self._listing("tables", schema, [schema.name])
+        return {str(name).lower() for (name,) in connection.query(f"select table_name from {listing}")}
+
+    def tables(self, connection: Connection, schemas: Sequence[Schema]) -> list[Table]:
+        """Return the tables and views of some schemas, which are all in one database."""
+        tables, columns = (self._listing(view, schemas[0], [s.name for s in schemas]) for view in ("tables", "columns"))
+        name = "table_catalog, table_schema, table_name"
+        listed, required = defaultdict(list), defaultdict(set)
+        for *parts, column, kind, nullable in connection.query(
+            f"select {name}, column_name, data_type, is_nullable from {columns}"
+        ):
+            listed[tuple(parts)].append(Column(column, kind))
+            if nullable == "NO":
+                required[tuple(parts)].add(column)
+        return [
+            Table(self.relation(*parts), kind == "VIEW", listed[tuple(parts)], frozenset(required[tuple(parts)]))
+            for *parts, kind in connection.query(f"select {name}, table_type from {tables}")
+        ]
+
+    def view_text(self, connection: Connection, view: Relation) -> str:
+        listing = self._listing("views", view.parent, [view.schema])
+        wanted = f"lower(table_name) = {self.literal(view.name.lower())}"
+        return "".join(str(text) for (text,) in connection.query(f"select view_definition from {listing} and {wanted}"))
+
+    def is_hidden(self, connection: Connection, table: Relation) -> bool:
+        """Whether a table exists although `tables` does not show it to this role."""
+        return False
+
+    def definition(self, connection: Connection, relation: Relation) -> Definition | None:
+        """Return None if the relation does not exist."""
+        listing = self._listing("tables", relation.parent, [relation.schema])
+        wanted = f"table_name = {self.literal(self.dialect.spell(relation.name))}"
+        for (listed,) in connection.query(f"select table_type from {listing} and {wanted}"):
+            kind = "view" if listed == "VIEW" else "table"
+            [(create,)] = connection.query(f"show create {kind} {relation}")
+            return Definition(kind, create, self.columns(connection, relation) if kind == "table" else [])
+        return None
+
+    def foreign_keys(self, connection: Connection, table: Relation) -> list[tuple[str, str]]:
+        """For each enforced foreign key that refers to the table, return the statements that drop it and add it."""
+        return []
+
+    def writing_functions(self, connection: Connection) -> list[tuple[str, str | None]]:
+        """Return the name and source of each user's function that may write. The source is None if it is not SQL."""
+        return []
+
+    def _listing(self, view: str, beside: Schema, schemas: Collection[str]) -> str:
+        """Return `view` of the information schema and a WHERE clause, for these schemas in the database of `beside`."""
+        names = ", ".join(self.literal(name.lower()) for name in schemas)
+        return f"{_information_schema(beside)}.{view} where lower(table_schema) in ({names})"
+
+    # Writing
+
+    def create_schema(self, connection: Writer, schema: Schema) -> None:
+        connection.execute(f"create schema if not exists {schema}")
+
+    def drop_schema(self, connection: Writer, schema: Schema) -> None:
+        connection.execute(f"drop schema if exists {schema} cascade")
+
+    def clone(self, connection: Writer, source: Relation, target: Relation) -> None:
+        """Make a new table with the rows of another, which only its owner may read."""
+        connection.execute(f"create table {target} as select * from {source}")
+        self.make_private(connection, target)
+
+    def make_private(self, connection: Writer, relation: Relation) -> None:
+        """Take away what the warehouse's default privileges have granted on a new relation."""
+
+    def create_temporary(self, connection: Writer, table: Relation, query: str) -> None:
+        """Keep a query's rows until the table is dropped or rolled back. It needs `has_transactions`."""
+        connection.execute(f"create temporary table {table} as select * from (\n{query}\n)")
+
+    def replace_rows(
+        self, connection: Writer, table: Relation, source: Relation, columns: Sequence[str], where: str = "true"
+    ) -> None:
+        """Replace the rows that meet a condition with those of `source`, and keep the table's constraints and grants.
+
+        Call it in a transaction. An engine that has none does it in one statement. `columns` are not quoted.
+        """
+        listed = ", ".join(map(self.quote, columns))
+        connection.execute(f"delete from {table} where {where}")
+        connection.execute(f"insert into {table} ({listed}) select {listed} from {source} where {where}")
+
+    def replace_table(self, connection: Writer, table: Relation, source: Relation) -> None:
+        """Give a table the columns and the rows of another, in one step."""
+        connection.execute(f"create or replace table {table} as select * from {source}")
+
+    # Scratch areas
+
+    def scratch(self, session: Session, folder: Path, prefix: str) -> AbstractContextManager[str]:
+        """Yield a database in which to make schemas whose names start with `prefix` and "_". Drop them afterwards.
+
+        `folder` is private and temporary, for an engine that keeps its databases in files.
+        """
+        return self._scratch_schemas(session, prefix)
+
+    @contextmanager
+    def _scratch_schemas(self, session: Session, prefix: str) -> Iterator[str]:
+        [(database,)] = session.query("select current_catalog")
+        try:
+            yield database
+        finally:
+            listing = f"select schema_name from {self.quote(database)}.information_schema.schemata"
+            for (name,) in session.query(listing):
+                if name.lower().startswith(f"{prefix}_"):
+                    self.drop_schema(session, self.schema(database, name))
+
+    def schemas(self, connection: Connection) -> list[Schema]:
+        """Return the schemas that this connection sees without naming a database."""
+        rows = connection.query("select catalog_name, schema_name from information_schema.schemata")
+        return [self.schema(database, name) for database, name in rows]
+
+    def database_file(self, connection: Connection) -> Path | None:
+        """Return the file of the current database, on an engine where that is a local file."""
+        return None
+
+    # Removing deleted rows from storage
+
+    def stored_history(self, connection: Connection, table: Relation) -> StoredHistory:
+        return StoredHistory()
+
+    def purge_history(self, connection: Writer, table: Relation, history: StoredHistory) -> NotPurged | None:
+        """Remove a table's deleted rows from its storage."""
+        return None
+
+    def rewrite_files(self, connection: Writer, databases: Collection[str]) -> Iterable[tuple[str, str, str | None]]:
+        """Write databases' files again without their deleted rows. Yield each database, its file, and why it failed."""
+        return ()
+
+    # Dry runs
+
+    def dry_run(self, connection: Connection, sql: str, merge: Merge | None) -> Estimate:
+        """Estimate what a query would read, with the destination of its `merge`. It needs `Operation.DRY_RUN`."""
+        raise NotImplementedError
+
+
+def _information_schema(beside: Schema) -> Schema:
+    return Schema(beside.database, "information_schema", (beside.marks[0], ""))

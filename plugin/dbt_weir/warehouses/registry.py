@@ -1,23 +1,26 @@
-"""The warehouse behind each dbt adapter."""
+"""The engine behind each dbt adapter."""
 
+from functools import cache
+from importlib import import_module
+
+from dbt_weir.errors import InputError
 from dbt_weir.sql.dialect import Dialect
-from dbt_weir.warehouses.athena.engine import ATHENA
-from dbt_weir.warehouses.bigquery.engine import BIGQUERY
-from dbt_weir.warehouses.databricks.engine import DATABRICKS
-from dbt_weir.warehouses.duckdb.engine import DUCKDB
-from dbt_weir.warehouses.engine import Engine
-from dbt_weir.warehouses.postgres.engine import POSTGRES
-from dbt_weir.warehouses.redshift.engine import REDSHIFT
-from dbt_weir.warehouses.snowflake.engine import SNOWFLAKE
-from dbt_weir.warehouses.spark.engine import SPARK
-from dbt_weir.warehouses.trino.engine import TRINO
+from dbt_weir.warehouses.engine import Engine, Operation
 
-_BY_ADAPTER = {
-    warehouse.dialect.name: warehouse
-    for warehouse in (ATHENA, BIGQUERY, DATABRICKS, DUCKDB, POSTGRES, REDSHIFT, SNOWFLAKE, SPARK, TRINO)
+# By dbt's name for the adapter, which is also the folder's: the class in that folder's engine.py.
+ENGINES = {
+    "athena": "Athena",
+    "bigquery": "BigQuery",
+    "databricks": "Databricks",
+    "duckdb": "DuckDB",
+    "postgres": "Postgres",
+    "redshift": "Redshift",
+    "snowflake": "Snowflake",
+    "spark": "Spark",
+    "trino": "Trino",
 }
 
-# Adapters with no file of their own, whose SQL sqlglot can still read.
+# Adapters with no folder of their own, whose SQL sqlglot can still read.
 _OTHER_DIALECTS = {
     "alloydb": "postgres",
     "clickhouse": "clickhouse",
@@ -33,10 +36,39 @@ _OTHER_DIALECTS = {
     "synapse": "tsql",
     "teradata": "teradata",
 }
+_BACKTICK_DIALECTS = ("hive", "mysql", "spark", "starrocks")
+
+# What a user can do instead, on an engine that lacks the operation.
+_ALTERNATIVES = {
+    Operation.ERASE: ". `weir pii` lists what to erase by hand",
+    Operation.REPLAY: ". Give --target a DuckDB target that holds a sample of the sources",
+}
 
 
+class _Unknown(Engine):
+    known = False
+
+    def __init__(self, adapter: str) -> None:
+        self.title = adapter
+        self.dialect = Dialect(name=_OTHER_DIALECTS.get(adapter.lower(), ""), lateral_aliases=True)
+        self.quote_mark = "`" if self.dialect.name in _BACKTICK_DIALECTS else '"'
+
+
+@cache
 def engine_for(adapter: str) -> Engine:
+    """Import only the engine that is asked for, so that an audit starts quickly."""
     name = adapter.lower()
-    return _BY_ADAPTER.get(name) or Engine(
-        title=adapter, dialect=Dialect(name=_OTHER_DIALECTS.get(name, ""), lateral_aliases=True), known=False
-    )
+    if name not in ENGINES:
+        return _Unknown(adapter)
+    engine: Engine = getattr(import_module(f"dbt_weir.warehouses.{name}.engine"), ENGINES[name])()
+    return engine
+
+
+def engine_that_can(operation: Operation, adapter: str) -> Engine:
+    """Return the adapter's engine, or raise an InputError that says where the operation does work."""
+    engine = engine_for(adapter)
+    if engine.can(operation):
+        return engine
+    others = ", ".join(name for name in ENGINES if engine_for(name).can(operation))
+    cause = f"cannot yet run on {adapter}, so it changed nothing"
+    raise InputError(operation.value, cause, f"it works on {others}{_ALTERNATIVES.get(operation, '')}")

@@ -10,6 +10,7 @@ from dbt_weir.features.suggest.report import Draft, Left, Outcome
 from dbt_weir.project.model import Kind, Node
 from dbt_weir.project.sizes import format_size
 from dbt_weir.state.edits.properties import CannotAddError, Document, Properties, entry_of, meta_of, yaml_path
+from dbt_weir.warehouses.engine import Operation
 
 KIND = "budgets"
 # Below this, a day's growth can double a scan, and the scan costs next to nothing.
@@ -65,7 +66,7 @@ def _missing(node: Node) -> list[str]:
 
 def _size(model: Model, key: str) -> int | CannotAddError:
     node, cost, is_rebuild = model.node, model.node.cost, key == "full_refresh_budget"
-    if node.python or model.warehouse.dry_run is None:
+    if node.python or not model.warehouse.can(Operation.DRY_RUN):
         what = "a Python model" if node.python else model.warehouse.title
         return CannotAddError(f"weir has no dry run for {what}", "leave it with no budget")
     if node.version:

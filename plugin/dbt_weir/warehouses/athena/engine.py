@@ -14,7 +14,7 @@ from dbt_weir.warehouses.strategies import (
     Strategy,
     has,
 )
-from dbt_weir.warehouses.trino.engine import TRINO
+from dbt_weir.warehouses.trino.engine import Trino
 
 
 def _has_a_rule_that_adds(config: Config) -> bool:
@@ -51,18 +51,18 @@ _STRATEGIES = Strategies(
 # is not confirmed.
 _DYNAMIC = UNDOCUMENTED | (frozenset(Route) - {Route.EQUALITY})
 
-ATHENA = Engine(
-    title="Athena",
-    dialect=replace(
-        TRINO.dialect,
+
+class Athena(Engine):
+    title = "Athena"
+    dialect = replace(
+        Trino.dialect,
         name="athena",
-        types=replace(TRINO.dialect.types, compares_precision=False),
+        types=replace(Trino.dialect.types, compares_precision=False),
         pruning=Pruning(
             unsure=frozenset({*Step, *_DYNAMIC}),
             prunes=frozenset({Route.EQUALITY}),
             by_value=Pruning(prunes=ORDERED_STEPS | {Route.EQUALITY}, unsure=frozenset({Step.OTHER, *_DYNAMIC})),
         ),
-    ),
-    partition_config=("partitioned_by",),
-    strategies=_STRATEGIES,
-)
+    )
+    partition_config = ("partitioned_by",)
+    strategies = _STRATEGIES

@@ -3,7 +3,7 @@
 from dbt_weir.sql.dialect import Dialect, Types
 from dbt_weir.sql.pruning import UNDOCUMENTED, Pruning, Quirk, Route, Step
 from dbt_weir.warehouses.connection import Connection, Estimate, Merge
-from dbt_weir.warehouses.engine import Engine
+from dbt_weir.warehouses.engine import Engine, Operation
 from dbt_weir.warehouses.strategies import (
     MERGE,
     OVERWRITE_PARTITIONS,
@@ -42,15 +42,9 @@ _PRUNING = Pruning(
 )
 
 
-def _dry_run(connection: Connection, sql: str, merge: Merge | None) -> Estimate:
-    from dbt_weir.warehouses.bigquery.dry_run import estimate
-
-    return estimate(connection, sql, merge)
-
-
-BIGQUERY = Engine(
-    title="BigQuery",
-    dialect=Dialect(
+class BigQuery(Engine):
+    title = "BigQuery"
+    dialect = Dialect(
         name="bigquery",
         whole_rows=True,
         alias_hides_column=True,
@@ -81,8 +75,13 @@ BIGQUERY = Engine(
         ),
         function_schemas=frozenset({"bqutil", "net", "ml", "ai", "obj", "keys", "aead", "hll_count", "kll_quantiles"}),
         pruning=_PRUNING,
-    ),
-    partition_config=("partition_by",),
-    strategies=_STRATEGIES,
-    dry_run=_dry_run,
-)
+    )
+    partition_config = ("partition_by",)
+    strategies = _STRATEGIES
+    quote_mark = "`"
+    operations = frozenset({Operation.DRY_RUN})
+
+    def dry_run(self, connection: Connection, sql: str, merge: Merge | None) -> Estimate:
+        from dbt_weir.warehouses.bigquery.dry_run import estimate
+
+        return estimate(connection, sql, merge)

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from dbt_weir.warehouses.spark.engine import SPARK
+from dbt_weir.warehouses.spark.engine import Spark
 from dbt_weir.warehouses.strategies import (
     APPEND,
     HAS_PREDICATES,
@@ -54,6 +54,8 @@ _STRATEGIES = Strategies(
     ),
 )
 
-DATABRICKS = replace(
-    SPARK, title="Databricks", dialect=replace(SPARK.dialect, name="databricks"), strategies=_STRATEGIES
-)
+
+class Databricks(Spark):
+    title = "Databricks"
+    dialect = replace(Spark.dialect, name="databricks")
+    strategies = _STRATEGIES

@@ -1,11 +1,18 @@
 """DuckDB. A native table has no partitions: `partition_by` says that rows are written in that order."""
 
+import re
+from collections.abc import Collection, Iterable
+from contextlib import AbstractContextManager
+from pathlib import Path
+
 from msgspec.structs import replace
 
 from dbt_weir.sql.dialect import Dialect, Types
 from dbt_weir.sql.pruning import ORDERED_STEPS, Pruning, Quirk, Route, Step
-from dbt_weir.warehouses.connection import Connection, Estimate, Merge
-from dbt_weir.warehouses.engine import Engine
+from dbt_weir.warehouses.catalog import Column, Definition, StoredHistory
+from dbt_weir.warehouses.connection import Connection, Estimate, Merge, Session, Writer
+from dbt_weir.warehouses.engine import Engine, Operation
+from dbt_weir.warehouses.relation import Relation, Schema
 from dbt_weir.warehouses.strategies import (
     APPEND,
     DELETE_INSERT,
@@ -21,6 +28,7 @@ from dbt_weir.warehouses.strategies import (
     by_key,
     has,
 )
+from dbt_weir.warehouses.templates import Templates
 
 
 def _deletes_unmatched(config: Config) -> bool:
@@ -89,17 +97,27 @@ _FILES = replace(
 )
 
 
-def _dry_run(connection: Connection, sql: str, merge: Merge | None) -> Estimate:
-    # An audit never makes a dry run, and should not pay for importing one.
-    from dbt_weir.warehouses.duckdb.dry_run import estimate
+_SQL = Templates(
+    # With no type it takes the column's, where a cast could bring in the session's time zone.
+    instant="'{moment:%Y-%m-%d %H:%M:%S}+00:00'",
+    later="{moment} + to_seconds({seconds})",
+    lookup="(select map(list(digest), list(pseudonym)) from ({pairs}))[{digest}]",
+    # hash() may change between versions, and the draws of a seed must not.
+    draw="cast(md5_number_lower({salt} || {row}) % {limit} as bigint)",
+    comparable={
+        "timestamp": "strftime(cast({value} as timestamp), '%Y-%m-%d %H:%M:%S.%f')",
+        "timestamp with time zone": "strftime({value} at time zone 'UTC', '%Y-%m-%d %H:%M:%S.%f')",
+        "binary": "hex({value})",
+    },
+)
+_TOLERANCES = {"double": 1e-9, "float": 1e-6}
+_CREATE_AND_NAME = r'CREATE (?:TABLE|VIEW) (?:"[^"]*"|[^\s("])+'
 
-    return estimate(connection, sql, merge)
 
-
-DUCKDB = Engine(
-    title="DuckDB",
-    reads_are_free=True,
-    dialect=Dialect(
+class DuckDB(Engine):
+    title = "DuckDB"
+    reads_are_free = True
+    dialect = Dialect(
         name="duckdb",
         lateral_aliases=True,
         whole_rows=True,
@@ -127,8 +145,57 @@ DUCKDB = Engine(
             arithmetic_gives_timestamps=True,
         ),
         pruning=replace(_TABLES, by_value=_FILES),
-    ),
-    partition_config=("partitioned_by", "partition_by", "options.partition_by"),
-    strategies=_STRATEGIES,
-    dry_run=_dry_run,
-)
+    )
+    partition_config = ("partitioned_by", "partition_by", "options.partition_by")
+    strategies = _STRATEGIES
+    operations = frozenset(Operation)
+    sql = _SQL
+    has_transactions = True
+    erasure_residue = "Once --apply has written the database file anew, erased values stay only in backups."
+    tolerances = _TOLERANCES
+
+    def columns(self, connection: Connection, table: Relation | str) -> list[Column]:
+        return super().columns(connection, f"select * from {table}")
+
+    def definition(self, connection: Connection, relation: Relation) -> Definition | None:
+        database, schema, name = map(self.literal, relation.key)
+        place = f"lower(database_name) = {database} and lower(schema_name) = {schema}"
+        for kind, sql, comment in connection.query(
+            f"select 'table', sql, comment from duckdb_tables() where {place} and lower(table_name) = {name} union all"
+            f" select 'view', sql, comment from duckdb_views() where {place} and lower(view_name) = {name}"
+        ):
+            # DuckDB's own text leaves the database out of the name.
+            create = f"create {kind} {relation}{re.sub(_CREATE_AND_NAME, '', sql, count=1)}"
+            extras = [f"comment on {kind} {relation} is {self.literal(comment)}"] if comment else []
+            return Definition(kind, create, self.columns(connection, relation) if kind == "table" else [], extras)
+        return None
+
+    def _listing(self, view: str, beside: Schema, schemas: Collection[str]) -> str:
+        """One information schema lists every attached database."""
+        listing = super()._listing(view, self.schema("", beside.name), schemas)
+        database = self.literal(beside.database) if beside.database else "current_database()"
+        return f"{listing} and lower(table_catalog) = lower({database})"
+
+    def scratch(self, session: Session, folder: Path, prefix: str) -> AbstractContextManager[str]:
+        from dbt_weir.warehouses.duckdb.scratch import scratch_database
+
+        return scratch_database(self, session, folder, prefix)
+
+    def database_file(self, connection: Connection) -> Path | None:
+        [(path,)] = connection.query("select path from duckdb_databases() where database_name = current_database()")
+        return Path(path).resolve() if Path(path or "").is_file() else None
+
+    def stored_history(self, connection: Connection, table: Relation) -> StoredHistory:
+        wanted = f"lower(database_name) = {self.literal(table.database.lower())}"
+        kinds = {kind for (kind,) in connection.query(f"select type from duckdb_databases() where {wanted}")}
+        return StoredHistory(foreign=min(kinds - {"duckdb", "sqlite", "postgres", "mysql"}, default=""))
+
+    def rewrite_files(self, connection: Writer, databases: Collection[str]) -> Iterable[tuple[str, str, str | None]]:
+        from dbt_weir.warehouses.duckdb.rewrite import rewrite_files
+
+        return rewrite_files(connection, databases)
+
+    def dry_run(self, connection: Connection, sql: str, merge: Merge | None) -> Estimate:
+        from dbt_weir.warehouses.duckdb.dry_run import estimate
+
+        return estimate(connection, sql, merge)

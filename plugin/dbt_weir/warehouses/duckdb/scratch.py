@@ -5,12 +5,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from dbt_weir.warehouses.connection import Connection, QueryError, Session
+from dbt_weir.warehouses.engine import Engine
 from dbt_weir.warehouses.quoting import literal, quoted
 from dbt_weir.warehouses.scratch import ScratchEngine
 
 
 @contextmanager
-def _area(session: Session, folder: Path, name: str) -> Iterator[str]:
+def scratch_database(engine: Engine, session: Session, folder: Path, name: str) -> Iterator[str]:
     _make_read_only(session, name)
     session.execute(f"attach {literal(folder / 'scratch.duckdb')} as {quoted(name)} (read_write)")
     try:
@@ -46,7 +47,7 @@ def _database_file(session: Connection) -> Path | None:
 
 
 DUCKDB_SCRATCH = ScratchEngine(
-    area=_area,
+    area=lambda *arguments: scratch_database(Engine(), *arguments),
     database_file=_database_file,
     # hash() may change between versions, and a seed must not.
     draw="cast(md5_number_lower({salt} || cast({row} as varchar)) % {limit} as bigint)",

@@ -30,9 +30,10 @@ _STRATEGIES = Strategies(
     ),
 )
 
-REDSHIFT = Engine(
-    title="Redshift",
-    dialect=Dialect(
+
+class Redshift(Engine):
+    title = "Redshift"
+    dialect = Dialect(
         name="redshift",
         fold=Fold.LOWER,
         lateral_aliases=True,
@@ -53,6 +54,5 @@ REDSHIFT = Engine(
             prunes=frozenset({Route.EQUALITY}),
             unsure=UNDOCUMENTED | ({*Step, *Route, Quirk.SHARED_CTE} - {Route.EQUALITY}),
         ),
-    ),
-    strategies=_STRATEGIES,
-)
+    )
+    strategies = _STRATEGIES

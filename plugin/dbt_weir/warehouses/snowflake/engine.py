@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from dbt_weir.sql.dialect import Dialect, Fold, Types
 from dbt_weir.sql.pruning import UNDOCUMENTED, Pruning, Quirk, Route, Step
 from dbt_weir.warehouses.connection import Connection, Estimate, Merge
-from dbt_weir.warehouses.engine import Engine
+from dbt_weir.warehouses.engine import Engine, Operation
 from dbt_weir.warehouses.strategies import (
     APPEND,
     DELETE_INSERT,
@@ -32,15 +32,9 @@ _STRATEGIES = Strategies(
 )
 
 
-def _dry_run(connection: Connection, sql: str, merge: Merge | None) -> Estimate:
-    from dbt_weir.warehouses.snowflake.dry_run import estimate
-
-    return estimate(connection, sql, merge)
-
-
-SNOWFLAKE = Engine(
-    title="Snowflake",
-    dialect=Dialect(
+class Snowflake(Engine):
+    title = "Snowflake"
+    dialect = Dialect(
         name="snowflake",
         fold=Fold.UPPER,
         lateral_aliases=True,
@@ -57,7 +51,11 @@ SNOWFLAKE = Engine(
         # "Micro-partitions & Data Clustering" rules out a predicate with a subquery, even one that gives a constant.
         # It promises nothing for functions or joins.
         pruning=Pruning(unsure=UNDOCUMENTED | ({*Step, *Route, Quirk.SHARED_CTE} - {Route.SUBQUERY, Route.LIST})),
-    ),
-    dry_run=_dry_run,
-    strategies=_STRATEGIES,
-)
+    )
+    strategies = _STRATEGIES
+    operations = frozenset({Operation.DRY_RUN})
+
+    def dry_run(self, connection: Connection, sql: str, merge: Merge | None) -> Estimate:
+        from dbt_weir.warehouses.snowflake.dry_run import estimate
+
+        return estimate(connection, sql, merge)

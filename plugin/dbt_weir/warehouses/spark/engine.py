@@ -41,9 +41,10 @@ _PRUNING = Pruning(
     ),
 )
 
-SPARK = Engine(
-    title="Spark",
-    dialect=Dialect(
+
+class Spark(Engine):
+    title = "Spark"
+    dialect = Dialect(
         name="spark",
         lateral_aliases=True,
         pseudo_columns=frozenset({"_metadata"}),
@@ -59,7 +60,7 @@ SPARK = Engine(
             },
         ),
         pruning=_PRUNING,
-    ),
-    partition_config=("partition_by",),
-    strategies=_STRATEGIES,
-)
+    )
+    partition_config = ("partition_by",)
+    strategies = _STRATEGIES
+    quote_mark = "`"

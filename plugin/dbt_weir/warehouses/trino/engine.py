@@ -1,11 +1,15 @@
 """Trino, on Iceberg or Hive tables."""
 
+from collections.abc import Collection, Sequence
+
 from msgspec.structs import replace
 
 from dbt_weir.sql.dialect import Dialect, Fold, Types
 from dbt_weir.sql.pruning import ORDERED_STEPS, UNDOCUMENTED, Form, Pruning, Quirk, Route, Step
-from dbt_weir.warehouses.connection import Connection, Estimate, Merge
-from dbt_weir.warehouses.engine import Engine
+from dbt_weir.warehouses.catalog import Column, NotPurged, StoredHistory
+from dbt_weir.warehouses.connection import Connection, Estimate, Merge, QueryError, Writer
+from dbt_weir.warehouses.engine import Engine, Operation
+from dbt_weir.warehouses.relation import Relation, Schema
 from dbt_weir.warehouses.strategies import (
     APPEND,
     DELETE_INSERT,
@@ -16,6 +20,7 @@ from dbt_weir.warehouses.strategies import (
     Strategy,
     by_key,
 )
+from dbt_weir.warehouses.templates import Templates
 
 _STRATEGIES = Strategies(
     default="append",
@@ -45,15 +50,33 @@ _PRUNING = Pruning(
 )
 
 
-def _dry_run(connection: Connection, sql: str, merge: Merge | None) -> Estimate:
-    from dbt_weir.warehouses.trino.dry_run import estimate
+_SQL = Templates(
+    instant="timestamp '{moment:%Y-%m-%d %H:%M:%S} UTC'",
+    # The coalesce makes a timestamp of a date, and leaves a time zone on.
+    later="date_add('second', {seconds}, coalesce({moment}, cast(null as timestamp(6))))",
+    as_json="json_format(cast({value} as json))",
+    bytes_as_text="from_utf8({value})",
+    sha256="lower(to_hex(sha256(to_utf8({text}))))",
+    first_group="$1",
+    lookup="element_at((select map_agg(digest, pseudonym) from ({pairs})), {digest})",
+    record_row="select max(secret) as weir_secret, map_agg(digest, pseudonym) as weir_map,"
+    " map_agg(pseudonym, digest) as weir_pseudonyms from {record}, {key}",
+    draw="from_base(substr(to_hex(md5(to_utf8({salt} || {row}))), 1, 15), 16) % {limit}",
+    hashed="from_base(substr(to_hex(md5(to_utf8({text}))), 1, 15), 16)",
+    joined="array_join(array[{numbers}], ',')",
+    is_nan="is_nan({value})",
+    is_infinite="is_infinite({value})",
+    comparable={
+        "timestamp": "cast(cast({value} as timestamp(6)) as varchar)",
+        "timestamp with time zone": "cast(cast({value} at time zone 'UTC' as timestamp(6)) as varchar)",
+        "binary": "to_hex({value})",
+    },
+)
 
-    return estimate(connection, sql, merge)
 
-
-TRINO = Engine(
-    title="Trino",
-    dialect=Dialect(
+class Trino(Engine):
+    title = "Trino"
+    dialect = Dialect(
         name="trino",
         fold=Fold.LOWER,
         unnest_spreads_structs=True,
@@ -70,8 +93,63 @@ TRINO = Engine(
             compares_precision=True,
         ),
         pruning=_PRUNING,
-    ),
-    partition_config=("properties.partitioning", "properties.partitioned_by"),
-    strategies=_STRATEGIES,
-    dry_run=_dry_run,
-)
+    )
+    partition_config = ("properties.partitioning", "properties.partitioned_by")
+    strategies = _STRATEGIES
+    operations = frozenset(Operation)
+    sql = _SQL
+    keeps_snapshots = True
+    erasure_residue = (
+        "Erased values stay in versioned buckets and backups until those expire. A file that a failed write left goes"
+        " with the first erasure after 7 days, or after the cluster's retention of orphan files if longer."
+    )
+
+    def row_text(self, alias: str, columns: Sequence[Column]) -> str:
+        """Trino has no text for a whole row, or for a nested value. Rows that differ only in those get one text."""
+        plain = (name for name, kind in columns if not kind.startswith(("array", "map", "row", "varbinary")))
+        texts = ", ".join(f"cast({alias}.{self.quote(name)} as varchar)" for name in plain)
+        return f"array_join(array[{texts}], '|', '')"
+
+    def is_hidden(self, connection: Connection, table: Relation) -> bool:
+        try:
+            connection.query(f"select 1 from {table} where false")
+        except QueryError as error:
+            return "does not exist" not in str(error)
+        return True
+
+    def _listing(self, view: str, beside: Schema, schemas: Collection[str]) -> str:
+        """Names are all in lower case here, and Trino lists every schema unless the filter is on the bare column."""
+        return super()._listing(view, beside, schemas).replace("where lower(table_schema)", "where table_schema")
+
+    def replace_rows(
+        self, connection: Writer, table: Relation, source: Relation, columns: Sequence[str], where: str = "true"
+    ) -> None:
+        """Trino has no INSERT OVERWRITE. A row for each data file deletes. The new rows match none, and are added."""
+        listed = ", ".join(map(self.quote, columns))
+        values = ", ".join(f"weir_value_{number}" for number in range(len(columns)))
+        connection.execute(f"""
+            merge into {table} as weir_old
+            using (
+                select distinct "$path"{", null" * len(columns)} from {table} where {where}
+                union all
+                select null, {listed} from {source} where {where}
+            ) as weir_new (weir_file, {values})
+            on weir_old."$path" = weir_file and {where}
+            when matched then delete
+            when not matched and weir_file is null then insert ({listed}) values ({values})
+        """)
+
+    def stored_history(self, connection: Connection, table: Relation) -> StoredHistory:
+        from dbt_weir.warehouses.trino.iceberg import stored_history
+
+        return stored_history(self, connection, table)
+
+    def purge_history(self, connection: Writer, table: Relation, history: StoredHistory) -> NotPurged | None:
+        from dbt_weir.warehouses.trino.iceberg import purge
+
+        return purge(self, connection, table, history) if history.is_iceberg else None
+
+    def dry_run(self, connection: Connection, sql: str, merge: Merge | None) -> Estimate:
+        from dbt_weir.warehouses.trino.dry_run import estimate
+
+        return estimate(connection, sql, merge)

@@ -4,10 +4,9 @@ from datetime import date
 
 import duckdb
 import pytest
-from msgspec.structs import replace
 
 from dbt_weir.sql.late_rows import late_days, summed_columns
-from dbt_weir.warehouses.duckdb.engine import DUCKDB
+from dbt_weir.warehouses.duckdb.engine import DuckDB
 from releasing import FIRST, amounts, build, weir
 
 pytestmark = pytest.mark.xdist_group("releases")
@@ -67,9 +66,7 @@ def test_a_late_row_is_in_quarantine_until_it_is_loaded(windowed):
 
 
 def test_where_reads_are_billed_only_a_week_is_searched(windowed, monkeypatch):
-    monkeypatch.setattr(
-        "dbt_weir.features.quarantine.in_dbt.engine_for", lambda _: replace(DUCKDB, reads_are_free=False)
-    )
+    monkeypatch.setattr(DuckDB, "reads_are_free", False)
     windowed.query("insert into raw.sales values (8, '2025-06-01', 80), (9, '2026-01-02', 90)")
     build(windowed)
     assert late(windowed) == [(1, "2026-01-02", "2026-01-03")]

@@ -20,6 +20,7 @@ from dbt_weir.features.gate.in_dbt.strategies import has_transactions
 from dbt_weir.project.graph import reach
 from dbt_weir.reports.terminal import some
 from dbt_weir.warehouses.connection import Accuracy, Estimate, QueryError
+from dbt_weir.warehouses.engine import Operation
 from dbt_weir.warehouses.registry import engine_for
 
 
@@ -93,11 +94,11 @@ class Restatement:
         if not batched and node.relations[0] in sql:
             cause = "reads its own table, so a partition cannot be rebuilt from its parents alone"
             raise InputError(node.name, cause, "leave that read out of the query when the var weir_start is set")
-        dry_run = engine_for(project.adapter).dry_run
-        if dry_run is None:
+        engine = engine_for(project.adapter)
+        if not engine.can(Operation.DRY_RUN):
             return Estimate(None, Accuracy.UNKNOWN, "none", "weir has no dry run for this adapter yet")
         try:
-            return dry_run(self._dbt.connection, sql, merge_of(node))
+            return engine.dry_run(self._dbt.connection, sql, merge_of(node))
         except QueryError as error:
             return Estimate(None, Accuracy.UNKNOWN, "none", f"its dry run failed: {error}")
 

@@ -1,0 +1,59 @@
+"""What a warehouse says about its tables."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from dbt_weir.warehouses.relation import Relation
+
+
+class Column(NamedTuple):
+    name: str
+    # As the warehouse spells it.
+    type: str
+
+
+class Table(Struct, frozen=True):
+    """A table or a view, with its names as the catalog spells them."""
+
+    relation: Relation
+    is_view: bool
+    columns: Sequence[Column]
+    # The names of the columns that are declared NOT NULL.
+    required: frozenset[str]
+
+
+class Definition(Struct, frozen=True):
+    """What it takes to make a table or a view again as it was."""
+
+    # "table", "view", or the engine's word for anything else.
+    kind: str
+    # The statement that makes the view, or the table with no rows.
+    create: str
+    columns: Sequence[Column] = ()
+    # The statements for the indexes, constraints, grants and comments that `create` leaves out.
+    extras: Sequence[str] = ()
+
+
+class StoredHistory(Struct, frozen=True):
+    """What a table's storage may still hold besides its current rows. It is false if there is nothing."""
+
+    snapshots: int = 0
+    # Its data files hold rows that are only marked as deleted.
+    marked_rows: bool = False
+    # Its newest snapshot took files out, which expiry leaves on disk. They may or may not hold erased rows.
+    replaced_files: bool = False
+    # The kind of storage, where it may keep versions that weir cannot remove.
+    foreign: str = ""
+    is_iceberg: bool = False
+
+    def __bool__(self) -> bool:
+        return bool(self.snapshots or self.marked_rows or self.foreign)
+
+
+class NotPurged(NamedTuple):
+    """Why deleted rows are still in a table's storage, and what the user can do about it."""
+
+    cause: str
+    fix: str

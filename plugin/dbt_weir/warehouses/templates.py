@@ -1,0 +1,46 @@
+"""The SQL expressions that each engine spells in its own way. Fill in the gaps with `str.format`."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+
+class Templates(Struct, frozen=True, kw_only=True):
+    """An engine lists those that differ from these defaults."""
+
+    # Literals for a {moment} in UTC: as weir_window writes a day, and as dbt writes the bound of a microbatch.
+    day: str = "date '{moment:%Y-%m-%d}'"
+    instant: str = "timestamp '{moment:%Y-%m-%d %H:%M:%S}'"
+    # The timestamp {moment}, {seconds} later.
+    later: str = "{moment} + {seconds} * interval '1' second"
+    # The name of the type of {column}.
+    type_of: str = "typeof({column})"
+    random_text: str = "cast(uuid() as varchar)"
+
+    # A {value} as text: one of a plain type, a nested one as JSON, and bytes.
+    as_text: str = "cast({value} as varchar)"
+    as_json: str = "cast(to_json({value}) as varchar)"
+    bytes_as_text: str = "cast({value} as varchar)"
+
+    # For `weir erase`. macros/weir/weir_erased.sql spells the next three too. Stored digests rest on them, so an
+    # engine's never change. This is the SHA-256 of {text}, in lower-case hex.
+    sha256: str = "sha256({text})"
+    # How a regular expression's replacement names the first group.
+    first_group: str = "\\1"
+    # The pseudonym that the query {pairs} gives for {digest}, or NULL. Most engines plan this default badly.
+    lookup: str = "(select max(pairs.pseudonym) from ({pairs}) as pairs where pairs.digest = {digest})"
+    # For an engine that limits how many subqueries a query has: one row with the secret of the table {key} and maps of
+    # the table {record}, which a build joins to a source in their place.
+    record_row: str | None = None
+
+    # For `weir replay`: a whole number from 0 to below {limit}, which the texts {salt} and {row} decide.
+    draw: str = "abs(hash({salt} || {row})) % {limit}"
+
+    # For `weir compare`. These must give the same values on every engine. The first is 60 bits of the MD5 of {text}.
+    hashed: str = "cast('0x' || substr(md5({text}), 1, 15) as bigint)"
+    # The list of {numbers} as one text, with commas between them.
+    joined: str = "concat_ws(',', {numbers})"
+    is_nan: str = "isnan({value})"
+    is_infinite: str = "isinf({value})"
+    # The text of a {value}, for those kinds of type in fingerprints.py that have no portable spelling.
+    comparable: Mapping[str, str] = {}
