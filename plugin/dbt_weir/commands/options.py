@@ -1,6 +1,6 @@
 """The flags that the read-only commands share, and the loading of what they name."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from dbt_weir.project.model import Project
 
 Command = Callable[..., Any]
-# Whether a file exists and can be read is the loader's to say, with a fix.
+# The loader reports a missing or unreadable file, since it can say how to fix that.
 PATH = click.Path(path_type=Path, readable=False)
 CI_FORMATS = ("sarif", "junit", "github")
 _LISTS = ("--select", "-s", "--checks", "--kinds", "--exclude")
@@ -58,7 +58,7 @@ class Inputs:
         return loaded.project, selected
 
     def read(self) -> tuple["Loaded", list[str] | None]:
-        """For a command that has no decision of its own, and so refuses a manifest that is older than the files."""
+        """Load the artifacts for a command that decides nothing. It refuses a manifest that is older than the files."""
         from dbt_weir.checks.policy import stale_help, stale_message
 
         loaded, selected = self.read_to_decide()
@@ -85,6 +85,11 @@ class Inputs:
         return loaded, [] if files.changed else select(loaded.project, self.select) if self.select else None
 
 
+def split_words(typed: Iterable[str]) -> list[str]:
+    """Split a flag's values at commas and spaces. An empty value stays, so that the caller can refuse it."""
+    return [word for value in typed for word in value.replace(",", " ").split() or [""]]
+
+
 def or_all(selected: list[str] | None, project: "Project") -> list[str]:
     return list(project.nodes) if selected is None else selected
 
@@ -94,13 +99,13 @@ def governed(selected: list[str] | None, project: "Project") -> list[str]:
 
 
 def require_selectors(*expressions: str) -> None:
-    """An empty one is most often a variable that was not set, and would select everything."""
+    """Refuse an empty selector. It is most often a variable that was not set, and it would select everything."""
     if not all(expression.strip() for expression in expressions):
         raise InputError("--select or --exclude", "is empty", "name a model, or leave the flag out to take all")
 
 
 def folder_of(project: "Project", inputs: Inputs) -> Path:
-    """For a command that writes to the project's files."""
+    """Return the project's folder, for a command that writes to its files."""
     if project.root is None:
         raise InputError(inputs.manifest, "lies in no dbt project", "use the manifest in the project's target folder")
     return project.root

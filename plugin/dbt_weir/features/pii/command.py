@@ -7,7 +7,16 @@ import click
 from click.core import ParameterSource
 
 from dbt_weir.commands.console import complain, emit, painter
-from dbt_weir.commands.options import Inputs, ListCommand, analyse, folder_of, input_options, or_all, output_options
+from dbt_weir.commands.options import (
+    Inputs,
+    ListCommand,
+    analyse,
+    folder_of,
+    input_options,
+    or_all,
+    output_options,
+    split_words,
+)
 from dbt_weir.commands.warehouse import Warehouse, warehouse_options
 from dbt_weir.errors import InputError
 
@@ -87,10 +96,12 @@ def _scan(
     from dbt_weir.features.pii.scan.run import scan
     from dbt_weir.warehouses.samples import SAMPLERS
 
-    countries = [code.upper() for codes in typed for code in codes.replace(",", " ").split()]
+    countries = [code.upper() for code in split_words(typed) if code]
     for code in countries:
         if not is_country(code):
-            raise InputError("--phone-country", f"`{code[:20]}` is no country", "give its ISO code, such as GB or DE")
+            raise InputError(
+                "--phone-country", f"`{code[:20]}` is not a country code", "give its ISO code, such as GB or DE"
+            )
     project, selected = inputs.load()
     facts = analyse(project, or_all(selected, project))
     with warehouse.open() as dbt:

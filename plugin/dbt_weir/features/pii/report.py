@@ -22,7 +22,7 @@ def _rows(model: Model) -> Iterator[dict[str, Any]]:
     facts, node = model.facts, model.node
     for personal in model.personal:
         at = inventory.spot(personal.mark)
-        trace, held = inventory.trace(facts, at), holding(facts, node.id)
+        trace, subjects = inventory.trace(facts, at), holding(facts, node.id)
         yield {
             "node": node.id,
             "column": personal.column,
@@ -35,7 +35,7 @@ def _rows(model: Model) -> Iterator[dict[str, Any]]:
             "owner": node.owner,
             "retention": trace.kept and trace.kept.text,
             "retention_from": trace.kept and trace.kept.node,
-            "erasure": held.strategy and held.strategy.value,
+            "erasure": subjects.strategy and subjects.strategy.value,
             "subject_keys": _keys(model),
             "exposures": [exposure.id for exposure in facts.once(inventory.exposures_reached).get(at, ())],
         }
@@ -49,8 +49,8 @@ def _kind(model: Model) -> str:
 
 
 def _keys(model: Model) -> dict[str, tuple[str, ...]]:
-    held = holding(model.facts, model.node.id)
-    return {subject: keys for subject in sorted(held.subjects) if (keys := held.keys(subject))}
+    subjects = holding(model.facts, model.node.id)
+    return {subject: keys for subject in sorted(subjects.subjects) if (keys := subjects.keys(subject))}
 
 
 def _name(facts: Facts, node_id: str | None) -> str:
@@ -66,7 +66,7 @@ def _found_by(keys: dict[str, tuple[str, ...]]) -> str:
 
 
 def pii_json(models: Sequence[Model]) -> bytes:
-    """A program that read `columns` before stored failures were listed still finds only models and sources there."""
+    """`columns` lists models and sources. The tables of tests that store their failures are listed separately."""
     own = [model for model in models if model.node.id in model.facts.project.nodes]
     copies = [model for model in models if model.node.id not in model.facts.project.nodes]
     gaps = [{"node": model.node.id, "reason": model.pii_gap} for model in models if model.pii_gap]
@@ -75,7 +75,7 @@ def pii_json(models: Sequence[Model]) -> bytes:
 
 
 def pii_csv(models: Sequence[Model]) -> bytes:
-    """A gap is a row too, so that the sheet cannot pass for complete once it is apart from the command."""
+    """Each gap in lineage gets a row, so that a reader who has only the file can see that it is incomplete."""
     rows = []
     for model in models:
         place = {"node": model.node.id, "relation": model.node.name, "kind": _kind(model), "owner": model.node.owner}
@@ -109,16 +109,16 @@ def format_pii(project: Project, models: Sequence[Model], *, paint: Paint = plai
 
 def _relation(model: Model, paint: Paint) -> Iterator[str]:
     node, rows = model.node, list(_rows(model))
-    held = holding(model.facts, node.id)
+    subjects = holding(model.facts, node.id)
     kind = ", ".join(filter(None, (_kind(model), node.published)))
     yield f"{paint(safe(node.name), 'strong')} ({safe(kind)})"
-    kept = dict.fromkeys(row["retention"] or "none" for row in rows)
-    erasure = held.strategy.value if held.strategy else "none"
-    facts = [f"owner: {node.owner or 'none'}", f"retention: {' and '.join(kept)}", f"erasure: {erasure}"]
+    retentions = dict.fromkeys(row["retention"] or "none" for row in rows)
+    erasure = subjects.strategy.value if subjects.strategy else "none"
+    facts = [f"owner: {node.owner or 'none'}", f"retention: {' and '.join(retentions)}", f"erasure: {erasure}"]
     keys = ", ".join(f"{' or '.join(columns)} ({subject})" for subject, columns in _keys(model).items())
     yield safe("  " + "; ".join([*facts, f"key: {keys or 'none'}"]))
-    if held.conflict:
-        yield safe(f"  pseudonymised because {held.conflict}")
+    if subjects.conflict:
+        yield safe(f"  pseudonymised because {subjects.conflict}")
     cells = [
         (
             row["column"],

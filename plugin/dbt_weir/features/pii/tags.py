@@ -19,11 +19,11 @@ from dbt_weir.state.edits.properties import (
     Document,
     Properties,
     as_written,
+    editable,
+    entry_named,
     entry_of,
     folded,
     meta_of,
-    named,
-    own,
     position,
     yaml_path,
 )
@@ -52,43 +52,44 @@ def add_tags(files: Properties, tags: Sequence[Tag], facts: Facts) -> list[tuple
 def tags_of(model: Model) -> Iterator[tuple[Tag, bool]]:
     for personal in model.personal:
         classes = sorted(trace(model.facts, spot(personal.mark)).classes)
-        # A class would hide that some of the column's data has none.
+        # If some of the column's data has no class, naming the other classes would hide that.
         value = True if values.PERSONAL in classes else classes[0] if len(classes) == 1 else classes
         yield Tag(model.node, as_written(personal.column, model.warehouse.dialect), value), personal.declared
 
 
 def _add(facts: Facts, under_config: bool, document: Document, tag: Tag) -> bool:
-    """False if the file has the tag already, though the manifest does not show it yet."""
+    """Add the tag to the document. Return False if the file has it already and the manifest does not show it yet."""
     node = tag.node
     if STAR in tag.column.split("."):
         raise CannotAddError("the columns that this star brings are not known", "name them in the SQL")
     if re.search(r"\{[{%#]", tag.column):
         raise CannotAddError("dbt would read its name as Jinja", "tag it under `declare` in weir.yml")
-    is_closed = node.contract_enforced or node.pin_schema
-    if is_closed and all(column.name.lower() != tag.column.lower() for column in node.columns):
+    has_fixed_columns = node.contract_enforced or node.pin_schema
+    if has_fixed_columns and all(column.name.lower() != tag.column.lower() for column in node.columns):
         promise = "contract" if node.contract_enforced else "pinned schema"
         raise CannotAddError(f"a new entry would change its {promise}", "tag it under `declare` in weir.yml")
-    column = named(own(_holder(entry_of(document, node), tag, facts), "columns", list), tag.column, folded)
-    said, meta = meta_of(column, under_config)
-    declared = read_meta(said, COLUMN_KEYS).values
+    entry = _entry_with_columns(entry_of(document, node), tag, facts)
+    column = entry_named(editable(entry, "columns", list), tag.column, folded)
+    existing, meta = meta_of(column, under_config)
+    declared = read_meta(existing, COLUMN_KEYS).values
     if declared.get("pii") or declared.get("declassify"):
         return False
-    if "pii" in said:
+    if "pii" in existing:
         raise CannotAddError("its `pii` says that it is not personal", "correct that, or give a `declassify` reason")
     meta["pii"] = copy(tag.value)
     return True
 
 
-def _holder(entry: dict[str, Any], tag: Tag, facts: Facts) -> dict[str, Any]:
+def _entry_with_columns(entry: dict[str, Any], tag: Tag, facts: Facts) -> dict[str, Any]:
     """The model's entry, or that of its version. A version's column replaces the shared one, tests and all."""
     if tag.node.version is None:
         return entry
-    versions = own(entry, "versions", list)
+    versions = editable(entry, "versions", list)
     index = position(versions, "v", tag.node.version, str)
     if index is None:
         raise CannotAddError("its version is not in the file", "run `dbt compile`")
     if _has_column(versions[index], tag.column) or not _has_column(entry, tag.column):
-        version: dict[str, Any] = own(versions, index, dict)
+        version: dict[str, Any] = editable(versions, index, dict)
         return version
     for other in facts.project.nodes.values():
         if other.version and other.package == tag.node.package and other.base_name == tag.node.base_name:

@@ -19,9 +19,9 @@ class Tag(NamedTuple):
 
 
 class Tagging(NamedTuple):
-    # Each with its file.
+    # Each tag that was written, with its file.
     written: list[tuple[Tag, str]]
-    # Each with the reason.
+    # Each tag that could not be written, with the reason.
     left: list[tuple[Tag, str]]
 
 

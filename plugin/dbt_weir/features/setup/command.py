@@ -43,7 +43,7 @@ def init(project_dir: Path, enforce: bool, audit_only: bool) -> None:
     if enforce and audit_only:
         raise click.UsageError("--enforce stops models in `dbt build`, which --audit-only leaves alone. Choose one.")
     outcome = operation.init(project_dir, enforce=enforce, audit_only=audit_only)
-    for line in _said(outcome.edits, project_dir):
+    for line in _summaries(outcome.edits, project_dir):
         click.echo(line)
     if not outcome.edits:
         click.echo("Nothing to change.")
@@ -55,8 +55,8 @@ def init(project_dir: Path, enforce: bool, audit_only: bool) -> None:
         click.echo("Next: dbt compile && weir audit")
 
 
-def _said(edits: Sequence["Edit"], root: Path) -> Iterator[str]:
-    """Files of one folder that fared alike share a line, so that the macros do not bury the rest."""
+def _summaries(edits: Sequence["Edit"], root: Path) -> Iterator[str]:
+    """Give one line to the files of a folder that changed in the same way, so that the macros do not bury the rest."""
     for (folder, summary), group in groupby(edits, lambda edit: (edit.path.parent, edit.summary)):
         first, *others = group
         place = Path(os.path.relpath(folder if others else first.path, root)).as_posix()

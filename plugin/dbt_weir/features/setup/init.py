@@ -73,7 +73,7 @@ def _policy_edits(path: Path, enforce: bool) -> tuple[list[Edit], Enforcement | 
         return [], before.enforce
     wanted = replace(before, enforce=EVERYWHERE)
     texts = with_value(read_source(path), "enforce", "everywhere")
-    edited = _first_that_holds(texts, lambda text: parse_policy(text, str(path)).policy == wanted)
+    edited = _first_correct(texts, lambda text: parse_policy(text, str(path)).policy == wanted)
     if edited is None:
         raise InputError(path, "`enforce` cannot be set without changing more", "write `enforce: everywhere` yourself")
     return [Edit(path, edited.encode(), "set `enforce: everywhere`")], EVERYWHERE
@@ -96,7 +96,7 @@ def with_guard(path: Path, source: str) -> str:
         after = parse_settings(path, text)
         return _hooks(path, after) == [*hooks, GUARD] and after | {HOOKS: None} == before | {HOOKS: None}
 
-    edited = _first_that_holds(with_list_item(source, HOOKS, GUARD), only_adds_the_guard)
+    edited = _first_correct(with_list_item(source, HOOKS, GUARD), only_adds_the_guard)
     if edited is None:
         cause = f"{HOOKS} cannot be extended on its own, as when a YAML alias shares its list with another setting"
         raise InputError(path, cause, f'give {HOOKS} its own list, with "{GUARD}" in it, then run `weir init` again')
@@ -112,9 +112,9 @@ def _hooks(path: Path, settings: dict[str, Any]) -> list[str]:
     return [hook.rstrip() for hook in hooks]
 
 
-def _first_that_holds(texts: Iterable[str], holds: Callable[[str], bool]) -> str | None:
+def _first_correct(texts: Iterable[str], is_correct: Callable[[str], bool]) -> str | None:
     for text in texts:
         with suppress(InputError):
-            if holds(text):
+            if is_correct(text):
                 return text
     return None

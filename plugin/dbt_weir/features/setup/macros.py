@@ -23,7 +23,7 @@ def macro_edits(root: Path) -> list[Edit]:
     edits = [edit for path, text in copies.items() for edit in _updates(path, text, wanted.get(path.name))]
     present = {path.name for path in copies}
     return edits + [
-        Edit(_home(root, folders, copies) / name, shipped.stamped(text).encode(), "created")
+        Edit(_folder_for_new_files(root, folders, copies) / name, shipped.stamped(text).encode(), "created")
         for name, text in wanted.items()
         if name not in present
     ]
@@ -34,7 +34,7 @@ def live_jinja(text: str) -> str:
     return _INERT.sub("", text)
 
 
-def _home(root: Path, folders: Folders, copies: Mapping[Path, str]) -> Path:
+def _folder_for_new_files(root: Path, folders: Folders, copies: Mapping[Path, str]) -> Path:
     """One folder takes the generic tests too: dbt finds them among macros, and one folder is easy to remove."""
     in_use = [path.parent for path in copies if path.parent.name == shipped.FOLDER]
     # A folder outside the project may be shared with others, and `dbt deps` empties dbt_packages.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from dbt_weir.analysis.costs import known_bytes
 from dbt_weir.analysis.facts import Model
-from dbt_weir.features.suggest.report import Draft, Left, Outcome
+from dbt_weir.features.suggest.report import Draft, NotDrafted, Outcome
 from dbt_weir.project.model import Kind, Node
 from dbt_weir.project.sizes import format_size
 from dbt_weir.state.edits.properties import CannotAddError, Document, Properties, entry_of, meta_of, yaml_path
@@ -16,7 +16,7 @@ KIND = "budgets"
 # Below this, a day's growth can double a scan, and the scan costs next to nothing.
 SMALLEST = 100_000_000
 _FEWEST_RUNS = 3
-_MEASURE = "run `weir init`, `dbt build` and then `dbt run-operation weir_check`"
+_RUN_DRY_RUNS = "run `weir init`, `dbt build` and then `dbt run-operation weir_check`"
 _IN_THE_POLICY = "set it under `declare` in weir.yml"
 
 
@@ -29,8 +29,8 @@ class _Budget(NamedTuple):
 
 def draft_budgets(files: Properties, models: Sequence[Model], headroom: int) -> Iterator[Outcome]:
     def add(document: Document, budget: _Budget) -> bool:
-        said, meta = meta_of(entry_of(document, budget.node), under_config=True)
-        if budget.key in said:
+        existing, meta = meta_of(entry_of(document, budget.node), under_config=True)
+        if budget.key in existing:
             return False
         if isinstance(budget.size, CannotAddError):
             raise budget.size
@@ -42,7 +42,7 @@ def draft_budgets(files: Properties, models: Sequence[Model], headroom: int) -> 
     for (node, key, size), error in files.add(budgets, add):
         if error and (node.id, error.cause) not in refused:
             refused.add((node.id, error.cause))
-            yield Left(KIND, node, None, error.cause, error.fix)
+            yield NotDrafted(KIND, node, None, error.cause, error.fix)
         elif not error and isinstance(size, int) and node.cost:
             floor = f", at least {format_size(SMALLEST)}" if size * (100 + headroom) < SMALLEST * 100 else ""
             basis = f"{format_size(size)} on the target {node.cost.target}, plus {headroom}%{floor}"
@@ -50,7 +50,7 @@ def draft_budgets(files: Properties, models: Sequence[Model], headroom: int) -> 
 
 
 def with_headroom(size: int, percent: int) -> str:
-    """Rounded up to two figures."""
+    """Return the size with its headroom, rounded up to two significant figures."""
     allowed = max(-(-size * (100 + percent) // 100), SMALLEST)
     return format_size(int(Context(prec=2, rounding=ROUND_CEILING).create_decimal(allowed)))
 
@@ -60,7 +60,7 @@ def _missing(node: Node) -> list[str]:
         return []
     keys = ["scan_budget"] if node.budgets.scan_budget is None else []
     keys += ["full_refresh_budget"] if node.incremental and node.budgets.full_refresh_budget is None else []
-    # One that is there but cannot be read is reported by the audit.
+    # A budget that is declared but unreadable is left for the audit to report.
     return [key for key in keys if key not in node.meta]
 
 
@@ -73,12 +73,12 @@ def _size(model: Model, key: str) -> int | CannotAddError:
         return CannotAddError("its versions share one `meta`", _IN_THE_POLICY)
     estimate = (cost.full_refresh if is_rebuild else cost.ordinary) if cost else None
     if cost is None or (size := known_bytes(estimate)) is None:
-        return CannotAddError((estimate and estimate.note) or "no dry run of it is saved", _MEASURE)
+        return CannotAddError((estimate and estimate.note) or "no dry run of it is saved", _RUN_DRY_RUNS)
     runs = [run for run in node.history if run.target == cost.target]
     seen = [run.estimate for run in runs if run.estimate and (not node.incremental or run.full_refresh == is_rebuild)]
     if node.incremental and not is_rebuild and len(seen) < _FEWEST_RUNS:
         # Just after a build its window is nearly empty, which says little of tomorrow's.
         if (whole := known_bytes(cost.full_refresh)) is None:
-            return CannotAddError("too few of its runs have been seen, and its full refresh has no size", _MEASURE)
+            return CannotAddError("too few of its runs have been seen, and its full refresh has no size", _RUN_DRY_RUNS)
         seen.append(whole)
     return max([size, *seen])

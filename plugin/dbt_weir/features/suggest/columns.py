@@ -17,7 +17,7 @@ from dbt_weir.reports.terminal import some
 from dbt_weir.sql import types
 from dbt_weir.state.edits.properties import BY_HAND, CannotAddError
 
-ASK = "run `dbt build` and then `dbt docs generate`"
+GENERATE_CATALOG = "run `dbt build` and then `dbt docs generate`"
 # On DuckDB these have no length or precision that the inferred type leaves out.
 _EXACT = re.compile(
     r"boolean|(tiny|small|big)?int|int128|float|double|text|date|timestamp(tz)?|time|uuid|decimal\(\d+,\d+\)"
@@ -38,47 +38,47 @@ class Columns(NamedTuple):
     evidence: str
 
 
-class _Above(NamedTuple):
-    """Of a node and its ancestors, those that put its columns in doubt."""
+class _Doubts(NamedTuple):
+    """The nodes that put the columns of a model in doubt, among the model itself and its ancestors."""
 
     # Their files have changed since the catalog was written, or their tables are from other definitions.
     outdated: frozenset[str]
     # Sources and seeds whose real types were never seen.
     unseen: frozenset[str]
     # Their columns may depend on the data, the target or a var.
-    shifting: frozenset[str]
+    variable: frozenset[str]
 
 
-class Sight:
+class ColumnEvidence:
     """What the artifacts show of the warehouse, and how far they can be trusted."""
 
     def __init__(self, loaded: Loaded, facts: Facts, catalog: Path) -> None:
         self._outdated = _edited_after(loaded, catalog) | _built_otherwise(loaded)
-        self._above = facts.per_node(self._find_above)
+        self._doubts = facts.per_node(self._find_doubts)
 
-    def _find_above(self, facts: Facts, node: Node) -> _Above:
+    def _find_doubts(self, facts: Facts, node: Node) -> _Doubts:
         is_switched = any(map(_SWITCH.search, (node.raw_code, *own_macros(facts, node.raw_code))))
-        is_shifting = bool(is_switched or (_READS_VALUES.search(node.raw_code) and _loops(node)))
+        is_variable = bool(is_switched or (_READS_VALUES.search(node.raw_code) and _loops(node)))
         flags = (node.id in self._outdated, not (node.has_query or node.observed))
-        own = [frozenset([node.id] if flag else ()) for flag in (*flags, is_shifting)]
-        return _Above(*(mine.union(*more) for mine, *more in zip(own, *map(self._above, node.parents), strict=True)))
+        own = [frozenset([node.id] if flag else ()) for flag in (*flags, is_variable)]
+        return _Doubts(*(mine.union(*more) for mine, *more in zip(own, *map(self._doubts, node.parents), strict=True)))
 
     def columns(self, model: Model) -> Columns:
-        """Raises CannotAddError."""
-        above, node = self._above(model.node.id), model.node
+        """Return the columns that a contract can promise, or raise CannotAddError."""
+        doubts, node = self._doubts(model.node.id), model.node
         _check_listed(model)
-        for other in map(model.facts.model, sorted(above.shifting)):
+        for other in map(model.facts.model, sorted(doubts.variable)):
             # A model that leaves out some of those columns names its own.
             if other.reading.index.keys() <= model.reading.index.keys():
                 cause = f"the columns of {other.node.name} may depend on the data, the target or a var"
                 raise CannotAddError(cause, f"{BY_HAND} if they are the same in every run")
-        if node.observed and not above.outdated:
+        if node.observed and not doubts.outdated:
             return Columns(_from_the_catalog(model, top_level(node.observed.columns)), "the catalog")
-        why = f"the catalog is older than {_names(model, above.outdated)}" if node.observed else "no catalog has it"
+        why = f"the catalog is older than {_names(model, doubts.outdated)}" if node.observed else "no catalog has it"
         if model.warehouse.dialect.name != "duckdb":
-            raise CannotAddError(f"{why}, and its SQL alone does not give lengths and precisions", ASK)
-        if above.unseen:
-            raise CannotAddError(f"{why}, and the real types of its sources have not been seen", ASK)
+            raise CannotAddError(f"{why}, and its SQL alone does not give lengths and precisions", GENERATE_CATALOG)
+        if doubts.unseen:
+            raise CannotAddError(f"{why}, and the real types of its sources have not been seen", GENERATE_CATALOG)
         return Columns(_from_the_sql(model, why), "its SQL")
 
 
@@ -129,7 +129,9 @@ def _check_listed(model: Model) -> None:
         fix = "run `dbt compile`" if reading.blind is Blind.NOT_COMPILED else BY_HAND
         raise CannotAddError(f"its SQL is not known: {reading.reason}", fix)
     if unlisted := reading.shape.unlisted:
-        raise CannotAddError(f"its columns cannot be listed: {unlisted.reason}", f"name them in the SQL, or {ASK}")
+        raise CannotAddError(
+            f"its columns cannot be listed: {unlisted.reason}", f"name them in the SQL, or {GENERATE_CATALOG}"
+        )
     if len(reading.index) < len(reading.shape.names):
         raise CannotAddError("two of its columns have one name", "rename one")
     if any(re.fullmatch(r"_col\d+", name) for name in reading.index):
@@ -148,7 +150,7 @@ def _check_listed(model: Model) -> None:
 
 def _from_the_catalog(model: Model, listed: list[tuple[str, str]]) -> tuple[tuple[str, str], ...]:
     reading, dialect = model.reading, model.warehouse.dialect
-    rebuild = ASK.replace("build", "build --full-refresh") if model.node.incremental else ASK
+    rebuild = GENERATE_CATALOG.replace("build", "build --full-refresh") if model.node.incremental else GENERATE_CATALOG
     if odd := sorted(reading.index.keys() ^ {name.lower() for name, _ in listed}):
         raise CannotAddError(f"its SQL and its table in the catalog do not both have {some(odd)}", rebuild)
     for name, written in listed:
@@ -169,5 +171,5 @@ def _from_the_sql(model: Model, why: str) -> tuple[tuple[str, str], ...]:
     kinds = {name: value.type or "" for name, value in zip(shape.names, shape.values, strict=True)}
     if undecided := [name for name, kind in kinds.items() if not _EXACT.fullmatch(kind)]:
         cause = f"{why}, and its SQL alone does not decide the type of {some(undecided)}"
-        raise CannotAddError(cause, f"{ASK}, or cast them")
+        raise CannotAddError(cause, f"{GENERATE_CATALOG}, or cast them")
     return tuple((name, types.spelled(kind, dialect.types)) for name, kind in kinds.items())

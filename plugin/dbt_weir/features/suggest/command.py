@@ -6,7 +6,16 @@ from pathlib import Path
 import click
 
 from dbt_weir.commands.console import emit
-from dbt_weir.commands.options import Inputs, ListCommand, analyse, folder_of, input_options, or_all, output_options
+from dbt_weir.commands.options import (
+    Inputs,
+    ListCommand,
+    analyse,
+    folder_of,
+    input_options,
+    or_all,
+    output_options,
+    split_words,
+)
 from dbt_weir.errors import InputError
 
 _KINDS = ("contracts", "pii", "budgets")
@@ -38,24 +47,24 @@ def suggest(inputs: Inputs, kinds: tuple[str, ...], headroom: int, write: bool, 
       weir suggest --kinds budgets --headroom 50 | git apply
     """
     from dbt_weir.checks.audit import validate_policy
-    from dbt_weir.features.suggest.columns import Sight
+    from dbt_weir.features.suggest.columns import ColumnEvidence
     from dbt_weir.features.suggest.plan import plan
     from dbt_weir.features.suggest.report import format_suggestions, suggestions_json, unified_diff
     from dbt_weir.state.edits.files import apply
     from dbt_weir.state.edits.properties import Properties
 
-    wanted = [kind for typed in kinds for kind in typed.lower().replace(",", " ").split() or [""]] or _KINDS
+    wanted = [kind.lower() for kind in split_words(kinds)] or _KINDS
     if unknown := [kind for kind in wanted if kind not in _KINDS]:
-        raise InputError("--kinds", f"`{unknown[0][:40]}` is no kind of draft", "name contracts, pii or budgets")
+        raise InputError("--kinds", f"`{unknown[0][:40]}` is not a kind of draft", "name contracts, pii or budgets")
     loaded, selected = inputs.read()
     project = loaded.project
     root = folder_of(project, inputs)
     validate_policy(project)
     node_ids = or_all(selected, project)
     facts = analyse(project, node_ids)
-    sight = Sight(loaded, facts, inputs.catalog or inputs.manifest.with_name("catalog.json"))
+    evidence = ColumnEvidence(loaded, facts, inputs.catalog or inputs.manifest.with_name("catalog.json"))
     files = Properties(root, loaded.manifest.metadata.dbt_version)
-    outcomes = plan(files, facts, loaded.manifest, sight, node_ids, wanted, headroom)
+    outcomes = plan(files, facts, loaded.manifest, evidence, node_ids, wanted, headroom)
     diff = unified_diff(files.changes())
     if write:
         apply(files.edits())

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from dbt_weir.analysis.facts import Model
 from dbt_weir.analysis.node_columns import type_of
-from dbt_weir.features.suggest.columns import Columns, Sight
-from dbt_weir.features.suggest.report import Draft, Left, Outcome
+from dbt_weir.features.suggest.columns import ColumnEvidence, Columns
+from dbt_weir.features.suggest.report import Draft, NotDrafted, Outcome
 from dbt_weir.project.artifacts import Manifest, RawNode
 from dbt_weir.project.model import Node
 from dbt_weir.project.values import unquote
@@ -21,10 +21,10 @@ from dbt_weir.state.edits.properties import (
     Document,
     Properties,
     as_written,
+    editable,
+    entry_named,
     entry_of,
     folded,
-    named,
-    own,
     position,
     yaml_path,
 )
@@ -32,7 +32,7 @@ from dbt_weir.state.edits.yaml_additions import load, with_order
 
 KIND = "contracts"
 _MATERIALIZATIONS = ("table", "view", "incremental")
-# dbt wants one of these with a contract. Unlike `fail`, the first stops no run that `ignore` let through.
+# dbt requires one of these with a contract. Unlike `fail`, the first stops no run that works under `ignore`.
 _ON_SCHEMA_CHANGE = ("append_new_columns", "fail")
 
 
@@ -40,27 +40,29 @@ class _Contract(NamedTuple):
     node: Node
     raw: RawNode
     dialect: Dialect
-    # The reason in place of the columns counts only if the file has no contract yet.
+    # An error here is reported only if the file has no contract yet.
     columns: Columns | CannotAddError
 
 
-def draft_contracts(files: Properties, models: Sequence[Model], manifest: Manifest, sight: Sight) -> Iterator[Outcome]:
+def draft_contracts(
+    files: Properties, models: Sequence[Model], manifest: Manifest, evidence: ColumnEvidence
+) -> Iterator[Outcome]:
     contracts = []
     for model in models:
         raw = manifest.nodes[model.node.id]
         try:
             _check_kind(model.node)
         except CannotAddError as error:
-            yield Left(KIND, model.node, None, error.cause, error.fix)
+            yield NotDrafted(KIND, model.node, None, error.cause, error.fix)
             continue
         try:
             _check_config(model.node, raw)
-            contracts.append(_Contract(model.node, raw, model.warehouse.dialect, sight.columns(model)))
+            contracts.append(_Contract(model.node, raw, model.warehouse.dialect, evidence.columns(model)))
         except CannotAddError as error:
             contracts.append(_Contract(model.node, raw, model.warehouse.dialect, error))
     for contract, refusal in files.add(contracts, _add, _in_the_order_of_the_table):
         if refusal:
-            yield Left(KIND, contract.node, None, refusal.cause, refusal.fix)
+            yield NotDrafted(KIND, contract.node, None, refusal.cause, refusal.fix)
         elif isinstance(columns := contract.columns, Columns):
             summary = f"{count(len(columns.typed), 'column')}, typed by {columns.evidence}"
             yield Draft(KIND, contract.node, None, summary, yaml_path(contract.node))
@@ -90,15 +92,15 @@ def _check_config(node: Node, raw: RawNode) -> None:
 
 def _add(document: Document, contract: _Contract) -> bool:
     entry = entry_of(document, contract.node)
-    config = own(entry, "config", dict)
-    if isinstance(said := config.get("contract"), dict) and said.get("enforced") is True:
+    config = editable(entry, "config", dict)
+    if isinstance(existing := config.get("contract"), dict) and existing.get("enforced") is True:
         return False
     if isinstance(contract.columns, CannotAddError):
         raise contract.columns
     config["contract"] = {"enforced": True}
     if contract.node.incremental and contract.raw.setting("on_schema_change") not in _ON_SCHEMA_CHANGE:
         config["on_schema_change"] = _ON_SCHEMA_CHANGE[0]
-    listed = own(entry, "columns", list)
+    listed = editable(entry, "columns", list)
     _check_listed(listed, contract.columns)
     if contract.node.materialized != "view" and any(each.get("constraints") for each in (entry, *listed)):
         cause = "a contract would put its constraints in force, and its rows may break them"
@@ -123,7 +125,7 @@ def _add_column(listed: list[Any], name: str, kind: str, dialect: Dialect) -> No
         raise CannotAddError(f"dbt cannot name the column `{name}` in a contract", "give it a plain alias")
     is_word = re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) and name.lower() not in reserved_words()
     is_plain = is_word and dialect.spell(name) == name
-    column = named(listed, as_written(name, dialect) if is_plain else name, folded)
+    column = entry_named(listed, as_written(name, dialect) if is_plain else name, folded)
     written = str(column["name"])
     if not is_plain and unquote(written) == written:
         column.setdefault("quote", True)
@@ -137,7 +139,7 @@ def _add_column(listed: list[Any], name: str, kind: str, dialect: Dialect) -> No
 def _add_type(column: Document, name: str, kind: str, dialect: Dialect) -> None:
     declared = column.get("data_type")
     plain = partial(re.sub, r"\s", "")
-    # Snowflake's catalog says NUMBER of them all, and a table made with that would round to whole numbers.
+    # Snowflake's catalog says NUMBER for every number, and a table made with that would round to whole numbers.
     if kind == "number":
         if not re.fullmatch(r"(number|numeric|decimal)\(\d+,\d+\)|(big)?int|integer", plain(str(declared).lower())):
             fix = "give each number a data_type such as number(18,2), and run this again"

@@ -12,14 +12,14 @@ from dbt_weir.checks.findings import Finding
 from dbt_weir.checks.pii import words_of
 from dbt_weir.features.pii.tags import add_tags, tags_of
 from dbt_weir.features.pii.tags_report import Tag, shown
-from dbt_weir.features.suggest.report import Draft, Left, Outcome
+from dbt_weir.features.suggest.report import Draft, NotDrafted, Outcome
 from dbt_weir.project.graph import reach
 from dbt_weir.project.model import Column
 from dbt_weir.project.values import PERSONAL, pii_class
 from dbt_weir.state.edits.properties import Properties, as_written, yaml_path
 
 KIND = "pii"
-# By the end of a name. The first that fits is taken.
+# Each pattern is matched against the end of a column's name, and the first that matches gives the class.
 _CLASSES = {
     "email": r"e_?mail(_?address)?",
     "ip_address": r"(^|_)ip(_?address)?",
@@ -43,27 +43,29 @@ def draft_tags(files: Properties, facts: Facts, suspects: Sequence[Finding]) -> 
     nodes, dialect = facts.project.nodes, facts.warehouse.dialect
     tags = [Tag(nodes[f.node], as_written(f.column or "", dialect), class_of(f.column or "")) for f in suspects]
     fix = "tag it under `declare` in weir.yml"
-    held = [Left(KIND, t.node, t.column, "it is in an installed package", fix) for t in tags if t.node.installed]
+    withheld = [
+        NotDrafted(KIND, t.node, t.column, "it is in an installed package", fix) for t in tags if t.node.installed
+    ]
     tags = [tag for tag in tags if not tag.node.installed]
     known = {finding.fingerprint for finding in _blocking(facts)} if tags else set()
     texts = dict(files.texts)
     while tags:
-        outcomes, tagged = _try(files, facts, tags)
+        outcomes, tagged = _add_with_inherited(files, facts, tags)
         raised = [finding for finding in _blocking(tagged) if finding.fingerprint not in known]
         if not raised:
-            return [*outcomes, *held]
+            return [*outcomes, *withheld]
         files.texts = dict(texts)
         blamed = _blamed(facts, tags, raised)
         for index, finding in blamed.items():
             where = ".".join(filter(None, (nodes[finding.node].name if finding.node else "", finding.column)))
-            cause = f"its tag would bar approval, by {finding.rule}: {where} {finding.message}"
+            cause = f"its tag would block approval, by {finding.rule}: {where} {finding.message}"
             fix = f"tag it by hand, and answer that finding: {finding.help}"
-            held.append(Left(KIND, tags[index].node, tags[index].column, cause, fix))
+            withheld.append(NotDrafted(KIND, tags[index].node, tags[index].column, cause, fix))
         tags = [tag for index, tag in enumerate(tags) if index not in blamed]
-    return list(held)
+    return list(withheld)
 
 
-def _try(files: Properties, facts: Facts, tags: Sequence[Tag]) -> tuple[list[Outcome], Facts]:
+def _add_with_inherited(files: Properties, facts: Facts, tags: Sequence[Tag]) -> tuple[list[Outcome], Facts]:
     outcomes: list[Outcome] = []
 
     def add(before: Facts, tags: Sequence[Tag], basis: str) -> Facts:
@@ -71,7 +73,7 @@ def _try(files: Properties, facts: Facts, tags: Sequence[Tag]) -> tuple[list[Out
         for tag, error in add_tags(files, tags, before):
             if error:
                 refused.add(tag.label)
-                outcomes.append(Left(KIND, tag.node, tag.column, error.cause, error.fix))
+                outcomes.append(NotDrafted(KIND, tag.node, tag.column, error.cause, error.fix))
             else:
                 outcomes.append(Draft(KIND, tag.node, tag.column, f"pii: {shown(tag)} ({basis})", yaml_path(tag.node)))
         return _with_tags(before, [tag for tag in tags if tag.label not in refused])
@@ -100,7 +102,7 @@ def _blocking(facts: Facts) -> list[Finding]:
 
 
 def _blamed(facts: Facts, tags: Sequence[Tag], raised: Sequence[Finding]) -> dict[int, Finding]:
-    """The tags that a finding names, or else those upstream of it, or else all."""
+    """Return the tags that cause each finding: those that it names, or else those upstream of it, or else all."""
     by_node: dict[str, list[int]] = defaultdict(list)
     for index, tag in enumerate(tags):
         by_node[tag.node.id].append(index)

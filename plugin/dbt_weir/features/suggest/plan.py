@@ -8,7 +8,7 @@ from dbt_weir.analysis.facts import Facts
 from dbt_weir.checks.audit import run_audit
 from dbt_weir.checks.findings import Finding, Status
 from dbt_weir.features.suggest import budgets, contracts, personal
-from dbt_weir.features.suggest.columns import Sight
+from dbt_weir.features.suggest.columns import ColumnEvidence
 from dbt_weir.features.suggest.report import Draft, Outcome
 from dbt_weir.project.artifacts import Manifest
 from dbt_weir.project.model import Column
@@ -19,7 +19,7 @@ def plan(
     files: Properties,
     facts: Facts,
     manifest: Manifest,
-    sight: Sight,
+    evidence: ColumnEvidence,
     node_ids: Sequence[str],
     kinds: Collection[str],
     headroom: int,
@@ -27,24 +27,26 @@ def plan(
     findings = run_audit(facts, node_ids, ("contract", "pii")).findings
     outcomes: list[Outcome] = []
     if contracts.KIND in kinds:
-        lacking = [facts.model(finding.node) for finding in _open(findings, "contract/missing")]
+        lacking = [facts.model(finding.node) for finding in _unresolved(findings, "contract/missing")]
         lacking = [model for model in lacking if not model.node.contract_enforced]
-        outcomes += contracts.draft_contracts(files, lacking, manifest, sight)
+        outcomes += contracts.draft_contracts(files, lacking, manifest, evidence)
     if personal.KIND in kinds:
-        closed = [outcome.node.id for outcome in outcomes if isinstance(outcome, Draft)]
-        outcomes += personal.draft_tags(files, _with_contracts(facts, closed), _open(findings, "pii/suspected"))
+        contracted = [outcome.node.id for outcome in outcomes if isinstance(outcome, Draft)]
+        outcomes += personal.draft_tags(
+            files, _with_contracts(facts, contracted), _unresolved(findings, "pii/suspected")
+        )
     if budgets.KIND in kinds:
         outcomes += budgets.draft_budgets(files, list(map(facts.model, node_ids)), headroom)
     return outcomes
 
 
-def _open(findings: Sequence[Finding], rule: str) -> list[Finding]:
-    """A waiver is someone's decision, but a baseline only puts a finding off."""
+def _unresolved(findings: Sequence[Finding], rule: str) -> list[Finding]:
+    """Return the rule's findings that no waiver covers. One in the baseline still counts, since it is only put off."""
     return [f for f in findings if f.rule == rule and not f.undecided and (f.accepted or f.status is not Status.WAIVED)]
 
 
 def _with_contracts(facts: Facts, node_ids: Sequence[str]) -> Facts:
-    """So that no tag adds an entry to a contract that was just drafted."""
+    """Return the facts as they will be with the drafted contracts, so that no tag adds a column to one."""
     nodes = dict(facts.project.nodes)
     for model in map(facts.model, node_ids):
         listed = {column.name.lower() for column in model.node.columns}

@@ -20,19 +20,19 @@ class Draft(NamedTuple):
     path: str
 
 
-class Left(NamedTuple):
+class NotDrafted(NamedTuple):
     kind: str
     node: Node
     column: str | None
     cause: str
-    cure: str
+    fix: str
 
 
-Outcome = Draft | Left
+Outcome = Draft | NotDrafted
 
 
 def unified_diff(changes: Iterable[tuple[str, str | None, str]]) -> str:
-    """With no `diff --git` line, so that git takes the paths from the current folder, not the repository's top."""
+    """It has no `diff --git` line, so git reads its paths from the current folder and not the repository's root."""
     lines: list[str] = []
     for name, before, after in changes:
         # A tab ends a name that has a space in it.
@@ -44,27 +44,30 @@ def unified_diff(changes: Iterable[tuple[str, str | None, str]]) -> str:
 
 
 def _lines(text: str) -> list[str]:
-    """As git counts them: only a line feed ends one."""
+    """Split the text as git does, where only a line feed ends a line."""
     return list(io.StringIO(text, newline="\n"))
 
 
 def suggestions_json(outcomes: Sequence[Outcome], diff: str, written: bool) -> bytes:
-    def rows(kind: type) -> list[dict[str, object]]:
-        return [{**each._asdict(), "node": each.node.id} for each in outcomes if isinstance(each, kind)]
-
-    return encode({"written": written, "drafted": rows(Draft), "left": rows(Left), "diff": diff})
+    drafted = [{**each._asdict(), "node": each.node.id} for each in outcomes if isinstance(each, Draft)]
+    left = [
+        {"kind": each.kind, "node": each.node.id, "column": each.column, "cause": each.cause, "cure": each.fix}
+        for each in outcomes
+        if isinstance(each, NotDrafted)
+    ]
+    return encode({"written": written, "drafted": drafted, "left": left, "diff": diff})
 
 
 def format_suggestions(outcomes: Sequence[Outcome], written: bool) -> str:
     drafts = [each for each in outcomes if isinstance(each, Draft)]
     left: dict[tuple[str, str, str], list[str]] = defaultdict(list)
     for each in outcomes:
-        if isinstance(each, Left):
-            left[each.kind, each.cause, each.cure].append(_label(each))
+        if isinstance(each, NotDrafted):
+            left[each.kind, each.cause, each.fix].append(_label(each))
     lines = ["Drafted:", *table([(d.kind, _label(d), d.summary) for d in drafts], "  ")] if drafts else []
     lines += ["Not drafted:"] if left else []
-    for (kind, cause, cure), labels in left.items():
-        lines += map(safe, (f"  {kind}: {some(labels)}", f"    {cause}", f"    help: {cure}"))
+    for (kind, cause, fix), labels in left.items():
+        lines += map(safe, (f"  {kind}: {some(labels)}", f"    {cause}", f"    help: {fix}"))
     files = count(len({draft.path for draft in drafts}), "file")
     if not drafts:
         lines.append("Nothing else can be drafted." if left else "Nothing to suggest.")

@@ -27,15 +27,15 @@ class CannotAddError(Exception):
         self.cause, self.fix = cause, fix
 
 
-class _About(Protocol):
+class _HasNode(Protocol):
     @property
     def node(self) -> Node: ...
 
 
-T = TypeVar("T", bound=_About)
-# Changes a document through `own`. False if it says that already, though the manifest does not show it yet.
+T = TypeVar("T", bound=_HasNode)
+# Changes a document through `editable`. Returns False if the document has the addition already.
 Add = Callable[[Document, T], bool]
-# A last change to a file's text, given what was added. None if it cannot be made.
+# Makes a last change to a file's text, given what was added. Returns None if the change cannot be made.
 Finish = Callable[[str, Sequence[T]], str | None]
 
 
@@ -50,7 +50,7 @@ class Properties:
     def add(
         self, items: Sequence[T], add: Add[T], finish: Finish[T] | None = None
     ) -> list[tuple[T, CannotAddError | None]]:
-        """Each item that its file did not have yet, with the reason if it could not be added."""
+        """Add the items, and return each that its file lacked, with the error if it could not be added."""
         by_file: dict[str, list[T]] = defaultdict(list)
         for item in items:
             by_file[yaml_path(item.node)].append(item)
@@ -75,7 +75,7 @@ class Properties:
             path = self._root / name
             saved = self._saved[name] = read_source(path) if path.exists() else None
             if saved and re.search(r"^\s*[^#\s]", plain_text(saved), re.MULTILINE):
-                # For its error, which names the line.
+                # If the file is not valid YAML, this raises an error that names the line.
                 parse_settings(path, saved)
         return self.texts.get(name, self._saved[name] or "")
 
@@ -114,24 +114,24 @@ def yaml_path(node: Node) -> str:
 
 
 def entry_of(document: Document, node: Node) -> Document:
-    entries = own(document, f"{node.kind.value}s", list)
+    entries = editable(document, f"{node.kind.value}s", list)
     if node.kind is not Kind.SOURCE:
-        return named(entries, node.base_name, str)
+        return entry_named(entries, node.base_name, str)
     source, table = node.fqn[-2:]
     # A source may be listed twice, each time with some of its tables.
     for index, entry in enumerate(entries):
         tables = entry.get("tables") if isinstance(entry, dict) and entry.get("name") == source else None
         if isinstance(tables, list) and position(tables, "name", table, str) is not None:
-            return named(own(own(entries, index, dict), "tables", list), table, str)
+            return entry_named(editable(editable(entries, index, dict), "tables", list), table, str)
     raise CannotAddError("its table is not in the file by that name", f"run `dbt compile`, or {BY_HAND}")
 
 
 def meta_of(entry: Document, under_config: bool) -> tuple[dict[str, Any], dict[str, Any]]:
-    """All that an entry's `meta` says, and the map to add to. dbt refuses a model that has one in both places."""
+    """Return an entry's whole `meta`, and the map to add to. dbt refuses `meta` both in and beside `config`."""
     config = entry["config"] if isinstance(entry.get("config"), dict) else {}
-    said = merge(entry.get("meta"), config.get("meta"))
+    existing = merge(entry.get("meta"), config.get("meta"))
     is_top_level = "meta" not in config and ("meta" in entry or not under_config)
-    return said, own(entry if is_top_level else own(entry, "config", dict), "meta", dict)
+    return existing, editable(entry if is_top_level else editable(entry, "config", dict), "meta", dict)
 
 
 def as_written(name: str, dialect: Dialect) -> str:
@@ -148,18 +148,18 @@ def position(items: list[Any], key: str, name: str, fold: Callable[[object], str
     return next((index for index in keyed if fold(items[index][key]) == fold(name)), None)
 
 
-def named(items: list[Any], name: str, fold: Callable[[object], str]) -> Document:
+def entry_named(items: list[Any], name: str, fold: Callable[[object], str]) -> Document:
     index = position(items, "name", name, fold)
     if index is None:
         if any(isinstance(item, dict) and "{{" in str(item.get("name")) for item in items):
             raise CannotAddError("its file has a name in Jinja, which may be this one")
         items.append({"name": name})
-    found: Document = own(items, -1 if index is None else index, dict)
+    found: Document = editable(items, -1 if index is None else index, dict)
     return found
 
 
-def own(parent: Any, key: str | int, kind: type) -> Any:
-    """A child that may be changed. It is a copy, since an alias may share the original."""
+def editable(parent: Any, key: str | int, kind: type) -> Any:
+    """Return a child that can be changed. It is a copy, since a YAML alias may share the original."""
     child = parent[key] if isinstance(key, int) else parent.get(key)
     if child is not None and not isinstance(child, kind):
         raise CannotAddError(f"its `{key}` is not written as dbt expects", "correct that")

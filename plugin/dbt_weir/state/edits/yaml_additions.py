@@ -24,9 +24,9 @@ def load(source: str) -> Any:
 
 
 def with_additions(source: str, wanted: dict[str, Any]) -> str | None:
-    """The text that reads as `wanted`, which may only add keys and last items. None if there is no sure way.
+    """Return the text edited to read as `wanted`, which may only add keys and append items.
 
-    That is so where an anchor or an alias would carry an addition to another place too.
+    Return None where that cannot be done safely, as when an anchor would carry an addition to another place too.
     """
     bom, text = split_bom(source)
     line_end, old = line_end_of(text), load(text)
@@ -50,7 +50,7 @@ def with_additions(source: str, wanted: dict[str, Any]) -> str | None:
 
 
 def with_order(source: str, orders: Mapping[tuple[str | int, ...], Sequence[int]]) -> str | None:
-    """The text with each list, named by its path, in the order of these indexes. None if there is no sure way."""
+    """Return the text with the list at each path in the given order, or None where that cannot be done safely."""
     bom, text = split_bom(source)
     ended = text if text.endswith(("\n", "\r")) else text + line_end_of(text)
     root, wanted = root_of(ended), load(text)
@@ -78,7 +78,7 @@ def with_order(source: str, orders: Mapping[tuple[str | int, ...], Sequence[int]
 
 
 def _places(text: str, items: Span) -> list[tuple[int, int]]:
-    """Where each item stands. In a block, that takes in the comments above it, and not the blank lines around it."""
+    """Return where each item starts and ends. In a block list, an item includes the comments above it."""
     if items.is_flow:
         return [(item.start, item.end) for item in items.children]
     first = items.start - column_of(text, items.start)
@@ -122,7 +122,7 @@ def _appended(text: str, span: Span, added: Any) -> tuple[int, str]:
         mark = span.event.end_mark.index
         indent = column_of(text, mark if text[mark : mark + 1] == "-" else mark - 1)
     at = where_lines_go(text, span.end)
-    # A block scalar ends after the blank lines that follow it, and those part it from the next entry.
+    # A block scalar ends after the blank lines that follow it, and those separate it from the next entry.
     while text.endswith(line_end_of(text) * 2, 0, at):
         at -= len(line_end_of(text))
     return at, _block(added, indent, line_end_of(text))

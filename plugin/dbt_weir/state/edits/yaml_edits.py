@@ -20,7 +20,7 @@ _LINE_END = re.compile(r"\r\n|\n|\r")
 
 @dataclass(frozen=True)
 class Span:
-    """Where a value is written. Unlike in a composed document, an alias is where it stands, not where it points."""
+    """Where a value is written. An alias has its own position, and not that of the value that it points to."""
 
     event: Any
     start: int

@@ -1,7 +1,7 @@
-"""Finds what looks like a personal value in text. Only the kind of each find leaves this file, never the value.
+"""Finds what looks like a personal value in text. Only the kind of each match is returned, never the value.
 
-One id in ten passes a checksum by chance. So a find with nothing else to speak for it is only a candidate, and counts
-if most candidates of its shape in the column are valid.
+One id in ten passes a checksum by chance. So a match with no other evidence is only a candidate, and counts
+only if most candidates of its shape in the column are valid.
 """
 
 import ipaddress
@@ -54,7 +54,7 @@ _CUE_REACH = 24
 class _Find(NamedTuple):
     kind: str
     valid: bool = True
-    # The candidates that it is judged with. None if it speaks for itself.
+    # Candidates of one shape are judged together. None means that the match is enough evidence alone.
     shape: str | None = None
 
 
@@ -63,7 +63,7 @@ def is_country(code: str) -> bool:
 
 
 def count_finds(column: str, texts: Iterable[str], countries: Sequence[str] = ()) -> dict[str, int]:
-    """By kind, how many of a column's values hold one. `countries` are those whose national phone numbers count."""
+    """Count the values that hold each kind of personal data. `countries` are those whose national numbers count."""
     rows = [list(_finds(_unescaped(text), column, countries)) for text in texts]
     seen = Counter(find for finds in rows for find in finds)
 
@@ -131,7 +131,7 @@ def _cards(text: str, column: str) -> Iterator[_Find]:
 def _addresses(text: str, column: str) -> Iterator[_Find]:
     for match in _IPV4.finditer(text):
         first, second, _, last = octets = [int(part) for part in match[0].split(".")]
-        # The machine's own address, a mask or a network is nobody's.
+        # The machine's own address, a mask or a network identifies no person.
         if _VERSION.search(_before(match)) or _VERSION.search(column) or first in (0, 127, 255) or last == 0:
             continue
         find = _judged("ip_address", max(octets) <= 255 and first < 224, "4", match, column)
@@ -154,7 +154,7 @@ def _phones(text: str, column: str, countries: Sequence[str]) -> Iterator[_Find]
         yield _judged("phone", _is_phone(match[0], ["US"]), match[1] or match[2], match, column)
     for match in _NATIONAL.finditer(text) if countries else ():
         find = _judged("phone", _is_phone(match[0], countries), "national", match, column)
-        # Some countries' plans take nearly any number, so one with no name must start as a dialled one does.
+        # Some countries' plans take nearly any number, so one with no cue must start like a dialled number.
         if not _DATE.match(match[0]) and (find.shape != "national" or re.match(r"\(|0[1-9]", match[0])):
             yield find
 

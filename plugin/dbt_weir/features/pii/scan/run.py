@@ -78,13 +78,13 @@ def _batches(columns: Sequence[_Column], size: int) -> Iterator[Sequence[_Column
 def _untagged(sampler: Sampler, node: Node, facts: Facts, described: Sequence[tuple[str, str]]) -> Iterator[_Column]:
     is_known = node.id in facts.project.nodes
     marks = facts.marks.of(node.id) if is_known else {}
-    answered = {column.name.lower() for column in node.columns if column.pii or column.declassify}
-    answered |= facts.per_node(_declassified)(node.id) if is_known else frozenset()
+    declared = {column.name.lower() for column in node.columns if column.pii or column.declassify}
+    declared |= facts.per_node(_declassified)(node.id) if is_known else frozenset()
     for name, kind in described:
         key = name.lower()
         tagged = [mark.path for mark in marks.get(key, ())]
-        tagged += (tuple(other.split(".")[1:]) for other in answered if other.startswith(f"{key}."))
-        if key not in answered and () not in tagged and (text := sampler.text(name, kind)):
+        tagged += (tuple(other.split(".")[1:]) for other in declared if other.startswith(f"{key}."))
+        if key not in declared and () not in tagged and (text := sampler.text(name, kind)):
             yield _Column(name, text, is_nested(kind), tuple(tagged))
 
 
