@@ -1,6 +1,6 @@
 """The one door to what is known about each node. Facts are worked out when first asked for, and kept."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from functools import cached_property, partial
 from typing import Any, Generic, TypeVar
@@ -16,9 +16,11 @@ from dbt_weir.analysis.node_columns import Blind, NodeColumns
 from dbt_weir.analysis.open_scans import unbounded
 from dbt_weir.analysis.personal import Marks, Personal
 from dbt_weir.project.graph import reach
-from dbt_weir.project.model import Kind, Node, Project
+from dbt_weir.project.model import Exposure, Kind, Node, Project
 from dbt_weir.project.values import without_quotes
+from dbt_weir.sql import types
 from dbt_weir.sql.shapes import Query, Scan, Shape, Table
+from dbt_weir.sql.values import Value
 from dbt_weir.warehouses.registry import engine_for
 
 T = TypeVar("T")
@@ -82,6 +84,9 @@ class Facts:
 
     def model(self, node_id: str) -> "Model":
         return Model(self._nodes[node_id], self)
+
+    def node(self, node_id: str) -> Node:
+        return self._nodes[node_id]
 
     def per_node(self, find: Callable[["Facts", Node], T]) -> Callable[[str], T]:
         """A fact that only some projects need, kept like the others. `find` may ask for it of a node's parents."""
@@ -310,6 +315,14 @@ class Facts:
         return marks
 
 
+def _exposures_by_parent(facts: Facts) -> dict[str, list[Exposure]]:
+    found: dict[str, list[Exposure]] = {}
+    for exposure in facts.project.exposures:
+        for parent in dict.fromkeys(exposure.parents):
+            found.setdefault(parent, []).append(exposure)
+    return found
+
+
 def _job(node: Node, sql: str, inputs: Iterable[Table]) -> Job:
     return Job(sql, tuple(inputs), node.id, "\n".join(filter(None, (node.hooks.sql_header, *node.hooks.pre))))
 
@@ -338,12 +351,32 @@ class Model:
         return tuple(map(self.facts.model, self.node.parents))
 
     @property
+    def exposures(self) -> Sequence[Exposure]:
+        """The exposures that depend on it directly."""
+        return self.facts.once(_exposures_by_parent).get(self.node.id, ())
+
+    @property
     def reading(self) -> NodeColumns:
         return self.facts.readings.of(self.node.id)
 
     @property
     def table(self) -> Table:
         return self.facts.tables.of(self.node.id)
+
+    def lacks(self, columns: Iterable[str]) -> list[str]:
+        """Return those of the columns that it does not list. A `*` that could not be expanded may still bring them."""
+        return [column for column in columns if not self.reading.has(column)]
+
+    def value_of(self, column: str) -> Value | None:
+        """Return how its SQL computes a column, or None if it lists no such column."""
+        index = self.reading.index.get(column.lower())
+        return None if index is None else self.reading.shape.values[index]
+
+    def type_of(self, column: str) -> str | None:
+        """Return a column's type, or None if neither its SQL nor a declaration decides it."""
+        index = self.reading.index.get(column.lower())
+        kind = None if index is None else self.table.types[index]
+        return kind if types.is_decided(kind) else None
 
     @property
     def gaps(self) -> Mapping[str, Gap]:

@@ -12,7 +12,7 @@ from dbt_weir.analysis.costs import estimate_of, known_bytes
 from dbt_weir.analysis.facts import Facts, Model
 from dbt_weir.analysis.lineage import STAR
 from dbt_weir.analysis.own_macros import own_macros
-from dbt_weir.checks.cost import in_the_period
+from dbt_weir.checks.budgets import in_the_period
 from dbt_weir.checks.findings import Finding
 from dbt_weir.project.baseline import BYTES, Extent, beyond
 from dbt_weir.project.definitions import query_text

@@ -3,20 +3,24 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-CHECKS = ("contract", "lineage", "partition", "pii", "cost", "rerun", "experiment", "stream", "custom", "ml", "policy")
-# These concern only a project that declares their subject, so any other hears nothing of them.
+# Reports list the checks in this order. A check that is not named here comes last.
+ORDER = ("contract", "lineage", "partition", "pii", "cost", "rerun", "experiment", "stream", "custom", "ml", "policy")
+# Reports leave these checks out for a project that declares nothing for them to check.
 DECLARED_CHECKS = ("experiment", "stream", "custom", "ml")
-# Each has a command of its own, which needs the warehouse. An audit knows their rules and runs none.
+# These checks need the warehouse, so each has a command of its own and an audit skips it.
 LIVE_CHECKS = ("replay",)
-ALL_CHECKS = (*CHECKS, *LIVE_CHECKS)
 
 
 def check_of(name: str) -> str:
     return name.partition("/")[0]
 
 
+def position_of(check: str) -> int:
+    return ORDER.index(check) if check in ORDER else len(ORDER)
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
-    """A fix for a name that is not known."""
+    """Return the help for a rule or check name that does not exist."""
     known = [other for other in known if "/" in other or "/" not in name]
     typed = name.lower().replace("_", "-")
     close = [other for other in known if other.endswith(f"/{typed}")] or get_close_matches(typed, known, n=1)

@@ -1,44 +1,60 @@
-"""What a rule is, and the list of them all."""
+"""What a rule is made of: the `@rule` decorator, and the problems that its function yields."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from datetime import date
 
 from msgspec import Struct
 
 from dbt_weir.analysis.facts import Model
+from dbt_weir.checks.names import ORDER, check_of
 from dbt_weir.project.baseline import Accepted
 from dbt_weir.project.model import FileCheck, Node
 from dbt_weir.project.policy import Severity, Waiver
 
 FAIL, WARN = Severity.FAIL, Severity.WARN
-# The subject of the problem that stands for a rule's crash.
+# The subject of the problem that is reported when a rule crashes.
 CRASH = "crash"
-# The fixes for missing evidence that several checks give.
-LIST_COLUMNS = "run `dbt compile` and `dbt docs generate`, so that the columns can be listed"
-SAVE_BOTH_BRANCHES = "run `weir init` and then `dbt compile`, which saves both branches"
-CLOSE_THE_GAP = "close the gap that `weir lineage` shows, or tag or declassify the columns behind it"
 
 
 class Problem(Struct, frozen=True):
-    # Follows the name of the node, or of its column: "merges without a key".
+    """Something that a rule found on one node. `weir replay` stores these, so the fields keep their names."""
+
+    # Reports print it after the name of the node or column: "merges without a key".
     message: str
     help: str
     column: str | None = None
-    # The rule could not decide.
+    # The rule could not decide. Make such a problem with `unverified`.
     unverified: bool = False
-    # Replaces the rule's default for this problem. weir.yml still has the last word.
+    # Replaces the rule's default for this problem. A severity in weir.yml overrides both.
     severity: Severity | None = None
+    # How the data or the scan got here, such as raw.brokers.email -> stg_brokers.contact.
     via: tuple[str, ...] = ()
-    # The id of the node where the trouble starts, if that is not this one.
+    # The id of the upstream node where the problem starts.
     cause: str | None = None
-    # Tells this problem from the rule's others on the same node and column. Part of the fingerprint.
+    # Tells this problem from the rule's others on the same node and column. Baselines store a hash of it.
     subject: str = ""
     # Words to look for in the user's file, best first, to find the line. The column's name is tried last.
     near: tuple[str, ...] = ()
-    # The fix lies in the YAML file, not in the SQL.
+    # The fix belongs in the YAML file, not in the SQL.
     in_yaml: bool = False
-    # Reported, but it bars nothing, whatever the severity.
+    # The problem is reported, but never blocks approval.
     advisory: bool = False
+
+
+def unverified(
+    claim: str,
+    reason: str | None,
+    help: str,
+    column: str | None = None,
+    *,
+    severity: Severity | None = None,
+    cause: str | None = None,
+    subject: str = "",
+    near: tuple[str, ...] = (),
+) -> Problem:
+    """Say that a rule could not decide: "has a contract, which could not be verified: its SQL does not parse"."""
+    message = f"{claim}, which could not be verified: {reason}" if claim else f"could not be verified: {reason}"
+    return Problem(message, help, column, True, severity, cause=cause, subject=subject, near=near)
 
 
 Inspect = Callable[[Model], Iterator[Problem]]
@@ -49,60 +65,78 @@ class Rule(Struct, frozen=True):
     name: str
     default: Severity
     inspect: Inspect
-    # Whether a node gives the rule anything to check. A check none of whose rules applies anywhere is not-run.
     applies: Applies
+    near: tuple[str, ...] = ()
+    in_yaml: bool = False
 
     @property
     def check(self) -> str:
-        return self.name.partition("/")[0]
+        return check_of(self.name)
 
 
 RULES: dict[str, Rule] = {}
 
 
-def _has_query(model: Model) -> bool:
-    return model.node.has_query
+def rule(
+    name: str,
+    *,
+    default: Severity,
+    applies: Applies = lambda model: model.node.has_query,
+    near: tuple[str, ...] = (),
+    in_yaml: bool = False,
+) -> Callable[[Inspect], Inspect]:
+    """Register a function as the rule `check/what-is-wrong`. Its docstring says what it asks, and then why.
 
-
-def rule(name: str, *, default: Severity, applies: Applies = _has_query) -> Callable[[Inspect], Inspect]:
-    """Register a rule. Its docstring is its documentation: one line of what, then why."""
+    It is called for each node where `applies` is true: by default, every model and snapshot. A check is `not-run` if
+    none of its rules applies anywhere. `near` and `in_yaml` are the defaults for the rule's problems.
+    """
 
     def register(inspect: Inspect) -> Inspect:
-        RULES[name] = Rule(name, default, inspect, applies)
+        if name in RULES:
+            raise ValueError(f"two rules are named {name}")
+        RULES[name] = Rule(name, default, inspect, applies, near, in_yaml)
         return inspect
 
     return register
 
 
+def every_node(model: Model) -> bool:
+    """Pass this as `applies` to check sources and seeds too."""
+    return True
+
+
 class WaiverUse(Struct, frozen=True):
-    """One waiver, which many nodes may share through a folder or a selector, and what came of it."""
+    """One waiver, which many nodes may share through a folder or a selector."""
 
     waiver: Waiver
-    # The checked nodes that carry it.
+    # The checked nodes that have it.
     nodes: tuple[Node, ...]
-    # Its rule reached a verdict on every node that carries it, and found nothing for it to waive.
-    idle: bool
+    # Its rule could be decided on every node that has it, and found nothing to waive.
+    unused: bool = False
 
 
-class Outcome(Struct, frozen=True):
-    """What the rules on nodes left behind, for the rules that judge the audit itself."""
+class Outcome(Struct, frozen=True, kw_only=True):
+    """The state of an audit after its nodes are checked. An `@audit_rule` reads this in place of a model."""
 
     today: date
-    checked: tuple[Node, ...]
-    ungoverned: tuple[Node, ...]
-    selective: bool
-    waivers: tuple[WaiverUse, ...]
-    # The models that share a budget: those of this invocation, the checked ones among them, and those outside it.
-    together: tuple[Model, ...] = ()
-    apart: tuple[Model, ...] = ()
-    # One model of a build is being checked, so the totals are still running.
-    running: bool = False
-    # The baseline's entries that no longer apply.
+    checked: tuple[Node, ...] = ()
+    # The selected nodes that were skipped because they belong to installed packages.
+    ungoverned: tuple[Node, ...] = ()
+    has_selection: bool = False
+    waivers: tuple[WaiverUse, ...] = ()
+    # The models that count toward a shared budget: those of this invocation, and those outside it.
+    in_invocation: tuple[Model, ...] = ()
+    outside_invocation: tuple[Model, ...] = ()
+    # A build is checking one model, so the totals are not final.
+    during_build: bool = False
+    # The baseline's entries that no longer match a finding.
     stale: tuple[Accepted, ...] = ()
     files: FileCheck | None = None
 
 
-Review = Callable[[Outcome], Iterator[tuple[Node | None, Problem]]]
+# Each problem comes with its node, or with None if it is about the whole project.
+NodeProblems = Iterator[tuple[Node | None, Problem]]
+InspectAudit = Callable[[Outcome], NodeProblems]
 
 
 class AuditRule(Struct, frozen=True):
@@ -110,23 +144,24 @@ class AuditRule(Struct, frozen=True):
 
     name: str
     default: Severity
-    inspect: Review
+    inspect: InspectAudit
 
     @property
     def check(self) -> str:
-        return self.name.partition("/")[0]
+        return check_of(self.name)
 
 
 AUDIT_RULES: dict[str, AuditRule] = {}
 
 
-def audit_rule(name: str, *, default: Severity) -> Callable[[Review], Review]:
-    def register(inspect: Review) -> Review:
+def audit_rule(name: str, *, default: Severity) -> Callable[[InspectAudit], InspectAudit]:
+    def register(inspect: InspectAudit) -> InspectAudit:
         AUDIT_RULES[name] = AuditRule(name, default, inspect)
         return inspect
 
     return register
 
 
-def registered() -> Mapping[str, Rule | AuditRule]:
-    return {**RULES, **AUDIT_RULES}
+def all_checks() -> tuple[str, ...]:
+    """A check exists as soon as one rule is named for it."""
+    return tuple(dict.fromkeys((*ORDER, *sorted(map(check_of, (*RULES, *AUDIT_RULES))))))

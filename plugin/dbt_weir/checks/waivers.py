@@ -1,4 +1,4 @@
-"""Which waiver covers a problem, and which waivers cover none."""
+"""Which waivers cover a problem, and which waivers cover none."""
 
 from collections.abc import Collection, Iterable, Sequence
 from datetime import date
@@ -8,9 +8,12 @@ from dbt_weir.checks.rule import RULES, WaiverUse
 from dbt_weir.project.model import Node
 from dbt_weir.project.policy import Waiver
 
+# Each (node id, rule name) for which the rule ran and nothing in its check was unverified.
+Decided = Collection[tuple[str, str]]
+
 
 def covering(node: Node, rule: str, column: str | None, today: date) -> list[Waiver]:
-    """The node's waivers that cover this problem. One holds through its last day, and on its column's fields."""
+    """A waiver still counts on its last day. A waiver for a struct column also covers that column's fields."""
     return [
         waiver
         for waiver in node.waivers
@@ -21,26 +24,19 @@ def covering(node: Node, rule: str, column: str | None, today: date) -> list[Wai
 
 
 def uses(
-    checked: Sequence[Node], everyone: Iterable[Node], used: Collection[Waiver], settled: Collection[tuple[str, str]]
+    checked: Sequence[Node], all_nodes: Iterable[Node], used: Collection[Waiver], decided: Decided
 ) -> tuple[WaiverUse, ...]:
-    """Sum up each waiver of the checked nodes. `settled` holds each (node id, rule) that reached a verdict."""
-    carriers: dict[Waiver, list[Node]] = {}
+    nodes_by_waiver: dict[Waiver, list[Node]] = {}
     for node in checked:
         for waiver in dict.fromkeys(node.waivers):
-            carriers.setdefault(waiver, []).append(node)
-    idle = {waiver for waiver in carriers if waiver not in used}
-    if idle:
-        # A folder's waiver may be needed by a model outside the selection, or by one that could not be analysed.
-        for node in everyone:
-            if node.governed:
-                idle -= {waiver for waiver in node.waivers if not _was_tried(waiver, node, settled)}
-    return tuple(WaiverUse(waiver, tuple(nodes), waiver in idle) for waiver, nodes in carriers.items())
+            nodes_by_waiver.setdefault(waiver, []).append(node)
+    unused = {waiver for waiver in nodes_by_waiver if waiver not in used}
+    # A folder's waiver may be needed by a model outside the selection, or by one that could not be analysed.
+    for node in all_nodes:
+        if unused and node.governed:
+            unused -= {waiver for waiver in node.waivers if not _was_decided(waiver, node, decided)}
+    return tuple(WaiverUse(waiver, tuple(nodes), waiver in unused) for waiver, nodes in nodes_by_waiver.items())
 
 
-def _was_tried(waiver: Waiver, node: Node, settled: Collection[tuple[str, str]]) -> bool:
-    return all((node.id, rule.name) in settled for rule in RULES.values() if waiver.rule in (rule.name, rule.check))
-
-
-def unjudged(node: Node) -> tuple[WaiverUse, ...]:
-    """The node's waivers, where too little was seen to call any of them idle."""
-    return tuple(WaiverUse(waiver, (node,), idle=False) for waiver in dict.fromkeys(node.waivers))
+def _was_decided(waiver: Waiver, node: Node, decided: Decided) -> bool:
+    return all((node.id, rule.name) in decided for rule in RULES.values() if waiver.rule in (rule.name, rule.check))

@@ -59,7 +59,7 @@ class Inputs:
 
     def read(self) -> tuple["Loaded", list[str] | None]:
         """Load the artifacts for a command that decides nothing. It refuses a manifest that is older than the files."""
-        from dbt_weir.checks.policy import stale_help, stale_message
+        from dbt_weir.checks.rules.policy import stale_help, stale_message
 
         loaded, selected = self.read_to_decide()
         if (files := loaded.project.files) and files.changed:

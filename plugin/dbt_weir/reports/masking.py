@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from dbt_weir.analysis.facts import Facts, Model
 from dbt_weir.analysis.lineage import behind_stars
 from dbt_weir.analysis.subjects import holding
-from dbt_weir.checks.pii import is_unanswered_suspect, looks_personal
+from dbt_weir.checks.personal_names import is_unanswered_suspect, looks_personal
 from dbt_weir.project.model import Code, Kind, Node, Project
 from dbt_weir.project.values import unquote
 from dbt_weir.reports.rejected_rows import MASK, RejectedRow

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from dbt_weir.checks.cost import is_budgeted
+from dbt_weir.checks.budgets import is_budgeted
 from dbt_weir.checks.findings import Audit, CheckStatus, Decision, Finding, Status
-from dbt_weir.checks.names import CHECKS
-from dbt_weir.checks.stream import ONLY_DECLARED
+from dbt_weir.checks.names import position_of
+from dbt_weir.checks.rules.stream import ONLY_DECLARED
 from dbt_weir.project.model import Kind, Project
 from dbt_weir.reports.staleness import audited_lines
 from dbt_weir.reports.terminal import Paint, count, plain, safe, some
@@ -65,7 +65,7 @@ def _by_rule(findings: Iterable[Finding]) -> list[list[Finding]]:
     rules: dict[tuple[int, bool, int, str], list[Finding]] = {}
     order = list(_SHOWN)
     for finding in findings:
-        check = CHECKS.index(finding.check) if finding.check in CHECKS else len(CHECKS)
+        check = position_of(finding.check)
         rules.setdefault((order.index(finding.status), not finding.blocking, check, finding.rule), []).append(finding)
     return [rules[key] for key in sorted(rules)]
 

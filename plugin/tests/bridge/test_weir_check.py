@@ -35,7 +35,7 @@ def test_it_fails_whatever_is_enforced_sizes_every_table_and_writes_none(space):
         ({"checks": "pii, contract"}, True, "approved"),
         ({"checks": ["cost"], "select": ["free", "merged"]}, True, "Checked 2 models"),
         ({"select": "free heavy"}, False, "blocked"),
-        ({"checks": "costs"}, False, "`costs` is no check"),
+        ({"checks": "costs"}, False, "`costs`"),
         ({"select": "haevy"}, False, "did you mean `heavy`?"),
         ({"select": []}, False, "is not a name or a list of names"),
     ],

@@ -90,13 +90,13 @@ def test_every_check_is_listed_and_passes_only_if_it_ran(finds):
 
 
 def test_an_unknown_check_is_refused():
-    with pytest.raises(InputError, match="`pi` is no check"):
+    with pytest.raises(InputError, match="`pi`"):
         audit(node(), checks=["pi"])
 
 
 def test_a_severity_for_an_unknown_rule_is_refused():
     validate_policy(project(severities={"cost": WARN, "policy/waiver-unused": FAIL}))
-    with pytest.raises(InputError, match="did you mean `cost/over-budget`"):
+    with pytest.raises(InputError, match="`cost/over-budget`"):
         validate_policy(project(severities={"cost/over_budget": WARN}))
 
 

@@ -5,7 +5,7 @@ from datetime import datetime, timezone
 
 from dbt_weir.analysis.facts import Facts
 from dbt_weir.checks.findings import Audit, Decision
-from dbt_weir.checks.policy import stale_message
+from dbt_weir.checks.rules.policy import stale_message
 from dbt_weir.features.assess import scope
 from dbt_weir.features.assess.case import FAIL, NOT_RUN, PASS, Case, follow_the_help
 from dbt_weir.features.assess.criteria import GATES, WITH_BASE, Charter, gate_of_rule

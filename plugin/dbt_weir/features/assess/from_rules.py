@@ -8,8 +8,8 @@ import msgspec
 from dbt_weir.analysis.facts import Facts, Model
 from dbt_weir.checks.audit import all_rules, configured_severity, run_live_check
 from dbt_weir.checks.findings import Finding, Status
-from dbt_weir.checks.replay import Replayed
 from dbt_weir.checks.rule import Problem, Rule
+from dbt_weir.checks.rules.replay import Replayed
 from dbt_weir.features.assess import criteria as gates
 from dbt_weir.features.assess.case import FAIL, NOT_RUN, PASS, Case, Item, counted, follow_the_help, listed
 from dbt_weir.features.assess.result import Proof, Risk

@@ -7,7 +7,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from dbt_weir.checks.audit import all_rules, configured_severity
-from dbt_weir.checks.storage import grows_for_ever
+from dbt_weir.checks.budgets import grows_for_ever
 from dbt_weir.features.assess import criteria as gates
 from dbt_weir.features.assess.case import FAIL, NOT_RUN, PASS, Case, Item, counted, listed
 from dbt_weir.features.assess.result import Proof, Risk

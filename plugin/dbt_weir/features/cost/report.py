@@ -7,9 +7,8 @@ from msgspec import Struct
 from dbt_weir.analysis.costs import estimate_of, known_bytes
 from dbt_weir.analysis.facts import Facts, Model
 from dbt_weir.analysis.filters import mismatches
-from dbt_weir.checks.cost import is_budgeted, priced, scanned_name, shares
+from dbt_weir.checks.budgets import grows_for_ever, is_budgeted, priced, scanned_name, shares
 from dbt_weir.checks.findings import Audit
-from dbt_weir.checks.storage import grows_for_ever
 from dbt_weir.project.model import Node
 from dbt_weir.project.money import Price
 from dbt_weir.project.policy import Total

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from dbt_weir.checks.findings import Decision
-from dbt_weir.checks.policy import stale_help, stale_message
+from dbt_weir.checks.rules.policy import stale_help, stale_message
 from dbt_weir.features.diff.change import BREAKING, COMPATIBLE, Change, Gap, Step, What
 from dbt_weir.features.diff.compare import Comparison, compare
 from dbt_weir.features.diff.states.base import load_base

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from dbt_weir.bridge import lookups
 from dbt_weir.bridge.branches import Batch
 from dbt_weir.bridge.evidence_collector import EvidenceCollector
-from dbt_weir.checks.cost import budgets, is_one_invocation
+from dbt_weir.checks.budgets import budgets, is_one_invocation
 from dbt_weir.checks.findings import Finding
 from dbt_weir.project.graph import reach
 from dbt_weir.project.model import Code, Node

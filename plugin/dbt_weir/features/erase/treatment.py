@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from dbt_weir.analysis.facts import Facts
 from dbt_weir.analysis.subjects import Holding, holding
-from dbt_weir.checks.pii import is_unanswered_suspect
+from dbt_weir.checks.personal_names import is_unanswered_suspect
 from dbt_weir.features.erase.catalog import Listed
 from dbt_weir.features.erase.column_owners import people_in, roles_in, unkeyed_columns
 from dbt_weir.features.erase.row_owners import Role

@@ -8,7 +8,7 @@ from datetime import date
 import yaml
 
 from dbt_weir.analysis.facts import Model
-from dbt_weir.checks.pii import looks_personal
+from dbt_weir.checks.personal_names import looks_personal
 from dbt_weir.features.export.fields import Field, fields_of
 from dbt_weir.project.descriptions import Description
 from dbt_weir.project.durations import in_days

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from dbt_weir.analysis.costs import estimate_of, known_bytes
 from dbt_weir.analysis.facts import Facts, Model
-from dbt_weir.checks.cost import budgets, in_the_period, priced, shares
+from dbt_weir.checks.budgets import budgets, in_the_period, priced, shares
 from dbt_weir.project.money import Price
 from dbt_weir.project.sizes import format_size
 from dbt_weir.reports.json import Json

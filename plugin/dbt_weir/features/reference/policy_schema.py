@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from dbt_weir.checks.names import ALL_CHECKS
+from dbt_weir.checks.audit import ALL_CHECKS
 from dbt_weir.checks.rule import AuditRule, Rule
 from dbt_weir.project import partitions, topics, values
 from dbt_weir.project.model import Compatibility, Erasure, ExtraColumns, SignalScan

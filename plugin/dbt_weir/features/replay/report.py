@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from dbt_weir.checks.findings import Audit
-from dbt_weir.checks.replay import Replayed
+from dbt_weir.checks.rules.replay import Replayed
 from dbt_weir.project.model import Project
 from dbt_weir.reports.json import audit_json, encode
 from dbt_weir.reports.terminal import Paint, count, plain, safe, some, table

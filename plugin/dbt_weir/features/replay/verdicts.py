@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from dbt_weir.analysis.facts import Facts, Model
-from dbt_weir.checks.replay import Replayed
 from dbt_weir.checks.rule import Problem
+from dbt_weir.checks.rules.replay import Replayed
 from dbt_weir.errors import SEE_THE_LOG
 from dbt_weir.features.replay.causes import describe, likely_cause
 from dbt_weir.features.replay.compare import some_keys

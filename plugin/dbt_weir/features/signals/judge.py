@@ -7,7 +7,7 @@ from statistics import median
 
 from msgspec import Struct
 
-from dbt_weir.checks.cost import JUMP_BYTES, JUMP_FACTOR
+from dbt_weir.checks.budgets import JUMP_BYTES, JUMP_FACTOR
 from dbt_weir.features.signals.baseline import FEWEST_RUNS, Band, Point, band, covers, gaps
 from dbt_weir.features.signals.report import Judgement, Reading, Watch
 from dbt_weir.project.durations import format_duration

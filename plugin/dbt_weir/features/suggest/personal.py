@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from dbt_weir.analysis.facts import Facts
 from dbt_weir.checks.audit import run_audit
 from dbt_weir.checks.findings import Finding
-from dbt_weir.checks.pii import words_of
+from dbt_weir.checks.personal_names import words_of
 from dbt_weir.features.pii.tags import add_tags, tags_of
 from dbt_weir.features.pii.tags_report import Tag, shown
 from dbt_weir.features.suggest.report import Draft, NotDrafted, Outcome

@@ -8,9 +8,8 @@ from msgspec.structs import replace
 
 from assessing import ORDERS, POLICY, SKEW, SOURCE, STAGED, TEST, Release, barring, nodes, statuses
 from builders import macro, model, not_null, source, write
-from dbt_weir.checks.audit import all_rules
+from dbt_weir.checks.audit import ALL_CHECKS, all_rules
 from dbt_weir.checks.findings import Decision
-from dbt_weir.checks.names import ALL_CHECKS
 from dbt_weir.cli.main import run
 from dbt_weir.commands.options import Inputs
 from dbt_weir.errors import InputError

@@ -9,7 +9,8 @@ from dbt_weir.analysis.branches import unseen_branch_only_filters
 from dbt_weir.analysis.facts import Model
 from dbt_weir.analysis.node_columns import Blind
 from dbt_weir.analysis.partial_partitions import may_select_part_of_a_partition
-from dbt_weir.checks.rule import FAIL, SAVE_BOTH_BRANCHES, WARN, Problem, rule
+from dbt_weir.checks.common import SAVE_BOTH_BRANCHES
+from dbt_weir.checks.rule import FAIL, WARN, Problem, rule
 from dbt_weir.project.model import Node
 from dbt_weir.project.values import last_part
 from dbt_weir.sql.shapes import Guard

@@ -8,7 +8,8 @@ from dbt_weir.analysis.branches import unseen_branch_only_filters
 from dbt_weir.analysis.costs import estimate_of
 from dbt_weir.analysis.facts import Model
 from dbt_weir.analysis.tables import partition_columns
-from dbt_weir.checks.rule import FAIL, SAVE_BOTH_BRANCHES, Problem, rule
+from dbt_weir.checks.common import SAVE_BOTH_BRANCHES
+from dbt_weir.checks.rule import FAIL, Problem, rule
 from dbt_weir.project.predicates import equated_columns, standard_predicates
 from dbt_weir.project.values import unquote
 from dbt_weir.sql.pruning import Obstacle, Route, mildest

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 
 from dbt_weir.analysis.facts import Facts, Model
-from dbt_weir.checks.cost import priced
+from dbt_weir.checks.budgets import grows_for_ever, priced
 from dbt_weir.checks.rule import WARN, Problem, rule
 from dbt_weir.project.graph import reach
-from dbt_weir.project.model import Kind, Node
+from dbt_weir.project.model import Kind
 from dbt_weir.project.sizes import format_size
 from dbt_weir.sql.shapes import Side
 
@@ -16,10 +16,6 @@ from dbt_weir.sql.shapes import Side
 _LARGE_TABLE = 100 * 10**9
 _FEW_BYTES = 10**6
 _CALENDAR = re.compile(r"calendar|spine|(^|_)(dates?|days|weeks|months|years|hours|periods|numbers)(_dim)?$", re.I)
-
-
-def grows_for_ever(node: Node) -> bool:
-    return bool(node.incremental or node.snapshot) and node.privacy.retention is None
 
 
 def _needs_retention(model: Model) -> bool:

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from dbt_weir.analysis.facts import Model
-from dbt_weir.checks.rule import FAIL, LIST_COLUMNS, WARN, Problem, rule
+from dbt_weir.checks.common import LIST_COLUMNS
+from dbt_weir.checks.rule import FAIL, WARN, Problem, rule
 from dbt_weir.project.policy import Severity
 from dbt_weir.project.values import closest, unquote
 

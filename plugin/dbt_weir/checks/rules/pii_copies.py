@@ -8,7 +8,8 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 from dbt_weir.analysis.facts import Facts, Model
-from dbt_weir.checks.rule import CLOSE_THE_GAP, FAIL, WARN, Problem, rule
+from dbt_weir.checks.common import CLOSE_THE_GAP
+from dbt_weir.checks.rule import FAIL, WARN, Problem, rule
 from dbt_weir.project.durations import in_days
 from dbt_weir.project.model import Erasure, Node
 from dbt_weir.project.values import PERSONAL, fold

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dbt_weir.analysis.facts import Facts, Model
 from dbt_weir.analysis.lineage import Gap
 from dbt_weir.analysis.node_columns import type_of
-from dbt_weir.checks.rule import FAIL, LIST_COLUMNS, WARN, Problem, rule
+from dbt_weir.checks.common import LIST_COLUMNS
+from dbt_weir.checks.rule import FAIL, WARN, Problem, rule
 from dbt_weir.project.model import Deployment, Exposure, TrainedVersion
 from dbt_weir.project.values import closest
 from dbt_weir.sql import types

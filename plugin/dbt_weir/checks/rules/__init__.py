@@ -1,0 +1,1 @@
+"""The built-in rules. Every module in this folder is imported, so a function with `@rule` needs no other entry."""
