@@ -48,6 +48,20 @@ class Engine:
     has_transactions = False
     # Whether a view is bound to its parents, so that replacing one of them drops it.
     drops_views = False
+    # Whether a merge from a staged table reads all of its destination, unless it is given `key_ranges`.
+    merge_needs_key_ranges = False
+    # Whether the driver opens a transaction that dbt does not know of, which would hold its locks and never commit.
+    driver_opens_transactions = False
+    # Elsewhere a primary key is only a hint to the planner.
+    enforces_primary_keys = False
+    # Whether varchar(10) is another type than varchar, so that a query's text does not give its columns' exact types.
+    types_have_lengths = True
+    # Whether dbt's `require_partition_filter` makes the warehouse refuse a query that has no such filter.
+    can_require_partition_filter = False
+    # Whether dbt's `partition_expiration_days` and `hours_to_expiration` make the warehouse delete old rows.
+    can_expire_rows = False
+    # OpenLineage's namespace for its datasets. The words in capitals are for the user to fill in.
+    lineage_namespace = "SCHEME://HOST:PORT"
     # Whether a table keeps snapshots of its past, which `purge_history` removes.
     keeps_snapshots = False
     # Where erased values stay that no statement of weir's can reach, as a sentence for the report.
@@ -175,6 +189,10 @@ class Engine:
         listed = ", ".join(map(self.quote, columns))
         connection.execute(f"delete from {table} where {where}")
         connection.execute(f"insert into {table} ({listed}) select {listed} from {source} where {where}")
+
+    def key_ranges(self, connection: Connection, stage: Relation, keys: Sequence[str]) -> list[str]:
+        """Return the predicates on DBT_INTERNAL_DEST that a merge of `stage` on these columns implies."""
+        return []
 
     def replace_table(self, connection: Writer, table: Relation, source: Relation) -> None:
         """Give a table the columns and the rows of another, in one step."""

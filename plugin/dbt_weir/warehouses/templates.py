@@ -15,6 +15,10 @@ class Templates(Struct, frozen=True, kw_only=True):
     later: str = "{moment} + {seconds} * interval '1' second"
     # The name of the type of {column}.
     type_of: str = "typeof({column})"
+    # {value} as a double, or NULL if it cannot be one.
+    try_double: str = "try_cast({value} as double)"
+    # A value that stays the same for as long as one transaction lasts.
+    transaction_id: str = "txid_current()"
     random_text: str = "cast(uuid() as varchar)"
 
     # A {value} as text: one of a plain type, a nested one as JSON, and bytes.

@@ -66,3 +66,4 @@ class Athena(Engine):
     )
     partition_config = ("partitioned_by",)
     strategies = _STRATEGIES
+    lineage_namespace = "awsathena://athena.REGION.amazonaws.com"

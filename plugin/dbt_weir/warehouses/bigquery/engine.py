@@ -78,6 +78,9 @@ class BigQuery(Engine):
     )
     partition_config = ("partition_by",)
     strategies = _STRATEGIES
+    lineage_namespace = "bigquery"
+    can_require_partition_filter = True
+    can_expire_rows = True
     quote_mark = "`"
     operations = frozenset({Operation.DRY_RUN})
 

@@ -59,3 +59,4 @@ class Databricks(Spark):
     title = "Databricks"
     dialect = replace(Spark.dialect, name="databricks")
     strategies = _STRATEGIES
+    lineage_namespace = "databricks://HOST"

@@ -148,9 +148,12 @@ class DuckDB(Engine):
     )
     partition_config = ("partitioned_by", "partition_by", "options.partition_by")
     strategies = _STRATEGIES
+    lineage_namespace = "duckdb://PATH"
     operations = frozenset(Operation)
     sql = _SQL
     has_transactions = True
+    enforces_primary_keys = True
+    types_have_lengths = False
     erasure_residue = "Once --apply has written the database file anew, erased values stay only in backups."
     tolerances = _TOLERANCES
 

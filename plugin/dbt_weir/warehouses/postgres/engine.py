@@ -25,6 +25,7 @@ _STRATEGIES = Strategies(
 
 _SQL = Templates(
     type_of="cast(pg_typeof({column}) as varchar)",
+    try_double="cast({value} as double precision)",
     random_text="cast(gen_random_uuid() as varchar)",
     sha256="encode(sha256(convert_to({text}, 'UTF8')), 'hex')",
     lookup="((select jsonb_object_agg(digest, pseudonym) from ({pairs}) as pairs) ->> {digest})",
@@ -53,10 +54,13 @@ class Postgres(Engine):
         ),
     )
     strategies = _STRATEGIES
+    lineage_namespace = "postgres://HOST:PORT"
     operations = frozenset({Operation.GATE, Operation.ERASE})
     sql = _SQL
     has_transactions = True
     drops_views = True
+    enforces_primary_keys = True
+    driver_opens_transactions = True
     erasure_residue = "Erased values stay in the server's write-ahead log and in backups until those expire."
 
     def columns(self, connection: Connection, table: Relation | str) -> list[Column]:

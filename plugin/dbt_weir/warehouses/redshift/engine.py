@@ -56,3 +56,4 @@ class Redshift(Engine):
         ),
     )
     strategies = _STRATEGIES
+    lineage_namespace = "redshift://CLUSTER.REGION:PORT"

@@ -53,6 +53,7 @@ class Snowflake(Engine):
         pruning=Pruning(unsure=UNDOCUMENTED | ({*Step, *Route, Quirk.SHARED_CTE} - {Route.SUBQUERY, Route.LIST})),
     )
     strategies = _STRATEGIES
+    lineage_namespace = "snowflake://ORGANIZATION-ACCOUNT"
     operations = frozenset({Operation.DRY_RUN})
 
     def dry_run(self, connection: Connection, sql: str, merge: Merge | None) -> Estimate:

@@ -63,4 +63,5 @@ class Spark(Engine):
     )
     partition_config = ("partition_by",)
     strategies = _STRATEGIES
+    lineage_namespace = "spark://HOST:PORT"
     quote_mark = "`"

@@ -13,6 +13,7 @@ from dbt_weir.warehouses.relation import Relation, Schema
 from dbt_weir.warehouses.strategies import (
     APPEND,
     DELETE_INSERT,
+    DESTINATION,
     MERGE,
     REPLACE_BATCH,
     TABLE_NAME,
@@ -96,8 +97,11 @@ class Trino(Engine):
     )
     partition_config = ("properties.partitioning", "properties.partitioned_by")
     strategies = _STRATEGIES
+    lineage_namespace = "trino://HOST:PORT"
     operations = frozenset(Operation)
     sql = _SQL
+    # A dynamic filter would bound it, but only if it came in time.
+    merge_needs_key_ranges = True
     keeps_snapshots = True
     erasure_residue = (
         "Erased values stay in versioned buckets and backups until those expire. A file that a failed write left goes"
@@ -138,6 +142,15 @@ class Trino(Engine):
             when matched then delete
             when not matched and weir_file is null then insert ({listed}) values ({values})
         """)
+
+    def key_ranges(self, connection: Connection, stage: Relation, keys: Sequence[str]) -> list[str]:
+        ends = (f"typeof(min({key})), cast(min({key}) as varchar), cast(max({key}) as varchar)" for key in keys)
+        [row] = connection.query(f"select {', '.join(ends)} from {stage}")
+        return [
+            f"{DESTINATION}.{key} between cast({self.literal(low)} as {kind}) and cast({self.literal(high)} as {kind})"
+            for key, kind, low, high in zip(keys, row[::3], row[1::3], row[2::3], strict=True)
+            if low is not None and kind.startswith(("date", "timestamp", "integer", "bigint", "varchar"))
+        ]
 
     def stored_history(self, connection: Connection, table: Relation) -> StoredHistory:
         from dbt_weir.warehouses.trino.iceberg import stored_history
