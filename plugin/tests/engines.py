@@ -10,7 +10,8 @@ import pytest
 
 from cluster import own_schema
 from dbt_weir.state.releases.history import read_history
-from dbt_weir.state.store import Store, tables_in
+from dbt_weir.state.store import Store
+from gated import store_named
 from workspace import Workspace
 
 POSTGRES = pytest.param("postgres", marks=pytest.mark.postgres)
@@ -32,10 +33,12 @@ class Site:
         return self.space.dbt(*args, "--vars", repr(variables))
 
     def relations(self):
-        return tables_in(self, Store(self.engine, self.store.database, self.store.schema.removesuffix("_weir")))
+        return self.store.engine.table_names(
+            self, self.store.schema.renamed(self.store.schema.name.removesuffix("_weir"))
+        )
 
     def copies(self):
-        return {name for name in tables_in(self, self.store) if name.startswith(("stage_", "kept_"))}
+        return {name for name in self.store.tables(self) if name.startswith(("stage_", "kept_"))}
 
     def contents(self):
         return {name: sorted(self.query(f"select * from {name}"), key=repr) for name in self.relations()}
@@ -53,16 +56,18 @@ def site(engine, root, files):
     )
     space = Workspace.tiny(root, files, policy)
     if engine == "duckdb":
-        yield Site(engine, space, space.query, Store(engine, "warehouse", "main_weir"))
+        yield Site(engine, space, space.query, store_named(engine, "warehouse", "main_weir"))
     elif engine == "trino":
         with own_schema() as trino:
             space.write({"profiles.yml": trino.profiles("tiny")})
-            yield Site(engine, space, trino.query, Store(engine, "iceberg", f"{trino.schema}_weir"))
+            yield Site(engine, space, trino.query, store_named(engine, "iceberg", f"{trino.schema}_weir"))
     else:
         with _own_database() as login:
             output = {"type": "postgres", "schema": "public", "password": "", "threads": 4, **login}
             space.write({"profiles.yml": repr({"tiny": {"target": "dev", "outputs": {"dev": output}}})})
-            yield Site(engine, space, lambda sql: _query(login, sql), Store(engine, login["dbname"], "public_weir"))
+            yield Site(
+                engine, space, lambda sql: _query(login, sql), store_named(engine, login["dbname"], "public_weir")
+            )
 
 
 @contextmanager

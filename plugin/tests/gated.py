@@ -8,9 +8,16 @@ import duckdb
 from dbt_weir.state.releases.history import read_history
 from dbt_weir.state.releases.rejected import read_rejected
 from dbt_weir.state.store import Store
+from dbt_weir.warehouses.registry import engine_for
 
 GATE_ALL = "enforce: everywhere\nrules: {rerun: 'off', partition: 'off'}\ngate: {select: ['*']}\n"
-STORE = Store("duckdb", '"warehouse"', '"main_weir"')
+
+
+def store_named(adapter, database, schema):
+    return Store(engine_for(adapter), engine_for(adapter).schema(database, schema))
+
+
+STORE = store_named("duckdb", "warehouse", "main_weir")
 SOURCES = """\
 sources:
   - name: raw

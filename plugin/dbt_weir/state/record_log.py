@@ -10,8 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from dbt_weir.errors import InputError, check_format
-from dbt_weir.sql.quoting import text_type
-from dbt_weir.state.store import Store, create_schema, tables_in
+from dbt_weir.state.store import Store
 from dbt_weir.warehouses.connection import Connection, Writer
 
 T = TypeVar("T", bound=Struct)
@@ -53,15 +52,15 @@ class RecordLog(Generic[T]):
             self._types[_JSON_COLUMN] = record_type
 
     def exists(self, connection: Connection, store: Store) -> bool:
-        return self.name in tables_in(connection, store)
+        return self.name in store.tables(connection)
 
     def create(self, connection: Writer, store: Store) -> None:
         """Create the table and its schema, unless they exist. Two of these at once may conflict."""
-        existing = tables_in(connection, store)
+        existing = store.tables(connection)
         if not existing:
-            create_schema(connection, store)
+            store.engine.create_schema(connection, store.schema)
         if self.name not in existing:
-            text = text_type(store.dialect)
+            text = store.engine.type_name("text")
             columns = ", ".join(f"{name} {'bigint' if kind is int else text}" for name, kind in self._types.items())
             table = store.relation(self.name)
             connection.execute(f"create table if not exists {table} (format_version integer, {columns})")

@@ -6,9 +6,8 @@ A partition is done if the model's history says so. That record is committed wit
 import secrets
 from collections.abc import Mapping, Sequence
 
-from dbt_weir.sql.quoting import text_type
 from dbt_weir.state.releases.records import BACKFILL, Outcome, Release, bounds
-from dbt_weir.state.store import FORMAT, Store, tables_in
+from dbt_weir.state.store import Store
 from dbt_weir.warehouses.connection import Connection, Writer
 
 # Without it, a run that was killed after its last partition would look like one that ended, and be started anew.
@@ -19,7 +18,7 @@ def unfinished(connection: Connection, store: Store, history: Sequence[Release],
     """The id of the last backfill that was asked the same, unless it came to its end."""
     marks = [release.detail[BACKFILL] for release in history if BACKFILL in release.detail]
     last: str | None = next((mark["id"] for mark in reversed(marks) if mark["request"] == request), None)
-    if last is None or _FINISHED not in tables_in(connection, store):
+    if last is None or _FINISHED not in store.tables(connection):
         return last
     ended = connection.query(f"select 1 from {store.relation(_FINISHED)} where backfill_id = {store.text(last)}")
     return None if ended else last
@@ -50,6 +49,6 @@ def _redefines(later: Release, earlier: Release) -> bool:
 
 def finish(connection: Writer, store: Store, backfill_id: str) -> None:
     table = store.relation(_FINISHED)
-    columns = f"format_version integer, backfill_id {text_type(store.dialect)}"
+    columns = f"format_version integer, backfill_id {store.engine.type_name('text')}"
     connection.execute(f"create table if not exists {table} ({columns})")
-    connection.execute(f"insert into {table} values ({FORMAT}, {store.text(backfill_id)})")
+    connection.execute(f"insert into {table} values (1, {store.text(backfill_id)})")

@@ -4,10 +4,10 @@ from collections.abc import Collection, Mapping
 
 from msgspec import Struct
 
-from dbt_weir.state.store import name_parts, unquoted
 from dbt_weir.warehouses.connection import Connection, QueryError
 from dbt_weir.warehouses.erasing import Erasing, Name
 from dbt_weir.warehouses.quoting import literal, quoted
+from dbt_weir.warehouses.relation import Relation
 
 
 class Field(Struct, frozen=True):
@@ -37,8 +37,8 @@ class Catalog(Struct, frozen=True):
 
 def name_of(relation: str) -> Name | None:
     """In lower case. None for a source that is a file or a query."""
-    parts = [unquoted(part).lower() for part in name_parts(relation)]
-    return (parts[0], parts[1], parts[2]) if len(parts) == 3 and relation[0] not in "'(" else None
+    found = Relation.find(relation)
+    return found.key if found and found.database else None
 
 
 def read_catalog(connection: Connection, engine: Erasing, schemas: Collection[tuple[str, str]]) -> Catalog:

@@ -8,7 +8,7 @@ from dbt_weir.features.gate.undo import copy_name, definition_of
 from dbt_weir.project.model import Node
 from dbt_weir.state.releases.history import append, read_history
 from dbt_weir.state.releases.records import CHANGE_THE_TABLE, Outcome
-from dbt_weir.state.store import Store, store_of, table_prefix, unquoted
+from dbt_weir.state.store import Store, store_of, table_prefix
 from dbt_weir.warehouses.connection import Writer
 from dbt_weir.warehouses.definitions import DEFINITIONS
 
@@ -32,8 +32,8 @@ def refill(connection: Writer, node: Node, adapter: str, place: Store) -> bool:
     may be newer than the killed run, or be a snapshot's, which no later run could read again.
     """
     store, relation, copy = store_of(node, adapter), node.relations[0], place.relation(copy_name(node))
-    name = unquoted(place.database or ""), unquoted(place.schema), copy_name(node)
-    before, now = DEFINITIONS[adapter].read(connection, copy, name), definition_of(connection, node, adapter)
+    name = copy.database, copy.schema, copy.name
+    before, now = DEFINITIONS[adapter].read(connection, str(copy), name), definition_of(connection, node, adapter)
     if before is None or (now and (now.kind, now.columns) != (before.kind, before.columns)):
         return False
     changes = [one for one in read_history(connection, store, node.id) if one.outcome in CHANGE_THE_TABLE]

@@ -4,10 +4,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dbt_weir.project.model import Node
-from dbt_weir.state.store import Store, name_parts, store_of, table_prefix, unquoted
+from dbt_weir.state.store import Store, store_of, table_prefix
 from dbt_weir.warehouses.connection import Connection, Writer
 from dbt_weir.warehouses.definitions import DEFINITIONS, Definition, make_private
 from dbt_weir.warehouses.quoting import literal, quoted
+from dbt_weir.warehouses.relation import Relation
 
 
 class Saved(Struct, frozen=True):
@@ -25,12 +26,12 @@ def copy_name(node: Node) -> str:
 def places_for_copy(node: Node, adapter: str) -> tuple[Store, Store]:
     """weir's schema, and then the model's own, for a role that may not create tables in the first."""
     store = store_of(node, adapter)
-    return store, replace(store, schema=name_parts(node.relations[0])[-2])
+    return store, replace(store, schema=Relation.parse(node.relations[0]).parent)
 
 
 def definition_of(connection: Connection, node: Node, adapter: str) -> Definition | None:
-    database, schema, table = map(unquoted, name_parts(node.relations[0]))
-    return DEFINITIONS[adapter].read(connection, node.relations[0], (database, schema, table))
+    name = Relation.parse(node.relations[0])
+    return DEFINITIONS[adapter].read(connection, node.relations[0], (name.database, name.schema, name.name))
 
 
 def save(connection: Writer, node: Node, adapter: str, place: Store) -> Saved | None:
@@ -40,7 +41,7 @@ def save(connection: Writer, node: Node, adapter: str, place: Store) -> Saved | 
         return Saved(definition)
     if definition.kind != "table":
         return None
-    copy = place.relation(copy_name(node))
+    copy = str(place.relation(copy_name(node)))
     connection.execute(f"create table {copy} as select * from {node.relations[0]}")
     make_private(connection, adapter, copy)
     return Saved(definition, copy)

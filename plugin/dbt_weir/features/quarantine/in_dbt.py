@@ -133,5 +133,5 @@ def _record(survey: EvidenceCollector, node: Node, found: Sequence[Quarantined])
     try:
         committed(survey.adapter, partial(record_quarantine, store=store, model=node.id, found=found))
     except (QueryError, InputError) as error:
-        return f", and could not record that in {store.path}: {error}"
-    return f": quarantined in {store.path}"
+        return f", and could not record that in {store.schema}: {error}"
+    return f": quarantined in {store.schema}"

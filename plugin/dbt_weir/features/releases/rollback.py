@@ -11,7 +11,6 @@ from dbt_weir.features.releases.history import numbered, stored_inputs
 from dbt_weir.features.releases.history_report import Rollback
 from dbt_weir.project.model import Node, Project
 from dbt_weir.reports.terminal import some
-from dbt_weir.sql.quoting import quoted_name
 from dbt_weir.state.erasures.receipts import require_erased
 from dbt_weir.state.releases.history import append, read_history
 from dbt_weir.state.releases.kept import is_intact, kept_releases
@@ -29,9 +28,10 @@ from dbt_weir.state.releases.records import (
 )
 from dbt_weir.state.store import Store, store_of
 from dbt_weir.warehouses.connection import Session
-from dbt_weir.warehouses.rewrites import Rewrites, rewrites_for
+from dbt_weir.warehouses.engine import Operation
+from dbt_weir.warehouses.registry import engine_that_can
+from dbt_weir.warehouses.relation import Relation
 
-Columns = list[tuple[str, str]]
 _REDO_FROM = "redo_from"
 
 
@@ -58,7 +58,7 @@ def roll_back(
 
     `check_copy` is given the copy's relation before anything is written, and may raise InputError.
     """
-    rewrites = rewrites_for(project.adapter, "weir rollback")
+    engine = engine_that_can(Operation.ROLLBACK, project.adapter)
     _require_a_table_in_service(node)
     store = store_of(node, project.adapter)
     history = read_history(connection, store, node.id)
@@ -78,36 +78,30 @@ def roll_back(
     undone = [release for release in ancestry(history, "") if release.id not in staying]
     redo_from = _batch_to_redo(node, restored, undone, next_run)
 
-    table, copy = node.relations[0], store.relation(wanted.kept)
+    table, copy = Relation.parse(node.relations[0]), store.relation(wanted.kept)
     record = _record(wanted, history[-1].number + 1, next_run.target)
     if redo_from:
         record = replace(record, detail={**record.detail, _REDO_FROM: redo_from.isoformat()})
-    check_copy(copy)
+    check_copy(str(copy))
     with connection.transaction():
-        columns = _columns(connection, rewrites, copy)
-        reshaped = sorted(columns) != sorted(_columns(connection, rewrites, table))
+        columns = engine.columns(connection, copy)
+        reshaped = sorted(columns) != sorted(engine.columns(connection, table))
         if reshaped and (node.incremental or node.snapshot) and wanted.definition != next_run.definition:
             cause = f"had other columns in release {wanted.number}, so its next run could not add to that table"
             raise InputError(node.name, cause, "check out the code that built that release, then roll back")
         record = replace(record, rows=_intact_rows(connection, store, node, wanted, copy))
-        if rewrites.exchange:
+        if not engine.has_transactions:
             # No transaction joins the change to its record.
             append(connection, store, replace(record, outcome=Outcome.UNSETTLED))
-        names = [quoted_name(name, store.dialect) for name, _ in columns]
-        for statement in _statements(rewrites, table, copy, names, reshaped=reshaped):
-            connection.execute(statement)
+        if reshaped:
+            engine.replace_table(connection, table, copy)
+        else:
+            engine.replace_rows(connection, table, copy, [column.name for column in columns])
         append(connection, store, record)
     notes = tuple(_notes(project, node, wanted, undone, next_run, reshaped=reshaped))
     return Rollback(
         node=node.id, changed=True, restored=wanted.number, release=record.number, rows=record.rows, notes=notes
     )
-
-
-def _statements(rewrites: Rewrites, table: str, copy: str, columns: Sequence[str], *, reshaped: bool) -> list[str]:
-    if rewrites.exchange and not reshaped:
-        return [rewrites.exchange(table, copy, columns, "true")]
-    templates = rewrites.reshape if reshaped else rewrites.refill
-    return [template.format(table=table, copy=copy, columns=", ".join(columns)) for template in templates]
 
 
 def _require_a_table_in_service(node: Node) -> None:
@@ -179,11 +173,7 @@ def first_undone_batch(history: Sequence[Release]) -> datetime | None:
     return since
 
 
-def _columns(connection: Session, rewrites: Rewrites, table: str) -> Columns:
-    return [(row[0], row[1]) for row in connection.query(rewrites.describe.format(table=table))]
-
-
-def _intact_rows(connection: Session, store: Store, node: Node, wanted: Release, copy: str) -> int:
+def _intact_rows(connection: Session, store: Store, node: Node, wanted: Release, copy: Relation) -> int:
     rows = int(connection.query(f"select count(*) from {copy}")[0][0])
     if not is_intact(connection, store, wanted, rows):
         cause = f"had {wanted.rows:,} rows in release {wanted.number}, but its copy now has {rows:,}"

@@ -57,7 +57,7 @@ def record_signals(
         try:
             committed(survey.adapter, partial(append_signals, store=store, runs=runs))
         except QueryError as error:
-            say(safe(f"signals are not recorded in {store.path}: {error}"))
+            say(safe(f"signals are not recorded in {store.schema}: {error}"))
 
 
 def _is_by_hand(survey: EvidenceCollector, node: Node) -> bool:

@@ -3,12 +3,12 @@
 from datetime import datetime
 from enum import Enum
 
-import msgspec
 from msgspec import Struct
 
-from dbt_weir.errors import InputError, check_format
-from dbt_weir.state.erasures.suppression_list import FORMAT, RECEIPTS
-from dbt_weir.state.store import Store, decoded, tables_in
+from dbt_weir.errors import InputError
+from dbt_weir.state.erasures.suppression_list import RECEIPTS
+from dbt_weir.state.record_log import RecordLog
+from dbt_weir.state.store import Store
 from dbt_weir.warehouses.connection import Connection, Writer
 
 
@@ -89,19 +89,17 @@ class Receipt(Struct, frozen=True, kw_only=True):
     notes: tuple[str, ...] = ()
 
 
+_LOG = RecordLog(RECEIPTS, Receipt, lookup={"erasure_id": "id"})
+
+
 def append_receipt(connection: Writer, ledger: Store, receipt: Receipt) -> None:
-    values = f"{FORMAT}, {ledger.text(receipt.id)}, {ledger.text(msgspec.json.encode(receipt).decode())}"
-    connection.execute(f"insert into {ledger.relation(RECEIPTS)} values ({values})")
+    _LOG.append(connection, ledger, receipt)
 
 
 def read_receipts(connection: Connection, ledger: Store) -> list[Receipt]:
     """Each run once, oldest first."""
-    if RECEIPTS not in tables_in(connection, ledger):
-        return []
     by_id: dict[str, Receipt] = {}
-    for version, record in connection.query(f"select format_version, record from {ledger.relation(RECEIPTS)}"):
-        check_format(ledger.path, version, FORMAT)
-        receipt = decoded(record, Receipt, ledger.relation(RECEIPTS))
+    for receipt in _LOG.read(connection, ledger):
         if receipt.id not in by_id or receipt.decision is not State.UNFINISHED:
             by_id[receipt.id] = receipt
     return sorted(by_id.values(), key=lambda receipt: receipt.at)

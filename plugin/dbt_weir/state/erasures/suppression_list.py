@@ -15,10 +15,11 @@ from msgspec.structs import replace
 
 from dbt_weir.errors import InputError, check_format
 from dbt_weir.project.model import Node
-from dbt_weir.state.store import SUFFIX, Store, create_schema, tables_in, unquoted
+from dbt_weir.state.store import Store, store_beside
 from dbt_weir.warehouses.connection import Connection, Writer
 from dbt_weir.warehouses.erasing import Erasing, erasing_for
-from dbt_weir.warehouses.quoting import literal, quoted
+from dbt_weir.warehouses.quoting import literal
+from dbt_weir.warehouses.registry import engine_for
 
 KEY, RECORD, RECEIPTS = "erasure_key", "erased_subjects", "erasure_receipts"
 # Of the rows in all three. It covers how a digest is made.
@@ -57,7 +58,8 @@ class Credentials(Protocol):
 
 def erasure_store(target: Credentials) -> Store:
     """Return the schema in which a target keeps its suppression list and its receipts."""
-    return Store(target.type, quoted(target.database or ""), quoted(target.schema + SUFFIX))
+    engine = engine_for(target.type)
+    return store_beside(engine, engine.schema(target.database or "", target.schema))
 
 
 def applies_record(node: Node) -> bool:
@@ -131,7 +133,7 @@ class Finder(Struct, frozen=True, kw_only=True):
         return f"coalesce({' or '.join(tests) or 'false'}, false)"
 
     def _table(self, name: str) -> str:
-        return self.ledger.relation(name)
+        return str(self.ledger.relation(name))
 
 
 def as_text(column: str) -> str:
@@ -158,16 +160,16 @@ class Record:
 
 def erased_subjects(connection: Connection, ledger: Store) -> set[str]:
     """The subjects of which somebody is erased. Raise InputError if the record cannot be applied."""
-    tables = tables_in(connection, ledger)
+    tables = ledger.tables(connection)
     if RECORD not in tables:
-        name = unquoted(ledger.database or ""), unquoted(ledger.schema), RECORD
-        if erasing_for(ledger.dialect).is_hidden(connection, name):
+        name = ledger.schema.database, ledger.schema.name, RECORD
+        if erasing_for(ledger.engine.dialect.name).is_hidden(connection, name):
             fix = f"let this role read it, and {ledger.relation(KEY)}"
             raise InputError(ledger.relation(RECORD), "lists the erased people, and cannot be read", fix)
         return set()
     rows = connection.query(f"select subject, max(format_version) from {ledger.relation(RECORD)} group by subject")
     for _, version in rows:
-        check_format(ledger.path, version, FORMAT)
+        check_format(ledger.schema, version, FORMAT)
     if rows and not (KEY in tables and connection.query(f"select 1 from {ledger.relation(KEY)} where secret <> ''")):
         cause = "has lost its key, so it recognises nobody who was erased"
         raise InputError(ledger.relation(RECORD), cause, f"restore {ledger.relation(KEY)} from a backup")
@@ -176,7 +178,7 @@ def erased_subjects(connection: Connection, ledger: Store) -> set[str]:
 
 def read_record(connection: Connection, ledger: Store, subject: str) -> Record:
     erased_subjects(connection, ledger)
-    if not {KEY, RECORD} <= tables_in(connection, ledger):
+    if not {KEY, RECORD} <= ledger.tables(connection):
         return Record(subject, None, {})
     [(key,)] = connection.query(f"select max(secret) from {ledger.relation(KEY)}")
     rows = connection.query(
@@ -187,11 +189,11 @@ def read_record(connection: Connection, ledger: Store, subject: str) -> Record:
 
 def create_ledger(connection: Writer, ledger: Store) -> None:
     """The record comes last, since the macros take its presence to mean that the key is there."""
-    existing = tables_in(connection, ledger)
+    existing = ledger.tables(connection)
     if not existing:
-        create_schema(connection, ledger)
+        ledger.engine.create_schema(connection, ledger.schema)
     # The warehouse makes the key, so that it is in no statement. One statement, so that two runs cannot make two.
-    secret = " || ".join([erasing_for(ledger.dialect).random] * 2)
+    secret = " || ".join([erasing_for(ledger.engine.dialect.name).random] * 2)
     definitions = {KEY: f"as select {FORMAT} as format_version, {secret} as secret"}
     definitions |= {table: f"({columns})" for table, columns in _COLUMNS.items()}
     for table, definition in definitions.items():

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dbt_weir.state.record_log import RecordLog
 from dbt_weir.state.releases.records import CHANGE_THE_TABLE, Outcome, Release, current
 from dbt_weir.state.releases.rejected import REJECTED
-from dbt_weir.state.store import Store, tables_in
+from dbt_weir.state.store import Store
 from dbt_weir.warehouses.connection import Connection, Writer
 
 HISTORY = RecordLog(
@@ -17,7 +17,7 @@ HISTORY = RecordLog(
 
 def create_store(connection: Writer, store: Store) -> None:
     """Create the tables that an attempt writes to. Two of these at once conflict, so call it before threads start."""
-    existing = tables_in(connection, store)
+    existing = store.tables(connection)
     for log in (HISTORY, REJECTED):
         if log.name not in existing:
             log.create(connection, store)

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from dbt_weir.state.record_log import RecordLog
 from dbt_weir.state.releases.records import Outcome, Release
-from dbt_weir.state.store import Store, table_prefix, tables_in
+from dbt_weir.state.store import Store, table_prefix
 from dbt_weir.warehouses.connection import Connection, Writer
-from dbt_weir.warehouses.definitions import make_private
+from dbt_weir.warehouses.relation import Relation
 
 
 class _Erasure(Struct, frozen=True):
@@ -23,18 +23,17 @@ class _Erasure(Struct, frozen=True):
 _ERASURES = RecordLog("erased_from_kept", _Erasure)
 
 
-def keep(connection: Writer, store: Store, release: Release, relation: str) -> Release:
+def keep(connection: Writer, store: Store, release: Release, relation: Relation) -> Release:
     """Copy the relation. Return the release with the copy's name, to be appended afterwards."""
     table = table_prefix("kept", release.model) + release.id
-    connection.execute(f"create table {store.relation(table)} as select * from {relation}")
-    make_private(connection, store.dialect, store.relation(table))
+    store.engine.clone(connection, relation, store.relation(table))
     return replace(release, kept=table)
 
 
 def copies(connection: Connection, store: Store, model: str) -> set[str]:
     """Every table that holds a copy of the model, also one that a killed run left with no record."""
     prefix = table_prefix("kept", model)
-    return {table for table in tables_in(connection, store) if table.startswith(prefix)}
+    return {table for table in store.tables(connection) if table.startswith(prefix)}
 
 
 def kept_releases(connection: Connection, store: Store, history: Sequence[Release]) -> list[Release]:
@@ -53,7 +52,7 @@ def prune(connection: Writer, store: Store, history: Sequence[Release], count: i
     for table in sorted(existing.difference(newest_first[:count])):
         connection.execute(f"drop table if exists {store.relation(table)}")
     for table in newest_first[:count]:
-        make_private(connection, store.dialect, store.relation(table))
+        store.engine.make_private(connection, store.relation(table))
 
 
 def note_erasure(connection: Writer, store: Store, copy: str, condition: str) -> None:

@@ -48,7 +48,7 @@ def release(number, outcome=Outcome.PUBLISHED, **fields):
     ],
 )
 def test_the_store_lies_beside_the_models_schema(adapter, relation, path):
-    assert store_of(node(relation), adapter).path == path
+    assert str(store_of(node(relation), adapter).schema) == path
 
 
 def test_a_backslash_cannot_end_a_literal_where_it_escapes():

@@ -19,6 +19,7 @@ from dbt_weir.state.releases.records import CHANGE_THE_TABLE, Outcome, Release, 
 from dbt_weir.state.releases.rejected import append_rejected
 from dbt_weir.state.store import Store, store_of
 from dbt_weir.warehouses.connection import QueryError
+from dbt_weir.warehouses.relation import Relation
 
 
 class Archive:
@@ -38,7 +39,7 @@ class Archive:
             try:
                 committed(adapter, partial(self._open, store, store in to_write))
             except (QueryError, InputError) as error:
-                say(safe(f"releases are not recorded in {store.path}: {error}"))
+                say(safe(f"releases are not recorded in {store.schema}: {error}"))
                 self._writable.discard(store)
         self.unrecorded = {node.id for node in written if not self.store(node)}
 
@@ -89,7 +90,9 @@ class Archive:
 
         def write(connection: ThreadConnection, store: Store) -> None:
             nonlocal published
-            published = kept.keep(connection, store, published, node.relations[0]) if keep else published
+            published = (
+                kept.keep(connection, store, published, Relation.parse(node.relations[0])) if keep else published
+            )
             history.append(connection, store, published)
 
         if not self.write(node, "the release was not recorded", write):

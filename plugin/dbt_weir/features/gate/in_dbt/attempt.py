@@ -29,6 +29,7 @@ from dbt_weir.state.releases.kept import keep
 from dbt_weir.state.releases.records import GateStrategy, Outcome, Release, TestResult, Verdict
 from dbt_weir.state.store import Store
 from dbt_weir.warehouses.connection import QueryError
+from dbt_weir.warehouses.relation import Relation
 
 _BROKEN = "its transaction ended before the tests could run, as it does when a hook commits"
 
@@ -203,7 +204,7 @@ class Attempt:
     def _write_published(self, connection: ThreadConnection, store: Store) -> None:
         release = replace(self.release, outcome=Outcome.PUBLISHED)
         if self._plan.keep and not self._plan.provisional:
-            release = keep(connection, store, release, str(self._relation))
+            release = keep(connection, store, release, Relation.parse(str(self._relation)))
         append(connection, store, replace(release, outcome=Outcome.UNSETTLED) if self._plan.provisional else release)
         self.release = release
 

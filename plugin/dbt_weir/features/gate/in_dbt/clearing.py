@@ -12,7 +12,7 @@ from dbt_weir.features.gate.leftovers import refill, unwanted_releases
 from dbt_weir.features.gate.undo import copy_name, places_for_copy
 from dbt_weir.project.model import Node
 from dbt_weir.reports.terminal import safe
-from dbt_weir.state.store import Store, tables_in
+from dbt_weir.state.store import Store
 from dbt_weir.warehouses.connection import QueryError
 
 
@@ -23,7 +23,7 @@ def clear_away(survey: EvidenceCollector, selected: Sequence[Node]) -> None:
     @cache
     def tables(store: Store) -> set[str]:
         try:
-            return committed(adapter, partial(tables_in, store=store))
+            return committed(adapter, store.tables)
         except QueryError:
             # Then releases are not recorded there either, which the log says.
             return set()
@@ -43,4 +43,4 @@ def clear_away(survey: EvidenceCollector, selected: Sequence[Node]) -> None:
                 try:
                     committed(adapter, partial(clear, node, place, names))
                 except (QueryError, InputError) as error:
-                    say(safe(f"the old copies of {node.name} in {place.path} were not cleared away: {error}"))
+                    say(safe(f"the old copies of {node.name} in {place.schema} were not cleared away: {error}"))
