@@ -13,7 +13,7 @@ from dbt_weir.features.assess.from_changes import from_changes
 from dbt_weir.features.assess.from_rules import from_rules, replay_findings
 from dbt_weir.features.assess.from_runs import from_runs
 from dbt_weir.features.assess.result import Assessment, Criterion, GateStatus, Proof, Risk
-from dbt_weir.features.diff.review import Review
+from dbt_weir.features.diff.result import Review
 from dbt_weir.state.results.standing import Standing
 
 _WORST_FIRST = (FAIL, NOT_RUN, PASS, GateStatus.NOT_APPLICABLE)

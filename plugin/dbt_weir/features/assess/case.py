@@ -8,7 +8,7 @@ from msgspec import Struct
 from dbt_weir.analysis.facts import Facts
 from dbt_weir.checks.findings import Finding
 from dbt_weir.features.assess.result import GateStatus, Proof, Risk
-from dbt_weir.features.diff.review import Review
+from dbt_weir.features.diff.result import Review
 from dbt_weir.project.model import Node
 from dbt_weir.state.results.standing import Standing
 

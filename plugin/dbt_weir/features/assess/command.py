@@ -33,7 +33,7 @@ def assessed(inputs: Inputs, base: Path | None, approver: str | None = None) -> 
     from dbt_weir.checks.audit import run_audit, validate_policy
     from dbt_weir.features.assess.assess import make_assessment
     from dbt_weir.features.diff.review import review_against
-    from dbt_weir.features.diff.since_base import held_to_base
+    from dbt_weir.features.diff.since_base import with_base_policy
     from dbt_weir.state.results.standing import read_standing
 
     loaded, selected = inputs.read_to_decide(base)
@@ -43,7 +43,7 @@ def assessed(inputs: Inputs, base: Path | None, approver: str | None = None) -> 
     diff = review_against(loaded, base, selected, approver) if base else None
     facts = analyse(project, governed(selected, project))
     audit = run_audit(facts, selected)
-    return make_assessment(facts, selected, held_to_base(audit, diff, selected) if diff else audit, diff, standing)
+    return make_assessment(facts, selected, with_base_policy(audit, diff, selected) if diff else audit, diff, standing)
 
 
 @click.command(cls=ListCommand)

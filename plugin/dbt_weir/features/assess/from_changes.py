@@ -6,7 +6,7 @@ from dbt_weir.checks.findings import Decision
 from dbt_weir.features.assess import criteria as gates
 from dbt_weir.features.assess.case import FAIL, NOT_RUN, PASS, Case, Item, counted, follow_the_help
 from dbt_weir.features.assess.result import Proof, Risk
-from dbt_weir.features.diff.review import Review, Verdict
+from dbt_weir.features.diff.result import Review, Verdict
 
 _DIFF = "weir diff --base DIR"
 _BOTH = (gates.SCHEMA, gates.CONSUMERS)
@@ -28,26 +28,14 @@ def from_changes(case: Case) -> Iterator[Item]:
     for (gate, decision), verdicts in groups.items():
         yield gate, _proof(diff, decision, verdicts)
     yield from _gaps(case, diff)
-    if not any(gap.node for gap, _ in diff.gaps):
+    if not any(gap.node for gap in diff.gaps):
         judged = {gate for gate, _ in groups}
         exposures = counted(len(case.facts.project.exposures), "exposure")
         quiet = ("no schema or query differs from the base", f"no change reaches a reader ({exposures} registered)")
         yield from ((gate, Proof(PASS, text)) for gate, text in zip(_BOTH, quiet, strict=True) if gate not in judged)
-    sides = diff.comparison.sides
+    sides = diff.sides
     if sides.base.invocation and sides.base.invocation == sides.head.invocation:
         yield Risk(gates.SCHEMA, "the base is this same manifest, which is right only for a first release", None)
-
-
-def _name(diff: Review, node_id: str) -> str:
-    sides = diff.comparison.sides
-    known = sides.head.project.nodes.get(node_id) or sides.base.project.nodes.get(node_id)
-    named = known or diff.comparison.consumers.get(node_id)
-    return named.name if named else node_id
-
-
-def _sentence(diff: Review, verdict: Verdict) -> str:
-    change = verdict.change
-    return f"{'.'.join(filter(None, (_name(diff, change.node), change.column)))} {change.message}".strip()
 
 
 def _proof(diff: Review, decision: Decision, verdicts: list[Verdict]) -> Proof:
@@ -56,32 +44,34 @@ def _proof(diff: Review, decision: Decision, verdicts: list[Verdict]) -> Proof:
     first, nodes = verdicts[0], tuple(dict.fromkeys(each.change.node for each in verdicts if each.change.node))
     more = f" (and {len(verdicts) - 1:,} more)" if len(verdicts) > 1 else ""
     if decision is Decision.BLOCKED:
-        return Proof(FAIL, f"{_sentence(diff, first)}, and {first.why}{more}", _DIFF, nodes)
+        return Proof(FAIL, f"{diff.directory.sentence(first.change)}, and {first.why}{more}", _DIFF, nodes)
     if loosened := next((each for each in verdicts if each.change.loosens), None):
-        text = f"nobody has approved a loosening of the policy: {_sentence(diff, loosened)}{more}"
+        text = f"nobody has approved a loosening of the policy: {diff.directory.sentence(loosened.change)}{more}"
         return Proof(NOT_RUN, text, _DIFF, nodes, edit=follow_the_help(_DIFF))
     edit = f"acknowledge in weir.yml each change that `{_DIFF}` asks about"
-    return Proof(NOT_RUN, f"nobody has acknowledged that {_sentence(diff, first)}{more}", _DIFF, nodes, edit=edit)
+    return Proof(
+        NOT_RUN, f"nobody has acknowledged that {diff.directory.sentence(first.change)}{more}", _DIFF, nodes, edit=edit
+    )
 
 
 def _gaps(case: Case, diff: Review) -> Iterator[Item]:
-    for bars in (True, False):
-        if gaps := [gap for gap, barring in diff.gaps if barring is bars and gap.node]:
+    for blocking in (True, False):
+        if gaps := [gap for gap in diff.gaps if gap.blocking is blocking and gap.node]:
             nodes = tuple(dict.fromkeys(gap.node for gap in gaps))
             text, edit = f"not compared with the base: {case.names(nodes)}", f"close each gap that `{_DIFF}` shows"
-            proof = Proof(NOT_RUN, text, _DIFF, nodes, excused=not bars, edit=edit)
+            proof = Proof(NOT_RUN, text, _DIFF, nodes, excused=not blocking, edit=edit)
             yield from ((gate, proof) for gate in _BOTH)
-            yield from () if bars else case.risks(gates.SCHEMA, "not compared with the base", nodes)
-    for gap, blocks in (each for each in diff.gaps if not each[0].node):
+            yield from () if blocking else case.risks(gates.SCHEMA, "not compared with the base", nodes)
+    for gap in (gap for gap in diff.gaps if not gap.node):
         proof = Proof(NOT_RUN, gap.message, _DIFF, edit=follow_the_help(_DIFF))
-        yield (gates.QUALITY, proof) if blocks else Risk(gates.QUALITY, gap.message, None)
+        yield (gates.QUALITY, proof) if gap.blocking else Risk(gates.QUALITY, gap.message, None)
 
 
 def _risks(diff: Review, verdict: Verdict) -> Iterator[Risk]:
-    gate, nodes = gates.gate_of_change(verdict.change.what), diff.comparison.sides.head.project.nodes
+    gate, nodes = gates.gate_of_change(verdict.change.what), diff.sides.head.project.nodes
     if accepted := verdict.acknowledgement:
-        text = f"acknowledged ({accepted.reason}): {_sentence(diff, verdict)}"
+        text = f"acknowledged ({accepted.reason}): {diff.directory.sentence(verdict.change)}"
         yield Risk(gate, text, accepted.owner, tuple(filter(None, [verdict.change.node])))
     for step, key in verdict.steps if verdict.decision is Decision.APPROVED else ():
-        text = f"{_name(diff, key)} needs a {step.value.replace('-', ' ')}"
+        text = f"{diff.directory.name(key)} needs a {step.value.replace('-', ' ')}"
         yield Risk(gate, text, nodes[key].owner if key in nodes else None, (key,))

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from dbt_weir.analysis.facts import Facts
 from dbt_weir.checks.findings import Audit, Decision, Finding
-from dbt_weir.features.diff.review import Review
+from dbt_weir.features.diff.result import Review
 from dbt_weir.project.model import Project
 
 

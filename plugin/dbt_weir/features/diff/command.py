@@ -63,8 +63,9 @@ def impact(inputs: Inputs, name: str, form: str, output: Path | None) -> None:
       weir impact raw.orders.amount --format json
       weir impact orders.v2
     """
-    from dbt_weir.features.diff.consumers_report import Directory, format_impact, impact_json
+    from dbt_weir.features.diff.directory import Directory
     from dbt_weir.features.diff.impact import Impact, find_subject
+    from dbt_weir.features.diff.report import format_impact, impact_json
     from dbt_weir.project.consumers import read_consumers
 
     loaded, selected = inputs.read()

@@ -6,8 +6,7 @@ from dbt_weir.checks.findings import CheckStatus, Decision, Finding, Status
 from dbt_weir.checks.locate import Place, locate
 from dbt_weir.checks.rule import Problem
 from dbt_weir.features.diff.change import What
-from dbt_weir.features.diff.report import directory_of
-from dbt_weir.features.diff.review import Review, Verdict
+from dbt_weir.features.diff.result import Review, Verdict
 from dbt_weir.project.definitions import digest
 from dbt_weir.reports.ci.formats import findings_for_ci
 
@@ -18,9 +17,9 @@ _STATED_IN_YAML = (What.TEST, What.FRESHNESS, What.BUDGET, What.COLUMN_TAG, What
 
 
 def review_for_ci(form: str, review: Review) -> bytes:
-    project, findings = review.comparison.sides.head.project, change_findings(review)
+    project, findings = review.sides.head.project, change_findings(review)
     checks = {CHECK: _CHECK_STATUSES.get(review.decision, CheckStatus.PASS)}
-    return findings_for_ci(form, "diff", project, review.decision, checks, findings, directory_of(review).name)
+    return findings_for_ci(form, "diff", project, review.decision, checks, findings, review.directory.name)
 
 
 def change_findings(review: Review) -> Iterator[Finding]:
@@ -28,13 +27,13 @@ def change_findings(review: Review) -> Iterator[Finding]:
     for verdict in review.verdicts:
         if verdict.decision is not Decision.APPROVED or verdict.acknowledgement:
             yield _of_verdict(review, verdict)
-    for gap, blocks in review.gaps:
+    for gap in review.gaps:
         place = _place(review, gap.node, Problem("", ""))
         yield Finding(
             check=CHECK,
             rule=f"{CHECK}/not-compared",
             status=Status.UNVERIFIED,
-            blocking=blocks,
+            blocking=gap.blocking,
             fingerprint=digest(gap.node, gap.message)[:16],
             node=gap.node,
             column=None,
@@ -67,5 +66,5 @@ def _of_verdict(review: Review, verdict: Verdict) -> Finding:
 
 def _place(review: Review, node_id: str, problem: Problem) -> Place:
     """A deleted model has no file left to point at."""
-    head = review.comparison.sides.head.project
+    head = review.sides.head.project
     return locate(head.root, head.nodes[node_id], problem) if node_id in head.nodes else Place()

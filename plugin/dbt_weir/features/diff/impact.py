@@ -1,4 +1,4 @@
-"""What reads a column or a node, at any remove: models by column lineage, and then tests, metrics and exposures."""
+"""Finds everything downstream of a column or a node: models by column lineage, then tests, metrics and exposures."""
 
 import heapq
 import re
@@ -14,7 +14,7 @@ from dbt_weir.project.model import Node
 from dbt_weir.project.values import closest, last_part, unquote
 from dbt_weir.sql.values import Edge
 
-# Of one node, the columns that may change, in lower case. None stands for its rows, and so for all of them.
+# The columns of one node that may change, in lower case. None means that its rows may change, and so every column.
 Touched = frozenset[str] | None
 # The last part of what may be a table's name, in a template.
 _TABLE = re.compile(r"""(?:\b(?:from|join)\s+|\}\}(?=["`]?\.)|,\s*(?=[\w"`-]+\.[\w"`-]+\.))([\w."`-]+)""")
@@ -39,8 +39,8 @@ class Impact:
         return readers
 
     @cached_property
-    def _suspects(self) -> Mapping[str, list[Node]]:
-        """By a table's name, the models that may have written it by hand. It spares analysing all the others."""
+    def _by_table_name(self) -> Mapping[str, list[Node]]:
+        """Index the models by the table names in their text, so that few need analysing for a hardcoded table."""
         found = defaultdict(list)
         for node in self._nodes.values():
             # A macro or a var may supply the name, which only the compiled SQL shows.
@@ -51,19 +51,22 @@ class Impact:
                     found[name].append(node)
         return found
 
-    def readers_by_hand(self, node_id: str) -> list[str]:
+    def hardcoded_readers(self, node_id: str) -> list[str]:
         names = {last_part(relation.lower()) for relation in self._nodes[node_id].relations}
-        suspects = (node for name in names for node in self._suspects.get(name, ()) if node_id not in node.parents)
+        suspects = (node for name in names for node in self._by_table_name.get(name, ()) if node_id not in node.parents)
         return [node.id for node in suspects if node_id in self._facts.readings.of(node.id).inputs(node)]
 
     def affected(self, node_id: str, effect: Effect) -> tuple[str, ...]:
-        """Models come first, parents before children. The node itself is left out, and its tests are not."""
-        touched = self.spread(node_id, effect)
-        # Where only the readers must be looked at again, their own readers need not be.
+        """List what is affected: models, parents first, and then consumers.
+
+        The node's tests are listed, and the node itself is not.
+        """
+        touched = self._spread(node_id, effect)
+        # An effect that does not spread reaches only the consumers of the node itself.
         read = touched if effect.spreads else {node_id: touched[node_id]} if touched else {}
         return (*(key for key in touched if key != node_id), *self._consumers_of(read))
 
-    def spread(self, node_id: str, effect: Effect) -> dict[str, Touched]:
+    def _spread(self, node_id: str, effect: Effect) -> dict[str, Touched]:
         if not (effect.rows or effect.columns):
             return {}
         touched: dict[str, Touched] = {node_id: None if effect.rows else effect.columns}
@@ -71,8 +74,8 @@ class Impact:
         queued: set[str] = set()
 
         def visit_readers(parent: str) -> None:
-            # A model that names its table by hand may come before it, so a node can be visited again.
-            for child in {*self._children[parent], *self.readers_by_hand(parent)} - queued - {node_id}:
+            # A model that hardcodes a table's name may be ordered before that table, so a node can be visited twice.
+            for child in {*self._children[parent], *self.hardcoded_readers(parent)} - queued - {node_id}:
                 queued.add(child)
                 heapq.heappush(pending, (self._order[child], child))
 
@@ -125,7 +128,7 @@ class Impact:
         return sorted(self.built_on(found))
 
     def built_on(self, consumers: Iterable[str]) -> list[str]:
-        """These consumers, and then those that read through them."""
+        """List these consumers, and then those that read through them."""
         found = dict.fromkeys(consumers)
         pending = list(found)
         for key in pending:
@@ -135,7 +138,7 @@ class Impact:
         return pending
 
     def needing(self, node_id: str, column: str) -> list[str]:
-        """The consumers that name this column, and fail without it."""
+        """List the consumers that name this column, and so fail without it."""
         return [
             consumer.id
             for consumer in self._readers.get(node_id, ())
@@ -144,7 +147,10 @@ class Impact:
 
 
 def find_subject(facts: Facts, name: str) -> tuple[list[str], str | None, Effect]:
-    """A model's name with no version stands for all of its versions."""
+    """Find the nodes and the column that a user's name means.
+
+    A model's name with no version means all of its versions.
+    """
     by_name: dict[str, list[str]] = {}
     for node in facts.project.nodes.values():
         for spelling in dict.fromkeys((node.id, node.name, node.base_name)):

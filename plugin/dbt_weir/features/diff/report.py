@@ -1,39 +1,28 @@
-"""A review of changes, for a terminal and for programs."""
+"""A review of changes, and the answer of `weir impact`, as text and as JSON."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from dbt_weir.checks.findings import Decision
 from dbt_weir.features.diff.change import Grade, Step
-from dbt_weir.features.diff.consumers_report import Directory
-from dbt_weir.features.diff.review import Review, Verdict
+from dbt_weir.features.diff.directory import Directory, kind_of
+from dbt_weir.features.diff.result import WORST_FIRST, Review, Verdict
 from dbt_weir.project.sizes import format_size
 from dbt_weir.reports.json import Json, encode
 from dbt_weir.reports.staleness import audited_json
-from dbt_weir.reports.terminal import Paint, count, plain, safe, some
+from dbt_weir.reports.terminal import Paint, count, plain, safe, some, table
 
-_ORDER = (Decision.BLOCKED, Decision.NOT_VERIFIED, Decision.APPROVED)
 _SHOWN = 20
 _CONTRACT = {True: "preserved", False: "broken", None: "not known"}
 
 
-def directory_of(review: Review) -> Directory:
-    sides = review.comparison.sides
-    return Directory(sides.head.project.nodes, review.comparison.consumers, sides.base.project.nodes)
-
-
 def worst_first(review: Review) -> list[Verdict]:
     grades = list(Grade)
-    return sorted(review.verdicts, key=lambda v: (_ORDER.index(v.decision), -grades.index(v.change.grade)))
+    return sorted(review.verdicts, key=lambda v: (WORST_FIRST.index(v.decision), -grades.index(v.change.grade)))
 
 
-def to_retest(verdicts: Sequence[Verdict]) -> list[str]:
-    return [key for verdict in verdicts for key in (verdict.change.node, *verdict.change.affected)]
-
-
-def sentence(directory: Directory, verdict: Verdict) -> str:
-    change = verdict.change
-    return f"{directory.subject(change.node, change.column)} {change.message}".strip()
+def to_retest(review: Review) -> list[str]:
+    return [key for verdict in review.verdicts for key in (verdict.change.node, *verdict.change.affected)]
 
 
 def steps_text(directory: Directory, verdict: Verdict) -> str:
@@ -45,6 +34,10 @@ def contract_text(verdict: Verdict) -> str:
     return _CONTRACT[verdict.contract_preserved]
 
 
+def contract_and_version(verdict: Verdict) -> str:
+    return f"{contract_text(verdict)}, {'needs a' if verdict.needs_version else 'needs no'} new version"
+
+
 def conclusion(review: Review) -> str:
     if not review.verdicts and review.decision is Decision.APPROVED:
         return "no change"
@@ -54,47 +47,41 @@ def conclusion(review: Review) -> str:
     unverified = Counter(each.change.loosens for each in review.verdicts if each.decision is Decision.NOT_VERIFIED)
     waiting = [(sum(verdict.decision is Decision.BLOCKED for verdict in review.verdicts), "blocked")]
     waiting += [(unverified[False], "to acknowledge"), (unverified[True], "loosening the policy")]
-    waiting.append((sum(bars for _, bars in review.gaps), "not compared"))
+    waiting.append((sum(gap.blocking for gap in review.gaps), "not compared"))
     return "; ".join([*parts, *(f"{number:,} {label}" for number, label in waiting if number)])
 
 
-def cost_text(review: Review, directory: Directory) -> str | None:
-    """The sum over the affected models, for one ordinary run of each."""
+def cost_text(review: Review) -> str | None:
+    """Describe the total scan size of the affected models, for one ordinary run of each."""
     if not review.costs:
         return None
     known = [(cost.before, cost.after) for cost in review.costs if cost.before is not None and cost.after is not None]
-    unknown = [directory.name(cost.node) for cost in review.costs if cost.before is None or cost.after is None]
+    unknown = [review.directory.name(cost.node) for cost in review.costs if cost.before is None or cost.after is None]
     parts = []
     if known:
         before, after = (sum(sizes) for sizes in zip(*known, strict=True))
-        delta = (
-            f"{'+' if after > before else '-'}{format_size(abs(after - before))}" if after != before else "no change"
-        )
-        parts.append(
-            f"{format_size(before)} to {format_size(after)} a run ({delta}), over {count(len(known), 'model')}"
-        )
+        delta = f"{'+' if after > before else '-'}{format_size(abs(after - before))}"
+        sizes = f"{format_size(before)} to {format_size(after)}"
+        parts.append(f"{sizes} a run ({delta if after != before else 'no change'}), over {count(len(known), 'model')}")
     if unknown:
         parts.append(f"not measured in both states for {some(unknown)}")
     return "; ".join(parts)
 
 
 def format_review(review: Review, *, show_all: bool = False, paint: Paint = plain) -> str:
-    directory, verdicts = directory_of(review), worst_first(review)
+    directory, verdicts = review.directory, worst_first(review)
     shown = verdicts if show_all else verdicts[:_SHOWN]
     blocks = ["\n".join(_block(directory, verdict, paint)) for verdict in shown]
     if rest := verdicts[len(shown) :]:
         names = some(list(dict.fromkeys(directory.name(verdict.change.node) or "the project" for verdict in rest)))
         blocks.append(safe(f"{len(rest):,} more, in {names}. `weir diff --all` shows every change."))
     by_cause: dict[tuple[str, str], list[str]] = {}
-    for gap, _ in review.gaps:
+    for gap in review.gaps:
         by_cause.setdefault((gap.message, gap.help), []).append(directory.name(gap.node))
     for (message, fix), nodes in by_cause.items():
         label = paint("not compared", "unverified")
         blocks.append(f"{label}: {safe(f'{some(nodes)} {message}'.strip())}\n   = help: {safe(fix)}")
-    closing = [
-        ("Scan cost", cost_text(review, directory)),
-        ("Retest with", directory.command(to_retest(review.verdicts))),
-    ]
+    closing = [("Scan cost", cost_text(review)), ("Retest with", directory.command(to_retest(review)))]
     blocks.append("\n".join(safe(f"{label}: {text}") for label, text in closing if text))
     blocks.append(f"{paint(review.decision.value, review.decision.value)}: {conclusion(review)}")
     return "\n\n".join(filter(None, blocks))
@@ -103,32 +90,31 @@ def format_review(review: Review, *, show_all: bool = False, paint: Paint = plai
 def _block(directory: Directory, verdict: Verdict, paint: Paint) -> Iterator[str]:
     change = verdict.change
     label = f"{paint(change.grade.value, verdict.decision.value)} {paint(change.what.value, 'strong')}"
-    yield f"{label}: {safe(sentence(directory, verdict))}"
-    answers = f"{contract_text(verdict)}, {'needs a' if verdict.needs_version else 'needs no'} new version"
-    is_plain = change.grade is Grade.COMPATIBLE and not change.absorbed_by
+    yield f"{label}: {safe(directory.sentence(verdict.change))}"
+    is_obvious = change.grade is Grade.COMPATIBLE and not change.absorbed_by
     notes = [
-        ("contract", answers),
+        ("contract", contract_and_version(verdict)),
         ("absorbed by", some(list(map(directory.name, change.absorbed_by)))),
         ("still read by", some(list(map(directory.name, change.broken)))),
         ("retest", directory.summary(change.affected) or "nothing downstream"),
         ("steps", steps_text(directory, verdict) or "none"),
-        (verdict.decision.value, "" if is_plain else verdict.why),
+        (verdict.decision.value, "" if is_obvious else verdict.why),
         ("help", verdict.help or ""),
     ]
     yield from (f"   = {name}: {safe(note)}" for name, note in notes if note)
 
 
 def review_json(review: Review) -> bytes:
-    directory = directory_of(review)
-    keys = to_retest(review.verdicts)
+    directory = review.directory
+    keys = to_retest(review)
     gaps = [
-        {"node": gap.node or None, "message": gap.message, "help": gap.help, "blocking": bars}
-        for gap, bars in review.gaps
+        {"node": gap.node or None, "message": gap.message, "help": gap.help, "blocking": gap.blocking}
+        for gap in review.gaps
     ]
     return encode(
         {
             "decision": review.decision,
-            "audited": audited_json(review.comparison.sides.head.project.files),
+            "audited": audited_json(review.sides.head.project.files),
             "changes": [_change(verdict) for verdict in review.verdicts],
             "selector": directory.selector(keys),
             "owners": directory.owners(keys),
@@ -160,3 +146,17 @@ def _change(verdict: Verdict) -> Json:
         "help": verdict.help,
         "acknowledgement": acknowledgement and {"reason": acknowledgement.reason, "owner": acknowledgement.owner},
     }
+
+
+def impact_json(directory: Directory, nodes: Sequence[str], column: str | None, affected: Sequence[str]) -> bytes:
+    owners, selector = directory.owners(affected), directory.selector([*nodes, *affected])
+    return encode({"nodes": nodes, "column": column, "affected": affected, "owners": owners, "selector": selector})
+
+
+def format_impact(directory: Directory, nodes: Sequence[str], column: str | None, affected: Sequence[str]) -> str:
+    subject = safe(" or ".join(directory.subject(node, column) for node in nodes))
+    if not affected:
+        return f"Nothing in the project reads {subject}."
+    rows = table([[kind_of(key), directory.name(key), directory.owner(key) or ""] for key in affected], "  ")
+    retest = safe(f"Retest with: {directory.command([*nodes, *affected])}")
+    return "\n".join([f"A change to {subject} affects:", *rows, "", retest])

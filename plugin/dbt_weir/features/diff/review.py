@@ -1,14 +1,15 @@
-"""Decides on each change between two states, and answers a reviewer's four questions about it."""
+"""Decides whether each change is approved, blocked or not verified."""
 
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec.structs import replace
 
 from dbt_weir.checks.findings import Decision
 from dbt_weir.checks.rules.policy import stale_help, stale_message
-from dbt_weir.features.diff.change import BREAKING, COMPATIBLE, Change, Gap, Step, What
+from dbt_weir.features.diff.change import BREAKING, COMPATIBLE, LOST_COLUMN, Change, Gap, Step, What
 from dbt_weir.features.diff.compare import Comparison, compare
+from dbt_weir.features.diff.result import WORST_FIRST, CostChange, Review, Verdict
 from dbt_weir.features.diff.states.base import load_base
 from dbt_weir.features.diff.states.revision import Revision
 from dbt_weir.features.diff.states.sides import Sides
@@ -18,54 +19,14 @@ from dbt_weir.project.model import Node
 from dbt_weir.project.policy import Acknowledgement
 
 # After these, the values that readers get may differ.
-_ALTER_VALUES = frozenset(
-    {
-        *(What.LOGIC, What.ROWS, What.UNANALYSED, What.CAST_ADDED, What.COLUMN_RETYPED),
-        *(What.GRAIN, What.LOCATION, What.CONFIG, What.MATERIALIZATION),
-    }
-)
-_ON_COST = _ALTER_VALUES | {
-    What.COLUMN_ADDED,
-    What.COLUMN_REMOVED,
-    What.PARTITIONING,
-    What.ADDED,
-    What.VERSION,
-    What.DELETED,
-}
-# Its readers in the project were edited, or are broken, and are judged by that.
-_LOSSES = (What.COLUMN_REMOVED, What.COLUMN_RENAMED, What.DELETED)
+_ALTER_VALUES = {What.LOGIC, What.ROWS, What.UNANALYSED, What.CAST_ADDED, What.COLUMN_RETYPED}
+_ALTER_VALUES |= {What.GRAIN, What.LOCATION, What.CONFIG, What.MATERIALIZATION}
+_ALTER_COST = _ALTER_VALUES | {What.COLUMN_ADDED, What.COLUMN_REMOVED, What.PARTITIONING}
+_ALTER_COST |= {What.ADDED, What.VERSION, What.DELETED}
+# After one of these, each reader in the project was either edited or broken, and gets its own verdict for that.
+_LOSSES = (*LOST_COLUMN, What.DELETED)
 _NEW_EVENT = "ship it as a new version of the event, and mark this one `deprecated` until nobody sends it"
 _NEW_VERSION = "ship it as a new version of the model, and keep this one with a `deprecation_date`"
-
-
-class Verdict(Struct, frozen=True, kw_only=True):
-    change: Change
-    decision: Decision
-    why: str
-    help: str | None = None
-    published: bool
-    # None where the change could not be analysed.
-    contract_preserved: bool | None
-    needs_version: bool
-    # What must be done besides deploying, and to which node.
-    steps: tuple[tuple[Step, str], ...]
-    acknowledgement: Acknowledgement | None
-
-
-class CostChange(Struct, frozen=True):
-    node: str
-    # The bytes of an ordinary run. None where there is no dry run, and 0 where there is no model.
-    before: int | None
-    after: int | None
-
-
-class Review(Struct, frozen=True, kw_only=True):
-    comparison: Comparison
-    decision: Decision
-    verdicts: tuple[Verdict, ...]
-    # Each with whether it bars approval.
-    gaps: tuple[tuple[Gap, bool], ...]
-    costs: tuple[CostChange, ...]
 
 
 def review_against(loaded: Loaded, base: Path, selected: Collection[str] | None, approver: str | None) -> Review:
@@ -80,8 +41,8 @@ def review(comparison: Comparison, selected: Collection[str] | None = None, appr
     """
     sides = comparison.sides
     if (files := sides.head.project.files) and files.changed:
-        stale = (Gap("", stale_message(files), stale_help(files)), True)
-        return Review(comparison=comparison, decision=Decision.NOT_VERIFIED, verdicts=(), gaps=(stale,), costs=())
+        stale = Gap("", stale_message(files), stale_help(files), blocking=True)
+        return Review(sides, comparison.directory, Decision.NOT_VERIFIED, (), (stale,), ())
     chosen = set(sides.head.project.nodes if selected is None else selected)
     others = sides.head.project.nodes.keys() - chosen
     changes = [c for c in comparison.changes if c.node not in others or not chosen.isdisjoint(c.affected)]
@@ -96,16 +57,13 @@ def review(comparison: Comparison, selected: Collection[str] | None = None, appr
         return merged.get(change.id) or by_reviewer
 
     verdicts = tuple(_verdict(sides, change, acknowledgement(change)) for change in changes)
-    gaps = (*_gaps(comparison, chosen), *((gap, not approver) for gap in comparison.gaps if not gap.node))
-    decisions = {verdict.decision for verdict in verdicts} | {Decision.NOT_VERIFIED for _, bars in gaps if bars}
-    decision = next((worst for worst in (Decision.BLOCKED, Decision.NOT_VERIFIED) if worst in decisions), None)
-    return Review(
-        comparison=comparison,
-        decision=decision or Decision.APPROVED,
-        verdicts=verdicts,
-        gaps=gaps,
-        costs=tuple(_costs(sides, changes)),
+    gaps = (
+        *_node_gaps(comparison, chosen),
+        *(replace(g, blocking=not approver) for g in comparison.gaps if not g.node),
     )
+    decisions = {verdict.decision for verdict in verdicts} | {Decision.NOT_VERIFIED for gap in gaps if gap.blocking}
+    decision = min(decisions, key=WORST_FIRST.index, default=Decision.APPROVED)
+    return Review(sides, comparison.directory, decision, verdicts, gaps, tuple(_costs(sides, changes)))
 
 
 def _in_base(sides: Sides, node_id: str) -> Node | None:
@@ -113,21 +71,18 @@ def _in_base(sides: Sides, node_id: str) -> Node | None:
     return pair.old if pair else sides.base.project.nodes.get(node_id)
 
 
-def _has_readers(sides: Sides, node_id: str) -> bool:
-    """Whether it was published before the change, which therefore cannot escape by unpublishing it."""
+def _was_published(sides: Sides, node_id: str) -> bool:
+    """The base decides this, so that a change cannot escape review by also unpublishing the model."""
     node = _in_base(sides, node_id)
     return bool(node and node.published and node.governed)
 
 
 def _verdict(sides: Sides, change: Change, acknowledgement: Acknowledgement | None) -> Verdict:
-    published = _has_readers(sides, change.node)
+    published = _was_published(sides, change.node)
     decision, why, fix = _blocker(sides, change, published) or _judgement(sides, change, published)
     if decision is Decision.NOT_VERIFIED and acknowledgement:
-        decision, why, fix = (
-            Decision.APPROVED,
-            f"acknowledged by {acknowledgement.owner}: {acknowledgement.reason}",
-            None,
-        )
+        decision, fix = Decision.APPROVED, None
+        why = f"acknowledged by {acknowledgement.owner}: {acknowledgement.reason}"
     else:
         acknowledgement = None
     breaks = change.grade is BREAKING and not change.follows and change.what is not What.RETIRED_CONSUMER
@@ -144,6 +99,7 @@ def _verdict(sides: Sides, change: Change, acknowledgement: Acknowledgement | No
     )
 
 
+# A decision, the reason for it, and the fix.
 Ruling = tuple[Decision, str, str | None]
 
 
@@ -159,7 +115,7 @@ def _blocker(sides: Sides, change: Change, published: bool) -> Ruling | None:
         return Decision.BLOCKED, "it breaks a published model", fix or _NEW_VERSION
     if change.broken:
         return Decision.BLOCKED, "something in the project still reads it", "change those readers too"
-    if change.grade is BREAKING and change.follows and _has_readers(sides, change.follows):
+    if change.grade is BREAKING and change.follows and _was_published(sides, change.follows):
         kept = sides.in_head.get(change.follows)
         day = sides.head.deprecated_on(kept) if kept else None
         if kept and (
@@ -204,51 +160,49 @@ def _judgement(sides: Sides, change: Change, published: bool) -> Ruling:
 
 
 def _reaches_readers(sides: Sides, change: Change) -> bool:
-    # A new version's exposures have chosen it.
+    # An exposure that reads a new version has chosen to.
     exposures = [] if change.follows else [each for each in sides.base.project.exposures if each.id in change.affected]
     if any(change.node in exposure.parents for exposure in exposures):
         return True
     # An inherited change is judged where it began.
     if change.inherited or change.what in _LOSSES or not change.effect.spreads:
         return False
-    return bool(exposures) or any(_has_readers(sides, key) for key in change.affected)
+    return bool(exposures) or any(_was_published(sides, key) for key in change.affected)
 
 
 def _steps(sides: Sides, change: Change, published: bool) -> Iterator[tuple[Step, str]]:
     if change.step and not change.follows:
         yield change.step, change.node
-    if (
-        change.grade is BREAKING
-        and (published or change.follows)
-        and (change.step is not Step.MIGRATION or change.follows)
-    ):
+    if change.grade is BREAKING and (change.follows or (published and change.step is not Step.MIGRATION)):
         yield Step.MIGRATION, change.follows or change.node
     nodes = sides.head.project.nodes
-    # Another window leaves the stored rows as they are.
+    # A change to the incremental window leaves the stored rows as they are.
     only_window = change.what is What.ROWS and not change.step and nodes[change.node].incremental
     if change.what in _ALTER_VALUES and change.effect.spreads and not change.inherited and not only_window:
         step = Step.FULL_REFRESH if change.what is What.COLUMN_RETYPED else Step.BACKFILL
         yield from ((step, key) for key in change.affected if key in sides.pairs and nodes[key].incremental)
 
 
-def _gaps(comparison: Comparison, chosen: set[str]) -> Iterator[tuple[Gap, bool]]:
-    sides = comparison.sides
-    nodes = sides.head.project.nodes
+def _node_gaps(comparison: Comparison, chosen: set[str]) -> Iterator[Gap]:
+    """A node that was not compared blocks approval only if it is published, or feeds a published model."""
+    nodes = comparison.sides.head.project.nodes
     if comparison.gaps:
         published = (key for key, node in nodes.items() if node.published and node.governed and key in chosen)
         feeding = reach(published, lambda key: nodes[key].parents)
-        yield from ((gap, gap.node in feeding) for gap in comparison.gaps if gap.node in chosen | feeding)
+        yield from (
+            replace(gap, blocking=gap.node in feeding) for gap in comparison.gaps if gap.node in chosen | feeding
+        )
 
 
 def _costs(sides: Sides, changes: list[Change]) -> Iterator[CostChange]:
-    """Of each stored model whose query or inputs changed."""
+    """Yield the old and new scan size of each stored model whose query or inputs changed."""
 
     def scanned(node: Node | None) -> int | None:
         if node is None or node.is_inlined:
             return 0
         return node.cost.ordinary.bytes if node.cost and node.cost.ordinary else None
 
-    for_cost = (change for change in changes if change.node and change.what in _ON_COST)
+    for_cost = (change for change in changes if change.node and change.what in _ALTER_COST)
     for key in dict.fromkeys(key for change in for_cost for key in (change.node, *change.affected)):
         old, new = _in_base(sides, key), sides.head.project.nodes.get(key)
         if any(node and node.has_query and not node.is_inlined for node in (old, new)):

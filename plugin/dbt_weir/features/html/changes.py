@@ -1,30 +1,27 @@
 """The page's changes, in the words of `weir diff`."""
 
-from dbt_weir.features.diff.consumers_report import Directory
+from dbt_weir.features.diff.directory import Directory
 from dbt_weir.features.diff.report import (
     conclusion,
-    contract_text,
+    contract_and_version,
     cost_text,
-    directory_of,
     steps_text,
     to_retest,
     worst_first,
 )
-from dbt_weir.features.diff.review import Review, Verdict
+from dbt_weir.features.diff.result import Review, Verdict
 from dbt_weir.reports.json import Json
 
 
 def changes_data(review: Review) -> Json:
-    directory = directory_of(review)
+    directory = review.directory
     return {
         "decision": review.decision,
         "conclusion": conclusion(review),
-        "cost": cost_text(review, directory),
-        "retest": directory.command(to_retest(review.verdicts)),
+        "cost": cost_text(review),
+        "retest": directory.command(to_retest(review)),
         "items": [_change(directory, verdict) for verdict in worst_first(review)],
-        "gaps": [
-            {"name": directory.name(gap.node), "message": gap.message, "help": gap.help} for gap, _ in review.gaps
-        ],
+        "gaps": [{"name": directory.name(gap.node), "message": gap.message, "help": gap.help} for gap in review.gaps],
     }
 
 
@@ -41,7 +38,7 @@ def _change(directory: Directory, verdict: Verdict) -> Json:
         "decision": verdict.decision,
         "why": verdict.why,
         "help": verdict.help,
-        "contract": f"{contract_text(verdict)}, {'needs a' if verdict.needs_version else 'needs no'} new version",
+        "contract": contract_and_version(verdict),
         "broken": directory.summary(change.broken),
         "retest": directory.summary(change.affected) or "nothing downstream",
         "steps": steps_text(directory, verdict),

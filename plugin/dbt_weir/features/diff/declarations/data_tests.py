@@ -1,4 +1,4 @@
-"""Changes to the tests by which a node's data is accepted."""
+"""Changes to a node's data tests and unit tests."""
 
 import re
 from collections.abc import Iterator
@@ -22,12 +22,20 @@ _DEFAULTS = {
 }
 
 
-def changed_tests(sides: Sides, pair: Pair | None, added: set[str], removed: set[str]) -> Iterator[Change]:
-    """The `added` and `removed` columns take their tests with them. With no pair: the tests that read no node."""
-    old_id, node = (pair.old.id, pair.new.id) if pair else ("", "")
+def test_changes(pair: Pair) -> Iterator[Change]:
+    """A test that came or went with its column is part of that column's change."""
+    return _compare(pair.sides, pair.old.id, pair.new.id, pair.added, pair.removed)
+
+
+def project_test_changes(sides: Sides) -> Iterator[Change]:
+    """Compare the singular tests that read no node."""
+    return _compare(sides, "", "", set(), set())
+
+
+def _compare(sides: Sides, old_id: str, node: str, added: set[str], removed: set[str]) -> Iterator[Change]:
     renames = sides.renames[node]
     before, after = list(sides.base.tests.get(old_id, ())), list(sides.head.tests.get(node, ()))
-    if node in sides.successions:
+    if node in sides.new_versions:
         # A singular test reads the version that its `ref` gets, so a new version does not drop it.
         before, after = ([test for test in tests if not test.is_singular] for tests in (before, after))
     if before == after and sides.same_macros and not sides.changed_functions and not any(t.is_singular for t in after):
@@ -43,32 +51,18 @@ def changed_tests(sides: Sides, pair: Pair | None, added: set[str], removed: set
             if new := next((t for t in after if subject(t, False) == subject(old, True) and is_same(old, t)), None):
                 before.remove(old)
                 after.remove(new)
-                yield from _edited(sides, pair, old, new)
+                yield from _edited(sides, node, old, new)
     for old in before:
         if (old.column or "").lower() not in removed:
-            yield Change(
-                node,
-                What.TEST,
-                CONDITIONAL,
-                f"lost its test {old.kind}",
-                old.column,
-                identity=["lost", old.kind, old.arguments],
-                loosens=_is_gating(sides, old),
-            )
+            message, identity = f"lost its test {old.kind}", ["lost", old.kind, old.arguments]
+            loosens = _is_gating(sides, old)
+            yield Change(node, What.TEST, CONDITIONAL, message, old.column, identity=identity, loosens=loosens)
     for new in after:
         blocks = _setting(new, "severity") == "error"
         grade = CONDITIONAL if blocks and (new.column or "").lower() not in added else COMPATIBLE
         message = f"has a new test, {new.kind}, which {'can stop a build' if blocks else 'only warns'}"
-        yield Change(
-            node,
-            What.TEST,
-            grade,
-            message,
-            new.column,
-            identity=[message, new.arguments],
-            affected=(new.id,),
-            tightens=True,
-        )
+        identity = [message, new.arguments]
+        yield Change(node, What.TEST, grade, message, new.column, identity=identity, affected=(new.id,), tightens=True)
 
 
 def _is_gating(sides: Sides, test: NodeTest) -> bool:
@@ -94,9 +88,7 @@ def _setting(test: NodeTest, name: str) -> str:
     return " ".join(tokens(value)) if name == "where" else "".join(value.lower().split())
 
 
-def _edited(sides: Sides, pair: Pair | None, old: NodeTest, new: NodeTest) -> Iterator[Change]:
-    node = pair.new.id if pair else ""
-
+def _edited(sides: Sides, node: str, old: NodeTest, new: NodeTest) -> Iterator[Change]:
     def change(message: str, identity: object = None, effect: Effect = NOTHING, tightens: bool = False) -> Change:
         message = f"has a test, {new.kind}, {message}"
         identity = [message, identity, new.arguments]
@@ -110,12 +102,8 @@ def _edited(sides: Sides, pair: Pair | None, old: NodeTest, new: NodeTest) -> It
         if before == after or (jinja and "target" in jinja and jinja == sides.head.by_target(new.id, name)):
             continue
         if name == "severity":
-            found.append(
-                change(
-                    "that now only warns" if after == "warn" else "that now blocks where it warned",
-                    tightens=after == "error",
-                )
-            )
+            message = "that now only warns" if after == "warn" else "that now blocks where it warned"
+            found.append(change(message, tightens=after == "error"))
         elif name == "where":
             found.append(change("that looks at other rows", [before, after], tightens=not after))
         else:
@@ -136,12 +124,8 @@ def _edited(sides: Sides, pair: Pair | None, old: NodeTest, new: NodeTest) -> It
             tightens = not more and new.kind == "accepted_values"
             found += [change(f"whose list of values was {' and '.join(parts)}", was, effect, tightens)] if parts else []
         elif isinstance(was, int | float | None) and isinstance(now, int | float | None):
-            found.append(
-                change(
-                    f"whose {name} went from {was} to {now}".replace("None", "none"),
-                    tightens=_is_narrower(name, was, now),
-                )
-            )
+            message = f"whose {name} went from {was} to {now}".replace("None", "none")
+            found.append(change(message, tightens=_is_narrower(name, was, now)))
         else:
             found.append(change(f"with another `{name}`", was))
     if not found and (query := _query_edit(sides, old, new)):
@@ -156,7 +140,7 @@ def _renamed(argument: object, renames: dict[str, str]) -> object:
 
 
 def _words(sql: str, renames: dict[str, str]) -> list[str]:
-    """Its tokens, with each name in lower case and as it is called now. Whatever holds a string stays as it is."""
+    """Split SQL into tokens, with each name in lower case and as the head calls it. String literals are left alone."""
     return [
         token
         if "'" in token or " " in token
@@ -166,7 +150,7 @@ def _words(sql: str, renames: dict[str, str]) -> list[str]:
 
 
 def _query_edit(sides: Sides, old: NodeTest, new: NodeTest) -> tuple[str, object] | None:
-    """Where a difference in the test's own SQL comes from, and what stands for it."""
+    """Return what caused a difference in the test's SQL, and a value that identifies the difference."""
     if new.id.startswith("unit_test."):
         return None
     if (functions := sides.changed_calls(new.id)) and not any(map(sides.inlines, new.parents)):
@@ -174,20 +158,16 @@ def _query_edit(sides: Sides, old: NodeTest, new: NodeTest) -> tuple[str, object
     if old.sql and old.sql == new.sql:
         return None
     before, after = sides.base.template(old.id), sides.head.template(new.id)
-    # To follow a renamed column is no edit of the test.
+    # A test that only follows a column's new name has not changed.
     renames = {was: now for key in new.parents for was, now in sides.renames.get(key, {}).items()}
     is_same_text = not new.is_singular or _words(before.text, renames) == _words(after.text, renames)
     origin = origin_of(before, replace(after, text=before.text) if is_same_text else after)
     if not (old.sql and new.sql) or old.arguments != new.arguments or any(map(sides.inlines, new.parents)):
         return (origin, [tokens(after.text), after.macros]) if origin else None
-    heirs = [(key, sides.heir_among(key, new.parents)) for key in old.parents]
-    sql = without_noise(sides, respelled(old.sql, spellings(sides, heirs)), new.sql, before, after, True)
+    successors = [(key, sides.counterpart(key, new.parents)) for key in old.parents]
+    sql = without_noise(sides, respelled(old.sql, spellings(sides, successors)), new.sql, before, after, True)
     if _words(sql, renames) == _words(new.sql, renames):
         return None
-    neutral = {
-        name: key
-        for key in new.parents
-        if key in sides.new.project.nodes
-        for name in sides.new.project.nodes[key].relations
-    }
-    return origin or "a var", tokens(respelled(new.sql, neutral))
+    nodes = sides.new.project.nodes
+    ids_by_relation = {name: key for key in new.parents if key in nodes for name in nodes[key].relations}
+    return origin or "a var", tokens(respelled(new.sql, ids_by_relation))

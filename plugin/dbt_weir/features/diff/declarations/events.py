@@ -35,9 +35,9 @@ def _edits(old: Taxonomy | None, new: Taxonomy | None) -> Iterator[tuple[Grade, 
             yield CONDITIONAL, f"reads an event's {part} from {after}, not from {before}"
     for event in old.events:
         # An event that loses its versions still accepts each of them.
-        heir = next((each for each in new.named(event.name) if each.version in (event.version, None)), None)
-        if heir:
-            yield from _field_edits(event, heir)
+        successor = next((each for each in new.named(event.name) if each.version in (event.version, None)), None)
+        if successor:
+            yield from _field_edits(event, successor)
         elif event.deprecated:
             yield CONDITIONAL, f"no longer accepts the deprecated event {event}, even among the rows that it has"
         else:

@@ -1,4 +1,4 @@
-"""Nodes and exposures that came or went, and the stages between: versions, deprecation and retirement."""
+"""Nodes, exposures and functions that came or went, and models that were versioned, deprecated or retired."""
 
 from collections.abc import Iterator
 
@@ -11,20 +11,21 @@ from dbt_weir.features.diff.change import (
     Effect,
     Step,
     What,
-    of_policy,
+    policy_change,
 )
+from dbt_weir.features.diff.states.functions import UNNAMED
 from dbt_weir.features.diff.states.sides import Pair, Sides
 from dbt_weir.project.model import Exposure, Node
 
 
-def arrivals(sides: Sides) -> Iterator[Change]:
+def added_nodes(sides: Sides) -> Iterator[Change]:
     new = [node for key, node in sides.head.project.nodes.items() if key not in sides.pairs]
     sides.new.prepare(node.id for node in new)
     for node in new:
-        if succession := sides.successions.get(node.id):
-            message = f"is a new version of {succession.old.name}"
+        if version := sides.new_versions.get(node.id):
+            message = f"is a new version of {version.old.name}"
             message += ", which a `ref` with no version now gets" * sides.head.is_latest(node.id)
-            yield Change(node.id, What.VERSION, COMPATIBLE, message, follows=succession.old.id)
+            yield Change(node.id, What.VERSION, COMPATIBLE, message, follows=version.old.id)
         elif reason := sides.new.readings.of(node.id).reason:
             message = f"is a new {node.kind.value}, which could not be analysed: {reason}"
             yield Change(node.id, What.ADDED, CONDITIONAL, message, identity=[sides.head.source_text(node.id)])
@@ -32,7 +33,7 @@ def arrivals(sides: Sides) -> Iterator[Change]:
             yield Change(node.id, What.ADDED, COMPATIBLE, f"is a new {node.kind.value}")
 
 
-def departures(sides: Sides) -> Iterator[Change]:
+def deleted_nodes(sides: Sides) -> Iterator[Change]:
     for key, node in sides.base.project.nodes.items():
         if key not in sides.in_head:
             day = sides.base.deprecated_on(key)
@@ -44,13 +45,12 @@ def departures(sides: Sides) -> Iterator[Change]:
                 grade, message = BREAKING, f"was deleted{f' before its deprecation date of {day}' if day else ''}"
             # dbt drops nothing, so the table stays behind and goes stale.
             step = Step.MIGRATION if node.has_table else None
-            yield Change(
-                key, What.DELETED, grade, message, None, Effect(rows=True, spreads=False, in_base=True), step=step
-            )
+            effect = Effect(rows=True, spreads=False, in_base=True)
+            yield Change(key, What.DELETED, grade, message, None, effect, step=step)
 
 
-def stage_changes(sides: Sides, pair: Pair) -> Iterator[Change]:
-    old, new = pair
+def stage_changes(pair: Pair) -> Iterator[Change]:
+    sides, (old, new) = pair.sides, pair
     if new.retired and not old.retired:
         message = "was retired: its table stays, and is no longer refreshed"
         yield Change(new.id, What.RETIRED, CONDITIONAL, message, None, EVERY_ROW, step=Step.MIGRATION)
@@ -75,19 +75,17 @@ def destination_changes(sides: Sides) -> Iterator[Change]:
         name = (new.get(key) or old[key]).name
         if key in old and key in new and old[key].region and not new[key].region:
             message = f"the exposure {name} no longer declares its export_region, so no regional limit applies to it"
-            yield of_policy("", What.POLICY, message, True)
+            yield policy_change("", What.POLICY, message, True)
         for node in sorted(before.keys() | after.keys()):
             if node not in before:
-                yield Change(
-                    node, What.DESTINATION, COMPATIBLE, f"has a new destination, the exposure {name}", affected=(key,)
-                )
+                message = f"has a new destination, the exposure {name}"
+                yield Change(node, What.DESTINATION, COMPATIBLE, message, affected=(key,))
             elif node not in after:
                 yield Change(node, What.DESTINATION, COMPATIBLE, f"no longer feeds the exposure {name}")
             elif before[node] != after[node]:
                 columns = ", ".join(sorted(after[node])) if after[node] else "every column"
-                yield Change(
-                    node, What.DESTINATION, COMPATIBLE, f"feeds the exposure {name}, which now reads {columns}"
-                )
+                message = f"feeds the exposure {name}, which now reads {columns}"
+                yield Change(node, What.DESTINATION, COMPATIBLE, message)
 
 
 def _reads(exposure: Exposure | None, ids: dict[str, str]) -> dict[str, frozenset[str]]:
@@ -108,3 +106,13 @@ def new_readers_of_retired(sides: Sides) -> Iterator[Change]:
             if nodes[key].retired and (reader.id, key) not in before:
                 message = f"is retired, and takes no new consumer such as {reader.name}"
                 yield Change(key, What.RETIRED_CONSUMER, BREAKING, message, affected=(reader.id,), broken=(reader.id,))
+
+
+def function_changes(sides: Sides) -> Iterator[Change]:
+    """Report the function itself. Each model that calls it gets a change of its own."""
+    for name, edit in sides.changed_functions.items():
+        is_new, is_gone = name not in sides.base_functions, name not in sides.head_functions
+        subject = "a function whose name Jinja computes" if name == UNNAMED else f"the function {name}"
+        message = f"{subject} {'is new' if is_new else 'is no longer defined' if is_gone else 'has another definition'}"
+        grade = COMPATIBLE if is_new else CONDITIONAL
+        yield Change("", What.FUNCTION, grade, message, identity=[name, edit], inherited=name != UNNAMED)

@@ -13,31 +13,32 @@ from dbt_weir.project.consumers import words
 _NO_MEANING = frozenset({"description", "label", "metadata", "config", "create_metric", "input_measures"})
 
 
-class Definition(Struct, frozen=True):
-    # By a name for messages, such as "filter" or "measure revenue".
+class _Definition(Struct, frozen=True):
+    # The parts of its definition, by the name that a message gives them, such as "filter" or "measure revenue".
     parts: Mapping[str, object]
     needs: tuple[str, ...]
-    # The node that a semantic model stands on.
+    # The model that a semantic model reads.
     model: str | None = None
 
 
-def definitions(manifest: Manifest) -> dict[str, Definition]:
+def _definitions(manifest: Manifest) -> dict[str, _Definition]:
     found = {key: _semantic_model(model) for key, model in (manifest.semantic_models or {}).items()}
     for key, metric in (manifest.metrics or {}).items():
         parts = {"type": metric.type, "formula": _plain(metric.type_params), "filter": _plain(metric.filter)}
-        found[key] = Definition(parts, metric.needs)
+        found[key] = _Definition(parts, metric.needs)
     for key, query in (manifest.saved_queries or {}).items():
-        found[key] = Definition({"query": _plain(query.query_params)}, query.needs)
+        found[key] = _Definition({"query": _plain(query.query_params)}, query.needs)
     return found
 
 
-def _semantic_model(model: Resource) -> Definition:
+def _semantic_model(model: Resource) -> _Definition:
     kinds = {"entity": model.entities, "dimension": model.dimensions, "measure": model.measures}
     parts = {f"{kind} {each.get('name')}": _plain(each) for kind, elements in kinds.items() for each in elements or ()}
-    return Definition({**parts, "defaults": _plain(model.defaults)}, model.needs, next(iter(model.needs), None))
+    return _Definition({**parts, "defaults": _plain(model.defaults)}, model.needs, next(iter(model.needs), None))
 
 
 def _plain(value: object) -> object:
+    """Leave out descriptions, and the empty defaults that differ between versions of dbt."""
     if isinstance(value, dict):
         items = ((key, _plain(item)) for key, item in value.items() if key not in _NO_MEANING)
         # A zero is a value, as in `fill_nulls_with: 0`.
@@ -48,15 +49,15 @@ def _plain(value: object) -> object:
 
 
 def metric_changes(sides: Sides) -> Iterator[Change]:
-    """What is only new changes nobody's figures, and is not listed."""
-    old, new = definitions(sides.base.manifest), definitions(sides.head.manifest)
+    """A metric that is only new changes nobody's figures, so it is not listed."""
+    old, new = _definitions(sides.base.manifest), _definitions(sides.head.manifest)
     for key, before in old.items():
         after, kind = new.get(key), key.partition(".")[0].replace("_", " ")
         if after is None:
             yield Change(key, What.METRIC, CONDITIONAL, f"is a {kind} that was removed", effect=Effect(in_base=True))
             continue
         parts = sorted(name for name, value in before.parts.items() if after.parts.get(name) != value)
-        if before.model and after.model and sides.heir_among(before.model, (after.model,)) != after.model:
+        if before.model and after.model and sides.counterpart(before.model, (after.model,)) != after.model:
             parts.append("model")
         if parts:
             users = (other for other in new if other != key and _uses(other, new[other], key, parts))
@@ -65,7 +66,7 @@ def metric_changes(sides: Sides) -> Iterator[Change]:
             yield Change(key, What.METRIC, CONDITIONAL, message, identity=identity, affected=tuple(users))
 
 
-def _uses(user_id: str, user: Definition, key: str, parts: list[str]) -> bool:
+def _uses(user_id: str, user: _Definition, key: str, parts: list[str]) -> bool:
     """A measure counts for the metrics that name it, and a dimension also for those that reach it by a join."""
     # In dbt's newer syntax a simple metric is a measure of its own name.
     named = {piece for word in words(user.parts, user_id.rpartition(".")[2]) for piece in (word, *word.split("__"))}

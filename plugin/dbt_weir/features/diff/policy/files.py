@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Collection, Iterator, Mapping
 
-from dbt_weir.features.diff.change import Change, Gap, What, of_policy
+from dbt_weir.features.diff.change import Change, Gap, What, policy_change
 from dbt_weir.features.diff.states.revision import Revision
 from dbt_weir.features.diff.states.sides import Sides
 from dbt_weir.features.diff.states.template_text import tokens
@@ -17,22 +17,15 @@ from dbt_weir.project.policy_file import POLICY_NAME, PolicyFile, Selection, set
 from dbt_weir.project.shipped import shipped_files
 from dbt_weir.project.values import fold
 
-_SHOWN = 60
+_LONGEST_VALUE_SHOWN = 60
 # A rule with no entry fails on some findings and warns on others, so it lies between the two.
 _STRICTNESS = (Severity.OFF, Severity.WARN, None, Severity.FAIL)
 _CALLS_GUARD = re.compile(r"\bweir_guard \(")
 _PLAIN_GUARD = tokens("{{ weir_guard() }}")
 
 
-def file_changes(sides: Sides) -> Iterator[Change]:
-    yield from _settings(sides.base.policy_file, sides.head.policy_file)
-    yield from _baseline(sides)
-    yield from _custom_rules(sides)
-    yield from _guard(sides)
-
-
 def file_gaps(sides: Sides) -> Iterator[Gap]:
-    """The files of the policy that could have been loosened unseen, because the base came without its own."""
+    """Report each policy file that cannot be compared, because the base came without its own copy."""
     base, policy = sides.base, sides.head.project.policy
     missing = [name for name in rule_names(base.project.policy) if name not in base.rule_texts]
     missing += [] if base.policy_known else [POLICY_NAME]
@@ -45,24 +38,25 @@ def file_gaps(sides: Sides) -> Iterator[Gap]:
 
 
 def unused_acknowledgements(sides: Sides, changes: Collection[Change]) -> Iterator[Change]:
-    """Once merged, an acknowledgement approves a later change, which may be one that loosens the policy."""
+    """Report a new acknowledgement that matches no change: once merged, it could approve a later loosening."""
     known = {change.id for change in changes} | {each.change for each in sides.base.project.policy.acknowledgements}
     for each in sides.head.project.policy.acknowledgements:
         if each.change not in known:
             message = f"{POLICY_NAME} acknowledges {each.change} in advance: no such change is being made"
-            yield of_policy("", What.POLICY, message, True, path=POLICY_NAME)
+            yield policy_change("", What.POLICY, message, True, path=POLICY_NAME)
 
 
-def _settings(old: PolicyFile, new: PolicyFile) -> Iterator[Change]:
+def setting_changes(sides: Sides) -> Iterator[Change]:
+    old, new = sides.base.policy_file, sides.head.policy_file
     if old.text == new.text:
         return
     before, after = settings_of(old), settings_of(new)
     for key in sorted(before.keys() | after.keys()):
         was, now = before.get(key, "unset"), after.get(key, "unset")
         if was.lower() != now.lower():
-            detail = f" from {was} to {now}" if max(len(was), len(now)) <= _SHOWN else ""
+            detail = f" from {was} to {now}" if max(len(was), len(now)) <= _LONGEST_VALUE_SHOWN else ""
             message, loosens = f"{POLICY_NAME} changed `{key}`{detail}", _loosens(key, old, new)
-            yield of_policy("", What.POLICY, message, loosens, identity=[key, was, now], path=POLICY_NAME)
+            yield policy_change("", What.POLICY, message, loosens, identity=[key, was, now], path=POLICY_NAME)
 
 
 def _loosens(key: str, old_file: PolicyFile, new_file: PolicyFile) -> bool:
@@ -119,7 +113,7 @@ def _enforces_less(old: Enforcement | None, new: Enforcement | None) -> bool:
 
 
 def _covers(wide: Selection | None, narrow: Selection | None) -> bool:
-    """Judged by the selectors and not by today's models, since the policy also holds for models yet to come."""
+    """Compare the selectors and not today's models, since the policy also applies to models that come later."""
     return bool(wide and narrow and {*" ".join(narrow.selectors).split()} <= {*" ".join(wide.selectors).split()})
 
 
@@ -129,7 +123,7 @@ def _allows_more(old: Mapping[str, tuple[str, ...]], new: Mapping[str, tuple[str
 
 
 def _budgets(policy_file: PolicyFile) -> dict[str, int]:
-    """In bytes, by the dotted name of the setting."""
+    """Return each budget in bytes, by the dotted name of its setting."""
     shared = {
         f"cost.{f'owners.{fold(total.owner)}' if total.owner else 'invocation'}.{total.key}": total.limit
         for total in policy_file.policy.totals
@@ -137,23 +131,25 @@ def _budgets(policy_file: PolicyFile) -> dict[str, int]:
     return {**{f"cost.{key}": size for key, size in policy_file.budgets.items()}, **shared}
 
 
-def _baseline(sides: Sides) -> Iterator[Change]:
+def baseline_changes(sides: Sides) -> Iterator[Change]:
     if sides.base.baseline is None:
         return
     before, now = sides.base.baseline.entries, sides.head.project.policy.baseline.entries
     if added := sorted(key for key in now if now[key].widens(before.get(key) or before.get((key[0], "fail")))):
         message = f"{BASELINE_NAME} accepts more of {', '.join(sorted({now[key].rule for key in added}))}"
-        yield of_policy("", What.POLICY, message, True, identity=[now[key] for key in added], path=BASELINE_NAME)
+        yield policy_change("", What.POLICY, message, True, identity=[now[key] for key in added], path=BASELINE_NAME)
 
 
-def _custom_rules(sides: Sides) -> Iterator[Change]:
+def custom_rule_changes(sides: Sides) -> Iterator[Change]:
     after = sides.head.rule_texts
     for name, before in sides.base.rule_texts.items():
         if any(_keeps_its_code(before, text) for text in after.values()):
             continue
         message = f"the custom rules in {name} were {'edited' if name in after else 'removed'}"
         identity = [name, *(text.replace("\r\n", "\n") for text in (before, after.get(name, "")))]
-        yield of_policy("", What.POLICY, message, True, identity=identity, path=name if name in after else POLICY_NAME)
+        yield policy_change(
+            "", What.POLICY, message, True, identity=identity, path=name if name in after else POLICY_NAME
+        )
 
 
 def _keeps_its_code(before: str, after: str) -> bool:
@@ -172,16 +168,16 @@ def _keeps_its_code(before: str, after: str) -> bool:
     return list(map(ast.dump, old.body)) == [ast.dump(each) for each in new.body if not is_addition(each)]
 
 
-def _guard(sides: Sides) -> Iterator[Change]:
+def guard_changes(sides: Sides) -> Iterator[Change]:
     before, after = _guard_hooks(sides.base), _guard_hooks(sides.head)
     if before and before != after and _PLAIN_GUARD not in after:
         message = f"the hook weir_guard(), without which no build is checked, was {'edited' if after else 'removed'}"
-        yield of_policy("", What.POLICY, message, True, identity=[before, after], path=PROJECT_FILE)
+        yield policy_change("", What.POLICY, message, True, identity=[before, after], path=PROJECT_FILE)
     for key, body in sides.head.macros.items() if before else ():
         is_edited = key.endswith(".weir_guard") and tokens(body) != tokens(sides.base.macros.get(key, ""))
         if is_edited and not any(body.replace("\r\n", "\n") in text for text in shipped_files().values()):
             message = "the macro weir_guard was edited, and is not the one that weir ships"
-            yield of_policy("", What.POLICY, message, True, identity=tokens(body), path=PROJECT_FILE)
+            yield policy_change("", What.POLICY, message, True, identity=tokens(body), path=PROJECT_FILE)
 
 
 def _guard_hooks(side: Revision) -> list[list[str]]:

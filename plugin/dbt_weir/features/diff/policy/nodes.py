@@ -1,4 +1,4 @@
-"""Changes to what a project asks of one node: budgets, tags, waivers, a source's terms, and its other declarations."""
+"""Changes to what the project demands of one node: its budgets, waivers, personal data and freshness."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping
@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from dbt_weir.features.diff.change import COMPATIBLE, CONDITIONAL, Change, What, of_columns, of_policy
+from dbt_weir.features.diff.change import COMPATIBLE, CONDITIONAL, Change, What, of_columns, policy_change
 from dbt_weir.features.diff.states.sides import Pair, Sides
 from dbt_weir.project.durations import freshness_limit, in_days
 from dbt_weir.project.model import Column, ExtraColumns, Kind, Node, SignalScan
@@ -16,7 +16,8 @@ from dbt_weir.project.sizes import format_size
 
 BUDGETS = ("scan_budget", "daily_budget", "full_refresh_budget")
 _SCANS = (SignalScan.NONE, None, SignalScan.WINDOW, SignalScan.TABLE)
-# What a node can give up by editing its `meta`, as a number that falls or a set that shrinks.
+# Each setting that a node can weaken in its `meta`, under the message to give when it does. The function ranks the
+# setting: a stricter one is a larger number, True, or a superset.
 _DEMANDS: dict[str, Callable[[Node], Any]] = {
     "keeps fewer releases": lambda node: node.monitoring.keep_releases,
     "may stall for longer": lambda node: -(node.monitoring.stall_after or timedelta(days=10**6)),
@@ -29,109 +30,92 @@ _DEMANDS: dict[str, Callable[[Node], Any]] = {
 }
 
 
-def policy_changes(sides: Sides, pair: Pair, removed: set[str]) -> Iterator[Change]:
-    old, new = pair
-    yield from _budgets(sides, pair)
-    yield from _waivers(old.waivers, new)
-    yield from _tags(sides, pair, removed) if old.columns != new.columns else ()
-    yield from _reach_of_policy(sides, pair)
+def demand_changes(pair: Pair) -> Iterator[Change]:
     for message, demand in _DEMANDS.items():
-        if not demand(new) >= demand(old):
-            identity = [message, sorted(demand(new)) if isinstance(demand(new), set) else demand(new)]
-            yield of_policy(new.id, What.POLICY, message, True, identity=identity)
-    if old.privacy.retention != new.privacy.retention:
-        message = (
-            f"has a retention that went from {old.privacy.retention or 'none'} to {new.privacy.retention or 'none'}"
-        )
-        was, now = (in_days(node.privacy.retention or "") or math.inf for node in pair)
-        yield Change(new.id, What.CONFIG, CONDITIONAL, message, loosens=now > was)
-    if (old.privacy.erasure, old.privacy.key_table) != (new.privacy.erasure, new.privacy.key_table):
-        before, after = (
-            " in ".join(filter(None, (n.privacy.erasure and n.privacy.erasure.value, n.privacy.key_table)))
-            for n in pair
-        )
+        before, after = map(demand, pair)
+        if not after >= before:
+            identity = [message, sorted(after) if isinstance(after, set) else after]
+            yield policy_change(pair.new.id, What.POLICY, message, True, identity=identity)
+
+
+def erasure_changes(pair: Pair) -> Iterator[Change]:
+    old, new = pair.old.privacy, pair.new.privacy
+    if old.retention != new.retention:
+        message = f"has a retention that went from {old.retention or 'none'} to {new.retention or 'none'}"
+        was, now = (in_days(each.retention or "") or math.inf for each in (old, new))
+        yield Change(pair.new.id, What.CONFIG, CONDITIONAL, message, loosens=now > was)
+    if (old.erasure, old.key_table) != (new.erasure, new.key_table):
+        before, after = (" in ".join(filter(None, (n.erasure and n.erasure.value, n.key_table))) for n in (old, new))
         message = f"has an erasure strategy that went from {before or 'none'} to {after or 'none'}"
-        yield of_policy(new.id, What.PII_TAG, message, bool(old.privacy.erasure))
-    if {*map(str.lower, new.audit_columns)} - {*map(str.lower, old.audit_columns)}:
-        message = f"exempts more columns from the checks of re-runs: {', '.join(new.audit_columns)}"
-        yield of_policy(new.id, What.WAIVER, message, True)
-    if new.kind is Kind.SOURCE:
-        yield from _source_terms(sides, pair)
+        yield policy_change(pair.new.id, What.PII_TAG, message, bool(old.erasure))
 
 
 def exemptions(sides: Sides, node: Node) -> Iterator[Change]:
-    """What a new node declares that excuses it from the policy."""
-    plain = replace(node, columns=(), **default_budgets(sides, node))
-    yield from _waivers((), node)
-    changes = (*_budgets(sides, Pair(plain, node)), *_tags(sides, Pair(plain, node), set()))
-    yield from (change for change in changes if change.loosens)
+    """Report what a new node declares that excuses it from the policy."""
+    pair = Pair(sides, without_exemptions(sides, node), node)
+    changes = (*waiver_changes(pair), *budget_changes(pair), *pii_tag_changes(pair))
+    return (change for change in changes if change.loosens)
 
 
-def default_budgets(sides: Sides, node: Node) -> dict[str, Any]:
-    """The budgets that the base's weir.yml gives a model that sets none."""
+def without_exemptions(sides: Sides, node: Node) -> Node:
+    """Return a new node with no waivers or column tags, and with the default budgets of the base's weir.yml."""
     has_default = node.kind is Kind.MODEL and node.governed and not node.is_inlined
     keys = (BUDGETS if node.incremental else BUDGETS[:2]) if has_default else ()
-    return {key: sides.base.policy_file.budgets.get(key) if key in keys else None for key in BUDGETS}
+    defaults: dict[str, Any] = {
+        key: sides.base.policy_file.budgets.get(key) if key in keys else None for key in BUDGETS
+    }
+    return replace(node, waivers=(), columns=(), budgets=replace(node.budgets, **defaults))
 
 
-def _budgets(sides: Sides, pair: Pair) -> Iterator[Change]:
-    old, new = pair
+def budget_changes(pair: Pair) -> Iterator[Change]:
+    sides, (old, new) = pair.sides, pair
     defaults = sides.base.policy_file.budgets, sides.head.policy_file.budgets
     for key in BUDGETS:
         before, after = getattr(old.budgets, key), getattr(new.budgets, key)
-        # Another default is one change to weir.yml, and not one to each model.
+        # A new default in weir.yml is reported once, and not again for each model.
         if before != after and (before, after) != (defaults[0].get(key), defaults[1].get(key)):
             raised = after is None or (before is not None and after > before)
             sizes = ["none" if size is None else format_size(size) for size in (before, after)]
             message = f"has a {key} that went from {sizes[0]} to {sizes[1]}"
-            yield of_policy(new.id, What.BUDGET, message, raised, identity=[key, before, after])
-    before, after = old.budgets.runs_per_day or 1, new.budgets.runs_per_day or 1
-    is_default = (
-        old.budgets.runs_per_day == sides.base.policy_file.runs_per_day
-        and new.budgets.runs_per_day == sides.head.policy_file.runs_per_day
-    )
-    if (
-        after < before
-        and not is_default
-        and (old.budgets.daily_budget or any(t.key == "daily_budget" for t in old.totals))
-    ):
-        yield of_policy(new.id, What.BUDGET, f"counts {after:g} runs a day toward its budget, not {before:g}", True)
+            yield policy_change(new.id, What.BUDGET, message, raised, identity=[key, before, after])
+    runs = old.budgets.runs_per_day, new.budgets.runs_per_day
+    before, after = (each or 1 for each in runs)
+    is_default = runs == (sides.base.policy_file.runs_per_day, sides.head.policy_file.runs_per_day)
+    is_budgeted = old.budgets.daily_budget or any(total.key == "daily_budget" for total in old.totals)
+    if after < before and is_budgeted and not is_default:
+        yield policy_change(new.id, What.BUDGET, f"counts {after:g} runs a day toward its budget, not {before:g}", True)
     shared = {total.name for total in sides.head.project.policy.totals} - {total.name for total in new.totals}
     for total in old.totals if not new.is_inlined else ():
         if total.name in shared:
-            yield of_policy(new.id, What.BUDGET, f"no longer counts toward {total.name}", True)
+            yield policy_change(new.id, What.BUDGET, f"no longer counts toward {total.name}", True)
 
 
-def _reach_of_policy(sides: Sides, pair: Pair) -> Iterator[Change]:
+def selector_changes(pair: Pair) -> Iterator[Change]:
     """A node can leave a selector of weir.yml by a new tag or folder, while weir.yml stays as it is."""
     old, new = pair
-    was, now = sides.base.policy_file, sides.head.policy_file
+    was, now = pair.sides.base.policy_file, pair.sides.head.policy_file
 
-    def selectors(*names: str) -> bool:
+    def same_selectors(*names: str) -> bool:
         return all(
             getattr(getattr(was, name), "selectors", None) == getattr(getattr(now, name), "selectors", None)
             for name in names
         )
 
-    if old.enforced and not new.enforced and selectors("enforced"):
-        yield of_policy(new.id, What.POLICY, "is no longer among the nodes that `enforce` selects", True)
+    if old.enforced and not new.enforced and same_selectors("enforced"):
+        yield policy_change(new.id, What.POLICY, "is no longer among the nodes that `enforce` selects", True)
     is_unpublished = old.published and not new.published and not now.gated
-    if old.gated and new.has_table and not (new.gated or is_unpublished) and selectors("gated", "ungated"):
-        yield of_policy(new.id, What.POLICY, "is no longer tested before it is published", True)
-    if (
-        old.layer is not None
-        and new.layer is None
-        and was.policy.layers_declared
-        and was.policy.layers == now.policy.layers
-    ):
-        yield of_policy(new.id, What.POLICY, "has left the layers, whose order no longer applies to it", True)
+    if old.gated and new.has_table and not (new.gated or is_unpublished) and same_selectors("gated", "ungated"):
+        yield policy_change(new.id, What.POLICY, "is no longer tested before it is published", True)
+    same_layers = was.policy.layers_declared and was.policy.layers == now.policy.layers
+    if same_layers and old.layer is not None and new.layer is None:
+        yield policy_change(new.id, What.POLICY, "has left the layers, whose order no longer applies to it", True)
 
 
-def _waivers(before: tuple[Waiver, ...], node: Node) -> Iterator[Change]:
+def waiver_changes(pair: Pair) -> Iterator[Change]:
     def last_days(waivers: tuple[Waiver, ...]) -> dict[tuple[str, str], Waiver]:
         return {(each.rule, (each.column or "").lower()): each for each in sorted(waivers, key=lambda each: each.until)}
 
-    old, new = last_days(before), last_days(node.waivers)
+    node, old, new = pair.new, last_days(pair.old.waivers), last_days(pair.new.waivers)
     for (rule, column), waiver in new.items():
         # A waiver of a whole check, or of the whole node, covered this one already.
         wider = [
@@ -139,17 +123,22 @@ def _waivers(before: tuple[Waiver, ...], node: Node) -> Iterator[Change]:
         ]
         if all(waiver.until > each.until for each in wider):
             message = f"has {'an extended' if wider else 'a new'} waiver of {waiver.rule}, until {waiver.until}"
-            yield of_policy(node.id, What.WAIVER, message, True, waiver.column)
+            yield policy_change(node.id, What.WAIVER, message, True, waiver.column)
     for key in sorted(old.keys() - new.keys()):
-        yield of_policy(node.id, What.WAIVER, f"no longer waives {key[0]}", False, old[key].column)
+        yield policy_change(node.id, What.WAIVER, f"no longer waives {key[0]}", False, old[key].column)
+    if {*map(str.lower, node.audit_columns)} - {*map(str.lower, pair.old.audit_columns)}:
+        message = f"exempts more columns from the checks of re-runs: {', '.join(node.audit_columns)}"
+        yield policy_change(node.id, What.WAIVER, message, True)
 
 
-def _tags(sides: Sides, pair: Pair, removed: set[str]) -> Iterator[Change]:
-    renames, severities = sides.renames[pair.new.id], sides.base.project.policy.severities
+def pii_tag_changes(pair: Pair) -> Iterator[Change]:
+    if pair.old.columns == pair.new.columns:
+        return
+    severities = pair.sides.base.project.policy.severities
     must_be_tagged = (severities.get("pii/suspected") or severities.get("pii")) is Severity.FAIL
-    old = {renames.get(column.name.lower(), column.name.lower()): column for column in pair.old.columns}
+    old = {pair.new_name(column.name): column for column in pair.old.columns}
     new = {column.name.lower(): column for column in pair.new.columns}
-    for key in (key for key in {**old, **new} if key.partition(".")[0] not in removed):
+    for key in (key for key in {**old, **new} if key.partition(".")[0] not in pair.removed):
         name = (new.get(key) or old[key]).name
         before, after = old.get(key, Column(name)), new.get(key, Column(name))
         effect = of_columns(name.partition(".")[0])
@@ -161,7 +150,7 @@ def _tags(sides: Sides, pair: Pair, removed: set[str]) -> Iterator[Change]:
             message = "is now said not to be personal"
             yield Change(pair.new.id, What.PII_TAG, CONDITIONAL, message, name, loosens=must_be_tagged)
         if before.known_after_outcome and not after.known_after_outcome:
-            yield of_policy(pair.new.id, What.POLICY, "is no longer marked known_after_outcome", True, name)
+            yield policy_change(pair.new.id, What.POLICY, "is no longer marked known_after_outcome", True, name)
 
 
 def _lost_tag(before: Column, after: Column) -> str | None:
@@ -176,18 +165,20 @@ def _lost_tag(before: Column, after: Column) -> str | None:
     return f"no longer identifies a {before.subject}" if before.subject and before.subject != after.subject else None
 
 
-def _source_terms(sides: Sides, pair: Pair) -> Iterator[Change]:
+def source_changes(pair: Pair) -> Iterator[Change]:
     old, new = pair
+    if new.kind is not Kind.SOURCE:
+        return
     if old.pin_schema != new.pin_schema:
         message = f"{'now' if new.pin_schema else 'no longer'} pins its schema"
-        yield of_policy(new.id, What.EXTRA_COLUMNS, message, old.pin_schema)
+        yield policy_change(new.id, What.EXTRA_COLUMNS, message, old.pin_schema)
     if old.extra_columns is not new.extra_columns:
         order = list(ExtraColumns)
         loosens = order.index(new.extra_columns) < order.index(old.extra_columns)
         verb = "loosened" if loosens else "tightened"
         message = f"{verb} extra_columns from {old.extra_columns.value} to {new.extra_columns.value}"
         yield Change(new.id, What.EXTRA_COLUMNS, CONDITIONAL, message, loosens=loosens, tightens=not loosens)
-    configs = sides.base.config(old.id), sides.head.config(new.id)
+    configs = pair.configs
     before, after = map(_freshness, configs)
     if before != after:
         keys = {key for key, _ in before ^ after}

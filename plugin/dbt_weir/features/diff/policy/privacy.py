@@ -18,14 +18,15 @@ def newly_exposed(sides: Sides, touched: Collection[str]) -> Iterator[Change | G
         if not (node.published or exposures):
             continue
         model = sides.new.model(node.id)
-        pair = sides.pairs.get(node.id) or sides.successions.get(node.id)
+        pair = sides.pair_of(node.id)
         old = pair and pair.old
         if model.pii_gap and not (old and sides.old.model(old.id).pii_gap):
             fix = "run `weir audit --checks lineage pii`, which says what is missing"
             yield Gap(node.id, f"may expose personal data unseen: {model.pii_gap}", fix)
-        held = _held(sides, old, node) if old and model.personal else {}
+        already_personal = sides.old.model(old.id).personal if old and model.personal else ()
+        old_names = {pair.new_name(each.column): each.column.lower() for each in already_personal if pair}
         for personal in model.personal:
-            name = held.get(personal.column.lower())
+            name = old_names.get(personal.column.lower())
             to_all = bool(node.published and not (name and old and old.published))
             gaining = []
             for exposure in exposures:
@@ -34,13 +35,6 @@ def newly_exposed(sides: Sides, touched: Collection[str]) -> Iterator[Change | G
                     gaining.append(exposure)
             if to_all or gaining:
                 yield _exposed(node, personal, to_all, gaining)
-
-
-def _held(sides: Sides, old: Node, new: Node) -> dict[str, str]:
-    """The old name of each column that was personal already, by its new one."""
-    renames = sides.renames[new.id]
-    names = (personal.column.lower() for personal in sides.old.model(old.id).personal)
-    return {renames.get(name, name): name for name in names}
 
 
 def _reads(exposure: Exposure | None, node: Node, column: str) -> bool:

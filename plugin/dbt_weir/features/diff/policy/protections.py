@@ -1,20 +1,19 @@
-"""Changes to what keeps readers from data in the warehouse: masks, row filters, tags, keys and grants."""
+"""Changes to what restricts access in the warehouse: masks, row filters, tags, keys and grants."""
 
 import json
 import re
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 from dbt_weir.features.diff.change import COMPATIBLE, CONDITIONAL, DIRECT_READERS, EVERY_ROW, Change, What
 from dbt_weir.features.diff.states.functions import statements
-from dbt_weir.features.diff.states.revision import Revision
 from dbt_weir.features.diff.states.sides import Pair, Sides
 from dbt_weir.project.consumers import words
-from dbt_weir.project.model import Node
 from dbt_weir.project.values import strings
 
 # Each key is read by one adapter only. These hide rows from some readers.
 _ROW_FILTERS = ("row_access_policy", "row_filter", "lf_grants")  # Snowflake, Databricks, Athena
-# Masks and access rules hang on these tags, so losing one may lose those.
+# Masks and access rules are attached to these tags, so losing a tag may lose them too.
 _TAGS = (
     *("table_tag", "copy_tags"),  # Snowflake
     "databricks_tags",
@@ -37,11 +36,9 @@ _OPENS = re.compile(
 )
 
 
-def protection_changes(sides: Sides, pair: Pair, removed: set[str]) -> Iterator[Change]:
-    yield from _of_table(sides, pair)
-    yield from _grants(sides, pair)
-    yield from _of_columns(sides, pair, removed)
-    yield from _of_hooks(sides, pair.new.id, sides.base.hooks(pair.old.id), sides.head.hooks(pair.new.id))
+def hook_changes(pair: Pair) -> Iterator[Change]:
+    sides = pair.sides
+    return _of_hooks(sides, pair.new.id, sides.base.hooks(pair.old.id), sides.head.hooks(pair.new.id))
 
 
 def project_hook_changes(sides: Sides) -> Iterator[Change]:
@@ -50,7 +47,7 @@ def project_hook_changes(sides: Sides) -> Iterator[Change]:
 
 
 def _terms(value: object, path: str = "") -> set[str]:
-    """Each setting inside a value, so that an addition can be told from an edit."""
+    """Flatten a value into its settings, so that an addition can be told from an edit."""
     if isinstance(value, Mapping):
         return {term for key, inner in value.items() for term in _terms(inner, f"{path}{key}=")}
     if isinstance(value, list):
@@ -59,14 +56,13 @@ def _terms(value: object, path: str = "") -> set[str]:
     return {f"{path}{value}"} if value or (path and value is not False) else set()
 
 
-def _of_table(sides: Sides, pair: Pair) -> Iterator[Change]:
-    old, new = pair
-    configs = sides.base.config(old.id), sides.head.config(new.id)
+def table_changes(pair: Pair) -> Iterator[Change]:
+    new, configs = pair.new, pair.configs
     for key in (key for key in (*_ROW_FILTERS, *_TAGS, *_OTHERS) if configs[0].get(key) or configs[1].get(key)):
         # Trino's default, `definer`, reads the tables with the owner's rights and so protects nothing.
         before, after = (_terms(config.get(key)) - {"definer"} for config in configs)
         identity = [key, sorted(before), sorted(after)]
-        if before != after and not sides.follows_target(pair, key):
+        if before != after and not pair.follows_target(key):
             # A filter that gains a principal or a column shows more.
             loosens = bool(before - after or (before and key in _ROW_FILTERS))
             message = f"{'has another' if before and after else 'has a new' if after else 'lost its'} `{key}`"
@@ -74,7 +70,7 @@ def _of_table(sides: Sides, pair: Pair) -> Iterator[Change]:
             effect = EVERY_ROW if key in _ROW_FILTERS else DIRECT_READERS
             yield Change(new.id, What.ACCESS, grade, message, None, effect, identity, loosens=loosens)
         elif key in _ROW_FILTERS:
-            yield from _through_function(sides, new.id, None, after)
+            yield from _through_function(pair.sides, new.id, None, after)
 
 
 def _through_function(sides: Sides, node_id: str, column: str | None, terms: set[str]) -> Iterator[Change]:
@@ -84,43 +80,39 @@ def _through_function(sides: Sides, node_id: str, column: str | None, terms: set
         yield Change(node_id, What.ACCESS, CONDITIONAL, message, column, DIRECT_READERS, identity, loosens=True)
 
 
-def _grants(sides: Sides, pair: Pair) -> Iterator[Change]:
-    def granted(side: Revision, node: Node) -> set[str]:
-        config = side.config(node.id)
-        grants = (config.get("grants") or {}).items()
-        datasets = config.get("grant_access_to") or ()
-        return {f"{privilege.lstrip('+')} for {role}" for privilege, roles in grants for role in strings(roles)} | {
-            f"access to {json.dumps(dataset, sort_keys=True)}" for dataset in datasets
-        }
+def _granted(config: Mapping[str, Any]) -> set[str]:
+    grants = (config.get("grants") or {}).items()
+    to_roles = {f"{privilege.lstrip('+')} for {role}" for privilege, roles in grants for role in strings(roles)}
+    return to_roles | {f"access to {json.dumps(each, sort_keys=True)}" for each in config.get("grant_access_to") or ()}
 
-    if any(sides.differs(pair, key) for key in _GRANTS):
-        before, after = granted(sides.base, pair.old), granted(sides.head, pair.new)
+
+def grant_changes(pair: Pair) -> Iterator[Change]:
+    if any(map(pair.differs, _GRANTS)):
+        old, new = pair.configs
+        before, after = _granted(old), _granted(new)
         sets = (("revokes", before - after), ("grants", after - before))
         parts = [f"{verb} {', '.join(sorted(grants))}" for verb, grants in sets if grants]
         # With no `grants` at all, dbt stops revoking what others have granted.
-        is_unmanaged = bool(sides.base.config(pair.old.id).get("grants")) > bool(
-            sides.head.config(pair.new.id).get("grants")
-        )
+        is_unmanaged = bool(old.get("grants")) and not new.get("grants")
         if parts or is_unmanaged:
             message = "no longer has its grants set by dbt" if is_unmanaged else " and ".join(parts)
             loosens = bool(after - before) or is_unmanaged
             yield Change(pair.new.id, What.ACCESS, CONDITIONAL, message, None, DIRECT_READERS, parts, loosens=loosens)
 
 
-def _of_columns(sides: Sides, pair: Pair, removed: set[str]) -> Iterator[Change]:
-    renames = sides.renames[pair.new.id]
-    old, new = sides.base.column_tags(pair.old.id), sides.head.column_tags(pair.new.id)
-    before = {renames.get(name.lower(), name.lower()): tags for name, tags in old.items()}
+def column_tag_changes(pair: Pair) -> Iterator[Change]:
+    old, new = pair.sides.base.column_tags(pair.old.id), pair.sides.head.column_tags(pair.new.id)
+    before = {pair.new_name(name): tags for name, tags in old.items()}
     after = {name.lower(): tags for name, tags in new.items()}
     spelled = {name.lower(): name for name in (*old, *new)}
-    for key in sorted(key for key in before.keys() | after.keys() if key.partition(".")[0] not in removed):
+    for key in sorted(key for key in before.keys() | after.keys() if key.partition(".")[0] not in pair.removed):
         was, now, name = before.get(key, {}), after.get(key, {}), spelled.get(key, key)
         lost, gained = was.keys() - now.keys(), now.keys() - was.keys()
         sets = (("lost", lost), ("gained", gained))
         if parts := [f"{verb} the {', the '.join(sorted(tags))}" for verb, tags in sets if tags]:
             grade, loosens = CONDITIONAL if lost else COMPATIBLE, any(was[tag] for tag in lost)
             yield Change(pair.new.id, What.COLUMN_TAG, grade, " and ".join(parts), name, loosens=loosens)
-        yield from _through_function(sides, pair.new.id, name, {tag for tag in now if was.get(tag)})
+        yield from _through_function(pair.sides, pair.new.id, name, {tag for tag in now if was.get(tag)})
 
 
 def _of_hooks(sides: Sides, node_id: str, old: list[str], new: list[str]) -> Iterator[Change]:

@@ -6,7 +6,16 @@ from typing import NamedTuple
 
 from dbt_weir.analysis.facts import Facts
 from dbt_weir.analysis.node_columns import top_level, type_of
-from dbt_weir.features.diff.change import BREAKING, COMPATIBLE, CONDITIONAL, Change, Step, What, of_columns
+from dbt_weir.features.diff.change import (
+    BREAKING,
+    COMPATIBLE,
+    CONDITIONAL,
+    Change,
+    Step,
+    What,
+    of_columns,
+    step_for_new_shape,
+)
 from dbt_weir.features.diff.queries.logic import Compared
 from dbt_weir.features.diff.states.sides import Pair, Sides
 from dbt_weir.project.model import Compatibility, ExtraColumns, Node
@@ -22,18 +31,18 @@ _ADDS_COLUMNS = ("append_new_columns", "sync_all_columns")
 
 class Field(NamedTuple):
     name: str
-    # What the SQL or the warehouse gives, and what a contract or a pin promises.
+    # `type` is what the SQL or the warehouse gives. `promised` is what a contract or a pinned schema declares.
     type: str | None
     promised: str | None
     required: bool
-    # With its length, as the warehouse gives it for a source or a seed.
+    # For a source or a seed, the type that the warehouse reports, with its length.
     stored: str | None
 
 
 class Interface(NamedTuple):
-    # By name in lower case, in order.
+    # The columns in order, by their names in lower case.
     fields: dict[str, Field]
-    # There are no more columns than these.
+    # Whether these are known to be all of the columns.
     complete: bool
 
 
@@ -42,11 +51,11 @@ def interface_of(facts: Facts, node: Node) -> Interface:
     declared = {column.name.lower(): column for column in node.columns}
     is_promised = node.contract_enforced or node.pin_schema
     if model.reading.blind and not is_promised:
-        # Its names come from a catalog, which may be of another definition.
+        # The SQL could not be read, and the columns in a catalog may be those of another definition.
         return Interface({}, False)
     found = {name.lower(): (name, kind) for name, kind in zip(model.table.names, model.table.types, strict=True)}
     if node.pin_schema:
-        # A pin is changed before or after its table is, and either way it is what the project expects.
+        # A pinned schema may be edited before or after its table is, and either way it is what the project expects.
         found = {key: (found.get(key) or (dialect.spell(column.name), None)) for key, column in declared.items()}
     # Lineage keeps no lengths. A source has no SQL to show one changing, so its table must.
     stored = {} if node.has_query or not node.observed else {n.lower(): t for n, t in node.observed.columns}
@@ -69,7 +78,7 @@ def _sized(declared: str | None, dialect: Dialect) -> str | None:
 
 
 def renames_by_meaning(old: Interface, new: Interface, compared: Sequence[Compared]) -> dict[str, str]:
-    """A column that went is one that came, if both are computed alike but for a last cast."""
+    """Match each removed column to an added one that is computed in the same way, apart from a last cast."""
     came = [key for key in new.fields if key not in old.fields]
     renames: dict[str, str] = {}
     for key in (key for key in old.fields if key not in new.fields and compared):
@@ -84,8 +93,9 @@ def _are_alike(old: Term, new: Term) -> bool:
     return bool({*old} & {*new})
 
 
-def renames_by_readers(sides: Sides, pair: Pair, old: Interface, new: Interface) -> dict[str, str]:
+def renames_by_readers(pair: Pair, old: Interface, new: Interface) -> dict[str, str]:
     """A source has no lineage. Its column was renamed if a reader now fills the same column from the new one."""
+    sides = pair.sides
     gone, came = old.fields.keys() - new.fields.keys(), new.fields.keys() - old.fields.keys()
     renames: dict[str, str] = {}
     for child in (child for child in sides.pairs.values() if gone and came and pair.new.id in child.new.parents):
@@ -99,11 +109,12 @@ def renames_by_readers(sides: Sides, pair: Pair, old: Interface, new: Interface)
     return renames
 
 
-def column_changes(sides: Sides, pair: Pair, old: Interface, new: Interface) -> Iterator[Change]:
-    node, renames = pair.new, sides.renames[pair.new.id]
+def column_changes(pair: Pair, old: Interface, new: Interface) -> Iterator[Change]:
+    sides = pair.sides
+    node, renames = pair.new, pair.renames
     # The promise that was made to readers is the base's.
     mode = pair.old.compatibility
-    step = rebuild_step(node)
+    step = step_for_new_shape(node)
     for key, field in old.fields.items():
         now = new.fields.get(renames.get(key, key))
         lost = of_columns(key, in_base=True)
@@ -125,20 +136,14 @@ def column_changes(sides: Sides, pair: Pair, old: Interface, new: Interface) -> 
         yield Change(node.id, What.ORDER, COMPATIBLE, "lists its columns in another order")
 
 
-def rebuild_step(node: Node) -> Step | None:
-    return Step.FULL_REFRESH if node.incremental else Step.MIGRATION if node.snapshot else None
-
-
 def _added(sides: Sides, node: Node, field: Field, mode: Compatibility) -> Change:
     grows = sides.head.config(node.id).get("on_schema_change") in _ADDS_COLUMNS and not field.required
     step = (Step.BACKFILL if grows else Step.FULL_REFRESH) if node.incremental else None
     message = f"was added, as {'required' if field.required else 'optional'}"
     grade = COMPATIBLE
     if field.required and mode is not Compatibility.BACKWARD:
-        grade, message = (
-            BREAKING,
-            f"{message}, which rows of the old definition cannot meet ({mode.value} compatibility)",
-        )
+        grade = BREAKING
+        message += f", which rows of the old definition cannot meet ({mode.value} compatibility)"
     return Change(node.id, What.COLUMN_ADDED, grade, message, field.name, of_columns(field.name), step=step)
 
 
@@ -151,14 +156,12 @@ def _retyped(node: Node, old: Field, new: Field, dialect: Dialect) -> Iterator[C
     how, was, now = max(found, key=lambda each: list(Retyping).index(each[0]))
     before, after = (types.spelled(kind, dialect.types) for kind in (was, now))
     message = f"went from {before} to {after}, which {how.value}"
-    effect = of_columns(new.name)
-    yield Change(
-        node.id, What.COLUMN_RETYPED, _GRADES.get(how, BREAKING), message, new.name, effect, step=rebuild_step(node)
-    )
+    grade, step = _GRADES.get(how, BREAKING), step_for_new_shape(node)
+    yield Change(node.id, What.COLUMN_RETYPED, grade, message, new.name, of_columns(new.name), step=step)
 
 
-def drift(pair: Pair) -> Iterator[Change]:
-    """Columns that came to or went from a pinned source's table while its pin stayed as it was."""
+def source_drift(pair: Pair) -> Iterator[Change]:
+    """Report columns that a source's table gained or lost while its pinned schema stayed the same."""
     old, new = pair
     if not (old.observed and new.observed and new.pin_schema):
         return

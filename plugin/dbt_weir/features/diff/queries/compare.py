@@ -1,10 +1,10 @@
-"""Each node's columns and logic in both states, parents first. Only what an edit can have reached is analysed."""
+"""Compares each node's columns and logic, parents first. Only the nodes that an edit can have reached are analysed."""
 
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from dbt_weir.features.diff.change import CONDITIONAL, EVERY_ROW, Change, Gap, What
+from dbt_weir.features.diff.change import CONDITIONAL, EVERY_ROW, LOST_COLUMN, Change, Gap, What
 from dbt_weir.features.diff.queries import columns, logic
 from dbt_weir.features.diff.queries.columns import Interface
 from dbt_weir.features.diff.queries.edits import Edit, edit_of
@@ -14,23 +14,21 @@ from dbt_weir.project.consumers import words
 from dbt_weir.project.model import Kind, Node
 from dbt_weir.sql.parse import UnreadableError
 
-_LOST = (What.COLUMN_REMOVED, What.COLUMN_RENAMED)
 
-
-class Definitions:
+class QueryComparer:
     def __init__(self, sides: Sides) -> None:
         self._sides = sides
         self.gaps: list[Gap] = []
-        # By node: the columns that it has lost, and the models that still read each.
-        self.dangling: dict[str, dict[str, list[str]]] = {}
+        # For each node, the columns that it has lost, each with the models that still read it.
+        self.lost_columns: dict[str, dict[str, list[str]]] = {}
         # The nodes whose readers see other columns, and those whose readers see other columns or other types.
         self._reshaped: set[str] = set()
-        self.retyped: set[str] = set()
+        self._retyped: set[str] = set()
 
     def changes(self) -> Iterator[Change]:
         sides = self._sides
-        pairs = {key: sides.pairs.get(key) or sides.successions.get(key) for key in sides.head.project.nodes}
-        edits = {key: edit_of(sides, pair) if pair.new.has_query else Edit() for key, pair in pairs.items() if pair}
+        pairs = {key: sides.pair_of(key) for key in sides.head.project.nodes}
+        edits = {key: edit_of(pair) if pair.new.has_query else Edit() for key, pair in pairs.items() if pair}
         self.gaps = [edit.gap for edit in edits.values() if edit.gap]
         edited = {key: pair for key, pair in pairs.items() if pair and _is_edited(pair, edits[key])}
         sides.new.prepare(edited)
@@ -38,9 +36,9 @@ class Definitions:
         for key, pair in pairs.items():
             node = sides.head.project.nodes[key]
             if pair is None:
-                self._note_dangling(node, None)
-            elif key in edited or not self.retyped.isdisjoint(node.parents):
-                follows = pair.old.id if key in sides.successions else None
+                self._note_broken_reads(node, None)
+            elif key in edited or not self._retyped.isdisjoint(node.parents):
+                follows = pair.old.id if key in sides.new_versions else None
                 found = list(self._compare(pair, edits[key]))
                 inherited = node.has_query and key not in edited
                 yield from (replace(change, follows=follows, inherited=inherited) for change in found)
@@ -67,24 +65,29 @@ class Definitions:
         if node.has_query:
             sides.renames[node.id] = columns.renames_by_meaning(old, new, compared)
         else:
-            sides.renames[node.id] = columns.renames_by_readers(sides, pair, old, new)
-        found = [*columns.column_changes(sides, pair, old, new), *columns.drift(pair)]
+            sides.renames[node.id] = columns.renames_by_readers(pair, old, new)
+        found = [*columns.column_changes(pair, old, new), *columns.source_drift(pair)]
+        pair.added = {(each.column or "").lower() for each in found if each.what is What.COLUMN_ADDED}
+        pair.removed = {(each.column or "").lower() for each in found if each.what is What.COLUMN_REMOVED}
         self._note_shape(pair, found)
-        self._note_dangling(node, compared)
+        self._note_broken_reads(node, compared)
         yield from found
         yield from logic.row_changes(node, edit, compared)
         retyped = {change.column for change in found if change.what is What.COLUMN_RETYPED}
-        for names in _kept(old, new, sides.renames[node.id]):
+        for names in _kept(old, new, pair.renames):
             yield from logic.column_logic(node, names, edit, compared, names[1] in retyped)
         if unseen:
             yield logic.unanalysed(node, unseen, [edit.identity, unseen])
 
     def _meanings(self, pair: Pair, edit: Edit) -> tuple[list[logic.Compared], str | None]:
-        """The pass over the SQL is for a model whose text differs, or whose `*` may now stand for other columns."""
+        """Parse the SQL if its text differs, or if its `*` may now cover other columns.
+
+        Also return why it could not be compared, if so.
+        """
         if not edit.differs and self._reshaped.isdisjoint(pair.new.parents):
             return [], edit.unseen
         try:
-            return logic.compare_meanings(self._sides, pair, edit), edit.unseen
+            return logic.compare_meanings(pair, edit), edit.unseen
         except UnreadableError as error:
             why = str(error)
         except Exception as error:
@@ -96,30 +99,28 @@ class Definitions:
     def _note_shape(self, pair: Pair, found: list[Change]) -> None:
         key = pair.new.id
         before, after = self._sides.old.tables.of(pair.old.id), self._sides.new.tables.of(key)
-        lost = [change.column.lower() for change in found if change.what in _LOST and change.column]
+        lost = [change.column.lower() for change in found if change.what in LOST_COLUMN and change.column]
         if lost:
             kept = columns.interface_of(self._sides.new, pair.new).fields if pair.new.has_query else {}
-            self.dangling[key] = {name: [] for name in lost if name not in kept}
+            self.lost_columns[key] = {name: [] for name in lost if name not in kept}
         if lost or before.names != after.names:
             self._reshaped.add(key)
         if key in self._reshaped or before.types != after.types:
-            self.retyped.add(key)
+            self._retyped.add(key)
 
-    def _note_dangling(self, node: Node, compared: list[logic.Compared] | None) -> None:
-        for parent in (parent for parent in node.parents if parent in self.dangling):
+    def _note_broken_reads(self, node: Node, compared: list[logic.Compared] | None) -> None:
+        for parent in (parent for parent in node.parents if parent in self.lost_columns):
             reading = self._sides.new.readings.of(node.id)
             edges = reading.shape.rows.union(*(value.edges for value in reading.shape.values))
-            read = {edge.column.lower() for edge in edges if edge.node == parent} & words(*_texts(node))
+            read = {edge.column.lower() for edge in edges if edge.node == parent} & words(
+                node.code.ordinary, node.code.full_refresh
+            )
             if compared is None:
                 read |= logic.missing_names(self._sides, node)
             read.update(*(each.new.missing for each in compared or ()))
-            for name, readers in self.dangling[parent].items():
+            for name, readers in self.lost_columns[parent].items():
                 if name in read:
                     readers.append(node.id)
-
-
-def _texts(node: Node) -> tuple[str | None, ...]:
-    return node.code.ordinary, node.code.full_refresh
 
 
 def _is_edited(pair: Pair, edit: Edit) -> bool:
@@ -132,7 +133,7 @@ def _is_edited(pair: Pair, edit: Edit) -> bool:
 
 
 def _kept(old: Interface, new: Interface, renames: dict[str, str]) -> Iterator[tuple[str, str]]:
-    """The old and new name of each column that both states have, or may have under a `*`."""
+    """Yield the old and new name of each column that both states have, or may have under a `*`."""
     for key, field in old.fields.items():
         if now := new.fields.get(renames.get(key, key)) or (None if new.complete else field):
             yield field.name, now.name

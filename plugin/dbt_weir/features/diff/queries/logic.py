@@ -6,7 +6,15 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from dbt_weir.analysis.facts import Facts
-from dbt_weir.features.diff.change import COMPATIBLE, CONDITIONAL, EVERY_ROW, Change, Step, What, of_columns
+from dbt_weir.features.diff.change import (
+    COMPATIBLE,
+    CONDITIONAL,
+    EVERY_ROW,
+    Change,
+    What,
+    of_columns,
+    step_for_new_logic,
+)
 from dbt_weir.features.diff.queries.edits import Edit
 from dbt_weir.features.diff.states.sides import Pair, Sides
 from dbt_weir.project.model import Node
@@ -30,7 +38,7 @@ class Compared:
 
     @property
     def prints(self) -> tuple[Prints, Prints]:
-        """Where the rows differ too, that change covers all but the formulas."""
+        """When the rows differ too, every value may, so only the columns' formulas are compared."""
         return (self.old.formulas, self.new.formulas) if self.rows_differ else (self.old.exact, self.new.exact)
 
     def terms(self, old_name: str, new_name: str) -> tuple[Term, Term]:
@@ -38,16 +46,16 @@ class Compared:
         return old.column(old_name), new.column(new_name)
 
 
-def compare_meanings(sides: Sides, pair: Pair, edit: Edit) -> list[Compared]:
-    """Raises UnreadableError."""
-    old, new = pair
+def compare_meanings(pair: Pair, edit: Edit) -> list[Compared]:
+    """Work out what each branch computes in both states. Raises UnreadableError for SQL that cannot be parsed."""
+    sides, (old, new) = pair.sides, pair
     found = []
-    volatile = {name for name, routines in sides.head_functions.items() if any(each.volatile for each in routines)}
+    volatile = {name for name, functions in sides.head_functions.items() if any(each.volatile for each in functions)}
     for branch in edit.branches:
         after = meaning_of(branch.new, sides.dialect, [Input(t, t.node) for t in _tables(sides.new, new)], volatile)
         inputs = []
         for table in _tables(sides.old, old):
-            key = new.id if table.node == old.id else sides.heir_among(table.node, new.parents)
+            key = new.id if table.node == old.id else sides.counterpart(table.node, new.parents)
             # A reader that still uses an old name is broken, not changed.
             renamed = {was: now for was, now in sides.renames[key].items() if was not in after.missing}
             now = sides.new.project.nodes.get(key)
@@ -60,14 +68,9 @@ def _tables(facts: Facts, node: Node) -> list[Table]:
     return [facts.tables.of(key) for key in (*node.parents, node.id)]
 
 
-def stored_step(node: Node) -> Step | None:
-    """The rows that a model keeps between runs were computed the old way."""
-    return Step.BACKFILL if node.incremental else Step.MIGRATION if node.snapshot else None
-
-
 def unanalysed(node: Node, why: str, identity: object) -> Change:
     message = f"changed, and how is not known: {why}"
-    return Change(node.id, What.UNANALYSED, CONDITIONAL, message, None, EVERY_ROW, identity, stored_step(node))
+    return Change(node.id, What.UNANALYSED, CONDITIONAL, message, None, EVERY_ROW, identity, step_for_new_logic(node))
 
 
 def row_changes(node: Node, edit: Edit, compared: list[Compared]) -> Iterator[Change]:
@@ -77,7 +80,7 @@ def row_changes(node: Node, edit: Edit, compared: list[Compared]) -> Iterator[Ch
             f"{'recomputes other rows in an incremental run' if only_window else 'may have other rows'}{_through(edit)}"
         )
         prints = [(each.old.exact.rows, each.new.exact.rows, _rewired(each)) for each in differing]
-        step = None if only_window else stored_step(node)
+        step = None if only_window else step_for_new_logic(node)
         yield Change(node.id, What.ROWS, CONDITIONAL, message, None, EVERY_ROW, _identity(edit, prints), step)
     elif any(each.old.exact.order != each.new.exact.order for each in compared):
         yield Change(node.id, What.ORDER, COMPATIBLE, "writes its rows in another order")
@@ -91,7 +94,7 @@ def row_changes(node: Node, edit: Edit, compared: list[Compared]) -> Iterator[Ch
 
 
 def _rewired(compared: Compared) -> list[Term]:
-    """So that acknowledging new rows does not also cover a column that now comes from a join's other side."""
+    """List the columns that now come from a join's other side, which an acknowledgement of new rows must not cover."""
     old, new = compared.old, compared.new
     same = (name for name, value in old.formulas.columns if value == new.formulas.column(name))
     return [new.exact.column(name) for name in same if old.exact.column(name) != new.exact.column(name)]
@@ -110,10 +113,10 @@ def column_logic(
     promised = next((column.data_type for column in node.columns if column.name.lower() == name.lower()), None)
     if node.contract_enforced and promised and all(new.uncast == old.whole for old, new in terms):
         message = f"has a new cast, by which it meets the contract's {promised}; a cast can round or reject values"
-        yield Change(node.id, What.CAST_ADDED, CONDITIONAL, message, name, effect, identity, stored_step(node))
+        yield Change(node.id, What.CAST_ADDED, CONDITIONAL, message, name, effect, identity, step_for_new_logic(node))
     elif not (retyped and all({*old} & {*new} for old, new in terms)):
         message = f"is computed differently{_through(edit)}"
-        yield Change(node.id, What.LOGIC, CONDITIONAL, message, name, effect, identity, stored_step(node))
+        yield Change(node.id, What.LOGIC, CONDITIONAL, message, name, effect, identity, step_for_new_logic(node))
 
 
 def _through(edit: Edit) -> str:
@@ -121,16 +124,16 @@ def _through(edit: Edit) -> str:
 
 
 def _identity(edit: Edit, prints: object) -> object:
-    """An acknowledgement must outlast the next move of a watermark."""
-    return edit.identity if edit.is_moving else prints
+    """Identify SQL with a watermark by its template, so that an acknowledgement survives the watermark's next move."""
+    return edit.identity if edit.has_watermark else prints
 
 
 def missing_names(sides: Sides, node: Node) -> set[str]:
-    """The columns that a model reads, and that none of its tables has."""
+    """Return the columns that a model reads and that none of its tables has."""
     strays = (stray for query in sides.new.readings.of(node.id).branches for stray in query.strays)
     spelled = {stray.node: stray.text for stray in strays if stray.node and stray.node not in node.parents}
-    by_hand = [replace(sides.new.tables.of(key), relations=(text,)) for key, text in spelled.items()]
-    return missing_in(sides, (node.code.ordinary, node.code.full_refresh), [*_tables(sides.new, node), *by_hand])
+    hardcoded = [replace(sides.new.tables.of(key), relations=(text,)) for key, text in spelled.items()]
+    return missing_in(sides, (node.code.ordinary, node.code.full_refresh), [*_tables(sides.new, node), *hardcoded])
 
 
 def missing_in(sides: Sides, queries: Iterable[str | None], tables: Iterable[Table]) -> set[str]:

@@ -1,4 +1,4 @@
-"""The state that a change is compared with, read under the policy of its own time."""
+"""Loads the base, under the weir.yml, baseline and custom rules that it had."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -21,7 +21,7 @@ from dbt_weir.project.selectors import Selector
 
 
 def load_base(base: Path, head: Revision) -> Revision:
-    """`base` is a manifest or its folder. It is read under the weir.yml of its own time, where that came with it."""
+    """`base` is a manifest or its folder. If no weir.yml came with it, it is read under the head's."""
     path = base / "manifest.json" if base.is_dir() else base
     manifest, evidence = read_manifest(path), read_evidence(path.parent)
     if head.project.files and head.project.files.manifest.resolve() == path.resolve():
@@ -46,7 +46,7 @@ def load_base(base: Path, head: Revision) -> Revision:
 
 
 def under_policy_of(base: Revision, head: Revision) -> Project:
-    """The head's project under the base's weir.yml and baseline. The base's custom rules are never run."""
+    """Read the head under the base's weir.yml and baseline. The base's custom rules are never run."""
     now = head.project
     policy = replace(
         base.policy_file.policy, custom_rules=now.policy.custom_rules, baseline=base.baseline or now.policy.baseline
@@ -77,7 +77,7 @@ def _under_foreign_policy(
 
 
 def _companions_of_base(path: Path, base: Loaded, head: Project) -> tuple[Baseline | None, dict[str, str]]:
-    """Its baseline and the text of its custom rules: beside the manifest, in its own checkout, or in weir.json."""
+    """Find the base's baseline and custom rules: beside its manifest, in its own checkout, or in its weir.json."""
     root, ours = find_root(path), head.policy.baseline.path
     checkout = root if root not in (head.root, Path.cwd()) else None
     saved = base.evidence.companions if base.evidence else None
@@ -102,7 +102,7 @@ def _policy_of_base(path: Path, evidence: Evidence | None, head: Project) -> Pol
 
 
 def _applicable(policy_file: PolicyFile, manifest: Manifest, project: Project) -> PolicyFile:
-    """The policy without what it says of nodes, owners and exposures that this state does not have."""
+    """Remove from a policy what it says about nodes, owners and exposures that this state does not have."""
     selector, policy = Selector(project.nodes, project.exposures), policy_file.policy
     declared_owners = [declaration.table.values.get("owner") for declaration in policy_file.declarations]
 

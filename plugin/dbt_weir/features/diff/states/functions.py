@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from msgspec import Struct
 
 from dbt_weir.features.diff.states.revision import Revision
-from dbt_weir.features.diff.states.template_text import tokens
+from dbt_weir.features.diff.states.template_text import macro_name, tokens
 from dbt_weir.project.consumers import words
 from dbt_weir.project.definitions import digest
 from dbt_weir.project.graph import reach
 
-# Stands for each function whose name Jinja computes.
+# The name under which a function is listed when Jinja computes its real name.
 UNNAMED = "*"
 
 # A policy is listed too, since a column or a table calls it as it would a function.
@@ -27,7 +27,7 @@ _SETS = re.compile(r"\{%-?\s*set\b")
 _COMMENT = re.compile(r"\{#.*?#\}|^\s*--[^\n]*", re.DOTALL | re.MULTILINE)
 _MACRO_ENDS = re.compile(r"\{%-?\s*(?:end)?macro\b.*?%\}", re.DOTALL)
 _NAME = re.compile(r"""(?:^|\.)["`']?(\w+)["`']?$""")
-# In these, indentation and `--` mean something.
+# In a language other than SQL, indentation and `--` have a meaning.
 _NOT_SQL = re.compile(r"\blanguage\s+'?(?!sql\b|plpgsql\b)\w", re.IGNORECASE)
 _VOLATILE = frozenset({"random", "rand", "uuid", "uuid_string", "gen_random_uuid", "generate_uuid", "nextval"})
 _READS_VAR = re.compile(r"\b(?:env_)?var\s*\(")
@@ -45,12 +45,12 @@ _NO_EFFECT = (
 )
 
 
-class Routine(Struct, frozen=True):
+class Function(Struct, frozen=True):
     # A hash of all that decides what it returns.
     definition: str
     # A hash of the vars that it reads. Empty if it reads none, and None if their values are not known.
     variables: str | None
-    # In lower case. Among them are the functions that it calls and the columns that it reads.
+    # Every word in its body, in lower case. Among them are the functions that it calls and the columns that it reads.
     words: frozenset[str]
     # Each call may return another value.
     volatile: bool
@@ -58,21 +58,24 @@ class Routine(Struct, frozen=True):
     parents: tuple[str, ...] = ()
 
 
+# By name in lower case, without the schema. An overloaded name has several.
+Functions = Mapping[str, list[Function]]
+
+
 def statements(templates: Iterable[str]) -> set[str]:
-    """Each statement in lower case, without its layout and comments, and with its Jinja where it stands."""
+    """Split templates into statements in lower case, without layout and comments, and with their Jinja kept."""
     texts = (_MACRO_ENDS.sub(";", _COMMENT.sub(" ", template)).lower() for template in templates)
     return {" ".join(re.findall(r"\w+|\S", part)) for text in texts for part in text.split(";")} - {""}
 
 
-def read_routines(side: Revision) -> Mapping[str, list[Routine]]:
-    """By name in lower case, without the schema. A name has several where it is overloaded."""
+def read_functions(side: Revision) -> Functions:
     found = defaultdict(list)
-    for name, routine in (*_of_nodes(side), *_created(side)):
-        found[name].append(routine)
+    for name, function in (*_of_nodes(side), *_created(side)):
+        found[name].append(function)
     return dict(found)
 
 
-def _of_nodes(side: Revision) -> Iterator[tuple[str, Routine]]:
+def _of_nodes(side: Revision) -> Iterator[tuple[str, Function]]:
     for key, raw in (side.manifest.functions or {}).items():
         code = raw.raw_code or ""
         used = [code, *side.own_macros(code).values()]
@@ -86,11 +89,11 @@ def _of_nodes(side: Revision) -> Iterator[tuple[str, Routine]]:
         body = code.replace("\r\n", "\n") if raw.language == "python" else [tokens(text) for text in used]
         named = words(used, raw.compiled_code)
         volatile = raw.setting("volatility") == "non-deterministic" or not _VOLATILE.isdisjoint(named)
-        routine = Routine(digest(body, signature, config), variables, named, volatile, raw.needs)
-        yield (raw.alias or raw.name).lower(), routine
+        function = Function(digest(body, signature, config), variables, named, volatile, raw.needs)
+        yield (raw.alias or raw.name).lower(), function
 
 
-def _created(side: Revision) -> Iterator[tuple[str, Routine]]:
+def _created(side: Revision) -> Iterator[tuple[str, Function]]:
     hooked = [key for key in (*side.operations, *side.project.nodes) if side.hooks(key)]
     templates = [*side.own_macros().items(), *(("", text) for key in hooked for text in side.hooks(key, False))]
     for macro_id, written in dict.fromkeys(templates):
@@ -114,16 +117,16 @@ def _created(side: Revision) -> Iterator[tuple[str, Routine]]:
                 if any(map(_READS_VAR.search, [statement, *used]))
                 else ""
             )
-            routine = Routine(definition, variables, named, not _VOLATILE.isdisjoint(named))
-            yield name[1].lower() if name else UNNAMED, routine
+            function = Function(definition, variables, named, not _VOLATILE.isdisjoint(named))
+            yield name[1].lower() if name else UNNAMED, function
 
 
 def _call_sites(macro_id: str, templates: list[tuple[str, str]]) -> list[str]:
-    """The Jinja that leads to a macro, at any remove."""
+    """Collect the Jinja tags that call a macro, directly or through other macros."""
     pending = [macro_id] if macro_id else []
     sites: set[str] = set()
     for key in pending:
-        name = key.rpartition(".")[2].rpartition("__")[2]
+        name = macro_name(key)
         for caller, text in templates:
             tags = [tag for tag in _TAG.findall(text) if name in words(tag)] if name in text and caller != key else []
             if tags:
@@ -132,16 +135,13 @@ def _call_sites(macro_id: str, templates: list[tuple[str, str]]) -> list[str]:
     return sorted(sites)
 
 
-Routines = Mapping[str, list[Routine]]
-
-
-def changed_functions(old: Routines, new: Routines) -> dict[str, str]:
-    """A hash of each function's edit, by name. A function that calls an edited one has changed too."""
+def changed_functions(old: Functions, new: Functions) -> dict[str, str]:
+    """Hash the edit of each function, by name. A function that calls an edited one has changed too."""
     edits = {}
     for name in old.keys() | new.keys():
         both = old.get(name, []), new.get(name, [])
-        has_vars = all(each.variables is not None for routines in both for each in routines)
-        before, after = (sorted({(r.definition, r.variables if has_vars else "") for r in side}) for side in both)
+        has_vars = all(each.variables is not None for functions in both for each in functions)
+        before, after = (sorted({(f.definition, f.variables if has_vars else "") for f in side}) for side in both)
         if before != after:
             edits[name] = digest(before, after)
     found = {}
@@ -151,9 +151,9 @@ def changed_functions(old: Routines, new: Routines) -> dict[str, str]:
     return found
 
 
-def called_from(names: Iterable[str], routines: Routines) -> set[str]:
-    """These functions, and all that they may call."""
-    return reach(names, lambda name: (w for each in routines.get(name, ()) for w in each.words if w in routines))
+def called_from(names: Iterable[str], functions: Functions) -> set[str]:
+    """Return these functions, and all that they may call."""
+    return reach(names, lambda name: (w for each in functions.get(name, ()) for w in each.words if w in functions))
 
 
 def with_old_functions(sql: str, edits: Mapping[str, str]) -> str:

@@ -1,4 +1,4 @@
-"""One state of a project, with all that a comparison needs and an audit does not."""
+"""One state of a project, with the details of its manifest that a comparison needs and an audit does not."""
 
 import json
 import re
@@ -34,15 +34,15 @@ _CONFIG = re.compile(r"\bconfig\s*\(.*?(?:\}\}|\Z)", re.DOTALL)
 class Template(Struct, frozen=True):
     """What a node's or a test's SQL is compiled from."""
 
-    # Without its config() call.
+    # The template, without its config() call.
     text: str
     macros: Mapping[str, str]
     # A hash of the vars and environment variables that it reads, where weir.json has one. Empty if it reads none.
     variables: str | None
     reads_target: bool
     reads_config: bool
-    # It may write in a value from the data or the clock.
-    moves: bool
+    # Whether compiling it may write in a value from the data or the clock.
+    writes_watermark: bool
 
 
 class Place(Struct, frozen=True):
@@ -55,10 +55,10 @@ class Place(Struct, frozen=True):
 
 
 class Revision:
-    """`policy_known` is False for a base that came without its weir.yml, and was read under the other state's.
+    """`policy_known` is False for a base that came without its weir.yml, and so was read under the head's.
 
-    `baseline` is a base's, where that is at hand. It is only compared, and accepts nothing.
-    `rule_texts` are those of a base's custom rules that are at hand, by file name. They are never run.
+    `baseline` and `rule_texts` (the custom rules, by file name) are those that came with a base. They are only
+    compared with the head's: the baseline accepts nothing, and the rules are never run.
     """
 
     def __init__(
@@ -104,11 +104,14 @@ class Revision:
             variables=variables if reads_vars else "",
             reads_target=uses.target or bool(re.search(r"\.(?:schema|database)\b|\bfunction\s*\(", whole)),
             reads_config=any(map(_READS_CONFIG.search, own)),
-            moves=raw.setting("incremental_strategy") == "microbatch" or template_text.moves(own),
+            writes_watermark=raw.setting("incremental_strategy") == "microbatch" or template_text.writes_watermark(own),
         )
 
     def own_macros(self, template: str | None = None) -> Mapping[str, str]:
-        """The macros that are not dbt's or its adapter's: those that a template may call, or else all of them."""
+        """Return the macros that a template may call, or all of them if none is given.
+
+        Those of dbt and its adapter are left out.
+        """
         if template not in self._called:
             found = (
                 self.macros if template is None else self._templates.macros_of(RawNode("", "", "", raw_code=template))
@@ -156,7 +159,7 @@ class Revision:
         return {**(raw.unrendered_config or {}), **{name: text for name, text in place.items() if text}}
 
     def by_target(self, key: str, setting: str) -> str | None:
-        """The Jinja of a setting, if it makes the setting depend on the target or the environment."""
+        """Return the Jinja of a setting, if it makes the setting depend on the target or the environment."""
         calls = " ".join(_CONFIG.findall(self._raw[key].raw_code or ""))
         argument = re.search(rf"\b{re.escape(setting)}\s*=(.*?)(?:,\s*\w+\s*=(?!=)|\}}\}})", calls, re.DOTALL)
         text = argument[1] if argument else str(self.written(key).get(setting, ""))
@@ -167,7 +170,10 @@ class Revision:
         return Place(raw.database or "", raw.schema or "", raw.identifier or raw.alias or raw.name)
 
     def seed_checksums(self, key: str) -> dict[str, object]:
-        """By who took it. dbt's depends on the line ends, and for a large seed dbt records only the path."""
+        """Return a seed's checksums under "dbt" and "weir".
+
+        dbt's depends on the line ends, and dbt takes none of a large seed.
+        """
         raw = self._raw[key]
         files = self.evidence.checksums.get(self.invocation or "", {}) if self.evidence else {}
         ours = files.get(raw.package_name, {}).get(plain_path(raw.original_file_path or ""))
@@ -183,7 +189,10 @@ class Revision:
         return str(self._raw[key].version) == str(self._raw[key].latest_version)
 
     def constraints(self, key: str) -> set[tuple[str, tuple[str, ...]]]:
-        """Each as its description and its columns. A foreign key's other end is left out: it names a schema."""
+        """Return each constraint's description and columns.
+
+        A foreign key's other end is left out, since it names a schema.
+        """
         return {
             (
                 f"{each.type} ({' '.join(each.expression.split())})"
@@ -195,7 +204,7 @@ class Revision:
         }
 
     def foreign_keys(self, key: str) -> dict[tuple[str, ...], tuple[str, ...]]:
-        """By their own columns: the node that each points at, and then that node's columns."""
+        """Map each foreign key's columns to the node that it points at, followed by that node's columns."""
         ends = [(each, names) for each, names in self._constraints(key) if each.to]
         # Compiling a model replaces each `ref` here with its relation, so both spellings are brought to the node.
         parents = [(other, self._raw[other]) for other in self._raw[key].needs if ends and other in self._raw]
@@ -213,7 +222,7 @@ class Revision:
         return [(each, tuple(values.unquote(name).lower() for name in names)) for each, names in found]
 
     def column_tags(self, key: str) -> dict[str, dict[str, bool]]:
-        """Each column's tags and masks, with whether the warehouse withholds values by it."""
+        """Return each column's tags and masks, each with whether the warehouse uses it to hide values."""
         raw = self._raw[key]
         docs = raw.setting("persist_docs")
         # dbt-bigquery writes policy tags along with the columns' descriptions, and a view cannot have any.
@@ -256,14 +265,14 @@ class Revision:
 
 def _tags(column: RawColumn, applies_policy_tags: bool) -> dict[str, bool]:
     found = {f"mask {json.dumps(column.column_mask, sort_keys=True)}": True} if column.column_mask else {}
-    for said in filter(None, (column, column.config)):
-        if said.tags or said.policy_tags or said.databricks_tags or said.meta:
-            labels = said.databricks_tags if isinstance(said.databricks_tags, dict) else {}
-            found |= {f"tag {name}": False for name in values.strings(said.tags)}
+    for source in filter(None, (column, column.config)):
+        if source.tags or source.policy_tags or source.databricks_tags or source.meta:
+            labels = source.databricks_tags if isinstance(source.databricks_tags, dict) else {}
+            found |= {f"tag {name}": False for name in values.strings(source.tags)}
             found |= {f"tag {name}={value}": True for name, value in labels.items()}
             found |= {
-                f"masking policy {name}": True for name in values.strings((said.meta or {}).get("masking_policy"))
+                f"masking policy {name}": True for name in values.strings((source.meta or {}).get("masking_policy"))
             }
-            for name in values.strings(said.policy_tags):
+            for name in values.strings(source.policy_tags):
                 found |= {f"policy tag {name}": True} | ({f"effect of {name}": True} if applies_policy_tags else {})
     return found

@@ -1,82 +1,90 @@
-"""The two states, and which node of the one is which node of the other."""
+"""The two states, and which node of the base is which node of the head."""
 
 from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any
 
 from dbt_weir.analysis.facts import Facts
-from dbt_weir.features.diff.states.functions import changed_functions, read_routines
-from dbt_weir.features.diff.states.revision import Place, Revision
+from dbt_weir.features.diff.states.functions import changed_functions, read_functions
+from dbt_weir.features.diff.states.revision import Place, Revision, Template
 from dbt_weir.project.graph import reach
 from dbt_weir.project.model import Kind, Node, Project
 from dbt_weir.project.state import with_state
 
 
-class Pair(NamedTuple):
-    old: Node
-    new: Node
-
-
 class Sides:
+    """`base` and `head` are the two states. `old` and `new` are the lineage and types that are worked out for them."""
+
     def __init__(self, base: Revision, head: Revision, cache: bool = False) -> None:
         self.base, self.head = base, head
         self.new = Facts(_completed(head, base), cache)
         self.old = self.new.beside(_completed(base, head))
         self.dialect = self.new.warehouse.dialect
-        self.base_functions, self.head_functions = read_routines(base), read_routines(head)
+        self.base_functions, self.head_functions = read_functions(base), read_functions(head)
         self.same_macros = base.macros == head.macros
         old, new = base.project.nodes, head.project.nodes
-        # By the base's id. A model that gets its first versions lives on as one of them.
+        # The head's id for each id of the base. A model that gets its first versions continues as one of them.
         self.in_head = {key: key for key in old if key in new} | self._first_versions()
         in_base = {key: former for former, key in self.in_head.items()}
-        self.pairs = {key: Pair(old[in_base[key]], node) for key, node in new.items() if key in in_base}
-        self.successions = self._successions()
-        # By the head's id, old names to new ones in lower case. Filled in as they are found, parents first.
+        self.pairs = {key: Pair(self, old[in_base[key]], node) for key, node in new.items() if key in in_base}
+        self.new_versions = self._new_versions()
+        # For each id of the head, its columns' old and new names in lower case. They are filled in as the SQL is
+        # compared.
         self.renames: dict[str, dict[str, str]] = defaultdict(dict)
+
+    def pair_of(self, node_id: str) -> "Pair | None":
+        """Return one of the head's nodes with its former self, or with the version that it follows."""
+        return self.pairs.get(node_id) or self.new_versions.get(node_id)
 
     def _first_versions(self) -> dict[str, str]:
         found: dict[str, str] = {}
         for key, node in self.base.project.nodes.items():
             if key not in self.head.project.nodes and node.kind is Kind.MODEL:
-                heirs = [
-                    each for each in self._families.get(family(node), ()) if each.id not in self.base.project.nodes
+                successors = [
+                    each
+                    for each in self._versions.get(_unversioned_id(node), ())
+                    if each.id not in self.base.project.nodes
                 ]
                 identifier = self.base.place(key).identifier
-                stays = [each for each in heirs if self.head.place(each.id).identifier == identifier]
-                heirs = stays or (heirs if node.version is None else [each for each in heirs if each.version is None])
-                if heirs and heirs[0].id not in found.values():
-                    found[key] = heirs[0].id
+                stays = [each for each in successors if self.head.place(each.id).identifier == identifier]
+                successors = stays or (
+                    successors if node.version is None else [each for each in successors if each.version is None]
+                )
+                if successors and successors[0].id not in found.values():
+                    found[key] = successors[0].id
         return found
 
-    def _successions(self) -> dict[str, Pair]:
-        """Each new version of a model, with the newest version that the base has."""
-        newest = {family(node): node for node in sorted(self.base.project.nodes.values(), key=_by_version)}
+    def _new_versions(self) -> dict[str, "Pair"]:
+        """Pair each new version of a model with the newest version that the base has."""
+        newest = {_unversioned_id(node): node for node in sorted(self.base.project.nodes.values(), key=_by_version)}
         return {
-            key: Pair(newest[family(node)], node)
+            key: Pair(self, newest[_unversioned_id(node)], node)
             for key, node in self.head.project.nodes.items()
-            if key not in self.pairs and node.version and family(node) in newest
+            if key not in self.pairs and node.version and _unversioned_id(node) in newest
         }
 
     @cached_property
-    def replacements(self) -> dict[str, Pair]:
-        """Each new node that takes an old one's place: as its next version, on its table, or for its readers."""
+    def replacements(self) -> dict[str, "Pair"]:
+        """Pair each new node with one that it replaces: as its next version, in its table, or for its readers."""
         new = {key: node for key, node in self.head.project.nodes.items() if key not in self.pairs}
         gone = {key: node for key, node in self.base.project.nodes.items() if key not in self.in_head}
         found = {}
         for reader in self.pairs.values() if new and gone else ():
             left, came = gone.keys() & reader.old.parents, new.keys() & reader.new.parents
             if len(left) == len(came) == 1:
-                heir = new[came.pop()]
-                found[heir.id] = Pair(gone[left.pop()], heir)
+                successor = new[came.pop()]
+                found[successor.id] = Pair(self, gone[left.pop()], successor)
         tables = {node.relations[0]: node for node in gone.values()}
         found |= {
-            key: Pair(tables[node.relations[0]], node) for key, node in new.items() if node.relations[0] in tables
+            key: Pair(self, tables[node.relations[0]], node) for key, node in new.items() if node.relations[0] in tables
         }
-        return found | self.successions
+        return found | self.new_versions
 
     @cached_property
     def guarded(self) -> set[str]:
-        """The base's published and gated models, and all above them, whose failed tests make dbt skip them."""
+        """The base's published and gated models and their ancestors, whose failed tests make dbt skip those models."""
         nodes = self.base.project.nodes
         start = (key for key, node in nodes.items() if node.gated or (node.published and node.governed))
         return reach(start, lambda key: nodes[key].parents)
@@ -86,22 +94,24 @@ class Sides:
         return changed_functions(self.base_functions, self.head_functions)
 
     def changed_calls(self, key: str) -> dict[str, str]:
-        """Those of the changed functions that one of the head's nodes or tests calls."""
+        """Return the changed functions that one of the head's nodes or tests calls."""
         called = self.head.calls(key) if self.changed_functions else ()
         return {name: edit for name, edit in self.changed_functions.items() if name in called}
 
     @cached_property
-    def _families(self) -> dict[str, list[Node]]:
-        families = defaultdict(list)
+    def _versions(self) -> dict[str, list[Node]]:
+        versions = defaultdict(list)
         for node in sorted(self.head.project.nodes.values(), key=_by_version):
-            families[family(node)].append(node)
-        return families
+            versions[_unversioned_id(node)].append(node)
+        return versions
 
-    def heir_among(self, parent: str, parents: tuple[str, ...]) -> str:
-        """Which of a reader's parents stands for one that it had. A `ref` with no version follows a new version."""
+    def counterpart(self, parent: str, parents: tuple[str, ...]) -> str:
+        """Return which of a reader's `parents` in the head takes the place of its `parent` in the base."""
         key = self.in_head.get(parent, parent)
-        heirs = (other for other in parents if other in self.successions and self.successions[other].old.id == parent)
-        return key if key in parents else next(heirs, key)
+        successors = (
+            other for other in parents if other in self.new_versions and self.new_versions[other].old.id == parent
+        )
+        return key if key in parents else next(successors, key)
 
     def inlines(self, node_id: str) -> bool:
         """Whether dbt writes the node's SQL into that of its readers, in either state."""
@@ -111,57 +121,91 @@ class Sides:
     def target_moves(self) -> set[tuple[str, str]]:
         """The databases and schemas that differ because the two states were compiled for different targets."""
         moves = set()
-        for old, new in self.pairs.values():
-            if new.kind is not Kind.SOURCE and self.base.naming == self.head.naming:
-                before, after = self.base.place(old.id), self.head.place(new.id)
+        for pair in self.pairs.values():
+            if pair.new.kind is not Kind.SOURCE and self.base.naming == self.head.naming:
+                before, after = self.base.place(pair.old.id), self.head.place(pair.new.id)
                 for part in ("database", "schema"):
-                    if not any(self._sets(side, node.id, part) for side, node in ((self.base, old), (self.head, new))):
+                    if not any(each.get(part) or each.get(f"target_{part}") for each in pair.configs):
                         moves.add((getattr(before, part), getattr(after, part)))
         return {(before, after) for before, after in moves if before != after and before}
 
-    @staticmethod
-    def _sets(side: Revision, key: str, part: str) -> object:
-        return side.config(key).get(part) or side.config(key).get(f"target_{part}")
 
-    def differs(self, pair: Pair, setting: str) -> bool:
-        """Whether a setting differs, other than by the same Jinja's giving another value on another target."""
-        before, after = self.base.config(pair.old.id).get(setting), self.head.config(pair.new.id).get(setting)
+@dataclass
+class Pair:
+    """One node in the base and in the head. It unpacks as `old, new`."""
+
+    sides: Sides
+    old: Node
+    new: Node
+    # The columns that the node gained and lost, in lower case. They are filled in once its SQL has been compared.
+    added: set[str] = field(default_factory=set)
+    removed: set[str] = field(default_factory=set)
+
+    def __iter__(self) -> Iterator[Node]:
+        return iter((self.old, self.new))
+
+    @property
+    def renames(self) -> dict[str, str]:
+        return self.sides.renames[self.new.id]
+
+    def new_name(self, column: str) -> str:
+        """Return, in lower case, what the head calls one of the base's columns."""
+        return self.renames.get(column.lower(), column.lower())
+
+    @property
+    def configs(self) -> tuple[Mapping[str, Any], Mapping[str, Any]]:
+        return self.sides.base.config(self.old.id), self.sides.head.config(self.new.id)
+
+    def templates(self) -> tuple[Template, Template]:
+        return self.sides.base.template(self.old.id), self.sides.head.template(self.new.id)
+
+    def is_written(self, setting: str) -> bool:
+        """Whether the project itself gives this setting a value, in either state."""
+        return setting in self.sides.base.written(self.old.id) or setting in self.sides.head.written(self.new.id)
+
+    def differs(self, setting: str) -> bool:
+        """Whether a setting differs, unless the same Jinja only gave another value on another target."""
+        before, after = (config.get(setting) for config in self.configs)
         # An unset flag may mean true, as `transient` does, or neither, as `full_refresh` does.
-        is_written = setting in self.base.written(pair.old.id) or setting in self.head.written(pair.new.id)
-        is_switched = is_written and (before is False) != (after is False)
-        return (is_switched or (before or None) != (after or None)) and not self.follows_target(pair, setting)
+        is_switched = (before is False) != (after is False) and self.is_written(setting)
+        return (is_switched or (before or None) != (after or None)) and not self.follows_target(setting)
 
-    def follows_target(self, pair: Pair, setting: str) -> bool:
-        jinja = self.base.by_target(pair.old.id, setting)
-        return jinja is not None and jinja == self.head.by_target(pair.new.id, setting)
+    def follows_target(self, setting: str) -> bool:
+        """Whether both states compute the setting from the target, with the same Jinja."""
+        jinja = self.sides.base.by_target(self.old.id, setting)
+        return jinja is not None and jinja == self.sides.head.by_target(self.new.id, setting)
 
-    def moved(self, pair: Pair) -> tuple[Place, Place] | None:
-        before, after = self.base.place(pair.old.id), self.head.place(pair.new.id)
+    def moved(self) -> tuple[Place, Place] | None:
+        """Return the old and the new table, unless only the target differs."""
+        before, after = self.sides.base.place(self.old.id), self.sides.head.place(self.new.id)
         if before == after:
             return None
-        if pair.new.kind is Kind.SOURCE:
-            moved = any(self._source_moved(pair, part, before, after) for part in ("database", "schema", "identifier"))
+        if self.new.kind is Kind.SOURCE:
+            moved = any(self._source_moved(part, before, after) for part in ("database", "schema", "identifier"))
         else:
             settings = ("database", "schema", "target_database", "target_schema")
             # Only a macro of the project's own can make a table's name depend on the target.
-            by_macro = self.head.names_tables and not self.differs(pair, "alias") and pair.old.id == pair.new.id
-            renamed = before.identifier != after.identifier and not (by_macro or self.follows_target(pair, "alias"))
-            moved = renamed or self.base.naming != self.head.naming or any(self.differs(pair, key) for key in settings)
+            by_macro = self.sides.head.names_tables and not self.differs("alias") and self.old.id == self.new.id
+            renamed = before.identifier != after.identifier and not (by_macro or self.follows_target("alias"))
+            moved = (
+                renamed
+                or self.sides.base.naming != self.sides.head.naming
+                or any(self.differs(key) for key in settings)
+            )
         return (before, after) if moved else None
 
-    def _source_moved(self, pair: Pair, part: str, before: Place, after: Place) -> bool:
+    def _source_moved(self, part: str, before: Place, after: Place) -> bool:
         old, new = getattr(before, part), getattr(after, part)
-        if old == new or self.follows_target(pair, part):
+        if old == new or self.follows_target(part):
             return False
-        written = self.base.written(pair.old.id).get(part), self.head.written(pair.new.id).get(part)
-        if any(written) and (all(written) or self.base.keeps_source_jinja == self.head.keeps_source_jinja):
+        written = self.sides.base.written(self.old.id).get(part), self.sides.head.written(self.new.id).get(part)
+        if any(written) and (all(written) or self.sides.base.keeps_source_jinja == self.sides.head.keeps_source_jinja):
             return True
         # A source with no database of its own has the target's, and older manifests do not keep a source's Jinja.
-        return part == "identifier" or not any(old.replace(a, b) == new for a, b in self.target_moves)
+        return part == "identifier" or not any(old.replace(a, b) == new for a, b in self.sides.target_moves)
 
 
-def family(node: Node) -> str:
-    """The same for every version of a model."""
+def _unversioned_id(node: Node) -> str:
     return node.id.removesuffix(f".v{node.version}") if node.version else node.id
 
 
@@ -171,7 +215,7 @@ def _by_version(node: Node) -> tuple[float, str]:
 
 
 def _completed(side: Revision, other: Revision) -> Project:
-    """For lineage, a state borrows the schemas and the unchanged SQL that only the other one has."""
+    """Complete one state with the schemas and the unchanged compiled SQL that only the other has."""
     theirs = other.project.nodes
     for node in side.project.nodes.values():
         twin = theirs.get(node.id)

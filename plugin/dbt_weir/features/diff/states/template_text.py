@@ -1,4 +1,4 @@
-"""What the text of a template, and of its compiled SQL, shows without being parsed."""
+"""Compares and rewrites Jinja templates and compiled SQL as text, without parsing them."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -12,15 +12,15 @@ _TOKEN = re.compile(rf"""{_COMMENT}|({_STRING}|"[^"]*"|`[^`]*`|[\w\0.]+|\S)""", 
 _IN_TAG = re.compile(rf"""{_STRING}|"(?:[^"\\]|\\.)*"|\w+|\S""", re.DOTALL)
 _LITERAL = re.compile(rf"""{_COMMENT}|"[^"]*"|`[^`]*`|({_STRING}|(?<![\w.])\d[\w.]*)""", re.DOTALL)
 # A date, a time, a number or an invocation's id.
-_MOVABLE = re.compile(r"'?\d[\d\-:./+ TZ]*(?:UTC)?'?|'[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}'")
+_WATERMARK = re.compile(r"'?\d[\d\-:./+ TZ]*(?:UTC)?'?|'[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}'")
 _CALL = re.compile(r"""(\w+)["`]?\s*\(""")
-_MOVES = re.compile(
+_READS_DATA_OR_CLOCK = re.compile(
     r"\b(?:run_query|load_result|run_started_at|invocation_id)\b|\badapter\.execute\b|\.(?:now|utcnow|today)\("
 )
 
 
 def tokens(template: str) -> list[str]:
-    """The same for two texts that differ only in layout and comments."""
+    """Split a template into tokens, which are equal for two texts that differ only in layout and comments."""
     text, tags = _split(template)
     return [*(token for token in _TOKEN.findall(text) if token), *tags]
 
@@ -30,13 +30,18 @@ def called_names(sql: str | None) -> set[str]:
     return {name.lower() for name in _CALL.findall(sql or "")}
 
 
-def moves(templates: Iterable[str]) -> bool:
+def macro_name(macro_id: str) -> str:
+    """Return the name by which a macro is called, without its package and its adapter's prefix."""
+    return macro_id.rpartition(".")[2].rpartition("__")[2]
+
+
+def writes_watermark(templates: Iterable[str]) -> bool:
     """Whether compiling may write in a value that comes from the data or the clock."""
-    return any(_MOVES.search(tag) for template in templates for tag in _TAGS.findall(template))
+    return any(_READS_DATA_OR_CLOCK.search(tag) for template in templates for tag in _TAGS.findall(template))
 
 
 def respelled(sql: str, spellings: Mapping[str, str]) -> str:
-    """The SQL with each of these relations under another name."""
+    """Replace each of these relation names in the SQL."""
     if not spellings:
         return sql
     names = "|".join(map(re.escape, sorted(spellings, key=len, reverse=True)))
@@ -44,7 +49,7 @@ def respelled(sql: str, spellings: Mapping[str, str]) -> str:
 
 
 def with_watermarks(old_sql: str, new_sql: str, old_template: str, new_template: str) -> str:
-    """The old SQL with the values that Jinja wrote into the new one, if the Jinja that wrote them is the same.
+    """Copy into the old SQL the values that Jinja wrote into the new, if the Jinja that wrote them is the same.
 
     The caller knows that macros, vars and config are the same too. A literal that the user typed is left alone.
     """
@@ -54,7 +59,7 @@ def with_watermarks(old_sql: str, new_sql: str, old_template: str, new_template:
     typed = set() if old == new else {*old, *new}
 
     def is_written(literal: str | None) -> bool:
-        return bool(literal and literal not in typed and _MOVABLE.fullmatch(literal))
+        return bool(literal and literal not in typed and _WATERMARK.fullmatch(literal))
 
     before, after = (list(filter(is_written, _LITERAL.findall(sql))) for sql in (old_sql, new_sql))
     if len(before) != len(after):
@@ -64,13 +69,13 @@ def with_watermarks(old_sql: str, new_sql: str, old_template: str, new_template:
 
 
 def _split(template: str) -> tuple[str, list[str]]:
-    """The text with a NUL for each tag, and the tags without their layout."""
+    """Return the text with a NUL in place of each Jinja tag, and the tags without their layout."""
     tags = [" ".join(_IN_TAG.findall(tag[2:-2].strip("-+"))) for tag in _TAGS.findall(template) if tag]
     return _TAGS.sub(lambda match: "\0" if match[1] else "", template), tags
 
 
 def _literals(template: str) -> list[str]:
-    """The typed literals, the words that a tag is part of, and then the tags."""
+    """List the literals that the user typed and the words that contain a tag, and then the tags."""
     text, tags = _split(template)
     parts = [token for token in _TOKEN.findall(text) if "\0" in token or token[:1] == "'" or token[:1].isdigit()]
     return [*parts, *(f"\0{tag}" for tag in tags)]

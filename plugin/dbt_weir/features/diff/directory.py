@@ -1,19 +1,18 @@
-"""What a change or a column affects: by name, with owners, and as a selector for dbt."""
+"""Turns unique ids into names, owners and a selector for dbt."""
 
 import shlex
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
 
+from dbt_weir.features.diff.change import Change
 from dbt_weir.project.consumers import Consumer
 from dbt_weir.project.model import Kind, Node
-from dbt_weir.reports.json import encode
-from dbt_weir.reports.terminal import count, safe, some, table
+from dbt_weir.reports.terminal import count, some
 
 _TESTS = ("test", "unit_test")
 
 
 class Directory:
-    """`gone` has the nodes that only the base has."""
+    """`gone` has the base's nodes, so that a deleted one still has a name."""
 
     def __init__(self, nodes: Mapping[str, Node], consumers: Mapping[str, Consumer], gone: Mapping[str, Node]) -> None:
         self._nodes = nodes
@@ -28,11 +27,14 @@ class Directory:
     def subject(self, node: str, column: str | None) -> str:
         return ".".join(filter(None, (self.name(node), column)))
 
+    def sentence(self, change: Change) -> str:
+        return f"{self.subject(change.node, change.column)} {change.message}".strip()
+
     def owners(self, keys: Iterable[str]) -> dict[str, str]:
         return {key: owner for key in keys if (owner := self.owner(key))}
 
     def selector(self, keys: Iterable[str]) -> str:
-        """dbt runs a selected node's tests with it."""
+        """The selector names no tests, since dbt runs a selected node's tests with it."""
         nodes = (self._nodes[key] for key in dict.fromkeys(keys) if key in self._nodes)
         return " ".join(f"source:{node.name}" if node.kind is Kind.SOURCE else node.name for node in nodes)
 
@@ -41,7 +43,7 @@ class Directory:
         return f"dbt build --select {' '.join(map(shlex.quote, selector.split()))}" if selector else None
 
     def summary(self, keys: Sequence[str]) -> str:
-        """`a, b; exposure x (sales); 4 tests`"""
+        """Summarize the ids on one line, such as `a, b; exposure x (sales); 4 tests`."""
         parts = [some([self._owned(key) for key in keys if key in self._nodes])]
         others = [key for key in keys if key not in self._nodes and kind_of(key) not in _TESTS]
         parts.append(some([f"{kind_of(key).replace('_', ' ')} {self._owned(key)}" for key in others]))
@@ -55,25 +57,3 @@ class Directory:
 
 def kind_of(key: str) -> str:
     return key.partition(".")[0]
-
-
-def impact_json(directory: Directory, nodes: Sequence[str], column: str | None, affected: Sequence[str]) -> bytes:
-    fields: dict[str, Any] = {"nodes": nodes, "column": column, "affected": affected}
-    return encode({**fields, "owners": directory.owners(affected), "selector": directory.selector([*nodes, *affected])})
-
-
-def format_impact(directory: Directory, nodes: Sequence[str], column: str | None, affected: Sequence[str]) -> str:
-    return "\n".join(_impact_lines(directory, nodes, column, affected))
-
-
-def _impact_lines(
-    directory: Directory, nodes: Sequence[str], column: str | None, affected: Sequence[str]
-) -> Iterator[str]:
-    subject = safe(" or ".join(directory.subject(node, column) for node in nodes))
-    if not affected:
-        yield f"Nothing in the project reads {subject}."
-        return
-    yield f"A change to {subject} affects:"
-    yield from table([[kind_of(key), directory.name(key), directory.owner(key) or ""] for key in affected], "  ")
-    yield ""
-    yield safe(f"Retest with: {directory.command([*nodes, *affected])}")
