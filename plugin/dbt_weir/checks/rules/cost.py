@@ -28,6 +28,7 @@ from dbt_weir.project.money import Price
 from dbt_weir.project.policy import Total
 from dbt_weir.project.sizes import format_size
 from dbt_weir.warehouses.connection import Accuracy, Estimate
+from dbt_weir.warehouses.engine import Operation
 
 _OVER_BUDGET = "cost/over-budget"
 _QUALIFIERS = {Accuracy.EXACT: "", Accuracy.ESTIMATE: "about ", Accuracy.UPPER_BOUND: "up to "}
@@ -64,7 +65,8 @@ def _over_budget(model: Model, budget: Budget, estimate: Estimate, scanned: int)
         message += "; the figure is an upper bound" + (f" ({estimate.note})" if estimate.note else "")
         fix = f"filter with literals, which a dry run can see, read fewer columns{of_table}"
     if estimate.method == FROM_THE_CATALOG:
-        fix = "get a closer figure with `dbt run-operation weir_check`" if model.warehouse.dry_run else "waive it"
+        has_dry_run = model.warehouse.can(Operation.DRY_RUN)
+        fix = "get a closer figure with `dbt run-operation weir_check`" if has_dry_run else "waive it"
     elif budget.key == DAILY:
         fix += ", run it less often"
     return Problem(message, f"{fix}, or raise {budget.key}", subject=budget.key, near=(budget.key,))
@@ -84,7 +86,7 @@ def _no_figure(model: Model, claim: str, budget: str, estimate: Estimate | None)
         fix = "set `runs_per_day` in its meta, or `cost.runs_per_day` in weir.yml"
     elif model.node.python:
         reason, fix = "a Python model has no dry run", give_up
-    elif model.warehouse.dry_run is None:
+    elif not model.warehouse.can(Operation.DRY_RUN):
         reason = estimate.note if estimate else "weir has no dry run for this adapter yet"
         fix = f"run `dbt docs generate`, if this adapter's catalog holds table sizes; otherwise {give_up}"
     elif estimate is None or estimate.method == FROM_THE_CATALOG:
