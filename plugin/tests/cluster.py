@@ -4,8 +4,8 @@ import os
 import secrets
 from contextlib import contextmanager
 
-from dbt_weir.bridge.connection import without_data
 from dbt_weir.warehouses.connection import QueryError
+from dbt_weir.warehouses.errors import without_data
 from workspace import ROOT
 
 

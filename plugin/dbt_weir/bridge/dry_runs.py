@@ -6,7 +6,6 @@ from typing import Any
 from msgspec.structs import replace
 
 from dbt_weir.bridge import lookups
-from dbt_weir.bridge.bigquery_jobs import BigQueryJobs
 from dbt_weir.bridge.branches import Batch, BranchError, Branches
 from dbt_weir.bridge.connection import AdapterConnection
 from dbt_weir.bridge.destinations import destination_of
@@ -97,8 +96,7 @@ class DryRuns:
     def _size(self, node: Node, sql: str, incremental: bool, batch: Batch | None = None) -> Estimate:
         adapter = self._adapter
         merge = destination_of(node, adapter, self._branches.config_of(node.id), batch) if incremental else None
-        is_bigquery = adapter.type() == "bigquery"
-        connection = BigQueryJobs(adapter, node.hooks.sql_header) if is_bigquery else AdapterConnection(adapter)
+        connection = self._engine.dry_run_connection(AdapterConnection(adapter), adapter, node.hooks.sql_header)
         size = self._engine.dry_run(connection, sql, merge)
         if size.bytes is None or node.is_inlined or not (views := self._unconfirmed_views(node)):
             return size
@@ -106,7 +104,7 @@ class DryRuns:
         queries = {
             view.relations[0]: self._branches.compile(view.id, incremental=False, analysis=False) for view in views
         }
-        written_out = with_views_written_out(sql, engine_for(adapter.type()).dialect.name, queries)
+        written_out = with_views_written_out(sql, self._engine.dialect.name, queries)
         if written_out == sql:
             return size
         other = self._engine.dry_run(connection, written_out, merge) if written_out else None

@@ -8,7 +8,7 @@ from dbt_common.events.functions import fire_event
 from dbt_common.events.types import Note
 from dbt_common.exceptions import DbtRuntimeError
 
-from dbt_weir.bridge.connection import CONNECTION_LOST, is_lost, without_data
+from dbt_weir.warehouses.errors import CONNECTION_LOST, is_lost, without_data
 
 
 class WeirError(DbtRuntimeError):

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from dbt_weir.bridge.connection import fetch, undisturbed, without_data
+from dbt_weir.bridge.connection import fetch, undisturbed
 from dbt_weir.features.gate.in_dbt.strategies import has_transactions
 from dbt_weir.warehouses.connection import QueryError
+from dbt_weir.warehouses.errors import without_data
 
 T = TypeVar("T")
 

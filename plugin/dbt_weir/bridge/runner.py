@@ -16,16 +16,16 @@ from dbt.cli.main import dbtRunner
 from dbt_common.exceptions import DbtBaseException
 
 from dbt_weir.bridge.artifacts import manifest_dict
-from dbt_weir.bridge.connection import without_data
 from dbt_weir.bridge.mode import BuildMode
 from dbt_weir.bridge.patches import running_in
 from dbt_weir.bridge.policy import project_policy
-from dbt_weir.bridge.session import OwnConnection, unreachable
+from dbt_weir.bridge.session import OwnConnection
 from dbt_weir.bridge.silence import log_flags
 from dbt_weir.errors import SEE_THE_LOG, InputError
 from dbt_weir.project.load import project_from
 from dbt_weir.project.model import Project
 from dbt_weir.warehouses.connection import NodeResult
+from dbt_weir.warehouses.errors import unreachable, without_data
 
 # dbt has no selector for a unique id, so the chosen nodes are tagged, in a copy of the manifest.
 _CHOSEN = "weir_chosen"

@@ -3,7 +3,6 @@
 import csv
 from collections import defaultdict
 from collections.abc import Collection
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from dbt_weir.bridge.connection import AdapterConnection, recover
 from dbt_weir.files import open_text
 from dbt_weir.project.nodes import UNKNOWN_COLUMN
 from dbt_weir.warehouses.connection import QueryError
+from dbt_weir.warehouses.registry import engine_for
 
 Columns = tuple[tuple[str, str], ...]
 Table = tuple[str, str, str]
@@ -97,22 +97,24 @@ class Schemas:
 
 
 def describe_relation(adapter: Any, config: Any, node: Any) -> Columns | None:
-    if adapter.type() == "duckdb":
-        return describe(adapter, f"select * from {node.relation_name}", {})
     try:
+        if found := _engine_columns(adapter, f"select * from {node.relation_name}"):
+            return found
         columns = adapter.get_columns_in_relation(adapter.Relation.create_from(config, node))
     except DbtRuntimeError as error:
         recover(adapter, error)
+        return None
+    except QueryError:
         return None
     return tuple((column.name, column.data_type) for column in columns) or None
 
 
 def describe(adapter: Any, sql: str, contract: dict[str, str]) -> Columns | None:
     """A query's columns, without running it. None if the warehouse cannot say, as when a parent is not built."""
-    if adapter.type() == "duckdb":
-        # The adapter's own method would split a struct into its fields.
-        with suppress(QueryError):
-            return tuple((row[0], row[1]) for row in AdapterConnection(adapter).query(f"describe (\n{sql}\n)"))
+    try:
+        if columns := _engine_columns(adapter, sql):
+            return columns
+    except QueryError:
         return None
     promise = ", ".join(f"cast(null as {type_name}) as c{index}" for index, type_name in enumerate(contract.values()))
     try:
@@ -125,6 +127,11 @@ def describe(adapter: Any, sql: str, contract: dict[str, str]) -> Columns | None
     # Drivers have their own names for types (LONGINTEGER for bigint), so the contract is described too, as dbt does.
     kept = {(name.lower(), seen): contract[name] for name, (_, seen) in zip(contract, promised, strict=True)}
     return tuple((name, kept.get((name.lower(), seen), seen)) for name, seen in found)
+
+
+def _engine_columns(adapter: Any, sql: str) -> Columns:
+    columns = engine_for(adapter.type()).query_columns(AdapterConnection(adapter), sql)
+    return tuple((name, kind) for name, kind in columns or ())
 
 
 def _driver_types(adapter: Any, sql: str) -> list[tuple[str, str]]:

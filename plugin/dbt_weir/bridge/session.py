@@ -1,18 +1,16 @@
 """A command's own connection, through the user's dbt profile."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from pathlib import Path
 from typing import Any
 
 from dbt.mp_context import get_mp_context
 
-from dbt_weir.bridge.connection import CONNECTION_LOST, RECONNECT, fetch, is_lost, without_data
+from dbt_weir.bridge.connection import fetch
 from dbt_weir.errors import InputError
 from dbt_weir.warehouses.connection import QueryError
-
-_LOCKED = re.compile(r'Could not set lock on file "([^"]*)"(?:.*\(PID (\d+)\))?')
+from dbt_weir.warehouses.errors import unreachable, without_data
+from dbt_weir.warehouses.registry import engine_for
 
 
 class OwnConnection:
@@ -21,6 +19,7 @@ class OwnConnection:
     def __init__(self, like: Any) -> None:
         self.adapter = type(like)(like.config, get_mp_context())
         self._connections = self.adapter.connections
+        self._engine = engine_for(self.adapter.type())
         self._in_transaction = False
 
     def open(self) -> None:
@@ -32,15 +31,8 @@ class OwnConnection:
             raise unreachable(error) or InputError("the warehouse", cause, "make `dbt debug` succeed") from None
 
     def missing_database(self) -> str | None:
-        """For a command that must write nothing, since connecting would create DuckDB's file."""
-        path = self.adapter.config.credentials.path if self.adapter.type() == "duckdb" else None
-        # Such as :memory:, md: or s3://, but not a drive letter.
-        is_file = path and not re.match(r":|\w\w+:", path)
-        return (
-            f"the database file {path} does not exist"
-            if is_file and not Path(str(path)).expanduser().exists()
-            else None
-        )
+        """For a command that must write nothing, since connecting may create the database."""
+        return self._engine.missing_database(self.adapter.config.credentials)
 
     def query(self, sql: str) -> Sequence[Sequence[Any]]:
         with self._committed(), self._errors():
@@ -86,8 +78,8 @@ class OwnConnection:
             self._connections.close_all_connections()
 
     def _committed(self) -> AbstractContextManager[None]:
-        """psycopg2 opens a transaction that dbt does not know of, which would hold its locks and never commit."""
-        return self.transaction() if self.adapter.type() == "postgres" and not self._in_transaction else nullcontext()
+        needs_commit = self._engine.driver_opens_transactions and not self._in_transaction
+        return self.transaction() if needs_commit else nullcontext()
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
@@ -95,18 +87,6 @@ class OwnConnection:
         try:
             yield
         except Exception as error:
-            # DuckDB turns Ctrl-C during a query into an error of its own.
-            if "Query interrupted" in str(error):
+            if self._engine.is_interruption(str(error)):
                 raise KeyboardInterrupt from None
             raise unreachable(error) or QueryError(without_data(str(error))) from None
-
-
-def unreachable(error: object) -> InputError | None:
-    """The error for a lost connection, or a DuckDB file that another process has open. Neither is a model's fault."""
-    if is_lost(error):
-        return InputError("the warehouse", CONNECTION_LOST, RECONNECT)
-    locked = _LOCKED.search(str(error))
-    if locked is None:
-        return None
-    holder = f"process {locked[2]}" if locked[2] else "another process"
-    return InputError(locked[1], f"is locked by {holder}", "let that dbt run finish, or close that DuckDB client")

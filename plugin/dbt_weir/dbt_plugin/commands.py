@@ -10,7 +10,6 @@ from typing import Any
 from msgspec.structs import replace
 
 from dbt_weir.bridge.compat import PreviousState, environment_variable, get_adapter
-from dbt_weir.bridge.connection import CONNECTION_LOST
 from dbt_weir.bridge.evidence_collector import EvidenceCollector
 from dbt_weir.bridge.messages import WeirError, describe_crash, say
 from dbt_weir.bridge.mode import BuildMode
@@ -34,6 +33,7 @@ from dbt_weir.project.selectors import select
 from dbt_weir.project.shipped import stale_files
 from dbt_weir.reports.terminal import some
 from dbt_weir.reports.text import format_audit
+from dbt_weir.warehouses.errors import CONNECTION_LOST
 
 
 class Build:

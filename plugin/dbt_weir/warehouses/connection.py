@@ -2,10 +2,14 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
+from datetime import datetime
 from enum import Enum
 from typing import Any, Protocol, runtime_checkable
 
 from msgspec import Struct
+
+from dbt_weir.warehouses.relation import Relation
+from dbt_weir.warehouses.strategies import Effect
 
 
 class QueryError(Exception):
@@ -78,7 +82,7 @@ class Estimate(Struct, frozen=True):
 class Merge(Struct, frozen=True):
     """The destination that an incremental run reads to match its rows."""
 
-    relation: str
+    relation: Relation
     key: tuple[str, ...]
     # dbt's `incremental_predicates`, which call the destination DBT_INTERNAL_DEST.
     predicates: tuple[str, ...] = ()
@@ -92,3 +96,27 @@ class Merge(Struct, frozen=True):
     updates: bool = False
     # On Trino, whether dbt first writes the new rows to a table, and then reads that.
     staged: bool = False
+
+
+class IncrementalRun(Struct, frozen=True, kw_only=True):
+    """An ordinary run of an incremental model, from which an engine works out what it reads of its own table."""
+
+    relation: Relation
+    effect: Effect
+    # None if its strategy matches no rows by a key.
+    merge: Merge | None
+    predicates: tuple[str, ...]
+    # The partition columns by which a merge matches.
+    partition_keys: tuple[str, ...]
+    event_time: str | None
+    batch: tuple[datetime, datetime] | None
+    # dbt's own objects.
+    config: Any
+    adapter: Any
+
+    def in_batch(self, column: str, function: str) -> str:
+        """Return the condition that a row lies in the batch. `function` turns a text into the column's type."""
+        spelling = "%Y-%m-%d" if function == "date" else "%Y-%m-%d %H:%M:%S"
+        start, end = (f"{function}('{moment:{spelling}}')" for moment in self.batch or ())
+        # The last batch ends now, which as a date is its start.
+        return f"{column} >= {start} and {column} {'<=' if start == end else '<'} {end}"

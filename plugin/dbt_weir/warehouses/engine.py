@@ -4,18 +4,23 @@ The defaults here are standard SQL. Each engine's folder has a subclass that ove
 `operations` what has been shown to work there. An engine holds no state: a method that sends SQL takes the connection.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from enum import Enum
 from pathlib import Path
+from typing import Any
 
+from dbt_weir.errors import InputError
 from dbt_weir.sql.dialect import Dialect
 from dbt_weir.warehouses.catalog import Column, Definition, NotPurged, StoredHistory, Table
-from dbt_weir.warehouses.connection import Connection, Estimate, Merge, Session, Writer
+from dbt_weir.warehouses.connection import Connection, Estimate, IncrementalRun, Merge, Session, Writer
 from dbt_weir.warehouses.relation import Relation, Schema, quoted
 from dbt_weir.warehouses.strategies import STANDARD, Strategies
 from dbt_weir.warehouses.templates import Templates
+
+TEXT_LEFT_OUT = "(its text may quote data, so it is left out)"
 
 
 class Operation(Enum):
@@ -62,6 +67,12 @@ class Engine:
     can_expire_rows = False
     # OpenLineage's namespace for its datasets. The words in capitals are for the user to fill in.
     lineage_namespace = "SCHEME://HOST:PORT"
+    # Whether a run's bytes must be added up from its statements, because dbt's result has only the last one's.
+    meters_statements = False
+    # Patterns for how an error begins: one about a query's text or its names, which quotes no row, and one that says
+    # that no answer came. They are matched at the start, since a row may hold the same words.
+    harmless_errors = ""
+    lost_connection_errors = ""
     # Whether a table keeps snapshots of its past, which `purge_history` removes.
     keeps_snapshots = False
     # Where erased values stay that no statement of weir's can reach, as a sentence for the report.
@@ -105,6 +116,10 @@ class Engine:
     def columns(self, connection: Connection, table: Relation | str) -> list[Column]:
         """Raise QueryError if there is no such table. A text is a source that is no relation, such as a file."""
         return [Column(row[0], row[1]) for row in connection.query(f"describe {table}")]
+
+    def query_columns(self, connection: Connection, sql: str) -> list[Column] | None:
+        """Return a query's columns without running it, or None to have dbt's adapter describe it."""
+        return None
 
     def table_names(self, connection: Connection, schema: Schema) -> set[str]:
         """Return the names of a schema's tables and views, in lower case. A missing schema has none."""
@@ -240,11 +255,51 @@ class Engine:
         """Write databases' files again without their deleted rows. Yield each database, its file, and why it failed."""
         return ()
 
-    # Dry runs
+    # Errors
+
+    def safe_error(self, message: str) -> str | None:
+        """Return the part of one of this engine's errors that quotes no row, or None if it is not known to have one."""
+        return message.partition("\n")[0] if self.harmless_errors and re.match(self.harmless_errors, message) else None
+
+    def locked_error(self, message: str) -> InputError | None:
+        """Return the error to show if the message says that another process has locked the database."""
+        return None
+
+    def is_interruption(self, message: str) -> bool:
+        """Whether the driver has turned Ctrl-C into this error."""
+        return False
+
+    def missing_database(self, credentials: Any) -> str | None:
+        """Given the credentials of dbt's profile, say which missing database would be created by connecting."""
+        return None
+
+    # Dry runs, and what a run really read
+
+    def dry_run_connection(self, connection: Connection, adapter: Any, sql_header: str | None) -> Connection:
+        """Return what to pass to `dry_run` for one model, where SQL alone cannot ask for a dry run."""
+        return connection
+
+    def destination(self, run: IncrementalRun) -> Merge | None:
+        """Return what the run reads of its own table, given the statement that this engine's adapter writes."""
+        return run.merge
 
     def dry_run(self, connection: Connection, sql: str, merge: Merge | None) -> Estimate:
         """Estimate what a query would read, with the destination of its `merge`. It needs `Operation.DRY_RUN`."""
         raise NotImplementedError
+
+    def statement_bytes(self, cursor: Any) -> int | None:
+        """Return what the driver's cursor says that its last statement read. It needs `meters_statements`."""
+        return None
+
+    def bytes_read(
+        self, statements: Mapping[str, int | None], response: Mapping[str, Any], connection: Connection | None
+    ) -> int | None:
+        """Return what a model's run read, or None unless all of it is known.
+
+        It is given `statement_bytes` by query id, dbt's adapter response, and a connection if there is time to ask.
+        """
+        sizes = list(statements.values()) or [response.get("bytes_processed")]
+        return sum(filter(None, sizes)) if all(isinstance(size, int) for size in sizes) else None
 
 
 def _information_schema(beside: Schema) -> Schema:

@@ -12,8 +12,8 @@ from contextlib import contextmanager, suppress
 import pytest
 
 from cluster import own_schema
-from dbt_weir.bridge.connection import CONNECTION_LOST, without_data
 from dbt_weir.cli.main import INTERRUPTED
+from dbt_weir.warehouses.errors import CONNECTION_LOST, without_data
 from releasing import FIRST, SALES, STAGING, amounts, attempts, build, shop, weir
 from workspace import Workspace
 

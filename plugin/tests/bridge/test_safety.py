@@ -2,8 +2,8 @@
 
 import pytest
 
-from dbt_weir.bridge.connection import without_data
 from dbt_weir.bridge.sandbox import ReadOnlyAdapter, SideEffectError
+from dbt_weir.warehouses.errors import without_data
 
 
 class Recorder(list):

@@ -3,6 +3,7 @@
 import pytest
 
 from dbt_weir.warehouses.connection import Accuracy, Merge
+from dbt_weir.warehouses.relation import Relation
 from dbt_weir.warehouses.trino.dry_run import estimate
 
 pytestmark = pytest.mark.trino
@@ -111,11 +112,11 @@ def test_a_merge_counts_its_destination(trino):
     april = estimate(trino, "select id from events where day >= date '2024-04-01'").bytes
     recent = ("DBT_INTERNAL_DEST.day >= date '2024-04-01'",)
 
-    assert estimate(trino, batch, Merge("events", key)).bytes == own + whole
-    assert estimate(trino, batch, Merge("events", key)).accuracy is Accuracy.UPPER_BOUND
-    assert estimate(trino, batch, Merge("events", key, recent)).bytes == own + april
-    assert estimate(trino, batch, Merge("events", key, bounded=("day",))).bytes == own + april
-    assert estimate(trino, batch, Merge("events", key, staged=True)).accuracy is Accuracy.ESTIMATE
+    assert estimate(trino, batch, Merge(Relation.parse("events"), key)).bytes == own + whole
+    assert estimate(trino, batch, Merge(Relation.parse("events"), key)).accuracy is Accuracy.UPPER_BOUND
+    assert estimate(trino, batch, Merge(Relation.parse("events"), key, recent)).bytes == own + april
+    assert estimate(trino, batch, Merge(Relation.parse("events"), key, bounded=("day",))).bytes == own + april
+    assert estimate(trino, batch, Merge(Relation.parse("events"), key, staged=True)).accuracy is Accuracy.ESTIMATE
 
 
 @pytest.mark.parametrize(

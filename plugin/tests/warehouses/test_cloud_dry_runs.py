@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from audited import audit, node, scans
 from dbt_weir.bridge.dry_runs import DryRuns
 from dbt_weir.checks.findings import Decision
-from dbt_weir.project.model import Incremental
+from dbt_weir.project.model import Hooks, Incremental
 from dbt_weir.project.nodes import read_incremental
 from dbt_weir.warehouses.connection import Accuracy, Scanned
 
@@ -155,7 +155,7 @@ def test_what_bigquery_cannot_size_never_passes(reply, table, cause):
 def test_no_two_bigquery_dry_runs_share_a_cached_result_and_each_has_the_header():
     adapter, header = Adapter("bigquery", {"": job()}), "create temp function one() as (1);"
     for _ in range(2):
-        size(adapter, fields={"sql_header": header})
+        size(adapter, fields={"hooks": Hooks(sql_header=header)})
     assert len(set(adapter.dry)) == 2
     assert all(header in sql for sql in adapter.dry)
 

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from dbt_weir.warehouses.connection import Accuracy, Merge, QueryError
 from dbt_weir.warehouses.duckdb.dry_run import estimate
+from dbt_weir.warehouses.relation import Relation
 
 IO_COUNTERS = Path("/proc/self/io")
 needs_io_counters = pytest.mark.skipif(not IO_COUNTERS.exists(), reason="only Linux counts the bytes that are read")
@@ -218,7 +219,7 @@ def test_every_block_with_a_matching_row_is_counted(bound, operator, zone):
 @needs_io_counters
 @pytest.mark.parametrize("predicates", [(), ("DBT_INTERNAL_DEST.day >= '2024-04-01'",)])
 def test_a_merge_adds_the_search_of_its_destination(predicates, tmp_path):
-    result = dry_run("from batch", Merge("w.main.keyed", ("key",), predicates))
+    result = dry_run("from batch", Merge(Relation.parse("w.main.keyed"), ("key",), predicates))
     condition = " and ".join(("batch.key = DBT_INTERNAL_DEST.key", *predicates))
     with duckdb.connect(shutil.copy("w.duckdb", tmp_path)) as database:
         database.begin()
@@ -235,7 +236,7 @@ def test_a_merge_adds_the_search_of_its_destination(predicates, tmp_path):
 @pytest.mark.parametrize("more", ["", "union all select key, day, amount from keyed where amount % 1000 = 0"])
 def test_a_merge_on_a_partition_column_is_bounded_only_if_every_new_row_is(more, tmp_path):
     sql = f"select key, day, amount from batch where day >= date '2024-04-26' {more}"
-    merge = Merge("w.main.keyed", ("key", "day"))
+    merge = Merge(Relation.parse("w.main.keyed"), ("key", "day"))
     bounded, unbounded = dry_run(sql, Merge(merge.relation, merge.key, bounded=("day",))), dry_run(sql, merge)
     if more:
         assert bounded == unbounded
@@ -250,15 +251,15 @@ def test_a_merge_on_a_partition_column_is_bounded_only_if_every_new_row_is(more,
 
 def test_a_merge_is_bounded_through_a_group_by():
     sql = "select key, day, sum(amount) as amount from batch where day >= date '2024-04-26' group by key, day"
-    merge = Merge("w.main.keyed", ("key", "day"))
+    merge = Merge(Relation.parse("w.main.keyed"), ("key", "day"))
     assert dry_run(sql, Merge(merge.relation, merge.key, bounded=("day",))).bytes < dry_run(sql, merge).bytes / 5
 
 
 def test_a_merge_predicate_on_the_batch_prunes_nothing_and_no_key_searches_nothing():
-    compared = Merge("keyed", ("key",), ("DBT_INTERNAL_DEST.amount > DBT_INTERNAL_SOURCE.amount",))
+    compared = Merge(Relation.parse("keyed"), ("key",), ("DBT_INTERNAL_DEST.amount > DBT_INTERNAL_SOURCE.amount",))
     assert dry_run("select 1", compared).bytes == dry_run("select key, amount from keyed").bytes
-    assert dry_run("from batch", Merge("keyed", ())) == dry_run("from batch")
-    assert dry_run("from batch", Merge("unbuilt", ("key",))).accuracy is Accuracy.UNKNOWN
+    assert dry_run("from batch", Merge(Relation.parse("keyed"), ())) == dry_run("from batch")
+    assert dry_run("from batch", Merge(Relation.parse("unbuilt"), ("key",))).accuracy is Accuracy.UNKNOWN
 
 
 def test_a_hive_value_is_not_matched_by_its_start(scratch, tmp_path):

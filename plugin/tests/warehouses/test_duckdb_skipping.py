@@ -7,6 +7,7 @@ import pytest
 
 from dbt_weir.warehouses.connection import Accuracy, Merge
 from dbt_weir.warehouses.duckdb.dry_run import estimate
+from dbt_weir.warehouses.relation import Relation
 from warehouses.test_duckdb_dry_run import BLOCK, Recorder, bytes_read, needs_io_counters
 
 # The counters include their own reading.
@@ -46,7 +47,7 @@ def test_a_merge_is_bounded_with_the_rows_that_it_updates(key, rows, is_near, st
     sql = f"select * from arrived where {rows}"
     with duckdb.connect(stored, read_only=True) as database:
         connection = Recorder(database)
-        result = estimate(connection, sql, Merge("ledger", (key,), updates=True))
+        result = estimate(connection, sql, Merge(Relation.parse("ledger"), (key,), updates=True))
     with duckdb.connect(shutil.copy(stored, tmp_path)) as database:
         database.execute("begin; from pragma_storage_info('ledger'); from pragma_storage_info('arrived')").fetchall()
         actual = bytes_read(database, f"create temp table new as {sql}") + bytes_read(
@@ -64,7 +65,7 @@ def test_keys_that_are_compared_by_a_collation_skip_nothing(tmp_path):
         "create table old as select ('K' || i) collate nocase as code, hash(i) as amount from range(130000) r(i);"
         "create table new as select 'k' || i as code, hash(i) as amount from range(0, 130000, 999) r(i); checkpoint"
     )
-    merge = estimate(Recorder(scratch), "from new", Merge("old", ("code",), updates=True))
+    merge = estimate(Recorder(scratch), "from new", Merge(Relation.parse("old"), ("code",), updates=True))
     assert merge.bytes == estimate(Recorder(scratch), "from new union all from old").bytes
     scratch.close()
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from dbt_weir.bridge.artifacts import target_folder
 from dbt_weir.bridge.branches import Batch
 from dbt_weir.bridge.compat import environment_variable, get_invocation_id
-from dbt_weir.bridge.connection import CONNECTION_LOST, RECONNECT, undisturbed
+from dbt_weir.bridge.connection import undisturbed
 from dbt_weir.bridge.evidence_collector import EvidenceCollector
 from dbt_weir.bridge.messages import WeirError, describe_crash, say
 from dbt_weir.bridge.policy import enforces_target
@@ -23,6 +23,7 @@ from dbt_weir.project.evidence import Entry, Override, update_evidence
 from dbt_weir.project.model import Kind, Node
 from dbt_weir.reports.terminal import safe
 from dbt_weir.reports.text import format_findings, name_of
+from dbt_weir.warehouses.errors import CONNECTION_LOST, RECONNECT
 
 
 class PreRunChecks:

@@ -1,7 +1,7 @@
 """How many bytes a query would process on BigQuery, from its own dry run. Not run against the real service."""
 
 from collections.abc import Mapping
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from dbt_weir.sql.quoting import text_literal
 from dbt_weir.sql.statements import lower_bounds, with_variable
+from dbt_weir.warehouses.bigquery.jobs import Jobs
 from dbt_weir.warehouses.connection import Accuracy, Connection, Estimate, Merge, QueryError, Scanned
 from dbt_weir.warehouses.estimates import destination_query, total
 
@@ -20,15 +21,6 @@ _CLUSTERED = "BigQuery skips blocks of a clustered table only at run time"
 _MERGED = "the merge is counted as every column of the partitions that its predicates leave"
 _ASSUMED = "the batch is taken to be as large as the partitions in its window, and to replace only those"
 _ANY_PARTITION = "the batch may replace any partition; list `partitions`, or set `copy_partitions`"
-
-
-@runtime_checkable
-class Jobs(Connection, Protocol):
-    """Both methods return a resource of BigQuery's REST API, or raise QueryError."""
-
-    def dry_run(self, sql: str) -> Mapping[str, Any]: ...
-
-    def table(self, project: str, dataset: str, name: str) -> Mapping[str, Any]: ...
 
 
 class _Reference(Struct, rename="camel"):

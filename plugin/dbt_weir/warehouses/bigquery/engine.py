@@ -1,8 +1,10 @@
 """BigQuery, from its documentation. Not run against the real service."""
 
+from typing import Any
+
 from dbt_weir.sql.dialect import Dialect, Types
 from dbt_weir.sql.pruning import UNDOCUMENTED, Pruning, Quirk, Route, Step
-from dbt_weir.warehouses.connection import Connection, Estimate, Merge
+from dbt_weir.warehouses.connection import Connection, Estimate, IncrementalRun, Merge
 from dbt_weir.warehouses.engine import Engine, Operation
 from dbt_weir.warehouses.strategies import (
     MERGE,
@@ -83,6 +85,20 @@ class BigQuery(Engine):
     can_expire_rows = True
     quote_mark = "`"
     operations = frozenset({Operation.DRY_RUN})
+    harmless_errors = (
+        r"(?:404 )?Not found: (?:Table|Dataset) |Access Denied: (?:Table|Dataset|Project) |Unrecognized name: "
+        r"|Cannot query over table "
+    )
+
+    def dry_run_connection(self, connection: Connection, adapter: Any, sql_header: str | None) -> Connection:
+        from dbt_weir.warehouses.bigquery.jobs import Jobs
+
+        return Jobs(connection, adapter, sql_header)
+
+    def destination(self, run: IncrementalRun) -> Merge | None:
+        from dbt_weir.warehouses.bigquery.destination import destination
+
+        return destination(run)
 
     def dry_run(self, connection: Connection, sql: str, merge: Merge | None) -> Estimate:
         from dbt_weir.warehouses.bigquery.dry_run import estimate

@@ -4,13 +4,15 @@ import re
 from collections.abc import Collection, Iterable
 from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
+from dbt_weir.errors import InputError
 from dbt_weir.sql.dialect import Dialect, Types
 from dbt_weir.sql.pruning import ORDERED_STEPS, Pruning, Quirk, Route, Step
 from dbt_weir.warehouses.catalog import Column, Definition, StoredHistory
-from dbt_weir.warehouses.connection import Connection, Estimate, Merge, Session, Writer
+from dbt_weir.warehouses.connection import Connection, Estimate, IncrementalRun, Merge, Session, Writer
 from dbt_weir.warehouses.engine import Engine, Operation
 from dbt_weir.warehouses.relation import Relation, Schema
 from dbt_weir.warehouses.strategies import (
@@ -156,9 +158,14 @@ class DuckDB(Engine):
     types_have_lengths = False
     erasure_residue = "Once --apply has written the database file anew, erased values stay only in backups."
     tolerances = _TOLERANCES
+    harmless_errors = r"(?:Binder|Catalog|Parser) Error: |IO Error: No files found"
 
     def columns(self, connection: Connection, table: Relation | str) -> list[Column]:
         return super().columns(connection, f"select * from {table}")
+
+    def query_columns(self, connection: Connection, sql: str) -> list[Column] | None:
+        """dbt-duckdb would split a struct into its fields."""
+        return super().columns(connection, f"(\n{sql}\n)")
 
     def definition(self, connection: Connection, relation: Relation) -> Definition | None:
         database, schema, name = map(self.literal, relation.key)
@@ -197,6 +204,32 @@ class DuckDB(Engine):
         from dbt_weir.warehouses.duckdb.rewrite import rewrite_files
 
         return rewrite_files(connection, databases)
+
+    def locked_error(self, message: str) -> InputError | None:
+        locked = re.search(r'Could not set lock on file "([^"]*)"(?:.*\(PID (\d+)\))?', message)
+        if locked is None:
+            return None
+        holder = f"process {locked[2]}" if locked[2] else "another process"
+        return InputError(locked[1], f"is locked by {holder}", "let that dbt run finish, or close that DuckDB client")
+
+    def is_interruption(self, message: str) -> bool:
+        return "Query interrupted" in message
+
+    def missing_database(self, credentials: Any) -> str | None:
+        path = credentials.path
+        # The pattern matches :memory:, md: and s3://, but not a drive letter.
+        if not path or re.match(r":|\w\w+:", path) or Path(path).expanduser().exists():
+            return None
+        return f"the database file {path} does not exist"
+
+    def destination(self, run: IncrementalRun) -> Merge | None:
+        if run.merge is None or not run.effect.merges:
+            return run.merge
+        unmatched = (run.config.get("merge_clauses") or {}).get("when_not_matched") or ()
+        visits_unmatched_rows = any(str(clause.get("by")).lower() == "source" for clause in unmatched)
+        if visits_unmatched_rows or run.config.get("merge_on_using_columns"):
+            return Merge(run.relation, run.merge.key, overwrites=True, updates=True)
+        return replace(run.merge, bounded=run.partition_keys, updates=True)
 
     def dry_run(self, connection: Connection, sql: str, merge: Merge | None) -> Estimate:
         from dbt_weir.warehouses.duckdb.dry_run import estimate

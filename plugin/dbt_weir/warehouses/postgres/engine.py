@@ -62,6 +62,11 @@ class Postgres(Engine):
     enforces_primary_keys = True
     driver_opens_transactions = True
     erasure_residue = "Erased values stay in the server's write-ahead log and in backups until those expire."
+    harmless_errors = r'permission denied|(?:relation|schema|column) "[^"\n]*" does not exist'
+    lost_connection_errors = (
+        r"server closed the connection|(?:could not connect|connection) to server|connection already closed"
+        r"|SSL (?:connection has been closed|SYSCALL error)|terminating connection due to"
+    )
 
     def columns(self, connection: Connection, table: Relation | str) -> list[Column]:
         rows = connection.query(queries.COLUMNS.format(oid=f"{self.literal(table)}::regclass"))

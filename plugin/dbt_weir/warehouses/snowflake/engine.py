@@ -3,11 +3,15 @@
 It has no partitions to configure: `meta.partition_by` names the column by which micro-partitions are ordered.
 """
 
+import re
+from collections.abc import Mapping
+from typing import Any
+
 from msgspec.structs import replace
 
 from dbt_weir.sql.dialect import Dialect, Fold, Types
 from dbt_weir.sql.pruning import UNDOCUMENTED, Pruning, Quirk, Route, Step
-from dbt_weir.warehouses.connection import Connection, Estimate, Merge
+from dbt_weir.warehouses.connection import Connection, Estimate, IncrementalRun, Merge, QueryError
 from dbt_weir.warehouses.engine import Engine, Operation
 from dbt_weir.warehouses.strategies import (
     APPEND,
@@ -15,6 +19,7 @@ from dbt_weir.warehouses.strategies import (
     MERGE,
     OVERWRITE_TABLE,
     REPLACE_BATCH,
+    Replaces,
     Strategies,
     Strategy,
     by_key,
@@ -30,6 +35,16 @@ _STRATEGIES = Strategies(
         Strategy("microbatch", replace(REPLACE_BATCH, destination="DBT_INTERNAL_TARGET")),
     ),
 )
+
+# Snowflake names the cause on a later line.
+_NAMING_ERROR = (
+    r"SQL compilation error:.*\n\s*((?:Object|Table|Schema|Database) '.+' does not exist|invalid identifier '.+')"
+)
+_HISTORY = """
+select count(*), sum(bytes_scanned)
+from table(information_schema.query_history_by_session(result_limit => 1000))
+where query_id in ({})
+"""
 
 
 class Snowflake(Engine):
@@ -55,6 +70,28 @@ class Snowflake(Engine):
     strategies = _STRATEGIES
     lineage_namespace = "snowflake://ORGANIZATION-ACCOUNT"
     operations = frozenset({Operation.DRY_RUN})
+    meters_statements = True
+
+    def safe_error(self, message: str) -> str | None:
+        named = re.search(_NAMING_ERROR, message)
+        return named[1] if named else None
+
+    def bytes_read(
+        self, statements: Mapping[str, int | None], response: Mapping[str, Any], connection: Connection | None
+    ) -> int | None:
+        if not statements or connection is None:
+            return None
+        try:
+            [(found, size)] = connection.query(_HISTORY.format(", ".join(map(self.literal, statements))))
+        except (QueryError, ValueError):
+            return None
+        return int(size) if found == len(statements) and size is not None else None
+
+    def destination(self, run: IncrementalRun) -> Merge | None:
+        if run.batch is None or run.effect.replaces is not Replaces.BATCH:
+            return run.merge
+        window = run.in_batch(str(run.event_time), "to_timestamp_tz")
+        return Merge(run.relation, (), (window, *run.predicates), overwrites=True)
 
     def dry_run(self, connection: Connection, sql: str, merge: Merge | None) -> Estimate:
         from dbt_weir.warehouses.snowflake.dry_run import estimate

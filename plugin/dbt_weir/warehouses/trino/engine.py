@@ -1,14 +1,16 @@
 """Trino, on Iceberg or Hive tables."""
 
+import re
 from collections.abc import Collection, Sequence
+from typing import Any
 
 from msgspec.structs import replace
 
 from dbt_weir.sql.dialect import Dialect, Fold, Types
 from dbt_weir.sql.pruning import ORDERED_STEPS, UNDOCUMENTED, Form, Pruning, Quirk, Route, Step
 from dbt_weir.warehouses.catalog import Column, NotPurged, StoredHistory
-from dbt_weir.warehouses.connection import Connection, Estimate, Merge, QueryError, Writer
-from dbt_weir.warehouses.engine import Engine, Operation
+from dbt_weir.warehouses.connection import Connection, Estimate, IncrementalRun, Merge, QueryError, Writer
+from dbt_weir.warehouses.engine import TEXT_LEFT_OUT, Engine, Operation
 from dbt_weir.warehouses.relation import Relation, Schema
 from dbt_weir.warehouses.strategies import (
     APPEND,
@@ -73,6 +75,8 @@ _SQL = Templates(
         "binary": "to_hex({value})",
     },
 )
+_ERROR = r'Trino\w+Error\(type=\w+, name=(\w+), message="(?:line \d+:\d+: )?(.*?)(?:", query_id=|$)'
+_NAMING_ERRORS = r"(?:CATALOG|SCHEMA|TABLE|COLUMN|FUNCTION)_NOT_FOUND|PERMISSION_DENIED"
 
 
 class Trino(Engine):
@@ -106,6 +110,11 @@ class Trino(Engine):
     erasure_residue = (
         "Erased values stay in versioned buckets and backups until those expire. A file that a failed write left goes"
         " with the first erasure after 7 days, or after the cluster's retention of orphan files if longer."
+    )
+    meters_statements = True
+    lost_connection_errors = (
+        r"failed to (?:execute|fetch|cancel query): |HTTPS?ConnectionPool\(|\('Connection (?:aborted|broken)"
+        r"|error 50[234]: "
     )
 
     def row_text(self, alias: str, columns: Sequence[Column]) -> str:
@@ -161,6 +170,24 @@ class Trino(Engine):
         from dbt_weir.warehouses.trino.iceberg import purge
 
         return purge(self, connection, table, history) if history.is_iceberg else None
+
+    def safe_error(self, message: str) -> str | None:
+        error = re.match(_ERROR, message.partition("\n")[0])
+        if error is None:
+            return None
+        return error[2] if re.fullmatch(_NAMING_ERRORS, error[1]) else f"{error[1]} {TEXT_LEFT_OUT}"
+
+    def statement_bytes(self, cursor: Any) -> int | None:
+        statistics = getattr(getattr(cursor, "_cursor", None), "stats", None) or {}
+        return statistics.get("physicalInputBytes")
+
+    def destination(self, run: IncrementalRun) -> Merge | None:
+        if run.merge is None:
+            return None
+        # dbt-trino merges from a view, so a filter of the query reaches the table. From a stage, the gate bounds it.
+        if run.config.get("views_enabled", True) and run.effect.merges:
+            return replace(run.merge, bounded=run.partition_keys)
+        return replace(run.merge, staged=True)
 
     def dry_run(self, connection: Connection, sql: str, merge: Merge | None) -> Estimate:
         from dbt_weir.warehouses.trino.dry_run import estimate

@@ -12,7 +12,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dbt_weir.bridge.compat import Hook
-from dbt_weir.bridge.connection import RECONNECT, is_lost, without_data
 from dbt_weir.bridge.evidence_collector import EvidenceCollector
 from dbt_weir.bridge.messages import WeirError, describe_crash, say
 from dbt_weir.bridge.run_connections import ThreadConnection, committed, start_afresh
@@ -29,6 +28,7 @@ from dbt_weir.state.releases.kept import keep
 from dbt_weir.state.releases.records import GateStrategy, Outcome, Release, TestResult, Verdict
 from dbt_weir.state.store import Store
 from dbt_weir.warehouses.connection import QueryError
+from dbt_weir.warehouses.errors import RECONNECT, is_lost, without_data
 from dbt_weir.warehouses.relation import Relation
 
 _BROKEN = "its transaction ended before the tests could run, as it does when a hook commits"

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from dbt_weir.bridge.branches import NoFiles, uncompiled, with_nodes
 from dbt_weir.bridge.commit_guard import held_open, rewriting
 from dbt_weir.bridge.compat import TestRunner
-from dbt_weir.bridge.connection import CONNECTION_LOST, is_lost, undisturbed, without_data
+from dbt_weir.bridge.connection import undisturbed
 from dbt_weir.bridge.evidence_collector import EvidenceCollector
 from dbt_weir.bridge.run_connections import ThreadConnection, start_afresh
 from dbt_weir.project.graph import reach
@@ -22,6 +22,7 @@ from dbt_weir.sql.hook_statements import statements
 from dbt_weir.state.releases.records import TestResult, Verdict
 from dbt_weir.state.releases.rejected import MOST_ROWS
 from dbt_weir.warehouses.connection import QueryError
+from dbt_weir.warehouses.errors import CONNECTION_LOST, is_lost, without_data
 from dbt_weir.warehouses.registry import engine_for
 
 _MAY_COMMIT = re.compile(r"\bcommit\b|;\s*end\b", re.IGNORECASE)

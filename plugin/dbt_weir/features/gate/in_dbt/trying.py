@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Sequence
 
-from dbt_weir.bridge.connection import CONNECTION_LOST, RECONNECT
 from dbt_weir.bridge.mode import BuildMode, RunKind
 from dbt_weir.bridge.runner import Runner, fresh_copy
 from dbt_weir.errors import InputError
 from dbt_weir.features.gate.tries import Tried, with_failures
 from dbt_weir.warehouses.connection import NodeResult
+from dbt_weir.warehouses.errors import CONNECTION_LOST, RECONNECT
 
 
 def try_models(dbt: Runner, node_ids: Collection[str], flags: Sequence[str]) -> tuple[list[Tried], int]:

@@ -1,20 +1,25 @@
 """BigQuery's dry runs and table metadata, through dbt-bigquery's own connection."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 from uuid import uuid4
 
-from dbt_weir.bridge.connection import AdapterConnection, without_data
-from dbt_weir.warehouses.connection import QueryError
+from dbt_weir.warehouses.connection import Connection, QueryError
+from dbt_weir.warehouses.errors import without_data
 
 
-class BigQueryJobs(AdapterConnection):
-    """For one model. `header` is its sql_header, which may define functions that the query calls."""
+class Jobs:
+    """For one model. `header` is its sql_header, which may define functions that the query calls.
 
-    def __init__(self, adapter: Any, header: str | None = None) -> None:
-        super().__init__(adapter)
-        self._header = header or ""
+    `dry_run` and `table` return a resource of BigQuery's REST API, or raise QueryError.
+    """
+
+    def __init__(self, connection: Connection, adapter: Any, header: str | None) -> None:
+        self._connection, self._adapter, self._header = connection, adapter, header or ""
         self._tables: dict[tuple[str, str, str], Mapping[str, Any]] = {}
+
+    def query(self, sql: str) -> Sequence[Sequence[Any]]:
+        return self._connection.query(sql)
 
     def dry_run(self, sql: str) -> Mapping[str, Any]:
         # A query whose result is cached is sized at 0, and dbt cannot turn the cache off. New text is never cached.
