@@ -28,7 +28,7 @@
 {% endmacro %}
 
 
-{# Staging quarantines a few malformed values. Most of a column is no bad row, but another spelling. #}
+{# Staging quarantines a few malformed values. If most of a column is malformed, the file uses another format. #}
 {% macro check_spelling(name, data_type, cells) %}
     {%- set kind = 'timestamp' if name.endswith('_at') else 'date' if name.endswith('_on')
         else 'money' if name in ('amount', 'premium') else name -%}
@@ -53,7 +53,7 @@
 {% endmacro %}
 
 
-{# Runs after a seed is loaded. A spreadsheet saves a row that was cleared as `,,,`, and that is no delivery. #}
+{# Runs after a seed is loaded. A spreadsheet saves a row that was cleared as `,,,`, which is not a delivered row. #}
 {% macro drop_empty_rows() -%}
     {%- if execute and load_agate_table().columns['loaded_at'].values() | map('default', '', true) | map('trim') | reject | list -%}
         delete from {{ this }} where loaded_at is null

@@ -6,6 +6,11 @@
 {%- endmacro %}
 
 
+{% macro injected_today() -%}
+    cast({{ injected_now() }} as date)
+{%- endmacro %}
+
+
 {# Whether a row was loaded too long after the date that it would change. #}
 {% macro is_too_late(dated_on) -%}
     cast(loaded_at as date) - interval '{{ var("max_lateness_days") | int }}' day > {{ dated_on }}

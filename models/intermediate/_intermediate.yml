@@ -19,16 +19,16 @@ models:
     config:
       materialized: incremental
       incremental_strategy: merge
-      unique_key: &log_grain [loaded_on, source_table, outcome, record_id]
+      unique_key: [loaded_on, source_table, outcome, record_id]
       properties: {partitioning: "ARRAY['month(loaded_on)']"}
       meta:
-        grain: *log_grain
+        grain: [loaded_on, source_table, outcome, record_id]
         erasure: delete
         partition_by: loaded_on
         scan_budget: 100 MB
     data_tests:
       - weir_unique_grain:
-          arguments: {columns: *log_grain}
+          arguments: {columns: [loaded_on, source_table, outcome, record_id]}
     columns:
       - {name: loaded_on, data_tests: [not_null]}
       - {name: source_table, data_tests: [not_null]}

@@ -1,4 +1,11 @@
-with ranked as (
+with policies as (
+
+    select * from {{ ref('stg_policies') }}
+    where rejection_reason is null
+
+),
+
+ranked as (
 
     select
         *,
@@ -6,8 +13,7 @@ with ranked as (
             partition by policy_id, effective_on
             order by updated_at desc, broker_id desc, customer_id desc, product desc, expires_on desc
         ) as recency
-    from {{ ref('stg_policies') }}
-    where rejection_reason is null
+    from policies
 
 )
 

@@ -1,4 +1,11 @@
-with ranked as (
+with customers as (
+
+    select * from {{ ref('stg_customers') }}
+    where rejection_reason is null
+
+),
+
+ranked as (
 
     select
         *,
@@ -6,8 +13,7 @@ with ranked as (
             partition by customer_id
             order by updated_at desc, full_name desc, email desc, born_on desc, country desc
         ) as recency
-    from {{ ref('stg_customers') }}
-    where rejection_reason is null
+    from customers
 
 )
 

@@ -1,12 +1,16 @@
-{% set today = 'cast(' ~ injected_now() ~ ' as date)' %}
+with policy_periods as (
 
-with not_superseded as (
+    select * from {{ ref('int_policy_periods') }}
+
+),
+
+not_superseded as (
 
     select
         *,
-        row_number() over (partition by policy_id order by effective_on) as position_in_time
-    from {{ ref('int_policy_periods') }}
-    where superseded_on is null or superseded_on > {{ today }}
+        row_number() over (partition by policy_id order by effective_on) as period_number
+    from policy_periods
+    where superseded_on is null or superseded_on > {{ injected_today() }}
 
 )
 
@@ -18,9 +22,9 @@ select
     effective_on,
     expires_on,
     case
-        when effective_on > {{ today }} then 'pending'
-        when expires_on < {{ today }} then 'expired'
+        when effective_on > {{ injected_today() }} then 'pending'
+        when expires_on < {{ injected_today() }} then 'expired'
         else 'in_force'
     end as status
 from not_superseded
-where position_in_time = 1
+where period_number = 1

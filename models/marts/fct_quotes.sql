@@ -11,7 +11,11 @@ with events as (
 
 starts as (
 
-    select quote_id, cast(occurred_at as date) as started_on, min(visitor_id) as visitor_id, min(occurred_at) as started_at
+    select
+        quote_id,
+        cast(occurred_at as date) as started_on,
+        min(visitor_id) as visitor_id,
+        min(occurred_at) as started_at
     from events
     where event_name = 'quote_started' and occurred_at >= {{ window.start }} and occurred_at < {{ window.end }}
     group by 1, 2
@@ -27,11 +31,11 @@ steps as (
         events.experiment,
         events.variant,
         events.premium,
-        -- The values break a tie, not the arrival, so that a re-delivery cannot change the winner.
+        -- The values break a tie, and not the time of arrival, so that a second delivery cannot change the winner.
         row_number() over (
             partition by starts.quote_id, starts.started_on, events.event_name
             order by events.occurred_at, events.premium, events.experiment, events.variant
-        ) as turn
+        ) as occurrence
     from starts
     inner join events
         on starts.quote_id = events.quote_id
@@ -51,7 +55,7 @@ select
     max(case when event_name = 'policy_bought' then occurred_at end) as bought_at,
     cast(max(case when event_name = 'policy_bought' then premium end) as decimal(12, 2)) as premium
 from steps
--- The window holds already. Said of the key's own column, it lets a dry run see what the merge skips.
-where turn = 1 and started_on >= {{ window.start }}
+-- The filter on started_on removes no row. It names the key's own column, so that a dry run can see what the merge skips.
+where occurrence = 1 and started_on >= {{ window.start }}
 group by quote_id, started_on, visitor_id
 order by started_on

@@ -1,16 +1,24 @@
 {% set window = weir_window('last_booked_on', open_days(), period='month', quarantine=false) %}
 
-with entries as (
+with premiums as (
 
-    select booked_on, broker_id, amount as premium_amount, 0 as claim_amount
-    from {{ ref('fct_premiums') }}
+    select * from {{ ref('fct_premiums') }}
     where booked_on >= {{ window.start }} and booked_on < {{ window.end }}
 
+),
+
+claims as (
+
+    select * from {{ ref('fct_claims') }}
+    where booked_on >= {{ window.start }} and booked_on < {{ window.end }}
+
+),
+
+entries as (
+
+    select booked_on, broker_id, amount as premium_amount, 0 as claim_amount from premiums
     union all
-
-    select booked_on, broker_id, 0 as premium_amount, amount as claim_amount
-    from {{ ref('fct_claims') }}
-    where booked_on >= {{ window.start }} and booked_on < {{ window.end }}
+    select booked_on, broker_id, 0 as premium_amount, amount as claim_amount from claims
 
 ),
 

@@ -1,11 +1,17 @@
-with visitors as (
+with quotes as (
+
+    select * from {{ ref('fct_quotes') }}
+
+),
+
+visitors as (
 
     select
         visitor_id,
         min(started_on) as first_started_on,
         min(priced_at) as first_priced_at,
         min(bought_at) as first_bought_at
-    from {{ ref('fct_quotes') }}
+    from quotes
     group by visitor_id
 
 )

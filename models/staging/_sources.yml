@@ -26,8 +26,8 @@ sources:
           - {name: broker_id, data_type: varchar, description: Four digits. Leading zeros count.}
           - {name: broker_name, data_type: varchar, description: A firm's name., config: {meta: {pii: false}}}
           - {name: region, data_type: varchar}
-          - &updated_at {name: updated_at, data_type: varchar, description: "Event time: when the sender wrote this version."}
-          - &loaded_at {name: loaded_at, data_type: timestamp, description: "Arrival time, stamped by the loader."}
+          - {name: updated_at, data_type: varchar, description: "Event time: when the sender wrote this version."}
+          - {name: loaded_at, data_type: timestamp, description: "Arrival time, stamped by the loader."}
 
       - name: customers
         description: Policyholders. The business key is customer_id.
@@ -35,13 +35,13 @@ sources:
           meta:
             erasure: delete
         columns:
-          - &customer_id {name: customer_id, data_type: varchar, config: {meta: {subject: customer}}}
+          - {name: customer_id, data_type: varchar, config: {meta: {subject: customer}}}
           - {name: full_name, data_type: varchar, config: {meta: {pii: name}}}
           - {name: email, data_type: varchar, config: {meta: {pii: email}}}
           - {name: born_on, data_type: varchar, config: {meta: {pii: birth_date}}}
           - {name: country, data_type: varchar, description: Two-letter code.}
-          - *updated_at
-          - *loaded_at
+          - {name: updated_at, data_type: varchar, description: "Event time: when the sender wrote this version."}
+          - {name: loaded_at, data_type: timestamp, description: "Arrival time, stamped by the loader."}
 
       - name: policies
         description: A policy's terms from a date on. The business key is policy_id and effective_on.
@@ -51,13 +51,13 @@ sources:
             erasure: pseudonymise
         columns:
           - {name: policy_id, data_type: varchar}
-          - *customer_id
+          - {name: customer_id, data_type: varchar, config: {meta: {subject: customer}}}
           - {name: broker_id, data_type: varchar}
           - {name: product, data_type: varchar}
           - {name: effective_on, data_type: varchar, description: The first day of these terms.}
           - {name: expires_on, data_type: varchar, description: The last day of cover.}
-          - *updated_at
-          - *loaded_at
+          - {name: updated_at, data_type: varchar, description: "Event time: when the sender wrote this version."}
+          - {name: loaded_at, data_type: timestamp, description: "Arrival time, stamped by the loader."}
 
       - name: premiums
         description: Premiums booked. The business key is premium_id.
@@ -69,8 +69,8 @@ sources:
           - {name: policy_id, data_type: varchar}
           - {name: booked_on, data_type: varchar}
           - {name: amount, data_type: varchar}
-          - *updated_at
-          - *loaded_at
+          - {name: updated_at, data_type: varchar, description: "Event time: when the sender wrote this version."}
+          - {name: loaded_at, data_type: timestamp, description: "Arrival time, stamped by the loader."}
 
       - name: claims
         description: Claim payments booked. The business key is claim_id.
@@ -82,8 +82,8 @@ sources:
           - {name: policy_id, data_type: varchar}
           - {name: booked_on, data_type: varchar}
           - {name: amount, data_type: varchar}
-          - *updated_at
-          - *loaded_at
+          - {name: updated_at, data_type: varchar, description: "Event time: when the sender wrote this version."}
+          - {name: loaded_at, data_type: timestamp, description: "Arrival time, stamped by the loader."}
 
       - name: quote_events
         description: What visitors did on the quote pages. An event is never corrected, but may be delivered twice.
@@ -108,4 +108,4 @@ sources:
           - {name: occurred_at, data_type: varchar, description: "Event time: when the visitor acted."}
           - {name: kafka_partition, data_type: integer}
           - {name: kafka_offset, data_type: bigint}
-          - *loaded_at
+          - {name: loaded_at, data_type: timestamp, description: "Arrival time, stamped by the loader."}

@@ -1,18 +1,21 @@
 # One row per delivered row, typed. A bad row is kept and marked: rejection_reason is the first rule that it breaks.
+# A row with no loaded_at would be in no window. That is the loader's fault and not a sender's, so it stops the build.
 models:
   - name: stg_brokers
     description: Delivered broker rows, typed and validated.
     columns:
-      - &loaded_at
-        name: loaded_at
-        description: A row without it is in no window. That is the loader's fault, not a sender's, and stops the build.
+      - name: loaded_at
         data_tests: [not_null]
 
   - name: stg_customers
     description: Delivered customer rows, typed and validated.
     columns:
-      - *loaded_at
-      - &customer_id {name: customer_id, config: {meta: {subject: customer}}}
+      - name: loaded_at
+        data_tests: [not_null]
+      - name: customer_id
+        config:
+          meta:
+            subject: customer
       - name: rejection_reason
         config:
           meta:
@@ -21,8 +24,12 @@ models:
   - name: stg_policies
     description: Delivered policy rows, typed and validated.
     columns:
-      - *loaded_at
-      - *customer_id
+      - name: loaded_at
+        data_tests: [not_null]
+      - name: customer_id
+        config:
+          meta:
+            subject: customer
       - name: rejection_reason
         config:
           meta:
@@ -30,11 +37,15 @@ models:
 
   - name: stg_premiums
     description: Delivered premium rows, typed and validated.
-    columns: [*loaded_at]
+    columns:
+      - name: loaded_at
+        data_tests: [not_null]
 
   - name: stg_claims
     description: Delivered claim rows, typed and validated.
-    columns: [*loaded_at]
+    columns:
+      - name: loaded_at
+        data_tests: [not_null]
 
 unit_tests:
   - name: a_premium_is_rejected_for_the_first_rule_it_breaks

@@ -22,7 +22,7 @@ select
         when amount is null then 'invalid_amount'
         when updated_at is null then 'invalid_updated_at'
         when amount < 0 then 'negative_amount'
-        -- The window of fct_claims rests on these two rules.
+        -- The window of fct_claims depends on these two rules.
         when booked_on > updated_at or updated_at > loaded_at then 'dated_in_future'
         when {{ is_too_late('booked_on') }} then 'too_late'
     end as rejection_reason

@@ -27,7 +27,7 @@ select
             when event_id is null then 'invalid_event_id'
             when occurred_at is null then 'invalid_occurred_at'
             when premium < 0 then 'negative_amount'
-            -- The window of fct_quotes rests on these two rules.
+            -- The window of fct_quotes depends on these two rules.
             when occurred_at > loaded_at then 'dated_in_future'
             when {{ is_too_late('cast(occurred_at as date)') }} then 'too_late'
         end

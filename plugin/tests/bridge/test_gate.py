@@ -38,12 +38,12 @@ def test_a_failing_model_is_stopped_and_retry_checks_it_again(tiny):
 
 def test_findings_are_only_logged_where_nothing_is_enforced(tiny):
     space = tiny(STOPPABLE, policy="enforce: nowhere", setup=EVENTS)
-    space.edit("macros/weir/doors.sql", "Goes in", "Went in")
+    space.edit("macros/weir/weir_checks.sql", "Goes in", "Went in")
     run = space.dbt("run", "--warn-error")
     assert run.success
     assert "weir: fail cost/over-budget: heavy scans" in run.log
     assert run.summary.startswith("weir: blocked")
-    assert "macros/weir/doors.sql. Run `weir init`" in run.log
+    assert "macros/weir/weir_checks.sql. Run `weir init`" in run.log
 
 
 def test_enforcement_by_selector_and_target_also_with_no_json_written(tiny):

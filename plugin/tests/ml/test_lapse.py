@@ -30,8 +30,8 @@ def test_its_rows_hold_what_was_known_on_the_day(built_reference):
     [
         ("", "", set()),
         (
-            "examples.observed_on, examples.expires_on",
-            "min(versions.booked_on), examples.expires_on",
+            "features.days_to_expiry,",
+            "date_diff('day', features.observed_on, outcomes.next_paid_on) as days_to_expiry,",
             {"days_to_expiry"},
         ),
     ],

@@ -179,7 +179,7 @@ def test_the_guard_hook():
     assert_only_one_way_loosens([*NODES, GUARD], NODES)
     assert_loosens([*NODES, GUARD], [*NODES, hook("{# {{ weir_guard() }} #}")])
     assert_loosens([*NODES, GUARD], [*NODES, hook("{% if target.name == 'dev' %}{{ weir_guard() }}{% endif %}")])
-    text = shipped_files()["doors.sql"].partition("{% macro weir_guard() %}")[2].partition("{% endmacro %}")[0]
+    text = shipped_files()["weir_checks.sql"].partition("{% macro weir_guard() %}")[2].partition("{% endmacro %}")[0]
     assert_only_one_way_loosens([*NODES, GUARD, macro("weir_guard", text)], [*NODES, GUARD, macro("weir_guard", "")])
 
 

@@ -48,7 +48,7 @@ def test_a_project_gets_the_guard_the_macros_and_a_policy(root):
     init(root)
     sources = [*REPO.glob("macros/weir/*.sql"), *REPO.glob("tests/generic/weir_*.sql")]
     copies = {path.name: shipped.unstamped(read_text(path)) for path in (root / "macros/weir").iterdir()}
-    assert "doors.sql" in copies
+    assert "weir_checks.sql" in copies
     assert copies == {path.name: read_text(path) for path in sources}
     assert yaml.safe_load((root / "dbt_project.yml").read_text()) == {"name": "shop", "on-run-start": [GUARD]}
     assert yaml.safe_load((root / "weir.yml").read_text()) == {"version": 1, "enforce": "nowhere"}
@@ -99,7 +99,7 @@ def test_audit_only_writes_only_the_policy(root):
 def test_macros_go_to_the_projects_own_macro_path(root, paths, home):
     write(root, {"dbt_project.yml": f"name: shop\nmacro-paths: {paths}\ntest-paths: []\n"})
     init(root)
-    assert list(root.parent.rglob("doors.sql")) == [(root / home / "weir/doors.sql").resolve()]
+    assert list(root.parent.rglob("weir_checks.sql")) == [(root / home / "weir/weir_checks.sql").resolve()]
     assert init(root).edits == ()
 
 
@@ -129,27 +129,27 @@ def test_an_existing_policy_changes_only_for_enforce(root, before, after):
 def test_an_older_macro_is_noticed_and_updated(root):
     init(root)
     current = snapshot(root)
-    write(root, {"macros/weir/doors.sql": shipped.stamped(OLD), "macros/weir/gone.sql": shipped.stamped("{# #}")})
-    assert shipped.stale_files(root) == ["macros/weir/doors.sql", "macros/weir/gone.sql"]
+    write(root, {"macros/weir/weir_checks.sql": shipped.stamped(OLD), "macros/weir/gone.sql": shipped.stamped("{# #}")})
+    assert shipped.stale_files(root) == ["macros/weir/weir_checks.sql", "macros/weir/gone.sql"]
     init(root)
     assert snapshot(root) == current
 
 
 def test_each_edit_to_a_macro_is_kept_beside_it(root):
     init(root)
-    doors = root / "macros/weir/doors.sql"
+    doors = root / "macros/weir/weir_checks.sql"
     current = doors.read_bytes()
-    for edit, backup in [(b"{# one #}", "doors.sql.edited"), (b"{# two #}", "doors.sql.edited2")]:
+    for edit, backup in [(b"{# one #}", "weir_checks.sql.edited"), (b"{# two #}", "weir_checks.sql.edited2")]:
         doors.write_bytes(current + edit)
-        assert shipped.stale_files(root) == ["macros/weir/doors.sql"]
-        assert [change.path.name for change in init(root).edits] == [backup, "doors.sql"]
+        assert shipped.stale_files(root) == ["macros/weir/weir_checks.sql"]
+        assert [change.path.name for change in init(root).edits] == [backup, "weir_checks.sql"]
         assert doors.with_name(backup).read_bytes() == current + edit
         assert doors.read_bytes() == current
 
 
 def test_a_windows_checkout_is_neither_stale_nor_edited(root):
     init(root)
-    doors = root / "macros/weir/doors.sql"
+    doors = root / "macros/weir/weir_checks.sql"
     doors.write_bytes(b"\xef\xbb\xbf" + doors.read_bytes().replace(b"\n", b"\r\n"))
     assert shipped.stale_files(root) == []
     assert init(root).edits == ()
@@ -173,9 +173,9 @@ def test_the_users_other_files_are_left_alone(root):
     ("files", "cause"),
     [
         ({"macros/a/b.sql": "{%- macro weir_check(x) -%}{% endmacro %}"}, r"b\.sql: defines weir_check"),
-        ({"macros/weir/doors.sql": "{% macro count_doors() %}{% endmacro %}"}, "your own count_doors"),
+        ({"macros/weir/weir_checks.sql": "{% macro count_doors() %}{% endmacro %}"}, "your own count_doors"),
         ({"macros": "a file"}, "cannot be written"),
-        ({"macros/weir/doors.sql/x": ""}, "cannot be written"),
+        ({"macros/weir/weir_checks.sql/x": ""}, "cannot be written"),
         ({"dbt_project.yml": "name: shop\nmacro-paths: []\n"}, "nowhere to go"),
         ({"dbt_project.yml": "name: shop\nmacro-paths: macros\n"}, "not a list of folders"),
         ({"dbt_project.yml": "on-run-start: &a [x]\non-run-end: *a\n"}, "alias"),

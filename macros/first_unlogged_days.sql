@@ -1,5 +1,6 @@
 {#
-    For int_delivery_log: by source table, the day after the newest logged one, if no earlier day needs counting again.
+    Lets int_delivery_log skip the days that it has already counted. For each source table whose logged days are
+    complete, it returns the day after the newest of them.
 
     The sources are append-only. So if as many rows were loaded before that day as the log has counted, no load has become
     readable late. Both engines answer a bare count(*) from metadata, so this reads only the log and the new rows.
