@@ -31,7 +31,7 @@ def test_its_rows_hold_what_was_known_on_the_day(built_reference):
         ("", "", set()),
         (
             "features.days_to_expiry,",
-            "date_diff('day', features.observed_on, outcomes.next_paid_on) as days_to_expiry,",
+            "cast(date_diff('day', features.observed_on, outcomes.next_paid_on) as integer) as days_to_expiry,",
             {"days_to_expiry"},
         ),
     ],

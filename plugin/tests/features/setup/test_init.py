@@ -130,7 +130,7 @@ def test_an_older_macro_is_noticed_and_updated(root):
     init(root)
     current = snapshot(root)
     write(root, {"macros/weir/weir_checks.sql": shipped.stamped(OLD), "macros/weir/gone.sql": shipped.stamped("{# #}")})
-    assert shipped.stale_files(root) == ["macros/weir/weir_checks.sql", "macros/weir/gone.sql"]
+    assert shipped.stale_files(root) == ["macros/weir/gone.sql", "macros/weir/weir_checks.sql"]
     init(root)
     assert snapshot(root) == current
 
