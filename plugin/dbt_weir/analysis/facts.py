@@ -22,6 +22,7 @@ from dbt_weir.sql import types
 from dbt_weir.sql.shapes import Query, Scan, Shape, Table
 from dbt_weir.sql.values import Value
 from dbt_weir.warehouses.registry import engine_for
+from dbt_weir.warehouses.strategies import Effect
 
 T = TypeVar("T")
 
@@ -354,6 +355,17 @@ class Model:
     def exposures(self) -> Sequence[Exposure]:
         """The exposures that depend on it directly."""
         return self.facts.once(_exposures_by_parent).get(self.node.id, ())
+
+    @property
+    def effects(self) -> tuple[Effect, ...]:
+        """What an incremental run does to its table, on each runtime, newest first. Empty if that is not known."""
+        how = self.node.incremental
+        return how.effect.on_each_runtime if how and how.effect else ()
+
+    @property
+    def unique_key(self) -> tuple[str, ...]:
+        """An incremental model's key, as it is written."""
+        return self.node.incremental.unique_key if self.node.incremental else ()
 
     @property
     def reading(self) -> NodeColumns:

@@ -5,7 +5,7 @@ from dbt_weir.analysis.lineage import Gap
 from dbt_weir.analysis.node_columns import Blind
 from dbt_weir.checks.rule import Problem, unverified
 from dbt_weir.project.policy import Severity
-from dbt_weir.project.values import closest
+from dbt_weir.project.values import closest, unquote
 
 # The help for evidence that is missing. `weir assess` takes its next step from a help that starts with "run `...`".
 COMPILE = "run `dbt compile`"
@@ -40,6 +40,6 @@ def missing_column(
     """Report a declared column that the model does not list. `role` says who declares it: "is in `ml_label`"."""
     if star := model.reading.shape.unlisted:
         return unverified(role, star.reason, LIST_COLUMNS, name, severity=severity, subject=subject, near=near)
-    if meant := closest(name.lower(), model.reading.index, 0.8):
-        help = f"did you mean `{meant}`?"
+    if meant := closest(unquote(name).lower(), model.reading.index, 0.8):
+        help = f"did you mean `{meant}`? If not, {help}"
     return Problem(f"{role}, but does not exist", help, name, severity=severity, subject=subject, near=near)

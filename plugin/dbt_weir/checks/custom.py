@@ -1,4 +1,4 @@
-"""A team's own rules: the files that weir.yml names, run and registered under the check `custom`."""
+"""Custom rules: runs the files that weir.yml names, and registers their rules under the check `custom`."""
 
 import re
 import runpy
@@ -17,7 +17,7 @@ from dbt_weir.project.model import Kind
 from dbt_weir.project.policy import Severity
 
 _NAME = re.compile(r"custom/[a-z0-9]+(-[a-z0-9]+)*")
-# The rules that the file being run has made. Its names alone would lose one whose function's name is used again.
+# The rules that the file being run has defined. Its globals would miss a rule whose function name is used twice.
 _made: ContextVar[list["CustomRule"]] = ContextVar("made")
 
 
@@ -95,23 +95,24 @@ def _adapted(custom: CustomRule) -> builtin.Rule:
         doubts: Doubts = {}
         try:
             for problem in custom.inspect(Model(model, doubts)):
-                # With no column to tell two problems apart, their words must.
+                # Problems that have no column are told apart by their messages.
                 subject = "" if problem.column else problem.message
                 yield builtin.Problem(
                     problem.message, problem.help, problem.column, problem.unverified, subject=subject
                 )
         except (Exception, SystemExit) as error:
-            message = f"could not be checked: the rule crashed with {_described(error)}"
-            yield builtin.Problem(message, "correct the rule", unverified=True, subject=builtin.CRASH)
+            yield builtin.unverified(
+                "", f"the rule crashed with {_described(error)}", "correct the rule", subject=builtin.CRASH
+            )
         for doubt, cause in list(doubts.items())[:1]:
             fix = "run `dbt compile`, or close the gap that `weir lineage` shows"
-            yield builtin.Problem(f"could not be checked in full: {doubt}", fix, unverified=True, cause=cause)
+            yield builtin.unverified("", doubt, fix, cause=cause)
 
     return builtin.Rule(custom.name, custom.default, inspect, lambda model: model.node.kind in custom.kinds)
 
 
 def _described(error: BaseException) -> str:
-    """With the last line of the user's own that led to it."""
+    """Describe the error, with the last line of the user's code in its traceback."""
     import traceback
 
     ours = (str(Path(__file__).parents[1]), "<frozen ")

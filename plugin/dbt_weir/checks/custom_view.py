@@ -1,4 +1,7 @@
-"""A node as a team's own rule sees it. Each fact that a gap leaves open is noted when the rule asks for it."""
+"""A node as a custom rule sees it.
+
+When the rule asks for something that is not fully known, that is noted, and the rule is reported as unverified.
+"""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -9,9 +12,8 @@ from typing import Any
 from dbt_weir.analysis import facts
 from dbt_weir.analysis.inventory import spot, trace
 from dbt_weir.analysis.lineage import STAR, ColumnLineage
-from dbt_weir.sql import types
 
-# What was left open, and the node where that starts.
+# Maps a sentence about what is not known to the id of the node that causes it.
 Doubts = dict[str, str]
 
 
@@ -72,12 +74,9 @@ class Column:
     @property
     def type(self) -> str | None:
         """weir's name for it, such as `text` or `decimal(18,2)`. None where the SQL does not decide it."""
-        model = self.model._model
-        index = model.reading.index.get(self.name.lower())
-        kind = None if index is None else model.table.types[index]
-        if not types.is_decided(kind):
+        kind = self.model._model.type_of(self.name)
+        if kind is None:
             self.model._doubts[f"the type of {self} is not known"] = self.model.id
-            return None
         return kind
 
     @property

@@ -1,6 +1,7 @@
-"""How far a finding goes, so that one which has become worse can be told from the one that was accepted.
+"""How far a finding goes, so that the baseline can tell when an accepted finding has become worse.
 
-A rule that is not listed here finds a fault that is either there or not.
+A rule needs no entry here if what it finds is simply there or not. Baselines store the names of the parts, such as
+"data from raw.people.email", so those words must not change.
 """
 
 import re
@@ -12,8 +13,10 @@ from dbt_weir.analysis.costs import estimate_of, known_bytes
 from dbt_weir.analysis.facts import Facts, Model
 from dbt_weir.analysis.lineage import STAR
 from dbt_weir.analysis.own_macros import own_macros
-from dbt_weir.checks.budgets import in_the_period
+from dbt_weir.checks.budgets import FULL_REFRESH, in_the_period
 from dbt_weir.checks.findings import Finding
+from dbt_weir.checks.rules.ml import missing_declarations
+from dbt_weir.checks.rules.stream import FEWEST_REPLICAS
 from dbt_weir.project.baseline import BYTES, Extent, beyond
 from dbt_weir.project.definitions import query_text
 from dbt_weir.project.durations import in_days
@@ -31,7 +34,7 @@ _STRING_OR_LAYOUT = re.compile(r"""('[^'\n]*'|"[^"\n]*")|--[^\n{]*(?=\n|\Z)|\{#.
 
 
 def extent_of(facts: Facts, finding: Finding, seen: Extent | None = None) -> Extent | None:
-    """None for a finding that has no degrees. Data that was `seen` in clear is taken to be clear still."""
+    """Return None if the finding cannot be measured. Data that was `seen` as clear text is assumed to still be."""
     measure = _unchecked if finding.undecided else _MEASURES.get(finding.rule) or _MEASURES.get(finding.check)
     if not (measure and finding.node):
         return None
@@ -47,7 +50,7 @@ def is_worse(facts: Facts, finding: Finding, earlier: Facts, same: Finding) -> b
 
 
 def _personal(model: Model, column: str | None = None) -> dict[str, _Level]:
-    """Each tagged column that reaches this column, or any column, at level 1 if hashed, 2 if masked and 3 if clear."""
+    """Each tagged column that reaches `column` (or any column) is a part, of level 1 if hashed, 2 masked, 3 clear."""
     from dbt_weir.analysis.inventory import Spot, origins, spot, trace
 
     def level(at: Spot, origin: str) -> int:
@@ -77,15 +80,14 @@ def _of_table(model: Model, finding: Finding) -> _Parts:
 def _untagged(model: Model, finding: Finding) -> _Parts:
     from dbt_weir.analysis.inventory import received
 
-    exposures = (each for each in model.facts.project.exposures if model.node.id in each.parents)
-    readers = [e.name for e in exposures if any(each.column == finding.column for each in received(e, model))]
-    widest = [f"the exposure {name}" for name in readers] + ["public access"] * model.node.public
-    return {**_of_column(model, finding), **dict.fromkeys(widest, 1)}
+    readers = [e.name for e in model.exposures if any(each.column == finding.column for each in received(e, model))]
+    audience = [f"the exposure {name}" for name in readers] + ["public access"] * model.node.public
+    return {**_of_column(model, finding), **dict.fromkeys(audience, 1)}
 
 
 def _retention(model: Model, finding: Finding) -> _Parts:
     own, most = (
-        in_days(node.privacy.retention or "") or 0 for node in (model.node, model.facts.model(finding.cause or "").node)
+        in_days(node.privacy.retention or "") or 0 for node in (model.node, model.facts.node(finding.cause or ""))
     )
     return {**_personal(model), "days too long": round(max(0, min(own - most, _UNBOUNDED)))}
 
@@ -96,7 +98,7 @@ def _egress(model: Model, finding: Finding) -> _Parts:
 
 
 def _over_budget(model: Model, finding: Finding) -> _Parts:
-    estimate = estimate_of(model, rebuild=finding.subject == "full_refresh_budget")
+    estimate = estimate_of(model, rebuild=finding.subject == FULL_REFRESH)
     return {BYTES: in_the_period(model.node, finding.subject, estimate) or 0}
 
 
@@ -130,18 +132,19 @@ def _append(model: Model, finding: Finding) -> _Parts:
 
 def _feature(model: Model, finding: Finding) -> _Parts:
     columns = (column for column in model.lineage if column.name.lower() == (finding.column or "").lower())
-    names = (f"{model.facts.model(each.node).node.name}.{each.column}" for column in columns for each in column.origins)
+    names = (f"{model.facts.node(each.node).name}.{each.column}" for column in columns for each in column.origins)
     return {f"data from {name.lower()}": 1 for name in (*names, *finding.via[:1])}
 
 
 def _undeclared(model: Model, finding: Finding) -> _Parts:
-    missing = finding.message.partition(" does not declare ")[2]
-    return {"missing declarations": len(re.findall(r"[^,;]+", missing))}
+    exposures = (exposure for exposure in model.facts.project.exposures if exposure.id == finding.subject)
+    missing = (keys for exposure in exposures for keys in missing_declarations(exposure).values())
+    return {"missing declarations": sum(map(len, missing))}
 
 
 def _replicas(model: Model, finding: Finding) -> _Parts:
     copies = model.node.topic.properties.get("replication.factor", "") if model.node.topic else ""
-    return {"missing replicas": max(0, 3 - (int(copies) if copies.isdigit() else 1))}
+    return {"missing replicas": max(0, FEWEST_REPLICAS - (int(copies) if copies.isdigit() else 1))}
 
 
 def _lag(model: Model, finding: Finding) -> _Parts:
@@ -151,30 +154,30 @@ def _lag(model: Model, finding: Finding) -> _Parts:
 
 
 def _custom(model: Model, finding: Finding) -> _Parts:
-    """Only its words say what a team's own rule has found."""
+    """Only the message says what a custom rule found, so a finding with another message counts as worse."""
     return {f"the message {_short_hash(finding.message)}": 1}
 
 
 def _unchecked(model: Model, finding: Finding) -> _Parts:
-    """What could not be checked is accepted as it is written: this model, and those between it and the gap."""
+    """An unverified finding is accepted only until the code changes, in this model or between it and the gap."""
     facts, nodes = model.facts, model.facts.project.nodes
     ancestors = reach([model.node.id], lambda key: nodes[key].parents)
-    behind: set[str] = set()
+    on_the_way: set[str] = set()
     for node in (node for node in nodes.values() if node.id in ancestors):
         is_gap = node.id in (finding.cause, model.node.id) or (node.has_query and facts.model(node.id).reading.blind)
-        if is_gap or not behind.isdisjoint(node.parents):
-            behind.add(node.id)
+        if is_gap or not on_the_way.isdisjoint(node.parents):
+            on_the_way.add(node.id)
     found: dict[str, _Level] = {
-        f"the code of {nodes[key].name} ({_code(facts, nodes[key])})": 1 for key in behind if nodes[key].has_query
+        f"the code of {nodes[key].name} ({_code(facts, nodes[key])})": 1 for key in on_the_way if nodes[key].has_query
     }
     # Personal data that newly arrives at the gap may pass through it unseen.
-    for key in {parent for each in behind for parent in nodes[each].parents} if finding.check == "pii" else ():
+    for key in {parent for each in on_the_way for parent in nodes[each].parents} if finding.check == "pii" else ():
         found |= _personal(facts.model(key))
     return found
 
 
 def _code(facts: Facts, node: Node) -> str:
-    """A hash that leaves out layout, comments and `config()`."""
+    """Return a hash of the code that leaves out layout, comments and `config()`."""
     query = query_text(node.raw_code)
     if node.python:
         return _short_hash(query)

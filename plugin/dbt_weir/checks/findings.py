@@ -34,7 +34,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     check: str
     rule: str
     status: Status
-    # It bars approval: it fails, or it is unverified and would fail.
+    # It blocks approval: it fails, or it is unverified and would fail.
     blocking: bool
     fingerprint: str
     # Empty for a finding about the whole project.
@@ -51,17 +51,17 @@ class Finding(Struct, frozen=True, kw_only=True):
     # The text of that line.
     snippet: str | None = None
     waiver: Waiver | None = None
-    # The rule could not decide. Unlike the status, this outlasts a waiver.
+    # The rule could not decide. This stays true when a waiver changes the status.
     undecided: bool = False
-    # A baseline may accept it. It may not where a rule crashed, or where only evidence is missing.
+    # A baseline may accept it. That is false if a rule crashed, or if a dbt command would decide the finding.
     acceptable: bool = False
-    # The baseline does. Its status is then `waived`, though it has no waiver.
+    # The baseline accepts it. Its status is then `waived`, though it has no waiver.
     accepted: bool = False
-    # The baseline has it, and accepts less of these parts than there is now.
+    # The baseline has it, but these parts of it have grown since (see extent.py).
     beyond: tuple[str, ...] = ()
     # Tells it from the rule's other findings on the same node and column.
     subject: str = ""
-    # It bars approval, or would but for a waiver, the baseline or a lower severity in weir.yml.
+    # It blocks approval, or would without a waiver, the baseline or a lower severity in weir.yml.
     serious: bool = False
 
 
@@ -78,5 +78,5 @@ class Audit(Struct, frozen=True, kw_only=True):
     known: int | None = None
     # The baseline's entries that no longer apply.
     stale: tuple[Accepted, ...] = ()
-    # Its entries that lack a measure, each with today's.
+    # The baseline's version 1 entries, each with today's extent filled in.
     measured: tuple[Accepted, ...] = ()

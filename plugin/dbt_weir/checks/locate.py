@@ -1,7 +1,7 @@
 """Finds the line of the user's own file that a problem is about."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -22,7 +22,7 @@ _ENDS_AN_ITEM = re.compile(r"""["`]?[ \t]*(?:,|\n|\Z|from\b)""")
 _OPENS_A_LIST = re.compile(r"[()]|\b(?:select|by)\b")
 # How far back the start of a list is looked for, in characters.
 _LIST_LENGTH = 4_000
-# Each finding searches the whole file, and a generated one may have thousands. A longer one gets no lines.
+# Each finding searches the whole file, so in a file longer than this, findings get no line number.
 _MAX_SEARCHED = 200_000
 
 
@@ -55,14 +55,14 @@ def locate(root: Path | None, node: Node, problem: Problem) -> Place:
 
 
 def yaml_lines(root: Path | None, node: Node, calling: str) -> list[str]:
-    """The lines that describe the node, less comments and prose, if its file calls that function anywhere."""
+    """Return the YAML lines of the node, without comments or prose, but only if its file calls that function."""
     text = _read(root, node.yaml_path) if node.yaml_path else ""
     entry = _entry_of(_outline(text), node) if f"{calling}(" in text or f"{calling} (" in text else None
     return _outline(text).code[entry.start : entry.end] if entry else []
 
 
 def _read(root: Path | None, path: str) -> str:
-    """The file's text, or nothing if it is not at hand."""
+    """The file's text, or "" if it cannot be read."""
     if root is None:
         return ""
     try:
@@ -90,11 +90,10 @@ def _entry_of(document: Outline, node: Node) -> Entry | None:
 
 
 def _first_line(document: Outline, entry: Entry, words: Sequence[str]) -> int | None:
-    for word in words:
-        for number in range(entry.start, entry.end):
-            if word in document.code[number] and any(True for _ in _offsets(document.code[number], word)):
-                return number
-    return None
+    numbers = range(entry.start, entry.end)
+    return next(
+        (n for word in words for n in numbers if word in document.code[n] and _offsets(document.code[n], word)), None
+    )
 
 
 def _in_code(root: Path | None, node: Node, words: Sequence[str], column: str | None) -> Place | None:
@@ -129,8 +128,8 @@ def _lines_above(file: str, lines: list[str], kind: Kind) -> int | None:
 
 
 def _best_offsets(code: str, word: str) -> list[int]:
-    """Where a table of that name is read, or else where a column is given that name, or else wherever it stands."""
-    found = list(_offsets(code, word))
+    """Where a table of that name is read, or else where a column is given that name, or else anywhere else."""
+    found = _offsets(code, word)
     return _after(_READ_FROM, code, found) or _after(_ALIASED, code, found) or found
 
 
@@ -139,8 +138,8 @@ def _after(lead: re.Pattern[str], code: str, offsets: Sequence[int]) -> list[int
 
 
 def _column_offset(code: str, name: str) -> int | None:
-    """Where the column is last named by an alias, or else last selected bare. One that a star brings has no line."""
-    found = list(_offsets(code, name))
+    """Where the column is last named by an alias, or else last selected bare. A column of a `*` has no line."""
+    found = _offsets(code, name)
     items = _after(_ALIASED, code, found) or [
         offset for offset in _after(_OPENS_AN_ITEM, code, found) if _is_selected(code, offset, offset + len(name))
     ]
@@ -159,16 +158,15 @@ def _is_selected(code: str, start: int, end: int) -> bool:
     return True
 
 
-def _offsets(code: str, word: str) -> Iterator[int]:
-    """Where the word stands whole, and not as part of a longer name."""
-    start = code.find(word) if word else -1
+def _offsets(code: str, word: str) -> list[int]:
+    """Return each place where the word appears whole, and not as part of a longer name."""
+    found, start = [], code.find(word) if word else -1
     while start >= 0:
         end = start + len(word)
-        if not _joined(code[start - 1 : start] if start else "", word[0]) and not _joined(
-            word[-1], code[end : end + 1]
-        ):
-            yield start
+        if not (_joined(code[max(start - 1, 0) : start], word[0]) or _joined(word[-1], code[end : end + 1])):
+            found.append(start)
         start = code.find(word, end)
+    return found
 
 
 def _joined(left: str, right: str) -> bool:

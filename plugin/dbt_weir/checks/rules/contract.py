@@ -1,54 +1,62 @@
-"""Contracts: what a model or a source promises of its columns, and the order of the layers."""
+"""Contracts: what a model or a source promises about its columns, and the order of the layers."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
 from dbt_weir.analysis.declared_columns import Actual, compare, declared_columns, inferred_columns, reported_columns
 from dbt_weir.analysis.facts import Model
-from dbt_weir.checks.rule import FAIL, WARN, Problem, rule
-from dbt_weir.project.model import Column, ExtraColumns, Kind
+from dbt_weir.checks.rule import FAIL, WARN, Problem, rule, unverified
+from dbt_weir.project.model import Column, ExtraColumns, Kind, Node
 from dbt_weir.sql.shapes import Rest
 
 _ASK_THE_WAREHOUSE = "run `dbt run-operation weir_check`, which asks the warehouse"
+_LIST_TYPES = "list every column with its data_type"
 
 
 def _needs_contract(model: Model) -> bool:
-    node = model.node
     return (
-        node.kind is Kind.MODEL and node.materialized != "ephemeral" and bool(node.published or node.contract_enforced)
+        model.node.kind is Kind.MODEL
+        and model.node.has_table
+        and bool(model.node.published or model.node.contract_enforced)
     )
 
 
-@rule("contract/missing", default=WARN, applies=_needs_contract)
+@rule("contract/missing", default=WARN, applies=_needs_contract, in_yaml=True)
 def published_model_has_a_contract(model: Model) -> Iterator[Problem]:
     """A published model needs an enforced contract that gives every column a type.
 
     Without one, a renamed or retyped column reaches its readers with no warning. This fails for a model that is
     `access: public` or whose enforced contract is incomplete, and is a warning for other published models.
     """
-    node = model.node
-    if node.python and not node.contract_enforced:
-        fix = "dbt cannot enforce a contract on a Python model; publish a SQL model on top of it"
-        yield Problem(f"{node.published} but has no enforced contract", fix, in_yaml=True)
-    elif not node.contract_enforced:
-        fix = "set `contract: {enforced: true}`, and list every column with its data_type"
-        severity = FAIL if node.public else None
-        yield Problem(f"{node.published} but has no enforced contract", fix, severity=severity, in_yaml=True)
-    elif not node.columns:
-        yield Problem(
-            "enforces a contract with no columns", "list every column with its data_type", severity=FAIL, in_yaml=True
-        )
+    if not model.node.contract_enforced:
+        yield _no_contract(model.node)
+    elif not model.node.columns:
+        yield Problem("enforces a contract with no columns", _LIST_TYPES, severity=FAIL)
     else:
-        columns = declared_columns(model)
-        for key, column in columns.items():
-            if not column.data_type and not any(other.startswith(f"{key}.") for other in columns):
-                yield Problem(
-                    "has no type in the contract", "give it a data_type", column.name, severity=FAIL, in_yaml=True
-                )
+        for name in _untyped(declared_columns(model)):
+            yield Problem("has no type in the contract", "give it a data_type", name, severity=FAIL)
 
 
-@rule(
-    "contract/mismatch", default=FAIL, applies=lambda model: model.node.contract_enforced and bool(model.node.columns)
-)
+def _no_contract(node: Node) -> Problem:
+    message = f"{node.published} but has no enforced contract"
+    if node.python:
+        return Problem(message, "dbt cannot enforce a contract on a Python model; publish a SQL model on top of it")
+    return Problem(
+        message, f"set `contract: {{enforced: true}}`, and {_LIST_TYPES}", severity=FAIL if node.public else WARN
+    )
+
+
+def _untyped(columns: Mapping[str, Column]) -> Iterator[str]:
+    """A struct needs no type of its own if its fields are listed."""
+    for key, column in columns.items():
+        if not column.data_type and not any(other.startswith(f"{key}.") for other in columns):
+            yield column.name
+
+
+def _has_contract(model: Model) -> bool:
+    return model.node.contract_enforced and bool(model.node.columns)
+
+
+@rule("contract/mismatch", default=FAIL, applies=_has_contract)
 def sql_matches_the_contract(model: Model) -> Iterator[Problem]:
     """The columns and types that a model's SQL produces must be those of its contract.
 
@@ -56,28 +64,27 @@ def sql_matches_the_contract(model: Model) -> Iterator[Problem]:
     no dbt command has saved the warehouse's answer, the finding is unverified but does not block: dbt itself compares
     the types before it writes the table.
     """
-    node, dialect = model.node, model.warehouse.dialect
-    contract = declared_columns(model)
+    node, contract, dialect = model.node, declared_columns(model), model.warehouse.dialect
     if node.described is not None:
-        yield from _compare(contract, reported_columns(node.described, contract, dialect), model)
+        yield from _mismatches(model, contract, reported_columns(node.described, contract, dialect))
     elif model.reading.blind:
-        message = f"has a contract that could not be checked: {model.reading.reason}"
-        yield Problem(message, _ASK_THE_WAREHOUSE, unverified=True, severity=WARN if node.python else None)
+        yield unverified(
+            "has a contract", model.reading.reason, _ASK_THE_WAREHOUSE, severity=WARN if node.python else FAIL
+        )
     else:
-        for query in model.reading.branches:
-            produced = inferred_columns(query.shape, contract, dialect)
-            yield from _compare(contract, produced, model, query.shape.unlisted)
+        for shape in (query.shape for query in model.reading.branches):
+            yield from _mismatches(model, contract, inferred_columns(shape, contract, dialect), shape.unlisted)
 
 
-def _compare(
-    contract: Mapping[str, Column], produced: Mapping[str, Actual], model: Model, unlisted: Rest | None = None
+def _mismatches(
+    model: Model, contract: Mapping[str, Column], produced: Mapping[str, Actual], star: Rest | None = None
 ) -> Iterator[Problem]:
+    """`star` is a `*` whose columns could not be listed."""
     for name in (found.name for key, found in produced.items() if key not in contract):
         fix = "add it to the contract, or drop it"
         yield Problem("is produced but is not in the contract", fix, name, near=(name.rpartition(".")[2], "*"))
-    if unlisted:
-        message = f"has a contract whose columns could not be checked: {unlisted.reason}"
-        yield Problem(message, f"name the columns in place of `*`, or {_ASK_THE_WAREHOUSE}", unverified=True)
+    if star:
+        yield unverified("has a contract", star.reason, f"name the columns in place of `*`, or {_ASK_THE_WAREHOUSE}")
         return
     comparison = compare(contract, produced, model.warehouse.dialect)
     for column in comparison.missing:
@@ -91,50 +98,52 @@ def _compare(
     else:
         undecided = [found.name for key, found in produced.items() if key in contract and contract[key].data_type]
     if undecided:
-        yield Problem(
-            f"has types that its SQL alone does not decide: {_some(undecided)}",
-            f"cast them, or {_ASK_THE_WAREHOUSE}; dbt checks them when it builds the model",
-            unverified=True,
-            severity=WARN,
-            subject="types",
-            near=tuple(undecided[:1]),
-        )
+        reason = f"its SQL alone does not decide the type of {_first_few(undecided)}"
+        fix = f"cast them, or {_ASK_THE_WAREHOUSE}; dbt checks them when it builds the model"
+        yield unverified("has types in its contract", reason, fix, severity=WARN, subject="types", near=(undecided[0],))
 
 
-def _some(names: Sequence[str]) -> str:
+def _first_few(names: Sequence[str]) -> str:
     return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
 
 
-@rule("contract/source-drift", default=FAIL, applies=lambda model: model.node.pin_schema and not model.node.has_query)
+def _pins_its_schema(model: Model) -> bool:
+    return model.node.pin_schema and not model.node.has_query
+
+
+@rule("contract/source-drift", default=FAIL, applies=_pins_its_schema, in_yaml=True)
 def pinned_source_keeps_its_schema(model: Model) -> Iterator[Problem]:
     """A source with `pin_schema: true` must have the columns and types that its YAML lists.
 
     A missing or retyped column fails. One that is not listed follows the source's `extra_columns`: allow, warn (the
     default) or fail. The real schema is the one that a dbt command last saw, or else the catalog's.
     """
-    node = model.node
-    if node.observed is None:
+    if model.node.observed:
+        yield from _drift(model, model.node.observed.columns)
+    else:
         fix = "load the table, then run `dbt run-operation weir_check` or `dbt docs generate`"
-        yield Problem("pins a schema, but its real one has not been seen", fix, unverified=True, in_yaml=True)
-        return
+        yield unverified("pins a schema", "its real one has not been seen", fix)
+
+
+def _drift(model: Model, observed: tuple[tuple[str, str], ...]) -> Iterator[Problem]:
     pinned, dialect = declared_columns(model), model.warehouse.dialect
-    real = reported_columns(node.observed.columns, pinned, dialect)
+    real = reported_columns(observed, pinned, dialect)
     comparison = compare(pinned, real, dialect)
     fix = "have the loader restore it, or change the pin and the models that read it"
     for column in comparison.missing:
-        yield Problem("is pinned but is missing from the table", fix, column.name, in_yaml=True)
+        yield Problem("is pinned but is missing from the table", fix, column.name)
     for column, found in comparison.retyped:
-        yield Problem(f"is {found.spelling}, but is pinned as {column.data_type}", fix, column.name, in_yaml=True)
+        yield Problem(f"is {found.spelling}, but is pinned as {column.data_type}", fix, column.name)
     if comparison.undecided:
-        message = f"pins types that could not be compared with the table's: {_some(comparison.undecided)}"
+        reason = f"the type of {_first_few(comparison.undecided)} cannot be compared with the table's"
         fix = "spell each data_type as the warehouse does, or leave it out to pin only the name"
-        yield Problem(message, fix, unverified=True, severity=WARN, subject="types", in_yaml=True)
-    if node.extra_columns is not ExtraColumns.ALLOW:
-        severity = FAIL if node.extra_columns is ExtraColumns.FAIL else WARN
-        # A field that is documented does not pin the fields beside it.
+        yield unverified("pins types", reason, fix, severity=WARN, subject="types")
+    if model.node.extra_columns is not ExtraColumns.ALLOW:
+        severity = FAIL if model.node.extra_columns is ExtraColumns.FAIL else WARN
+        fix = "list it, tagged if it is personal, or set `extra_columns: allow`"
+        # Listing one field of a struct does not pin the fields beside it.
         for found in (found for key, found in real.items() if key not in pinned and not found.is_field):
-            fix = "list it, tagged if it is personal, or set `extra_columns: allow`"
-            yield Problem("is in the table but is not pinned", fix, found.name, severity=severity, in_yaml=True)
+            yield Problem("is in the table but is not pinned", fix, found.name, severity=severity)
 
 
 @rule("contract/layer-order", default=WARN, applies=lambda model: model.node.has_query and model.node.layer is not None)
@@ -144,16 +153,17 @@ def layers_are_referenced_in_order(model: Model) -> Iterator[Problem]:
     The layers are folders: staging, intermediate and marts, unless weir.yml lists its own. Once it lists them, this
     fails rather than warns, and only the first layer may read a source.
     """
-    node, layers = model.node, model.policy.layers
-    own = node.layer or 0
-    severity = FAIL if model.policy.layers_declared else None
+    severity = FAIL if model.policy.layers_declared else WARN
+    for parent, message, fix in _reads_out_of_order(model):
+        yield Problem(message, fix, severity=severity, subject=parent.id, near=(parent.fqn[-1], parent.name))
+
+
+def _reads_out_of_order(model: Model) -> Iterator[tuple[Node, str, str]]:
+    layers, own = model.policy.layers, model.node.layer or 0
     for parent in (parent.node for parent in model.parents):
-        if parent.layer is not None and parent.layer > own and parent.package == node.package and parent.has_query:
+        if parent.has_query and parent.layer and parent.layer > own and parent.package == model.node.package:
             message = f"is in {layers[own]} but reads {parent.name}, which is in {layers[parent.layer]}"
-            fix = "move one of the two, or read from an earlier layer"
+            yield parent, message, "move one of the two, or read from an earlier layer"
         elif parent.kind is Kind.SOURCE and own > 0 and model.policy.layers_declared:
             message = f"is in {layers[own]} but reads the source {parent.name}"
-            fix = f"read it through a model in {layers[0]}"
-        else:
-            continue
-        yield Problem(message, fix, severity=severity, subject=parent.id, near=(parent.fqn[-1], parent.name))
+            yield parent, message, f"read it through a model in {layers[0]}"

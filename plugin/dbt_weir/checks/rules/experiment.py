@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from dbt_weir.analysis.facts import Model
-from dbt_weir.checks.common import LIST_COLUMNS
+from dbt_weir.checks.common import missing_column
 from dbt_weir.checks.rule import FAIL, WARN, Problem, rule
 from dbt_weir.project.policy import Severity
-from dbt_weir.project.values import closest, unquote
+from dbt_weir.project.values import unquote
 
 if TYPE_CHECKING:
     from dbt_weir.project.experiments.declared import Experiment
@@ -25,7 +25,8 @@ def _experiments(model: Model) -> list["Experiment"]:
     return [each for each in model.facts.project.experiments if each.anchor == model.node.id]
 
 
-def _about(experiment: "Experiment", message: str, fix: str, severity: Severity | None = None) -> Problem:
+def _problem_of(experiment: "Experiment", message: str, fix: str, severity: Severity | None = None) -> Problem:
+    """Baselines store a hash of `message`, so its words must not change."""
     return Problem(
         f"feeds the experiment {experiment.name}, which {message}",
         f"{fix} (the experiment is in {experiment.path})" if experiment.path else fix,
@@ -35,18 +36,19 @@ def _about(experiment: "Experiment", message: str, fix: str, severity: Severity 
 
 
 def _remarks(model: Model, flaw: str, severity: Severity | None = None) -> Iterator[Problem]:
+    """Report one kind of flaw that was found when the experiments were read."""
     for experiment in _experiments(model):
         for remark in experiment.remarks:
             if remark.flaw.value == flaw:
-                yield _about(experiment, remark.message, remark.help, severity)
+                yield _problem_of(experiment, remark.message, remark.help, severity)
 
 
 @rule("experiment/incomplete", default=WARN, applies=_has_experiment)
 def experiment_is_declared_in_full(model: Model) -> Iterator[Problem]:
-    """An experiment declares its exposure event, unit, allocation, metrics, dashboard and decision owner.
+    """An experiment must declare its exposure event, unit, allocation, metrics, dashboard and decision owner.
 
-    What is chosen after the results are in is chosen to suit them. A missing key is a warning. A value that cannot be
-    used fails, such as shares that do not add up to 1.
+    A choice made after the results are in tends to suit those results. A missing key is a warning. A value that cannot
+    be used fails, such as shares that do not add up to 1.
     """
     yield from _remarks(model, "undeclared")
     yield from _remarks(model, "unreadable", FAIL)
@@ -65,8 +67,8 @@ def named_things_exist(model: Model) -> Iterator[Problem]:
 def assignment_is_tested(model: Model) -> Iterator[Problem]:
     """An experiment's allocation needs a `weir_sample_ratio` test, and its exclusions a `weir_no_overlap` test.
 
-    A broken assignment biases every result, and without a test it is first seen in the memo. The rule looks for such a
-    test on the model of the events or on one built on it, and does not read the test's `where`.
+    A broken assignment biases every result, and without a test nobody sees it until the results are read. The rule
+    looks for such a test on the model of the events or on one built on it, and ignores the test's `where`.
     """
     yield from _remarks(model, "untested")
 
@@ -81,26 +83,18 @@ def exposure_event_is_current(model: Model) -> Iterator[Problem]:
         taxonomy = model.facts.project.nodes[experiment.events].taxonomy if experiment.events else None
         if taxonomy and all(event.deprecated for event in taxonomy.named(experiment.exposure_event or "")):
             message = f"has the deprecated exposure event {experiment.exposure_event}"
-            yield _about(experiment, message, "use its successor")
+            yield _problem_of(experiment, message, "use its successor")
 
 
-@rule("experiment/event-column", default=FAIL, applies=_has_taxonomy)
+@rule("experiment/event-column", default=FAIL, applies=_has_taxonomy, in_yaml=True)
 def event_columns_exist(model: Model) -> Iterator[Problem]:
     """The columns that a taxonomy names, and the unit and variant of an experiment on it, must be the model's.
 
-    Readers rely on a required field, and the memo reads the others.
+    Other models rely on a required field, and `weir experiment` reads the rest.
     """
-    reading = model.reading
     for name, role in _event_columns(model).items():
-        column = unquote(name).lower()
-        if reading.has(column):
-            continue
-        if rest := reading.shape.unlisted:
-            yield Problem(f"is {role}, but could not be looked for: {rest.reason}", LIST_COLUMNS, name, unverified=True)
-        else:
-            meant = closest(column, reading.index, 0.8)
-            fix = f"did you mean `{meant}`?" if meant else "select it in the model, or correct the declaration"
-            yield Problem(f"is {role}, but does not exist", fix, name, near=(name,), in_yaml=True)
+        if not model.reading.has(unquote(name)):
+            yield missing_column(model, name, f"is {role}", "select it, or correct the declaration", near=(name,))
 
 
 def _event_columns(model: Model) -> dict[str, str]:
@@ -120,14 +114,14 @@ def _event_columns(model: Model) -> dict[str, str]:
     return {name: role for name, role in roles if name}
 
 
-@rule("experiment/unenforced-taxonomy", default=WARN, applies=_has_taxonomy)
+@rule("experiment/unenforced-taxonomy", default=WARN, applies=_has_taxonomy, in_yaml=True)
 def taxonomy_is_applied(model: Model) -> Iterator[Problem]:
-    """A model with an `event_taxonomy` marks the rows that break it, with `weir_event_rejection()`.
+    """A model with an `event_taxonomy` must mark the rows that break it, with `weir_event_rejection()`.
 
     Otherwise an unknown event, or one that lacks a required field, reaches the marts like any other.
     """
     node = model.node
-    # The macro may be called by another, and then only its words show.
+    # The macro may be called by another, so its output in the compiled SQL counts too.
     if "weir_event_rejection" not in node.raw_code and "'unknown_event'" not in (node.code.ordinary or ""):
         fix = "select `{{ weir_event_rejection() }} as rejection_reason`, and quarantine the rows that have one"
-        yield Problem("does not hold its rows to its taxonomy", fix, near=("event_taxonomy",), in_yaml=True)
+        yield Problem("does not check its rows against its taxonomy", fix, near=("event_taxonomy",))

@@ -1,4 +1,4 @@
-"""Lineage coverage: every column can be traced, and every gap is named."""
+"""Lineage: every column can be traced to its sources, and every gap is reported."""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +7,8 @@ from functools import lru_cache
 from dbt_weir.analysis.facts import Model
 from dbt_weir.analysis.lineage import STAR, Gap
 from dbt_weir.analysis.node_columns import Blind
-from dbt_weir.checks.rule import FAIL, WARN, Problem, rule
+from dbt_weir.checks.common import gap_reason
+from dbt_weir.checks.rule import FAIL, WARN, Problem, rule, unverified
 from dbt_weir.project.model import Kind
 from dbt_weir.sql.shapes import HardcodedRelation
 
@@ -15,6 +16,10 @@ from dbt_weir.sql.shapes import HardcodedRelation
 _JINJA_AND_COMMENTS = re.compile(
     r"\{#.*?(?:#\}|\Z)|\{\{.*?(?:\}\}|\Z)|\{%.*?(?:%\}|\Z)|/\*(?:(?!/\*).)*?\*/|--[^\n]*", re.DOTALL
 )
+_HOW_TO_MAKE_READABLE: dict[Blind | None, str] = {
+    Blind.NOT_COMPILED: "run `dbt compile`; `dbt parse`, `dbt run-operation` and `--select` leave models with no SQL",
+    Blind.UNREADABLE: "fix the SQL; if the warehouse accepts it, rewrite that part or waive the rule",
+}
 
 
 @rule("lineage/unreadable-sql", default=FAIL)
@@ -24,56 +29,57 @@ def sql_can_be_read(model: Model) -> Iterator[Problem]:
     Every other check reads it. Where it cannot be read, the model is unverified, and so is each model that takes a
     column from it. The rest of the project is still checked.
     """
-    reading = model.reading
-    if reading.blind is Blind.NOT_COMPILED:
-        fix = "run `dbt compile`; `dbt parse`, `dbt run-operation` and `--select` leave models with no SQL"
-        yield Problem(f"could not be checked: {reading.reason}", fix, unverified=True)
-    elif reading.blind is Blind.UNREADABLE:
-        fix = "fix the SQL; if the warehouse accepts it, rewrite that part or waive the rule"
-        yield Problem(f"could not be checked: {reading.reason}", fix, unverified=True)
-    elif model.node.code.error:
+    if fix := _HOW_TO_MAKE_READABLE.get(model.reading.blind):
+        yield unverified("", model.reading.reason, fix)
+    elif error := model.node.code.error:
         fix = "build the model once, or have its macros query nothing while `weir_analysis` is true"
-        yield Problem(f"has a branch that dbt could not compile: {model.node.code.error}", fix, unverified=True)
+        yield unverified("", f"dbt could not compile one of its branches: {error}", fix)
     elif gap := next((gap for gap in model.gaps.values() if gap.unread), None):
-        name = model.facts.model(gap.cause).node.name
-        message = f"takes columns from {name}, which could not be checked: {gap.reason}"
-        yield Problem(message, f"make {name} readable first", unverified=True, cause=gap.cause, near=(name,))
+        name = model.facts.node(gap.cause).name
+        fix = f"make {name} readable first"
+        yield unverified(f"takes columns from {name}", gap.reason, fix, cause=gap.cause, near=(name,))
+
+
+def _hardcoded_relations(model: Model) -> list[HardcodedRelation]:
+    return list(dict.fromkeys(relation for query in model.reading.branches for relation in query.strays))
 
 
 @rule("lineage/hardcoded-relation", default=FAIL)
 def tables_are_refs_or_sources(model: Model) -> Iterator[Problem]:
     """A table must be read through `ref()` or `source()`.
 
-    dbt cannot order, defer or redirect a name that is written by hand, and it has no tags or partitions. Lineage takes
-    it for an origin, and it is reported only in the model that reads it. A file, a table function, or a name that a
-    macro or a variable supplies, is a warning. The warehouse's own catalog tables are exempt.
+    dbt cannot order, defer or redirect a name that is written by hand, and such a name has no tags or partitions.
+    Lineage stops there, and only the model that reads it is reported. A file, a table function, or a name that a macro
+    or a variable supplies, is a warning. The warehouse's own catalog tables are exempt.
     """
-    strays = dict.fromkeys(stray for query in model.reading.branches for stray in query.strays)
-    for stray in strays:
-        if stray.is_made_by_a_hook:
-            message = f"reads {stray.text}, which its pre-hook or header makes, and lineage cannot follow"
-            fix = "make it a CTE or a model of its own"
-            yield Problem(message, fix, severity=WARN, subject=stray.name, near=(stray.name,))
-            continue
-        by_hand = _is_written_by_hand(stray, model.node.raw_code)
-        message = f"reads {stray.text}, " + ("a name written by hand" if by_hand else "which is not a ref or a source")
-        severity = None if by_hand else WARN
-        yield Problem(message, _how_to_declare(stray, model), severity=severity, subject=stray.name, near=(stray.name,))
+    for relation in _hardcoded_relations(model):
+        fix = _how_to_declare(relation, model)
+        if relation.is_made_by_a_hook:
+            what, severity = "which its pre-hook or header makes, and lineage cannot follow", WARN
+        elif _is_written_by_hand(relation, model.node.raw_code):
+            what, severity = "a name written by hand", FAIL
+        else:
+            what, severity = "which is not a ref or a source", WARN
+        yield Problem(
+            f"reads {relation.text}, {what}", fix, severity=severity, subject=relation.name, near=(relation.name,)
+        )
 
 
-def _is_written_by_hand(stray: HardcodedRelation, raw_code: str) -> bool:
-    lead = r"\." if stray.text != stray.name else r"(?:\bfrom|\bjoin|,)\s*"
-    pattern = rf"""{lead}["'`\[]?{re.escape(stray.name)}(?!\w)"""
-    return not stray.is_file and bool(re.search(pattern, _bare(raw_code), re.IGNORECASE))
+def _is_written_by_hand(relation: HardcodedRelation, raw_code: str) -> bool:
+    before = r"\." if relation.text != relation.name else r"(?:\bfrom|\bjoin|,)\s*"
+    pattern = rf"""{before}["'`\[]?{re.escape(relation.name)}(?!\w)"""
+    return not relation.is_file and bool(re.search(pattern, _without_jinja(raw_code), re.IGNORECASE))
 
 
 @lru_cache(maxsize=1)
-def _bare(raw_code: str) -> str:
+def _without_jinja(raw_code: str) -> str:
     return _JINJA_AND_COMMENTS.sub(" ", raw_code)
 
 
-def _how_to_declare(stray: HardcodedRelation, model: Model) -> str:
-    known = model.facts.model(stray.node).node if stray.node else None
+def _how_to_declare(relation: HardcodedRelation, model: Model) -> str:
+    if relation.is_made_by_a_hook:
+        return "make it a CTE or a model of its own"
+    known = model.facts.node(relation.node) if relation.node else None
     if known and known.kind is Kind.SOURCE:
         return "use source('{}', '{}')".format(*known.name.split(".", 1))
     return f"use ref('{known.name}')" if known else "use ref() if it is a model; otherwise declare it as a source"
@@ -86,36 +92,37 @@ def columns_can_be_traced(model: Model) -> Iterator[Problem]:
     Tags and impact cannot follow a column that does not. With `lineage.min_coverage` in weir.yml, a model below that
     share fails; without it, any unresolved column is a warning. `weir lineage` gives the reason for each column.
     """
-    threshold = model.policy.min_coverage
-    gaps = [gap for gap in model.gaps.values() if not gap.unread and not gap.traced]
-    if threshold is None:
-        gaps = [gap for gap in gaps if not _is_reported_as_a_stray(gap, model)]
-    if not gaps:
-        return
-    names = model.reading.shape.names
-    unlisted = model.gaps.get(STAR) in gaps
-    if threshold is not None and (0 if unlisted else 1 - len(gaps) / len(names)) >= threshold:
-        return
-    gap = model.gaps[STAR] if unlisted else gaps[0]
-    cause = model.facts.model(gap.cause)
-    what = "columns that cannot be listed" if unlisted else f"{len(gaps)} of {len(names)} columns unresolved"
-    where = f"in {cause.node.name}, " if cause.node.has_query and cause.node is not model.node else ""
-    yield Problem(
-        f"has {what}: {where}{gap.reason}",
-        _how_to_resolve(cause, gap),
-        severity=None if threshold is None else FAIL,
-        cause=gap.cause,
-        near=("*",) if unlisted else tuple(key for key, found in model.gaps.items() if found is gap),
+    threshold, gaps = (
+        model.policy.min_coverage,
+        [gap for gap in model.gaps.values() if not gap.unread and not gap.traced],
     )
+    if threshold is None:
+        gaps = [gap for gap in gaps if not _is_a_hardcoded_relation(gap, model)]
+    if gaps and (threshold is None or _coverage(model, gaps) < threshold):
+        yield _unresolved(model, gaps)
 
 
-def _is_reported_as_a_stray(gap: Gap, model: Model) -> bool:
-    branches = model.facts.model(gap.cause).reading.branches
-    return any(stray.text in gap.reason for query in branches for stray in query.strays)
+def _coverage(model: Model, gaps: list[Gap]) -> float:
+    return 0 if model.gaps.get(STAR) in gaps else 1 - len(gaps) / len(model.reading.shape.names)
 
 
-def _how_to_resolve(cause: Model, gap: Gap) -> str:
-    if cause.node.python:
+def _unresolved(model: Model, gaps: list[Gap]) -> Problem:
+    if model.gaps.get(STAR) in gaps:
+        gap, what, near = model.gaps[STAR], "columns that cannot be listed", [STAR]
+    else:
+        gap, what = gaps[0], f"{len(gaps)} of {len(model.reading.shape.names)} columns unresolved"
+        near = [column for column, found in model.gaps.items() if found is gap]
+    fix, severity = _how_to_resolve(model, gap), WARN if model.policy.min_coverage is None else FAIL
+    return Problem(f"has {what}: {gap_reason(model, gap)}", fix, severity=severity, cause=gap.cause, near=tuple(near))
+
+
+def _is_a_hardcoded_relation(gap: Gap, model: Model) -> bool:
+    """lineage/hardcoded-relation already reports such a gap."""
+    return any(relation.text in gap.reason for relation in _hardcoded_relations(model.facts.model(gap.cause)))
+
+
+def _how_to_resolve(model: Model, gap: Gap) -> str:
+    if model.facts.node(gap.cause).python:
         return "lineage cannot see into Python; tag its personal columns, and waive the rule"
     if "values come from the data" in gap.reason:
         return "list the pivot's values, or waive the rule"

@@ -5,17 +5,18 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from dbt_weir.analysis.branches import unseen_branch_only_filters
-from dbt_weir.analysis.costs import estimate_of
+from dbt_weir.analysis.costs import estimate_of, known_bytes
 from dbt_weir.analysis.facts import Model
 from dbt_weir.analysis.tables import partition_columns
-from dbt_weir.checks.common import SAVE_BOTH_BRANCHES
-from dbt_weir.checks.rule import FAIL, Problem, rule
+from dbt_weir.checks.common import BRANCH_NOT_COMPILED, SAVE_BOTH_BRANCHES
+from dbt_weir.checks.rule import FAIL, Problem, rule, unverified
 from dbt_weir.project.predicates import equated_columns, standard_predicates
 from dbt_weir.project.values import unquote
 from dbt_weir.sql.pruning import Obstacle, Route, mildest
 from dbt_weir.sql.shapes import Scan
-from dbt_weir.warehouses.connection import Accuracy
 from dbt_weir.warehouses.strategies import DESTINATION, SOURCE, TABLE_NAME, Effect
+
+_OR_ACCEPT = "or accept the full scan with a scan_budget or a waiver"
 
 
 def _reads_partitions(model: Model) -> bool:
@@ -28,18 +29,16 @@ def _reads_partitions(model: Model) -> bool:
 def scans_are_filtered(model: Model) -> Iterator[Problem]:
     """Every scan of a partitioned table must bound its partition column from below, or list its values.
 
-    Otherwise each run reads all of history, and costs more than the last. The filter may stand anywhere above the scan,
-    across CTEs, joins, views and ephemeral models. An incremental model is judged on its incremental branch, and
+    Otherwise each run reads all of history, and costs more than the last. The filter may be anywhere downstream of the
+    scan, across CTEs, joins, views and ephemeral models. An incremental model is judged on its incremental branch, and
     reading a watermark from its own table is free. A full scan passes with a waiver, or with a `scan_budget` that a dry
     run has verified.
     """
-    for scan in model.open_scans:
-        if not scan.unprunable or scan.unknown:
-            lack = "with only an upper bound" if scan.capped else "with no filter"
-            yield from _judged(model, scan, lack, _missing_filter_fix(model, scan))
+    for scan in (scan for scan in model.open_scans if scan.unknown or not scan.unprunable):
+        lack = "only an upper bound" if scan.capped else "no filter"
+        yield from _full_scan(model, scan, f"{lack} on {{column}}", _how_to_filter(model, scan))
     if not model.open_scans and model.reading.ordinary is None and not unseen_branch_only_filters(model.node):
-        message = "reads a partitioned table, and its incremental branch is not shown"
-        yield Problem(message, SAVE_BOTH_BRANCHES, unverified=True)
+        yield unverified("reads a partitioned table", BRANCH_NOT_COMPILED, SAVE_BOTH_BRANCHES)
 
 
 @rule("partition/unprunable-filter", default=FAIL, applies=_reads_partitions)
@@ -51,91 +50,82 @@ def filters_prune(model: Model) -> Iterator[Problem]:
     prune by is unverified.
     """
     for scan in model.open_scans:
-        if scan.unprunable and not scan.unknown:
-            why = scan.unprunable
-            lack = f"with a filter that {'does' if why.sure else 'may'} not prune"
-            for problem in _judged(model, scan, lack, why.fix, f": {why.reason}"):
-                yield replace(problem, unverified=problem.unverified or not (model.warehouse.known and why.sure))
+        if (why := scan.unprunable) and not scan.unknown:
+            lack = f"a filter that {'does' if why.sure else 'may'} not prune on {{column}}: {why.reason}"
+            yield from _full_scan(model, scan, lack, why.fix, is_certain=model.warehouse.known and why.sure)
 
 
-def _missing_filter_fix(model: Model, scan: Scan) -> str:
-    incremental, parent = model.node.incremental, model.facts.model((scan.table, *scan.via)[-1]).node
+def _how_to_filter(model: Model, scan: Scan) -> str:
+    incremental, parent = model.node.incremental, model.facts.node((scan.table, *scan.via)[-1])
     if incremental and incremental.strategy == "microbatch" and parent.event_time is None:
         return f"give {parent.name} an event_time, so that dbt filters it to the batch, or bound {{column}} from below"
     return "bound {column} from below"
 
 
-def _judged(model: Model, scan: Scan, lack: str, fix: str, detail: str = "") -> Iterator[Problem]:
+def _full_scan(model: Model, scan: Scan, lack: str, fix: str, is_certain: bool = True) -> Iterator[Problem]:
+    """Report a scan of every partition. In `lack` and `fix`, `{column}` stands for the partition column."""
     node, table = model.node, model.facts.model(scan.table)
-    column = " or ".join(partition_columns(table.node, table.table))
-    route = [table.node, *(model.facts.model(view).node for view in scan.via)]
-    doubtful = scan.unprunable is not None and not scan.unprunable.sure
-    fix = fix.replace("{column}", column)
-    problem = Problem(
-        f"{'may read' if doubtful else 'reads'} all of {table.node.name}, {lack} on {column}{detail}",
-        f"{fix}, or accept the full scan with a scan_budget or a waiver",
-        via=(*(step.name for step in route), node.name) if scan.via else (),
-        subject=scan.table,
-        near=("this",) if route[-1].id == node.id else (route[-1].fqn[-1], route[-1].name),
-    )
-    refused = table.node.requires_partition_filter and not (scan.capped or doubtful)
+    name, column = table.node.name, " or ".join(partition_columns(table.node, table.table))
+    lack, fix = lack.replace("{column}", column, 1), fix.replace("{column}", column)
+    may_prune, is_refused = scan.unprunable is not None and not scan.unprunable.sure, False
     if scan.unknown:
-        why = model.reading.reason or "SQL on the way to it could not be followed"
-        message = f"may read all of {table.node.name}, which is partitioned by {column}: {why}"
-        fix = "make that SQL readable, or accept a full scan with a scan_budget or a waiver"
-        problem = replace(problem, message=message, help=fix, unverified=True)
+        reason = model.reading.reason or "the SQL that reads it could not be followed"
+        problem = unverified(
+            f"may read every {column} partition of {name}", reason, f"make that SQL readable, {_OR_ACCEPT}"
+        )
     elif model.reading.ordinary is None:
-        message = f"reads all of {table.node.name} in a full refresh, and its incremental branch is not shown"
-        why = f"make it compile ({node.code.error})" if node.code.error else SAVE_BOTH_BRANCHES
-        problem = replace(problem, message=message, help=why, unverified=True)
-    elif refused:
-        yield replace(problem, help=f"{fix}; the table sets require_partition_filter")
-        return
-    yield from _unless_budgeted(model, problem)
+        fix = f"make it compile ({node.code.error})" if node.code.error else SAVE_BOTH_BRANCHES
+        problem = unverified(f"may read all of {name} on every run", BRANCH_NOT_COMPILED, fix)
+    else:
+        # The warehouse refuses such a query, so no budget can make it acceptable.
+        is_refused = table.node.requires_partition_filter and not (scan.capped or may_prune)
+        fix += "; the table sets require_partition_filter" if is_refused else f", {_OR_ACCEPT}"
+        message = f"{'may read' if may_prune else 'reads'} all of {name}, with {lack}"
+        problem = Problem(message, fix, unverified=not is_certain)
+    route = [table.node, *map(model.facts.node, scan.via)]
+    via = (*(step.name for step in route), node.name) if scan.via else ()
+    near = ("this",) if route[-1].id == node.id else (route[-1].fqn[-1], route[-1].name)
+    problem = replace(problem, via=via, subject=scan.table, near=near)
+    yield from [problem] if is_refused else _unless_budgeted(model, problem)
 
 
 def _unless_budgeted(model: Model, problem: Problem) -> Iterator[Problem]:
     budget = model.node.budgets.scan_budget
-    estimate = None if budget is None else estimate_of(model)
     if budget is None:
         yield problem
-    elif estimate is None or estimate.bytes is None or estimate.accuracy is Accuracy.UNKNOWN:
+    elif (size := known_bytes(estimate_of(model))) is None:
         fix = "run `dbt run-operation weir_check` to verify the budget, or add the filter"
-        message = f"{problem.message}; its scan_budget is not verified"
-        yield replace(problem, message=message, help=fix, unverified=True)
-    elif estimate.bytes > budget:
+        yield replace(problem, message=f"{problem.message}; its scan_budget is not verified", help=fix, unverified=True)
+    elif size > budget:
         yield problem
 
 
-def _matches_rows_of_partitions(model: Model) -> bool:
+def _merges_into_partitions(model: Model) -> bool:
     node = model.node
     return bool(node.incremental and node.incremental.matches_rows and node.relations and model.table.scans)
 
 
-@rule("partition/unbounded-merge", default=FAIL, applies=_matches_rows_of_partitions)
+@rule("partition/unbounded-merge", default=FAIL, applies=_merges_into_partitions)
 def merge_bounds_its_destination(model: Model) -> Iterator[Problem]:
     """A merge into a partitioned table must bound the partitions that it looks for matches in.
 
     However small the new batch is, a MERGE with no predicate on its destination reads the whole table. Warehouses that
     prune by a join at run time need none if the partition column is part of the key; BigQuery always needs one.
     """
-    node = model.node
-    assert node.incremental is not None
-    effect, columns = node.incremental.effect, partition_columns(node, model.table)
-    assert effect is not None
-    obstacles = _obstacles(model, effect, [unquote(part).lower() for part in node.incremental.unique_key])
-    if None in obstacles:
-        return
-    why = mildest(*obstacles)
-    sure = why is None or why.sure
+    obstacles = _obstacles(model)
+    if None not in obstacles:
+        yield from _unless_budgeted(model, _unbounded_merge(model, mildest(*obstacles)))
+
+
+def _unbounded_merge(model: Model, why: Obstacle | None) -> Problem:
+    columns, sure = partition_columns(model.node, model.table), why is None or why.sure
     lack = f"with no predicate that {'prunes' if sure else 'is known to prune'} on {' or '.join(columns)}"
-    problem = Problem(
+    return Problem(
         f"{'merges' if sure else 'may merge'} into all of its own table, {lack}{f': {why.reason}' if why else ''}",
-        _how_to_bound(effect, columns[0]),
+        _how_to_bound(model.effects[0], columns[0]),
         near=("incremental_predicates", "unique_key"),
         unverified=not (model.warehouse.known and sure),
     )
-    yield from _unless_budgeted(model, problem)
 
 
 def _how_to_bound(effect: Effect, column: str) -> str:
@@ -147,8 +137,9 @@ def _how_to_bound(effect: Effect, column: str) -> str:
     return f"bound {name} from below in `incremental_predicates`, or replace whole partitions"
 
 
-def _obstacles(model: Model, effect: Effect, key: list[str]) -> list[Obstacle | None]:
+def _obstacles(model: Model) -> list[Obstacle | None]:
     """Return what keeps each attempt to prune the table from working, with None for an attempt that works."""
+    effect = model.effects[0]
     if effect.deletes_unmatched:
         return [Obstacle("it visits every stored row, to delete those that no new row matches")]
     predicates = standard_predicates(model.node)
@@ -156,7 +147,7 @@ def _obstacles(model: Model, effect: Effect, key: list[str]) -> list[Obstacle | 
     if predicates and effect.destination is None:
         obstacles = [Obstacle("on a current runtime, its predicates filter only the new rows", sure=False)]
     # A predicate that equates the two sides' partition columns is one more part of the key.
-    matched = {*key, *equated_columns(predicates)}
+    matched = {*(unquote(part).lower() for part in model.unique_key), *equated_columns(predicates)}
     if any(column.lower() in matched for column in partition_columns(model.node, model.table)):
         obstacles.insert(0, model.warehouse.dialect.pruning.obstacle(Route.MERGE_KEY))
     return obstacles

@@ -1,4 +1,4 @@
-"""Replay: what building the models delivery by delivery showed. An audit has no such evidence, and skips these."""
+"""Replay: the rules that `weir replay` decides by building the models. An audit skips them."""
 
 from collections.abc import Iterator, Sequence
 

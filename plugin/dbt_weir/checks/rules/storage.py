@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 from dbt_weir.analysis.facts import Facts, Model
 from dbt_weir.checks.budgets import grows_for_ever, priced
-from dbt_weir.checks.rule import WARN, Problem, rule
+from dbt_weir.checks.rule import WARN, Problem, rule, unverified
 from dbt_weir.project.graph import reach
 from dbt_weir.project.model import Kind
 from dbt_weir.project.sizes import format_size
 from dbt_weir.sql.shapes import Side
 
-# Each rule here applies only where it finds something, so that with no budget the cost check is still not-run.
+# Each rule here applies only where it finds something, so that a project with no budget sees `cost` as not-run.
 
 _LARGE_TABLE = 100 * 10**9
 _FEW_BYTES = 10**6
@@ -23,7 +23,7 @@ def _needs_retention(model: Model) -> bool:
     return grows_for_ever(model.node) and (is_asked or (model.node.stored_bytes or 0) >= _LARGE_TABLE)
 
 
-@rule("cost/no-retention", default=WARN, applies=_needs_retention)
+@rule("cost/no-retention", default=WARN, applies=_needs_retention, in_yaml=True)
 def growing_table_has_retention(model: Model) -> Iterator[Problem]:
     """A table that keeps every run's rows should say how long it keeps them.
 
@@ -31,12 +31,9 @@ def growing_table_has_retention(model: Model) -> Iterator[Problem]:
     count, and so does `retention` in `meta`, which records a decision and deletes nothing. The rule is for tables of
     100 GB or more in the catalog, and for all of them once weir.yml names it under `rules`.
     """
-    size = model.node.stored_bytes
-    yield Problem(
-        f"{f'holds {format_size(size)}, ' if size else ''}grows with every run and has no retention",
-        "expire its old rows and say so with `retention: 400 days` in its meta, or write `retention: forever`",
-        in_yaml=True,
-    )
+    holds = f"holds {format_size(size)}, " if (size := model.node.stored_bytes) else ""
+    fix = "expire its old rows and say so with `retention: 400 days` in its meta, or write `retention: forever`"
+    yield Problem(f"{holds}grows with every run and has no retention", fix)
 
 
 @rule("cost/egress", default=WARN, applies=lambda model: bool(model.node.privacy.exports))
@@ -46,27 +43,31 @@ def data_stays_in_its_region(model: Model) -> Iterator[Problem]:
     Clouds charge for each byte that does. weir.yml's `cost.region` says where the warehouse is, and `export_region` in
     the `meta` of an exposure, or of a model that writes elsewhere, says where the data goes.
     """
-    node, policy = model.node, model.policy
-    if policy.region is None:
-        yield Problem("is exported, and weir.yml has no `cost.region`", "name the warehouse's region", unverified=True)
+    if (home := model.policy.region) is None:
+        yield unverified("may leave its region", "weir.yml has no `cost.region`", "name the warehouse's region")
         return
-    if node.stored_bytes is None:
-        cost = "the catalog has no size for it, so the cost is unknown"
-    else:
-        cost = f"a full copy is {priced(node.stored_bytes, policy.egress_price)}"
-        if node.budgets.runs_per_day is not None:
-            cost += f", and one for each run is {priced(node.stored_bytes * node.budgets.runs_per_day, policy.egress_price)} a day"
-    for reader, region in node.privacy.exports:
-        fix = f"read it in {policy.region}, export fewer rows or columns, or accept the cost with a waiver"
-        yield Problem(f"leaves {policy.region} for {region}, to {reader}: {cost}", fix, subject=reader, in_yaml=True)
+    for reader, region in model.node.privacy.exports:
+        fix = f"read it in {home}, export fewer rows or columns, or accept the cost with a waiver"
+        yield Problem(
+            f"leaves {home} for {region}, to {reader}: {_copy_cost(model)}", fix, subject=reader, in_yaml=True
+        )
 
 
-def _products(model: Model) -> Iterator[tuple[Side, Side]]:
+def _copy_cost(model: Model) -> str:
+    size, runs, price = model.node.stored_bytes, model.node.budgets.runs_per_day, model.policy.egress_price
+    if size is None:
+        return "the catalog has no size for it, so the cost is unknown"
+    daily = "" if runs is None else f", and one for each run is {priced(size * runs, price)} a day"
+    return f"a full copy is {priced(size, price)}{daily}"
+
+
+def _cross_joins(model: Model) -> Iterator[list[str]]:
+    """Yield the names of the first two large sides of each join that has no condition."""
     for query in model.reading.branches if model.node.has_query else ():
         for sides in query.products:
             large = list({side.group: side for side in reversed(sides) if _may_be_large(model.facts, side)}.values())
             if len(large) > 1:
-                yield large[-1], large[-2]
+                yield [side.name or side.alias or "a subquery" for side in (large[-1], large[-2])]
 
 
 def _may_be_large(facts: Facts, side: Side) -> bool:
@@ -80,11 +81,11 @@ def _may_be_large(facts: Facts, side: Side) -> bool:
         return is_tiny or bool(_CALENDAR.search(node.name) or facts.twin(node)) or model.reading.shape.single
 
     # Rows that are generated, or typed into a seed, do not grow with the business.
-    behind = reach(side.nodes, lambda key: () if is_small(key) else facts.model(key).node.parents)
-    return any(facts.model(key).node.kind is Kind.SOURCE and not is_small(key) for key in behind)
+    behind = reach(side.nodes, lambda key: () if is_small(key) else facts.node(key).parents)
+    return any(facts.node(key).kind is Kind.SOURCE and not is_small(key) for key in behind)
 
 
-@rule("cost/cross-join", default=WARN, applies=lambda model: any(_products(model)))
+@rule("cost/cross-join", default=WARN, applies=lambda model: any(_cross_joins(model)))
 def joins_have_conditions(model: Model) -> Iterator[Problem]:
     """A join of two tables that both grow should have a condition.
 
@@ -92,11 +93,7 @@ def joins_have_conditions(model: Model) -> Iterator[Problem]:
     no count of scanned bytes shows. A single row, a limited or literal list, a calendar, an unnest, a seed and a table
     under 1 MB in the catalog may be joined freely.
     """
-    for left, right in _products(model):
-        first, second = (side.name or side.alias or "a subquery" for side in (left, right))
-        yield Problem(
-            f"joins every row of {first} to every row of {second}",
-            "give the join a condition, reduce one side to a single row, or accept the product with a waiver",
-            subject=f"{first} {second}",
-            near=("cross join", second),
-        )
+    for first, second in _cross_joins(model):
+        message = f"joins every row of {first} to every row of {second}"
+        fix = "give the join a condition, reduce one side to a single row, or accept the product with a waiver"
+        yield Problem(message, fix, subject=f"{first} {second}", near=("cross join", second))

@@ -1,4 +1,4 @@
-"""The Kafka topics that feed sources, as the project declares them. No broker is ever asked."""
+"""The Kafka topics that feed sources, as the project declares them. weir never connects to a broker."""
 
 from collections.abc import Iterator, Mapping
 
@@ -9,7 +9,7 @@ from dbt_weir.project.model import Topic
 
 ONLY_DECLARED = "declared, not observed on a broker"
 
-_FEWEST_REPLICAS = 3
+FEWEST_REPLICAS = 3
 _MOST_IN_FLIGHT = 5
 # Each setting, the value that exactly-once needs, and what happens otherwise.
 _PRODUCER = (
@@ -38,7 +38,7 @@ def _problem(key: str, message: str, fix: str, *, contradicts: bool = False) -> 
 
 
 def _number(settings: Mapping[str, str], key: str) -> int | None:
-    """-1 leaves it to the broker."""
+    """In Kafka, -1 means the broker's default, which is not known here."""
     return int(settings[key]) if settings.get(key, "-1") != "-1" else None
 
 
@@ -51,9 +51,9 @@ def topic_is_replicated(model: Model) -> Iterator[Problem]:
     """
     topic = _topic(model)
     copies, in_sync = (_number(topic.properties, key) for key in ("replication.factor", "min.insync.replicas"))
-    if copies is None or copies < _FEWEST_REPLICAS:
+    if copies is None or copies < FEWEST_REPLICAS:
         has = "no replication.factor" if copies is None else f"a replication.factor of {copies}"
-        fix = f"give the topic {_FEWEST_REPLICAS} or more replicas, and say so in `kafka_properties`"
+        fix = f"give the topic {FEWEST_REPLICAS} or more replicas, and say so in `kafka_properties`"
         yield _problem("replication.factor", f"reads the topic {topic.name}, which has {has}", fix)
     if copies and in_sync and in_sync > copies:
         message = f"needs {in_sync} replicas in sync, of a topic that has {copies}"
@@ -97,13 +97,12 @@ def lag_is_watched(model: Model) -> Iterator[Problem]:
 
 @rule("stream/not-exactly-once", default=FAIL, applies=lambda model: _is_stream(model) and _topic(model).exactly_once)
 def exactly_once_has_its_settings(model: Model) -> Iterator[Problem]:
-    """A claim of exactly-once needs every setting that it rests on.
+    """A claim of exactly-once needs every setting that it depends on.
 
     The producer, the topic, the consumer and the write to the warehouse can each lose or repeat a message. Defaults
     differ between clients and versions, so each must be stated. The settings are declared, not observed on a broker.
     """
-    topic = _topic(model)
-    for key, has, needs, otherwise in _unmet(topic):
+    for key, has, needs, otherwise in _unmet(_topic(model)):
         stated = f"sets {key} to {has}" if has else f"does not state {key}"
         place = "its meta" if key == "kafka_writes" else "`kafka_properties`"
         fix = f"it must be {needs}, or {otherwise}. Say so in {place}, or claim `kafka_delivery: at-least-once`"
@@ -111,8 +110,9 @@ def exactly_once_has_its_settings(model: Model) -> Iterator[Problem]:
 
 
 def _unmet(topic: Topic) -> Iterator[tuple[str, str | None, str, str]]:
+    """Yield each setting that falls short, with its value, the value that it needs, and what happens otherwise."""
     settings = topic.properties
-    # Kafka Streams and Kafka Connect then set up their own producers.
+    # With these settings, Kafka Streams and Kafka Connect configure their own producers.
     is_managed = (
         settings.get("processing.guarantee", "").startswith("exactly_once")
         or settings.get("exactly.once.source.support") == "enabled"

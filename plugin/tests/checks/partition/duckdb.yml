@@ -278,7 +278,7 @@ unseen-branch:
   sql: select id, dt from $events {% if is_incremental() %} where dt >= (select max(dt) from $this) {% endif %}
   config: {<<: *incremental, shows: full_refresh}
   is: unverified missing-filter
-  says: not shown
+  says: weir init
 unseen-branch-only-adds-a-filter:
   sql: select id, dt from $events where dt >= date '2026-03-01' {% if is_incremental() %} and id > 5 + 5 {% endif %}
   config: {<<: *incremental, shows: full_refresh}

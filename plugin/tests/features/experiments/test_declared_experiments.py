@@ -102,7 +102,7 @@ def test_an_exposure_event_is_deprecated_only_when_every_version_is():
     [
         (events([{"name": "seen", "required": "user_id, page"}]), "fail event-column", "page is required by"),
         (events(event_name_column="kind"), "fail event-column", "kind is the `event_name_column`"),
-        (events(sql=EVENTS.replace("unknown_event", "ok")), "warn unenforced-taxonomy", "does not hold"),
+        (events(sql=EVENTS.replace("unknown_event", "ok")), "warn unenforced-taxonomy", "taxonomy"),
         (events(sql=EVENTS.replace("1 as user_id", "*") + " from elsewhere"), "unverified event-column", "user_id"),
         (events({"name": "seen"}), "unverified unreadable", "not a list of events"),
         (events(TAXONOMY * 2), "unverified unreadable", "'seen v1' twice"),
