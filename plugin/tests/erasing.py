@@ -87,7 +87,7 @@ def erase(space, *flags, subject="member"):
 def killed_after(space, words):
     """Erase in a process that gets SIGKILL once it has run a statement with all of these words."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["dbt.cli.main", "dbt.adapters.duckdb", "dbt_weir.dbt_plugin.commands"])
+    context.set_forkserver_preload(["dbt.cli.main", "dbt.adapters.duckdb", "dbt_weir.dbt_plugin.build"])
     process = context.Process(target=_die_after, args=(space, words))
     process.start()
     process.join()

@@ -104,7 +104,7 @@ def attempts(space, model="sales"):
 def killed(space, args, patterns):
     """Run weir in a process that gets SIGKILL once it has run statements that match these patterns, in this order."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["dbt.cli.main", "dbt.adapters.duckdb", "dbt_weir.dbt_plugin.commands"])
+    context.set_forkserver_preload(["dbt.cli.main", "dbt.adapters.duckdb", "dbt_weir.dbt_plugin.build"])
     process = context.Process(target=_run_until, args=(space, args, list(patterns)))
     process.start()
     process.join()

@@ -1,10 +1,8 @@
-"""Has dbt compile the branch of a model that it is not running, on copies that the run never sees."""
+"""Has dbt compile either branch of a model, on copies of the nodes, so that the run itself is not affected."""
 
 import copy
-from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import replace
-from datetime import datetime
 from functools import cached_property
 from typing import Any
 
@@ -12,10 +10,11 @@ from dbt.compilation import Compiler
 from dbt.contracts.graph.nodes import BatchContext
 from dbt.materializations.incremental.microbatch import MicrobatchBuilder
 
+from dbt_weir.bridge.compat import Batch, flag, override_macros
 from dbt_weir.bridge.connection import recover
 from dbt_weir.bridge.sandbox import SideEffectError, confine
 
-Batch = tuple[datetime, datetime]
+__all__ = ["Batch", "BranchError", "Branches", "NoFiles", "is_batched", "uncompiled", "with_nodes"]
 
 
 class BranchError(Exception):
@@ -44,9 +43,7 @@ class _QuietCompiler(NoFiles):
             if self._incremental:
                 branch["should_full_refresh"] = lambda: False
                 context["flags"].FULL_REFRESH = False
-            context.update(branch)
-            # From dbt 1.12 every model shares this namespace, so it must not be written to.
-            context["dbt"] = ChainMap(branch, context["dbt"])
+            override_macros(context, branch)
         return context
 
 
@@ -58,13 +55,13 @@ class Branches:
         self._views: dict[bool, Any] = {}
 
     def compile(self, node_id: str, *, incremental: bool, analysis: bool, batch: Batch | None = None) -> str:
-        """One branch, over all the rows even under --empty or --sample."""
+        """Return the SQL of one branch, over all the rows even under --empty or --sample."""
         return str(self.compiled(node_id, incremental=incremental, analysis=analysis, batch=batch).compiled_code)
 
     def compiled(
         self, node_id: str, *, incremental: bool, analysis: bool, batch: Batch | None = None, context: Any = None
     ) -> Any:
-        """A copy of the node with that branch. `context` replaces names in its Jinja."""
+        """Return a copy of the node, compiled for that branch. `context` replaces names in its Jinja."""
         node = uncompiled(self._manifest.nodes[node_id])
         if batch:
             node.batch = BatchContext(MicrobatchBuilder.batch_id(batch[0], node.config.batch_size), *batch)
@@ -84,7 +81,7 @@ class Branches:
     def is_rebuild(self, node_id: str) -> bool:
         """Whether dbt would now build this incremental model from nothing."""
         forced = self._manifest.nodes[node_id].config.full_refresh
-        full_refresh = getattr(self._config.args, "FULL_REFRESH", False) if forced is None else forced
+        full_refresh = flag(self._config, "full_refresh") if forced is None else forced
         return bool(full_refresh) or not self.is_built(node_id)
 
     def is_built(self, node_id: str) -> bool:

@@ -1,10 +1,12 @@
-"""Holds back what a user's Jinja may send at a moment when the gate could not undo it."""
+"""Lets the publication gate inspect, change or refuse the statements that a user's Jinja sends through dbt."""
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 # What follows a comment that is never closed is captured, so that it is read once and kept.
 _COMMENT_OR_QUOTED = re.compile(r"""--[^\n]*|/\*.*?\*/|(/\*.*)|"[^"]*"|'[^']*'|\$\$.*?\$\$""", re.DOTALL)
@@ -15,34 +17,28 @@ _rewrite: ContextVar[Callable[[str], str] | None] = ContextVar("weir_rewrite", d
 
 
 @contextmanager
-def rewriting(rewrite: Callable[[str], str]) -> Iterator[None]:
-    """Meanwhile this thread sends what `rewrite` makes of each script."""
-    token = _rewrite.set(rewrite)
+def setting(variable: ContextVar[T | None], value: T) -> Iterator[T]:
+    """Give the variable this value, in this thread, until the block ends."""
+    token = variable.set(value)
     try:
-        yield
+        yield value
     finally:
-        _rewrite.reset(token)
+        variable.reset(token)
 
 
-@contextmanager
-def screening(screen: Callable[[str], None]) -> Iterator[None]:
-    """Meanwhile `screen` sees each of this thread's statements before it is sent, and may raise."""
-    token = _screen.set(screen)
-    try:
-        yield
-    finally:
-        _screen.reset(token)
+def rewriting(rewrite: Callable[[str], str]) -> AbstractContextManager[object]:
+    """Inside the block, this thread sends what `rewrite` makes of each script."""
+    return setting(_rewrite, rewrite)
 
 
-@contextmanager
-def held_open() -> Iterator[list[str]]:
-    """Meanwhile this thread commits nothing. The list gets the statements that would have, which are not sent."""
-    refused: list[str] = []
-    token = _refused.set(refused)
-    try:
-        yield refused
-    finally:
-        _refused.reset(token)
+def screening(screen: Callable[[str], None]) -> AbstractContextManager[object]:
+    """Inside the block, `screen` sees each of this thread's statements before it is sent, and may raise."""
+    return setting(_screen, screen)
+
+
+def held_open() -> AbstractContextManager[list[str]]:
+    """Inside the block, this thread commits nothing. Statements that would commit are not sent, but listed."""
+    return setting(_refused, [])
 
 
 def commit(original: Callable[..., Any], manager: Any) -> Any:

@@ -11,7 +11,8 @@ from msgspec.structs import replace
 
 from dbt_weir.analysis.facts import Facts
 from dbt_weir.bridge.artifacts import hash_inputs, manifest_dict, stamped, target_folder
-from dbt_weir.bridge.branches import Batch, BranchError, Branches
+from dbt_weir.bridge.branches import BranchError, Branches
+from dbt_weir.bridge.compat import Batch, flag
 from dbt_weir.bridge.dry_runs import DryRuns
 from dbt_weir.bridge.meter import Meter
 from dbt_weir.bridge.mode import BuildMode, RunKind
@@ -35,7 +36,7 @@ T = TypeVar("T")
 
 
 def without_data_hashes(definitions: Definitions, project: Project) -> dict[str, str]:
-    """Each node's hash, leaving out the rows of seeds and the values of vars."""
+    """Return each node's hash, leaving out the rows of seeds and the values of vars."""
     nodes = project.nodes.values()
     return definitions.hashes((replace(n, kind=Kind.SOURCE) if n.kind is Kind.SEED else n for n in nodes), {})
 
@@ -57,8 +58,8 @@ class EvidenceCollector:
         self.facts = Facts(self.project)
         self.branches = Branches(config, manifest, adapter)
         # Under --empty or --sample the SQL that dbt runs reads few rows or none, so it proves nothing about scans.
-        self.limited = bool(getattr(config.args, "EMPTY", False) or getattr(config.args, "SAMPLE", None))
-        self.online = bool(getattr(config.args, "INTROSPECT", True))
+        self.limited = bool(flag(config, "empty") or flag(config, "sample"))
+        self.online = bool(flag(config, "introspect", default=True))
         self.converted = converted = convert_manifest(plain)
         self._templates = Templates(converted)
         self._definitions = Definitions(converted)
@@ -76,6 +77,7 @@ class EvidenceCollector:
         self._ancestors_lock = Lock()
 
     def limit_to(self, node_ids: Iterable[str]) -> None:
+        """Say which nodes this command is about, so that one catalog query can cover all that they read."""
         nodes, node_ids = self.project.nodes, set(node_ids)
         self.spending.recall(self.project, self._saved, node_ids)
         needed = reach((node_id for node_id in node_ids if node_id in nodes), lambda node_id: nodes[node_id].parents)
@@ -100,13 +102,13 @@ class EvidenceCollector:
                     self.note(node_id, code=code, described=saved.described if saved else None)
                 self._ready.add(node_id)
 
-    def prepare_named(self, node_id: str) -> None:
+    def prepare_hardcoded(self, node_id: str) -> None:
         """Prepare the nodes that a model names by hand. dbt's graph does not lead to them, but an audit has them."""
         nodes = self.project.nodes
         with self._facts_lock:
             branches = self.facts.model(node_id).reading.branches
             builders = self.facts.builders_above(node_id)
-        if named := builders | {stray.node for query in branches for stray in query.strays if stray.node}:
+        if named := builders | {each.node for query in branches for each in query.strays if each.node}:
             needed = reach(named, lambda key: nodes[key].parents)
             with self._ancestors_lock:
                 self._schemas.include([key for key in needed if not nodes[key].has_query])
@@ -119,18 +121,18 @@ class EvidenceCollector:
         with self._ancestors_lock:
             self._ready.difference_update(self._schemas.forget(seed_id))
 
-    def code(self, node: Node, exact: str | None = None, *, rebuild: bool = False) -> Code:
-        """Both branches, for analysis. `exact` is what dbt compiled for this run, which may spare compiling one."""
+    def code(self, node: Node, compiled_sql: str | None = None, *, rebuild: bool = False) -> Code:
+        """Compile both branches for analysis. What dbt has compiled for this run may serve as one of them."""
         if node.python:
             return Code()
         batched = self.branches.is_batched(node.id)
         if self.limited or batched or self._definitions.uses(node.raw_code).analysis:
-            exact = None
+            compiled_sql = None
         errors = []
 
         def branch(*, full_refresh: bool) -> str | None:
-            if exact and rebuild == full_refresh:
-                return exact
+            if compiled_sql and rebuild == full_refresh:
+                return compiled_sql
             try:
                 batch = self.branches.first_batch(node.id) if batched else None
                 return self.branches.compile(node.id, incremental=not full_refresh, analysis=True, batch=batch)
@@ -160,14 +162,14 @@ class EvidenceCollector:
             return None
         return Cost(self.config.target_name, datetime.now(timezone.utc), ordinary, full_refresh)
 
-    def inspect(self, node: Node, runs: Collection[bool], exact: str | None = None) -> None:
-        """Gather all about a model that is not about to run. `runs` holds False to size a run, True a full refresh."""
+    def inspect(self, node: Node, runs: Collection[bool], compiled_sql: str | None = None) -> None:
+        """Gather a model's evidence without running it. In `runs`, False sizes a run and True a full refresh."""
         # With --no-introspect, which branch dbt compiled cannot be asked.
-        exact = exact if self.online or not node.incremental else None
-        rebuild = bool(exact and node.incremental and self.branches.is_rebuild(node.id))
-        code = self.code(node, exact, rebuild=rebuild)
+        compiled_sql = compiled_sql if self.online or not node.incremental else None
+        rebuild = bool(compiled_sql and node.incremental and self.branches.is_rebuild(node.id))
+        code = self.code(node, compiled_sql, rebuild=rebuild)
         unchanged = not self._definitions.uses(node.raw_code).analysis
-        known = {False: code.ordinary, True: code.full_refresh} if unchanged else {rebuild: exact}
+        known = {False: code.ordinary, True: code.full_refresh} if unchanged else {rebuild: compiled_sql}
         sizes = {run: self.estimate(node, rebuild=run, sql=known.get(run)) for run in runs}
         self.note(node.id, code=code, cost=self.cost(sizes.get(False), sizes.get(True)))
 
@@ -175,8 +177,8 @@ class EvidenceCollector:
         if cost := self._entries[node.id].cost:
             self.note(node.id, cost=replace(cost, tests=self._dry_runs.tests(node, test_ids)))
 
-    def settle_contract(self, node: Node) -> None:
-        """Ask the warehouse only what the SQL leaves open: it answers from parents that may not be rebuilt yet."""
+    def describe_if_unverified(self, node: Node) -> None:
+        """Ask the warehouse for a contract's columns only if the SQL does not decide, as its parents may be stale."""
         with self._facts_lock:
             code = self.facts.model(node.id).node.code
             statuses = {
@@ -197,7 +199,7 @@ class EvidenceCollector:
             self.facts.revise(node)
         return node
 
-    def sight(self, node_id: str) -> Entry | None:
+    def entry(self, node_id: str) -> Entry | None:
         return self._entries.get(node_id)
 
     def as_seen(self) -> Project:
@@ -241,7 +243,7 @@ class EvidenceCollector:
                     future.cancel()
 
     def save(self, *, live: bool) -> None:
-        """`live`: the warehouse is the one that the models run on, so what it could not tell replaces what is saved."""
+        """Update weir.json. If `live`, this is the models' own warehouse, so what it lacks is dropped from the file."""
         with self._facts_lock:
             entries: Mapping[str, Entry] = dict(self._entries)
 

@@ -45,7 +45,7 @@ class Backfill(Protocol):
 
 @dataclass(frozen=True)
 class BuildMode:
-    """Make a new one for each dbt command. A replay or an analysis must leave the `weir_guard` hook out."""
+    """Make a new one for each dbt command."""
 
     kind: RunKind = RunKind.ORDINARY
     backfill: Backfill | None = None
@@ -63,6 +63,11 @@ class BuildMode:
     @property
     def is_try(self) -> bool:
         return self.kind is RunKind.TRY
+
+    @property
+    def changes_tables(self) -> bool:
+        """Whether the run may change the project's own tables. If not, the project's hooks do not run either."""
+        return self.kind in (RunKind.ORDINARY, RunKind.BACKFILL)
 
     @contextmanager
     def handling(self, key: str, handler: object) -> Iterator[None]:

@@ -2,24 +2,20 @@
 
 import copy
 from collections.abc import Mapping
-from datetime import date, timedelta, timezone
+from datetime import date, datetime, timedelta, timezone
 from types import SimpleNamespace
 from typing import Any
 
-from dbt.adapters.factory import get_adapter
-from dbt.context.base import get_context_modules
-
 from dbt_weir.bridge.artifacts import hash_inputs, manifest_dict
 from dbt_weir.bridge.branches import Batch, Branches
+from dbt_weir.bridge.compat import get_adapter, jinja_modules
 from dbt_weir.bridge.evidence_collector import without_data_hashes
 from dbt_weir.bridge.runner import Runner
 from dbt_weir.features.backfill.partitions import Layout, Partition, Period, spelled
-from dbt_weir.features.releases.rollback import NextRun
 from dbt_weir.project.artifacts import convert_manifest
 from dbt_weir.project.definitions import Definitions
 from dbt_weir.project.load import project_from
 from dbt_weir.project.policy_file import PolicyFile
-from dbt_weir.state.erasures.suppression_list import erasure_store
 
 
 class Parsed:
@@ -34,13 +30,12 @@ class Parsed:
         """The definition and the inputs, as a build would record them."""
         return self._definitions[node_id], self._inputs.get(node_id, "")
 
-    def next_run(self, node_id: str) -> NextRun:
+    def next_batch_start(self, node_id: str) -> datetime | None:
+        """Return where a microbatch model's next ordinary run would start, or None for any other model."""
         branches = self._branches({})
-        first = branches.batches(node_id, incremental=True)[0][0] if branches.is_batched(node_id) else None
-        start = first and first.replace(tzinfo=None)
-        return NextRun(
-            self.config.target_name, self._definitions[node_id], start, erasure_store(self.config.credentials)
-        )
+        if not branches.is_batched(node_id):
+            return None
+        return branches.batches(node_id, incremental=True)[0][0].replace(tzinfo=None)
 
     def is_rebuild(self, node_id: str) -> bool:
         with get_adapter(self.config).connection_named("weir"):
@@ -57,9 +52,9 @@ class Parsed:
         """Where weir_window would start an ordinary run, and a day that the table has reached. None if it is empty."""
         starts: list[date] = []
         listener = SimpleNamespace(window=lambda node_id, start, *rest: starts.append(start))
-        modules = {**get_context_modules(), "weir": listener}
+        modules = {**jinja_modules(), "weir": listener}
         ordinary = {"weir_start": None, "weir_end": None}
-        self._compile(node_id, ordinary, None, incremental=True, context={"modules": modules})
+        self.compile(node_id, ordinary, None, incremental=True, context={"modules": modules})
         if not starts or min(starts) == date.min:
             return None
         return min(starts), min(starts) + timedelta(days=int(min(self._windows(node_id).values())))
@@ -72,21 +67,21 @@ class Parsed:
             asked[Layout(column, Period.MONTH if period == "month" else Period.DAY, batched=False)] = lookback_days
             return {"start": "date '2000-01-01'", "end": "date '2000-02-01'"}
 
-        self._compile(node_id, {}, None, incremental=True, context={"weir_window": weir_window})
+        self.compile(node_id, {}, None, incremental=True, context={"weir_window": weir_window})
         return asked
 
     def partition(self, node_id: str, layout: Layout, partition: Partition) -> Any:
         """The node, compiled as the run that rebuilds this partition would be."""
         if not layout.batched:
-            return self._compile(node_id, window_vars(partition), None, incremental=True)
+            return self.compile(node_id, window_vars(partition), None, incremental=True)
         batch = partition.start.replace(tzinfo=timezone.utc), partition.end.replace(tzinfo=timezone.utc)
-        return self._compile(node_id, {}, batch, incremental=True)
+        return self.compile(node_id, {}, batch, incremental=True)
 
     def whole(self, node_id: str) -> Any:
         """The node, compiled for all of history."""
-        return self._compile(node_id, {}, None, incremental=False)
+        return self.compile(node_id, {}, None, incremental=False)
 
-    def _compile(self, node_id: str, variables: Mapping[str, object], batch: Batch | None, **how: Any) -> Any:
+    def compile(self, node_id: str, variables: Mapping[str, object], batch: Batch | None, **how: Any) -> Any:
         with get_adapter(self.config).connection_named("weir"):
             return self._branches(variables).compiled(node_id, analysis=False, batch=batch, **how)
 

@@ -1,49 +1,48 @@
-"""Saves what a dbt command or a replay came to, with the signature of the code that it ran."""
+"""Saves the result of each node in a dbt command, with the signature of the code that it ran."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
-import msgspec
-from dbt_common.invocation import get_invocation_id
 from msgspec.structs import replace
 
 from dbt_weir.bridge.artifacts import hash_inputs, manifest_dict, stamped, target_folder
+from dbt_weir.bridge.compat import flag, get_invocation_id
 from dbt_weir.bridge.evidence_collector import EvidenceCollector
-from dbt_weir.features.replay.report import Replay
 from dbt_weir.project.artifacts import convert_manifest
 from dbt_weir.project.dbt_project import usual_target_folder
 from dbt_weir.project.definitions import Definitions
 from dbt_weir.project.evidence import EVIDENCE_FILE, read_or_start, update_evidence
 from dbt_weir.project.load import project_from
-from dbt_weir.project.model import Project
 from dbt_weir.state.releases.records import GateStrategy, Outcome, Release, Verdict
 from dbt_weir.state.results.dbt_results import OVERRIDDEN, ending_of, why_void
-from dbt_weir.state.results.signatures import replay_signature, signatures
-from dbt_weir.state.results.store import RESULTS_FILE, Ending, ReplayResult, Result, Results, update_results
+from dbt_weir.state.results.signatures import signatures
+from dbt_weir.state.results.store import RESULTS_FILE, Ending, Result, Results, update_results
 
 
 class Recorder:
     """Voids the earlier results of the selected nodes at once, so that a command that is killed leaves no pass."""
 
-    def __init__(self, config: Any, manifest: Any, selected: Iterable[str], survey: EvidenceCollector | None) -> None:
+    def __init__(
+        self, config: Any, manifest: Any, selected: Iterable[str], collector: EvidenceCollector | None
+    ) -> None:
         self._config, self._folder = config, target_folder(config)
         self._started = datetime.now(timezone.utc)
         # Before dbt compiles the nodes, which changes them.
-        if survey:
-            inputs, present = survey.inputs, signatures(survey.converted, survey.project, survey.inputs)
+        if collector:
+            inputs, present = collector.inputs, signatures(collector.converted, collector.project, collector.inputs)
         else:
-            inputs, present = _signed(config, manifest)
+            inputs, present = inputs_and_signatures(config, manifest)
         self._signatures = present
-        if survey is None and config.args.write_json and not (self._folder / EVIDENCE_FILE).exists():
+        if collector is None and config.args.write_json and not (self._folder / EVIDENCE_FILE).exists():
             update_evidence(self._folder, lambda evidence: stamped(evidence, config, manifest, inputs))
         unfinished = Result("", Ending.VOID, self._started, self._started, "its last run did not finish")
         self._save({key: replace(unfinished, code=present[key]) for key in selected if key in present})
 
     def finish(self, node_results: Iterable[Any], releases: Sequence[Release], overridden: bool) -> None:
         args, now = self._config.args, datetime.now(timezone.utc)
-        flags = {name: getattr(args, name.upper(), None) for name in ("empty", "sample", "defer", "favor_state")}
+        flags = {name: flag(self._config, name) for name in ("empty", "sample", "defer", "favor_state")}
         void = why_void({**flags, "which": args.which})
         overrides = read_or_start(self._folder).overrides if overridden else ()
         let_through = {each.node for each in overrides if each.invocation_id == get_invocation_id()}
@@ -70,28 +69,8 @@ def is_recorded(config: Any) -> bool:
     return bool(config.args.write_json) or (target_folder(config) / RESULTS_FILE).exists()
 
 
-def save_replay(config: Any, manifest: Any, project: Project, replay: Replay, *, disordered: bool) -> None:
-    if not replay.models:
-        return
-    present, now, name = _signed(config, manifest)[1], datetime.now(timezone.utc), config.target_name
-    results = {
-        model.node.id: ReplayResult(
-            replay_signature(project.nodes[model.node.id], present[model.node.id]),
-            now,
-            replay.deliveries,
-            disordered,
-            *(tuple(map(msgspec.to_builtins, problems)) for problems in (model.differences, model.changes)),
-        )
-        for model in replay.models
-    }
-    update_results(
-        usual_target_folder(Path(config.project_root)),
-        lambda saved: replace(saved, replays={**saved.replays, name: {**saved.replays.get(name, {}), **results}}),
-    )
-
-
 def void_builds(config: Any, node_ids: Iterable[str], note: str) -> None:
-    """For a command that changes tables outside a build, whose results then no longer speak of their rows."""
+    """Void the saved results of these nodes, because a command other than a build has changed their tables."""
     folder, name, keys = usual_target_folder(Path(config.project_root)), config.target_name, set(node_ids)
 
     def voided(saved: Results) -> Results:
@@ -103,8 +82,8 @@ def void_builds(config: Any, node_ids: Iterable[str], note: str) -> None:
         update_results(folder, voided)
 
 
-def _signed(config: Any, manifest: Any) -> tuple[dict[str, str], dict[str, str]]:
-    """The inputs, and the signatures."""
+def inputs_and_signatures(config: Any, manifest: Any) -> tuple[dict[str, str], dict[str, str]]:
+    """Return, by node, the hash of the vars that it reads and the signature of its code."""
     plain = manifest_dict(manifest)
     converted = convert_manifest(plain)
     inputs = hash_inputs(config, manifest, Definitions(converted))

@@ -10,12 +10,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from dbt.adapters.factory import get_adapter_by_type
 from dbt.cli.exceptions import DbtUsageException
 from dbt.cli.main import dbtRunner
 from dbt_common.exceptions import DbtBaseException
 
 from dbt_weir.bridge.artifacts import manifest_dict
+from dbt_weir.bridge.branches import with_nodes
+from dbt_weir.bridge.compat import get_adapter_by_type
 from dbt_weir.bridge.mode import BuildMode
 from dbt_weir.bridge.patches import running_in
 from dbt_weir.bridge.policy import project_policy
@@ -33,7 +34,7 @@ _QUIET = ("--no-use-colors", "--no-print", "--no-write-json")
 
 
 class Runner:
-    """The Dbt port. It parses the project once, and dbt writes its artifacts to `folder`, not to the user's target/.
+    """It parses the project once, and dbt writes its artifacts to `folder`, not to the user's target/.
 
     The current folder must be the project's. `flags` are given to every command: --target, --profiles-dir, --vars.
     """
@@ -44,34 +45,21 @@ class Runner:
         places = ("--project-dir", str(project), "--target-path", str(folder / "target"))
         self._flags = [*flags, *_QUIET, *log_flags(), *places]
         self.manifest = self._call(["parse", *self._flags], None)
-        adapter: Any = get_adapter_by_type(self.manifest.metadata.adapter_type)  # type: ignore[no-untyped-call]
+        adapter = get_adapter_by_type(self.manifest.metadata.adapter_type)
         self.config = adapter.config
         self.connection = OwnConnection(adapter)
 
     def beside(self, project: Path) -> "Runner":
-        """Another project, on this one's profile and target."""
+        """Return a runner for another project, on this one's profile and target."""
         config = self.config
         profile = ["--profiles-dir", config.args.PROFILES_DIR, "--profile", config.profile_name]
         return Runner(self.folder / "beside", [*self._given, *profile, "--target", config.target_name], project)
 
     @cached_property
     def project(self) -> Project:
-        """As parsed, so with no compiled SQL."""
+        """The project as it was parsed, with no compiled SQL."""
         root = Path(self.config.project_root).absolute()
         return project_from(manifest_dict(self.manifest), policy_file=project_policy(self.config), root=root)
-
-    def invoke(
-        self,
-        command: str,
-        node_ids: Collection[str],
-        *,
-        flags: Sequence[str] = (),
-        variables: Mapping[str, object] | None = None,
-        manifest: Any = None,
-    ) -> Mapping[str, NodeResult]:
-        """`manifest` stands in for the parsed one."""
-        fresh = fresh_copy(manifest or self.manifest)
-        return self.invoke_on(fresh, command, node_ids, flags=flags, variables=variables)
 
     def invoke_on(
         self,
@@ -83,9 +71,12 @@ class Runner:
         variables: Mapping[str, object] | None = None,
         mode: BuildMode | None = None,
     ) -> Mapping[str, NodeResult]:
-        """On a `fresh_copy` of the manifest, which is left with the compiled SQL."""
+        """Run a dbt command on a `fresh_copy` of the manifest, which is left with the compiled SQL."""
         if not node_ids:
             return {}
+        mode = mode or BuildMode()
+        if not mode.changes_tables:
+            fresh.nodes = {key: node for key, node in fresh.nodes.items() if node.resource_type != "operation"}
         # So that a warehouse that cannot be reached is one clear error, and not one for each node.
         self.connection.open()
         for node_id in node_ids:
@@ -93,7 +84,7 @@ class Runner:
         arguments = [command, *self._flags, "--select", f"tag:{_CHOSEN}", "--indirect-selection", "empty", *flags]
         if variables:
             arguments += ["--vars", json.dumps({**self.config.cli_vars, **variables}, default=str)]
-        with running_in(mode or BuildMode(), type(self.connection.adapter.connections)):
+        with running_in(mode, type(self.connection.adapter.connections)):
             results = self._call(arguments, fresh).results
         for result in results:
             if result.status == "error" and (lost := unreachable(result.message)):
@@ -133,10 +124,9 @@ def running(folder: Path, flags: Sequence[str] = ()) -> Iterator[Runner]:
 
 def fresh_copy(manifest: Any) -> Any:
     """A manifest whose nodes and sources may be changed. dbt compiles nodes in place, and some only once."""
-    fresh = object.__new__(type(manifest))
-    vars(fresh).update(vars(manifest))
-    fresh.nodes, fresh.sources = pickle.loads(pickle.dumps((manifest.nodes, manifest.sources)))
-    fresh.metadata = copy.copy(manifest.metadata)
+    nodes, sources = pickle.loads(pickle.dumps((manifest.nodes, manifest.sources)))
+    fresh = with_nodes(manifest, nodes)
+    fresh.sources, fresh.metadata = sources, copy.copy(manifest.metadata)
     return fresh
 
 

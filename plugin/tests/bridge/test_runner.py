@@ -2,6 +2,7 @@
 
 import pytest
 
+from dbt_weir.bridge.runner import fresh_copy
 from dbt_weir.commands.warehouse import Warehouse
 from dbt_weir.warehouses.connection import QueryError
 
@@ -22,7 +23,7 @@ def test_dbt_runs_exactly_the_chosen_nodes_and_the_connection_sees_them(tiny, mo
     monkeypatch.setenv("DO_NOT_TRACK", "1")
     space = tiny(FILES)
     with Warehouse(space.root, None, None, "{a: 1}").open() as dbt:
-        results = dbt.invoke("run", ["model.tiny.orders"], variables={"b": 2})
+        results = dbt.invoke_on(fresh_copy(dbt.manifest), "run", ["model.tiny.orders"], variables={"b": 2})
         assert [key for key, result in results.items() if key.startswith("model.")] == ["model.tiny.orders"]
         with pytest.raises(QueryError, match=r"^Conversion Error \(its text may quote data, so it is left out\)$"):
             write_then_fail(dbt.connection)

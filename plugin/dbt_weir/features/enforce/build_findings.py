@@ -16,7 +16,7 @@ _WORST_FIRST = (Status.FAIL, Status.UNVERIFIED, Status.WARN, Status.WAIVED)
 
 
 class BuildFindings:
-    """Thread-safe."""
+    """The findings by node, and the models that were checked or stopped. Thread-safe."""
 
     def __init__(self, project: Project) -> None:
         self._project = project
@@ -25,7 +25,6 @@ class BuildFindings:
         self._logged: set[tuple[str, str]] = set()
         self.checked: set[str] = set()
         self.stopped: set[str] = set()
-        self.overridden: set[str] = set()
 
     def record(self, node_id: str, findings: Iterable[Finding], *, add: bool = False) -> None:
         with self._lock:
@@ -33,7 +32,7 @@ class BuildFindings:
             self._findings[node_id] = {**earlier, **{finding.fingerprint: finding for finding in findings}}
 
     def log(self, findings: Iterable[Finding]) -> None:
-        """One line for each cause that bars approval."""
+        """Log one line for each cause that blocks approval."""
         for finding in findings:
             key = (finding.rule, finding.cause or finding.node)
             with self._lock:
@@ -43,15 +42,17 @@ class BuildFindings:
             subject = name_of(self._project, finding.node, finding.column)
             say(safe(f"{finding.status.value} {finding.rule}: {subject} {finding.message}"))
 
-    def summary(self, selected: Sequence[str], *, complete: bool, enforced: bool, failed: bool) -> str:
+    def summary(
+        self, selected: Sequence[str], overridden: set[str], *, complete: bool, enforced: bool, failed: bool
+    ) -> str:
         with self._lock:
             findings = [finding for known in self._findings.values() for finding in known.values()]
         unchecked = [node_id for node_id in selected if node_id not in self.checked]
         decision = Decision.BLOCKED if failed else decide(findings)
-        if decision is Decision.APPROVED and (unchecked or self.overridden or not complete):
+        if decision is Decision.APPROVED and (unchecked or overridden or not complete):
             decision = Decision.NOT_VERIFIED
         lines = [f"{decision.value}: {count(len(selected) - len(unchecked), 'model')} checked"]
-        groups = {"stopped": self.stopped, "let through by WEIR_OVERRIDE": self.overridden}
+        groups = {"stopped": self.stopped, "let through by WEIR_OVERRIDE": overridden}
         groups["skipped or failed before all checks were done"] = set(unchecked) - self.stopped
         lines += [f"  {label}: {self._names(node_ids)}" for label, node_ids in groups.items() if node_ids]
         lines += self._by_rule(findings)

@@ -15,8 +15,10 @@ class Ending(NamedTuple):
     lines: list[str]
 
 
-def ending_of(manifest: Any, expected: Collection[str], results: Sequence[Any], releases: Sequence[Release]) -> Ending:
-    """`expected` are the nodes and hooks that dbt set out to run. After Ctrl-C, some have no result."""
+def ending_of(task: Any, selected: Collection[str], releases: Sequence[Release]) -> Ending:
+    """Compare dbt's results with the selected nodes and the project's hooks. After Ctrl-C, some have no result."""
+    manifest, results = task.manifest, task.node_results
+    expected = {*selected, *(key for key, node in manifest.nodes.items() if node.resource_type == "operation")}
     ended = {result.node.unique_id: str(result.status) for result in results}
     # `weir try` tells dbt that all went well.
     ended.update({one.model: "error" for one in releases if one.outcome in (Outcome.REJECTED, Outcome.FAILED)})

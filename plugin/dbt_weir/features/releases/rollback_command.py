@@ -30,8 +30,9 @@ def rollback(
     from dbt_weir.features.backfill.plan import require_reloadable
     from dbt_weir.features.releases.history import named_model
     from dbt_weir.features.releases.history_report import format_rollback
-    from dbt_weir.features.releases.rollback import roll_back
+    from dbt_weir.features.releases.rollback import NextRun, roll_back
     from dbt_weir.reports.json import encode
+    from dbt_weir.state.erasures.suppression_list import erasure_store
 
     with warehouse.open() as dbt:
         from dbt_weir.bridge.parsed import Parsed
@@ -45,6 +46,8 @@ def rollback(
             if not allow_data_loss and has_opted_in(dbt.config):
                 require_reloadable(dbt.connection, dbt.project, Restatement(dbt), node, copy)
 
-        done = roll_back(dbt.connection, dbt.project, node, number, Parsed(dbt).next_run(node.id), check_copy)
+        parsed, store = Parsed(dbt), erasure_store(dbt.config.credentials)
+        next_run = NextRun(dbt.config.target_name, parsed.hashes(node.id)[0], parsed.next_batch_start(node.id), store)
+        done = roll_back(dbt.connection, dbt.project, node, number, next_run, check_copy)
         void_builds(dbt.config, [node.id], "rolled back since it was built")
     emit(encode(asdict(done)) if form == "json" else format_rollback(node.name, done), output)

@@ -75,8 +75,8 @@ def replay(
         raise click.UsageError("--lateness and --seed change nothing without --duplicates or --shuffle.")
     disorder = Disorder(duplicates, shuffle, lateness or timedelta(days=1), seed or 0)
     with warehouse.open() as dbt:
-        from dbt_weir.bridge.results import save_replay
         from dbt_weir.features.replay.in_dbt.runner import DbtRehearsal
+        from dbt_weir.features.replay.in_dbt.saving import save_replay
 
         project = dbt.project
         validate_policy(project)

@@ -14,7 +14,7 @@ from workspace import Workspace
 BUILDER = """
 import json, os, signal, sys
 from dbt.cli.main import dbtRunner
-import dbt.adapters.duckdb.connections, dbt.task.build, dbt_weir.dbt_plugin.commands
+import dbt.adapters.duckdb.connections, dbt.task.build, dbt_weir.dbt_plugin.build
 
 for line in sys.stdin:
     name, words = json.loads(line)
