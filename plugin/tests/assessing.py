@@ -109,10 +109,13 @@ class Release:
 
 
 def statuses(assessment):
-    return {gate.id: gate.status.value for gate in assessment.gates}
+    return {criterion.id: criterion.status.value for criterion in assessment.criteria}
 
 
-def barring(assessment):
-    """What bars approval, by gate."""
-    texts = {gate.id: [proof.text for proof in gate.evidence if proof.blocking] for gate in assessment.gates}
+def blockers(assessment):
+    """What blocks approval, by criterion."""
+    texts = {
+        criterion.id: [proof.text for proof in criterion.evidence if proof.blocking]
+        for criterion in assessment.criteria
+    }
     return {key: "\n".join(found) for key, found in texts.items() if found}

@@ -99,6 +99,12 @@ class Engine:
 
         return type_name(standard_name, self.dialect.name)
 
+    def days(self, number: int) -> str:
+        """Return an interval of whole days, which can be added to a date or to a timestamp."""
+        from dbt_weir.sql.quoting import days_interval
+
+        return days_interval(number, self.dialect.name)
+
     def schema(self, database: str, name: str) -> Schema:
         """Return the schema whose names the catalog spells exactly so."""
         return Schema(database, name, (self.quote_mark, self.quote_mark))

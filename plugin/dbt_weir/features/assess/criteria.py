@@ -1,4 +1,4 @@
-"""The gates, and the rules, tests and kinds of change that belong to each."""
+"""The criteria, and the rules, tests and kinds of change that belong to each."""
 
 from msgspec import Struct
 
@@ -12,26 +12,26 @@ FRESHNESS, SPENDING = "freshness", "spending"
 WITH_BASE = "weir assess --base DIR"
 
 
-class Charter(Struct, frozen=True):
+class CriterionSpec(Struct, frozen=True):
     id: str
     title: str
-    # What supplies its evidence.
+    # The command that supplies its evidence.
     command: str
-    # Why it does not apply, where nothing is put to it.
-    idle: str
-    # Checks, and single rules. A rule's own entry wins over its check's.
+    # The reason to give when the project has nothing for it to judge.
+    not_applicable: str
+    # The names of checks and of single rules. Name a rule only to put it elsewhere than the rest of its check.
     rules: tuple[str, ...] = ()
-    # Generic tests. Any other test belongs to quality.
+    # The names of generic tests. Any other test belongs to quality.
     tests: tuple[str, ...] = ()
-    # Any other kind belongs to schema.
+    # The kinds of change. Any other kind belongs to schema.
     changes: tuple[What, ...] = ()
-    # Only a model's SQL can show that its rules have nothing to say.
+    # Whether it needs the models' SQL, so that SQL that cannot be read leaves it unproved.
     reads_sql: bool = False
 
 
-GATES = (
-    Charter(SCHEMA, "Schema compatibility", WITH_BASE, "there is no model", ("contract",)),
-    Charter(
+CRITERIA = (
+    CriterionSpec(SCHEMA, "Schema compatibility", WITH_BASE, "there is no model", ("contract",)),
+    CriterionSpec(
         CONSUMERS,
         "Consumers validated",
         WITH_BASE,
@@ -39,8 +39,8 @@ GATES = (
         ("contract/exposure-column", "contract/retired-consumer"),
         changes=(What.RETIRED_CONSUMER, What.METRIC, What.DESTINATION),
     ),
-    Charter(RERUNS, "Re-runs proved", "weir replay", "no model is incremental", ("rerun", "replay")),
-    Charter(
+    CriterionSpec(RERUNS, "Re-runs proved", "weir replay", "no model is incremental", ("rerun", "replay")),
+    CriterionSpec(
         QUALITY,
         "Quality gates publication",
         "dbt build",
@@ -48,7 +48,7 @@ GATES = (
         ("policy", "custom"),
         changes=(What.TEST, What.WAIVER, What.POLICY),
     ),
-    Charter(
+    CriterionSpec(
         PERSONAL_DATA,
         "Personal data classified and erasable",
         "dbt compile",
@@ -58,7 +58,7 @@ GATES = (
         changes=(What.PII_TAG, What.PII_EXPOSED, What.COLUMN_TAG),
         reads_sql=True,
     ),
-    Charter(
+    CriterionSpec(
         PARTITIONING,
         "Partitioning and skew",
         "dbt compile",
@@ -68,7 +68,7 @@ GATES = (
         (What.PARTITIONING,),
         reads_sql=True,
     ),
-    Charter(
+    CriterionSpec(
         SCANS,
         "Full scans removed or budgeted",
         "dbt run-operation weir_check",
@@ -77,16 +77,14 @@ GATES = (
         changes=(What.BUDGET,),
         reads_sql=True,
     ),
-    Charter("streams", "Stream settings", "dbt build", "no stream is declared", ("stream",), ("weir_stream",)),
-    Charter(LINEAGE, "Lineage registered", "dbt compile", "there is no model", ("lineage", "contract/layer-order")),
-    Charter(
-        FRESHNESS,
-        "Freshness and lag",
-        "dbt source freshness",
-        "no source is read",
-        changes=(What.FRESHNESS,),
+    CriterionSpec("streams", "Stream settings", "dbt build", "no stream is declared", ("stream",), ("weir_stream",)),
+    CriterionSpec(
+        LINEAGE, "Lineage registered", "dbt compile", "there is no model", ("lineage", "contract/layer-order")
     ),
-    Charter(
+    CriterionSpec(
+        FRESHNESS, "Freshness and lag", "dbt source freshness", "no source is read", changes=(What.FRESHNESS,)
+    ),
+    CriterionSpec(
         "experiments",
         "Experiments",
         "dbt build",
@@ -94,7 +92,7 @@ GATES = (
         ("experiment",),
         ("weir_sample_ratio", "weir_one_variant", "weir_exposed_first", "weir_no_overlap"),
     ),
-    Charter(
+    CriterionSpec(
         "ml",
         "ML data",
         "dbt build",
@@ -102,7 +100,7 @@ GATES = (
         ("ml",),
         ("weir_drift", "weir_fairness", "weir_serving_skew", "weir_no_future_features"),
     ),
-    Charter(
+    CriterionSpec(
         SPENDING,
         "Storage, egress and cost anomalies",
         "dbt build",
@@ -110,20 +108,27 @@ GATES = (
         ("cost",),
     ),
 )
-# Where one of these only warns, or is waived, what its gate's title claims is still not shown.
-LEAVE_IT_OPEN = ("pii/suspected", "pii/no-erasure", "pii/no-subject-key", "lineage/coverage", "experiment/untested")
-_BY_RULE = {name: gate.id for gate in GATES for name in gate.rules}
-_BY_TEST = {name: gate.id for gate in GATES for name in gate.tests}
-_BY_CHANGE = {what: gate.id for gate in GATES for what in gate.changes}
+# A finding of one of these rules leaves its criterion unproved, even if it only warns or is waived.
+UNPROVED_EVEN_AS_WARNINGS = (
+    "pii/suspected",
+    "pii/no-erasure",
+    "pii/no-subject-key",
+    "lineage/coverage",
+    "experiment/untested",
+)
+_BY_RULE = {name: criterion.id for criterion in CRITERIA for name in criterion.rules}
+_BY_TEST = {name: criterion.id for criterion in CRITERIA for name in criterion.tests}
+_BY_CHANGE = {what: criterion.id for criterion in CRITERIA for what in criterion.changes}
 
 
-def gate_of_rule(rule: str) -> str | None:
-    return _BY_RULE.get(rule) or _BY_RULE.get(check_of(rule))
+def criterion_of_rule(rule: str) -> str:
+    """A rule that the table does not name goes with its check, and a check that it does not name goes to quality."""
+    return _BY_RULE.get(rule) or _BY_RULE.get(check_of(rule), QUALITY)
 
 
-def gate_of_test(generic: str | None) -> str:
+def criterion_of_test(generic: str | None) -> str:
     return _BY_TEST.get(generic or "", QUALITY)
 
 
-def gate_of_change(what: What) -> str:
+def criterion_of_change(what: What) -> str:
     return _BY_CHANGE.get(what, SCHEMA)

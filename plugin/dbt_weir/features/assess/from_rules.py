@@ -1,4 +1,4 @@
-"""What the audit's rules, and the saved replays, give each gate."""
+"""The evidence that comes from the audit's rules and from the saved replays."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -10,20 +10,21 @@ from dbt_weir.checks.audit import all_rules, configured_severity, run_live_check
 from dbt_weir.checks.findings import Finding, Status
 from dbt_weir.checks.rule import Problem, Rule
 from dbt_weir.checks.rules.replay import Replayed
-from dbt_weir.features.assess import criteria as gates
-from dbt_weir.features.assess.case import FAIL, NOT_RUN, PASS, Case, Item, counted, follow_the_help, listed
+from dbt_weir.features.assess import criteria
+from dbt_weir.features.assess.evidence import FAIL, NOT_RUN, PASS, Item, ReleaseEvidence, follow_the_help
 from dbt_weir.features.assess.result import Proof, Risk
 from dbt_weir.project.model import Node
 from dbt_weir.project.policy import Severity
+from dbt_weir.reports.terminal import count, some
 from dbt_weir.state.results.standing import Standing
 
-# A help that starts so asks for nothing else.
+# When a finding's help starts like this, running these commands is the whole fix.
 _COMMAND = re.compile(r"run `((?:dbt|weir) [^`]+)`(?: and (?:then )?`((?:dbt|weir) [^`]+)`)?")
 _UNREADABLE = "lineage/unreadable-sql"
 
 
 def replay_findings(facts: Facts, nodes: Sequence[Node], standing: Standing) -> tuple[Finding, ...]:
-    """As `weir replay` would give them under today's policy. A model with no replay that counts is unverified."""
+    """Judge the saved replays under today's policy. A model with no valid replay is unverified."""
 
     def replayed(node: Node) -> Replayed:
         saved = standing.replays[node.id]
@@ -36,30 +37,30 @@ def replay_findings(facts: Facts, nodes: Sequence[Node], standing: Standing) -> 
     return run_live_check(facts, "replay", [replayed(node) for node in nodes if node.incremental]).findings
 
 
-def from_rules(case: Case) -> Iterator[Item]:
-    models = list(map(case.facts.model, case.nodes))
+def from_rules(release: ReleaseEvidence) -> Iterator[Item]:
+    models = list(map(release.facts.model, release.nodes))
     by_rule: dict[str, list[Finding]] = {}
-    for finding in case.findings:
+    for finding in release.findings:
         by_rule.setdefault(finding.rule, []).append(finding)
-    held: dict[str, dict[str, list[str]]] = {}
+    passed: dict[str, dict[str, list[str]]] = {}
     for name, rule in all_rules().items():
-        gate = gates.gate_of_rule(name) or gates.QUALITY
+        criterion = criteria.criterion_of_rule(name)
         findings = by_rule.get(name, [])
         scope = [model.node.id for model in models if isinstance(rule, Rule) and _applies(rule, model)]
         # A rule that this change turns off still has findings under the base's policy.
-        if configured_severity(case.facts.project.policy, rule) is Severity.OFF and not findings:
+        if configured_severity(release.facts.project.policy, rule) is Severity.OFF and not findings:
             if scope:
-                yield gate, Proof(NOT_RUN, f"{name} is turned off in weir.yml", None, tuple(scope), excused=True)
-                yield from case.risks(gate, f"{name} is turned off", scope)
+                yield criterion, Proof(NOT_RUN, f"{name} is turned off in weir.yml", None, tuple(scope), excused=True)
+                yield from release.risks(criterion, f"{name} is turned off", scope)
             continue
-        yield from _of_findings(case, gate, name, findings)
-        # A replay's rules also find nothing where there was no replay. from_runs names those that there were.
+        yield from _of_findings(release, criterion, name, findings)
+        # A replay's rules also find nothing if no replay ran, so from_runs.py reports the replays that passed.
         if scope and not findings and rule.check != "replay":
-            held.setdefault(gate, {})[name] = scope
-    for gate, scopes in held.items():
+            passed.setdefault(criterion, {})[name] = scope
+    for criterion, scopes in passed.items():
         checked = {key for scope in scopes.values() for key in scope}
-        yield gate, Proof(PASS, f"no finding in {counted(len(checked), 'node')} under {listed(list(scopes))}")
-    yield from _unread(case, by_rule.get(_UNREADABLE, []))
+        yield criterion, Proof(PASS, f"no finding in {count(len(checked), 'node')} under {some(list(scopes))}")
+    yield from _unread(release, by_rule.get(_UNREADABLE, []))
 
 
 def _applies(rule: Rule, model: Model) -> bool:
@@ -70,27 +71,27 @@ def _applies(rule: Rule, model: Model) -> bool:
         return True
 
 
-def _of_findings(case: Case, gate: str, rule: str, findings: Sequence[Finding]) -> Iterator[Item]:
+def _of_findings(release: ReleaseEvidence, criterion: str, rule: str, findings: Sequence[Finding]) -> Iterator[Item]:
     groups: dict[tuple[Status, bool, bool], list[Finding]] = {}
     for finding in findings:
         groups.setdefault((finding.status, finding.undecided, finding.blocking), []).append(finding)
     for (status, undecided, blocking), group in groups.items():
         first, nodes = group[0], tuple(dict.fromkeys(each.node for each in group if each.node))
-        subject = ".".join(filter(None, (case.names([first.node]), first.column))) if first.node else ""
+        subject = ".".join(filter(None, (release.names([first.node]), first.column))) if first.node else ""
         more = f" (and {len(group) - 1:,} more)" if len(group) > 1 else ""
         text = f"{rule}: " + f"{subject} {first.message}{more}".lstrip()
         shown_by = _shown_by(first)
         if undecided or status is Status.UNVERIFIED:
-            yield gate, _undecided(text, group)
+            yield criterion, _undecided(text, group)
         elif status is Status.FAIL:
-            yield gate, Proof(FAIL, text, shown_by, nodes)
-        # A failure that is let through has still not passed.
-        elif any(each.serious for each in group) or rule in gates.LEAVE_IT_OPEN:
-            yield gate, Proof(NOT_RUN, text, shown_by, nodes, excused=True)
+            yield criterion, Proof(FAIL, text, shown_by, nodes)
+        # A failure that the policy lets through does not count as a pass.
+        elif any(each.serious for each in group) or rule in criteria.UNPROVED_EVEN_AS_WARNINGS:
+            yield criterion, Proof(NOT_RUN, text, shown_by, nodes, excused=True)
         else:
-            yield gate, Proof(PASS, f"{rule} was checked, with {counted(len(group), 'warning')}", shown_by, nodes)
+            yield criterion, Proof(PASS, f"{rule} was checked, with {count(len(group), 'warning')}", shown_by, nodes)
         if not blocking:
-            yield from _risks(case, gate, rule, group)
+            yield from _risks(release, criterion, rule, group)
 
 
 def _shown_by(finding: Finding) -> str:
@@ -98,7 +99,7 @@ def _shown_by(finding: Finding) -> str:
 
 
 def _undecided(text: str, findings: Sequence[Finding]) -> Proof:
-    """With the command that would decide them. Where none would, running the one that shows them fixes nothing."""
+    """Report findings that could not be decided, with the command that would decide them if their help names one."""
     nodes = tuple(dict.fromkeys(each.node for each in findings if each.node))
     excused, shown_by = not any(each.blocking for each in findings), _shown_by(findings[0])
     if command := next(filter(None, (_COMMAND.match(each.help) for each in findings)), None):
@@ -106,18 +107,20 @@ def _undecided(text: str, findings: Sequence[Finding]) -> Proof:
     return Proof(NOT_RUN, text, shown_by, nodes, excused, follow_the_help(shown_by))
 
 
-def _risks(case: Case, gate: str, rule: str, findings: Sequence[Finding]) -> Iterator[Risk]:
+def _risks(release: ReleaseEvidence, criterion: str, rule: str, findings: Sequence[Finding]) -> Iterator[Risk]:
     for waiver, first in {finding.waiver: finding for finding in findings}.items():
         keys = [finding.node for finding in findings if finding.waiver == waiver]
         if waiver:
-            text = f"{rule} is waived until {waiver.until} ({waiver.reason}): {case.names(keys)}"
-            yield Risk(gate, text, waiver.owner, tuple(dict.fromkeys(keys)))
+            text = f"{rule} is waived until {waiver.until} ({waiver.reason}): {release.names(keys)}"
+            yield Risk(criterion, text, waiver.owner, tuple(dict.fromkeys(keys)))
         else:
             state = "is in the baseline" if first.accepted else "could not be checked" if first.undecided else "warns"
-            yield from case.risks(gate, f"{rule} {state}", keys)
+            yield from release.risks(criterion, f"{rule} {state}", keys)
 
 
-def _unread(case: Case, findings: Sequence[Finding]) -> Iterator[Item]:
+def _unread(release: ReleaseEvidence, findings: Sequence[Finding]) -> Iterator[Item]:
     if findings:
-        proof = _undecided(f"the SQL could not be read in full: {case.names(each.node for each in findings)}", findings)
-        yield from ((charter.id, proof) for charter in gates.GATES if charter.reads_sql)
+        proof = _undecided(
+            f"the SQL could not be read in full: {release.names(each.node for each in findings)}", findings
+        )
+        yield from ((spec.id, proof) for spec in criteria.CRITERIA if spec.reads_sql)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from dbt_weir.features.assess.result import Assessment, Criterion, GateStatus, Proof, Risk
+from dbt_weir.features.assess.result import Assessment, Criterion, CriterionStatus, Proof, Risk
 from dbt_weir.reports.json import Json, encode, finding_json
 from dbt_weir.reports.markdown import Markdown, escape, table
 from dbt_weir.reports.staleness import audited_json
@@ -11,16 +11,16 @@ from dbt_weir.reports.terminal import Paint, plain, safe
 
 _RISKS_SHOWN = 12
 _PLAIN_COMMAND = re.compile(r"[\w &-]+")
-_STATUS_WIDTH = max(len(status.value) for status in GateStatus)
+_STATUS_WIDTH = max(len(status.value) for status in CriterionStatus)
 
 
 def format_assessment(assessment: Assessment, *, show_all: bool = False, paint: Paint = plain) -> str:
     lines = [safe(_subject(assessment)), ""]
-    for gate in assessment.gates:
-        style = "faint" if gate.status is GateStatus.NOT_APPLICABLE else gate.status.value
-        lines.append(f"{paint(gate.status.value.ljust(_STATUS_WIDTH), style)}  {paint(gate.title, 'strong')}")
-        lines += [safe(f"    {_evidence(gate, proof)}") for proof in gate.evidence]
-        lines += [safe(f"    = run: {command}") for command in _commands(gate)]
+    for criterion in assessment.criteria:
+        style = "faint" if criterion.status is CriterionStatus.NOT_APPLICABLE else criterion.status.value
+        lines.append(f"{paint(criterion.status.value.ljust(_STATUS_WIDTH), style)}  {paint(criterion.title, 'strong')}")
+        lines += [safe(f"    {_evidence(criterion, proof)}") for proof in criterion.evidence]
+        lines += [safe(f"    = run: {command}") for command in _commands(criterion)]
     for title, items in _sections(assessment, show_all):
         lines += ["", paint(title, "strong"), *(safe(f"  - {item}") for item in items)]
     decision = assessment.decision.value
@@ -28,12 +28,12 @@ def format_assessment(assessment: Assessment, *, show_all: bool = False, paint: 
 
 
 def assessment_markdown(assessment: Assessment, *, show_all: bool = False) -> str:
-    rows = [["Gate", "Status", "Evidence", "To run"]]
-    for gate in assessment.gates:
-        status = f"**{gate.status.value}**" if gate.blocking else gate.status.value
-        evidence = "<br>".join(escape(_evidence(gate, proof)) for proof in gate.evidence)
-        commands = "<br>".join(_with_code(f"`{command}`") for command in _commands(gate))
-        rows.append([gate.title, Markdown(status), Markdown(evidence), Markdown(commands)])
+    rows = [["Criterion", "Status", "Evidence", "To run"]]
+    for criterion in assessment.criteria:
+        status = f"**{criterion.status.value}**" if criterion.blocking else criterion.status.value
+        evidence = "<br>".join(escape(_evidence(criterion, proof)) for proof in criterion.evidence)
+        commands = "<br>".join(_with_code(f"`{command}`") for command in _commands(criterion))
+        rows.append([criterion.title, Markdown(status), Markdown(evidence), Markdown(commands)])
     parts = [f"## weir: {assessment.decision.value}", escape(_subject(assessment)), table(rows)]
     for title, items in _sections(assessment, show_all):
         parts += [f"### {title}", "\n".join(f"- {escape(item)}" for item in items)]
@@ -48,28 +48,30 @@ def assessment_json(assessment: Assessment) -> bytes:
             "project": assessment.project.name,
             "target": assessment.target,
             "assessed_at": assessment.at,
-            "gates": list(map(_gate_json, assessment.gates)),
+            "gates": list(map(_criterion_json, assessment.criteria)),
             "inspected": assessment.inspected,
             "not_inspected": assessment.not_inspected,
             "not_proved": assessment.not_proved,
-            "risks": [{"gate": r.gate, "text": r.text, "owner": r.owner, "nodes": r.nodes} for r in assessment.risks],
+            "risks": [
+                {"gate": r.criterion, "text": r.text, "owner": r.owner, "nodes": r.nodes} for r in assessment.risks
+            ],
             "next_step": assessment.next_step,
         }
     )
 
 
-def _gate_json(gate: Criterion) -> Json:
+def _criterion_json(criterion: Criterion) -> Json:
     return {
-        "id": gate.id,
-        "title": gate.title,
-        "status": gate.status,
-        "blocking": gate.blocking,
-        "command": gate.command,
+        "id": criterion.id,
+        "title": criterion.title,
+        "status": criterion.status,
+        "blocking": criterion.blocking,
+        "command": criterion.command,
         "evidence": [
             {"status": p.status, "blocking": p.blocking, "text": p.text, "command": p.command, "nodes": p.nodes}
-            for p in gate.evidence
+            for p in criterion.evidence
         ],
-        "findings": list(map(finding_json, gate.findings)),
+        "findings": list(map(finding_json, criterion.findings)),
     }
 
 
@@ -79,14 +81,14 @@ def _subject(assessment: Assessment) -> str:
     return f"Assessment of {part}{assessment.project.name}{target}, {assessment.at:%Y-%m-%d %H:%M} UTC"
 
 
-def _evidence(gate: Criterion, proof: Proof) -> str:
-    label = "not-run, bars nothing" if proof.excused else proof.status.value
-    return proof.text if proof.status is gate.status and not proof.excused else f"({label}) {proof.text}"
+def _evidence(criterion: Criterion, proof: Proof) -> str:
+    label = "not-run, does not block" if proof.excused else proof.status.value
+    return proof.text if proof.status is criterion.status and not proof.excused else f"({label}) {proof.text}"
 
 
-def _commands(gate: Criterion) -> list[str]:
-    wanting = (proof for proof in gate.evidence if proof.status in (GateStatus.FAIL, GateStatus.NOT_RUN))
-    return list(dict.fromkeys(proof.command for proof in wanting if proof.command))
+def _commands(criterion: Criterion) -> list[str]:
+    unmet = (proof for proof in criterion.evidence if proof.status in (CriterionStatus.FAIL, CriterionStatus.NOT_RUN))
+    return list(dict.fromkeys(proof.command for proof in unmet if proof.command))
 
 
 def _sections(assessment: Assessment, show_all: bool) -> Iterator[tuple[str, Sequence[str]]]:
@@ -104,7 +106,7 @@ def _risk(risk: Risk) -> str:
 
 
 def _with_code(sentence: str) -> str:
-    """Its commands are between backticks. One that holds a user's odd name is written as text."""
+    """Keep the commands between backticks as code. One that holds an unusual name of the user's is escaped as text."""
     parts = sentence.split("`")
     return "".join(
         f"`{part}`" if index % 2 and _PLAIN_COMMAND.fullmatch(part) else escape(part)

@@ -11,7 +11,7 @@ from dbt_weir.features.diff.result import Review
 from dbt_weir.project.model import Project
 
 
-class GateStatus(Enum):
+class CriterionStatus(Enum):
     PASS = "pass"
     FAIL = "fail"
     NOT_RUN = "not-run"
@@ -19,33 +19,34 @@ class GateStatus(Enum):
 
 
 class Proof(Struct, frozen=True):
-    """One piece of a gate's evidence, or the lack of it."""
+    """One piece of a criterion's evidence, or the lack of it."""
 
-    status: GateStatus
+    status: CriterionStatus
     text: str
-    # What would supply it, or show why it fails.
+    # The command that would supply it, or that shows why it fails.
     command: str | None = None
-    # What it is about: the unique ids of nodes or tests, where it fails or is missing.
+    # The unique ids of the nodes or tests for which it fails or is missing.
     nodes: tuple[str, ...] = ()
-    # It is missing and bars nothing: a waiver, the baseline or weir.yml lifts the bar, or nothing is declared.
+    # It is missing but does not block approval, because a waiver, the baseline or weir.yml allows that, or nothing is
+    # declared.
     excused: bool = False
-    # What a person must change first, where running the command again would give the same.
+    # What a person must change first, if running the command again would give the same result.
     edit: str | None = None
 
     @property
     def blocking(self) -> bool:
-        return self.status in (GateStatus.FAIL, GateStatus.NOT_RUN) and not self.excused
+        return self.status in (CriterionStatus.FAIL, CriterionStatus.NOT_RUN) and not self.excused
 
 
 class Criterion(Struct, frozen=True, kw_only=True):
     id: str
     title: str
-    status: GateStatus
+    status: CriterionStatus
     # Worst first.
     evidence: tuple[Proof, ...]
-    # What supplies its evidence: the part that is missing, if any is.
+    # The command that supplies its evidence, or the part of it that is missing.
     command: str
-    # Those of the audit, and of the saved replays, that belong to it.
+    # The findings of the audit and of the saved replays that belong to it.
     findings: tuple[Finding, ...] = ()
 
     @property
@@ -54,9 +55,9 @@ class Criterion(Struct, frozen=True, kw_only=True):
 
 
 class Risk(Struct, frozen=True):
-    """What bars nothing and is still to be lived with."""
+    """Something that does not block approval, but that its owner should know of."""
 
-    gate: str
+    criterion: str
     text: str
     # None where nobody is declared.
     owner: str | None
@@ -65,7 +66,7 @@ class Risk(Struct, frozen=True):
 
 class Assessment(Struct, frozen=True, kw_only=True):
     decision: Decision
-    gates: tuple[Criterion, ...]
+    criteria: tuple[Criterion, ...]
     inspected: tuple[str, ...]
     not_inspected: tuple[str, ...]
     not_proved: tuple[str, ...]
@@ -74,7 +75,7 @@ class Assessment(Struct, frozen=True, kw_only=True):
     at: datetime
     # dbt's target, where the plugin saw the command that wrote the manifest.
     target: str | None
-    # What it was made from. There is no diff without a base, and no selection without --select.
+    # The inputs. `diff` is None without --base, and `selected` is None without --select.
     facts: Facts
     selected: tuple[str, ...] | None
     audit: Audit
@@ -86,4 +87,4 @@ class Assessment(Struct, frozen=True, kw_only=True):
 
     @property
     def findings(self) -> list[Finding]:
-        return [finding for gate in self.gates for finding in gate.findings]
+        return [finding for criterion in self.criteria for finding in criterion.findings]

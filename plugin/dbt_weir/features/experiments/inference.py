@@ -1,11 +1,11 @@
-"""The statistics of an experiment. Each function is held to SciPy by the tests, and needs only the standard library."""
+"""The statistics of an experiment. They need only the standard library, and the tests compare them with SciPy."""
 
 import math
 from collections.abc import Sequence
 from statistics import NormalDist
 from typing import NamedTuple
 
-# From here on the series for Student's quantile is right to ten digits.
+# From this many degrees of freedom, the series for Student's quantile is right to ten digits.
 _MANY = 1000
 
 

@@ -5,47 +5,46 @@ from collections.abc import Sequence
 from dbt_weir.errors import InputError
 from dbt_weir.project.experiments.declared import Aggregation, Experiment, Total
 from dbt_weir.project.model import Project
-from dbt_weir.sql.quoting import days_interval, float_type, text_literal, text_type
 from dbt_weir.warehouses.registry import engine_for
+from dbt_weir.warehouses.relation import Relation
 
 UNKNOWN = -1
 
 
 class Queries:
-    """A variant is known by its place in the allocation, or as UNKNOWN."""
+    """The queries identify a variant by its position in the allocation, or as UNKNOWN."""
 
     def __init__(self, project: Project, experiment: Experiment) -> None:
         self._project, self._experiment = project, experiment
-        self._dialect = engine_for(project.adapter).dialect.name
+        self._engine = engine_for(project.adapter)
         events = project.nodes[experiment.events or ""]
         if not events.taxonomy or not events.taxonomy.time_column:
             raise InputError(events.name, "does not say when an event happened", "set `event_time_column` in its meta")
         if events.materialized == "ephemeral":
             raise InputError(events.name, "is ephemeral, so its events cannot be queried", "make it a view")
-        self._events, self._taxonomy = events.relations[0], events.taxonomy
+        self._events, self._taxonomy = Relation.parse(events.relations[0]), events.taxonomy
 
     def _exposures(self) -> str:
         experiment = self._experiment
-        places = " ".join(
-            f"when {text_literal(name, self._dialect)} then {place}" for place, name in enumerate(experiment.allocation)
-        )
+        names = map(self._engine.literal, experiment.allocation)
+        positions = " ".join(f"when {name} then {position}" for position, name in enumerate(names))
         return f"""
             select
                 {experiment.unit} as weir_unit,
-                case cast({experiment.variant_column} as {text_type(self._dialect)}) {places} else {UNKNOWN} end
-                    as weir_variant,
+                case cast({experiment.variant_column} as {self._engine.type_name("text")})
+                    {positions} else {UNKNOWN} end as weir_variant,
                 {self._taxonomy.time_column} as weir_at
             from {self._events}
-            where {self._taxonomy.name_column} = {text_literal(experiment.exposure_event or "", self._dialect)}
+            where {self._taxonomy.name_column} = {self._engine.literal(experiment.exposure_event or "")}
                 and {_enclosed(experiment.exposure_filter or "true")}
         """
 
     def _window_end(self, start: str) -> str | None:
         days = self._experiment.window_days
-        return f"{start} + {days_interval(days, self._dialect)}" if days else None
+        return f"{start} + {self._engine.days(days)}" if days else None
 
-    def census(self) -> str:
-        """For each variant: its units, those that can be analysed, those still in their window, and rows with none."""
+    def unit_counts(self) -> str:
+        """Count each variant's units: all, the usable ones, those still in their window, and rows with no unit."""
         end = self._window_end("weir_at")
         newest = f"(select max({self._taxonomy.time_column}) from {self._events})"
         return f"""
@@ -76,17 +75,17 @@ class Queries:
         """
 
     def times_of_day(self, total: Total | None = None) -> str:
-        """One row if any outcome, or else any event, has a time of day."""
+        """The query gives a row if any outcome of `total` has a time of day, or with no `total`, if any event does."""
         time, relation = (total.time, self._relation(total)) if total else (self._taxonomy.time_column, self._events)
         return f"select 1 from {relation} where {_enclosed(time)} <> cast({_enclosed(time)} as date) limit 1"
 
-    def _relation(self, total: Total) -> str:
-        return self._project.nodes[total.node].relations[0]
+    def _relation(self, total: Total) -> Relation:
+        return Relation.parse(self._project.nodes[total.node].relations[0])
 
     def moments(self, totals: Sequence[Total], by_day: Sequence[bool]) -> str:
-        """For each variant: a Sample's fields, its units whose x is not 0 or 1, and the outcomes used and left out."""
+        """Select each variant's Sample, its units whose x is not 0 or 1, and the outcomes used and left out."""
         x = self._per_unit(totals[0], by_day[0])
-        source = f"select *, cast(1 as {float_type(self._dialect)}) as y from ({x}) as weir_x"
+        source = f"select *, cast(1 as {self._engine.type_name('double')}) as y from ({x}) as weir_x"
         if len(totals) == 2:
             source = f"""
                 select a.weir_variant, a.x, b.x as y,
@@ -123,7 +122,7 @@ class Queries:
             select
                 u.weir_unit,
                 u.weir_variant,
-                cast(coalesce({aggregate}, 0) as {float_type(self._dialect)}) as x,
+                cast(coalesce({aggregate}, 0) as {self._engine.type_name("double")}) as x,
                 count({value}) as used,
                 count(case when o.weir_at is null or o.weir_at < {start} then o.weir_value end) as early
             from weir_units as u
@@ -140,5 +139,5 @@ class Queries:
 
 
 def _enclosed(sql: str | None) -> str:
-    """The user's SQL, which may end in a comment."""
+    """Put the user's SQL in brackets. It may end in a comment, so the closing one goes on a new line."""
     return f"({sql}\n)"

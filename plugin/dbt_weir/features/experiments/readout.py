@@ -16,8 +16,8 @@ from dbt_weir.features.experiments.result import (
     Result,
     SampleRatio,
     Variant,
-    blank,
     effects,
+    empty_result,
     interval_alpha,
 )
 from dbt_weir.project.experiments.declared import Experiment, Flaw, Guardrail, Metric
@@ -26,7 +26,7 @@ from dbt_weir.project.values import closest
 from dbt_weir.reports.terminal import count, some
 from dbt_weir.warehouses.connection import Connection, QueryError
 
-# With one of these wrong or missing, other units or outcomes would be read than were meant.
+# If one of these settings is wrong or missing, the memo would count the wrong units or outcomes.
 _ESSENTIAL = frozenset(
     {
         *("exposure_event", "exposure_model", "exposure_filter", "assignment_unit", "variant_column"),
@@ -36,7 +36,7 @@ _ESSENTIAL = frozenset(
 _FEW_UNITS = 100
 
 
-class _Tally(NamedTuple):
+class _UnitCounts(NamedTuple):
     units: int = 0
     usable: int = 0
     still_open: int = 0
@@ -62,11 +62,13 @@ def write_memo(connection: Connection, project: Project, experiment: Experiment)
     queries = Queries(project, experiment)
     _require_own_exposures(project, experiment)
     try:
-        tallies = {place: _Tally(*map(int, counts)) for place, *counts in connection.query(queries.census())}
+        unit_counts = {
+            position: _UnitCounts(*map(int, counts)) for position, *counts in connection.query(queries.unit_counts())
+        }
     except QueryError as error:
         fix = "run `dbt build`, and check the experiment's `assignment_unit`, `variant_column` and `exposure_filter`"
         raise InputError(experiment.name, f"its exposures cannot be read: {error}", fix) from None
-    ratio = _sample_ratio(experiment, tallies)
+    ratio = _sample_ratio(experiment, unit_counts)
     memo = Memo(
         experiment=experiment.name,
         description=experiment.description,
@@ -83,7 +85,7 @@ def write_memo(connection: Connection, project: Project, experiment: Experiment)
     )
     if ratio.faults:
         return memo
-    caveats = [*_about_units(experiment, tallies), *_overlaps(connection, project, experiment)]
+    caveats = [*_about_units(experiment, unit_counts), *_overlaps(connection, project, experiment)]
     reader = _Outcomes(connection, project, experiment, caveats)
     results = tuple(reader.result(subject) for subject in (experiment.primary, *experiment.guardrails) if subject)
     caveats += [f"The experiment {remark.message}." for remark in experiment.remarks]
@@ -101,36 +103,38 @@ def _require_own_exposures(project: Project, experiment: Experiment) -> None:
             raise InputError(experiment.name, cause, "give it a filter that picks its own rows, or `1 = 1` for all")
 
 
-def _sample_ratio(experiment: Experiment, tallies: Mapping[int, _Tally]) -> SampleRatio:
-    """As weir_sample_ratio judges it, and again for the units that can be analysed."""
+def _sample_ratio(experiment: Experiment, unit_counts: Mapping[int, _UnitCounts]) -> SampleRatio:
+    """Test the split as weir_sample_ratio does, and then again for only the units that can be analysed."""
     shares, alpha = list(experiment.allocation.values()), experiment.alpha
-    known = [tallies.get(place, _Tally()) for place in range(len(shares))]
-    variants = tuple(map(Variant, experiment.allocation, shares, (tally.units for tally in known)))
+    known = [unit_counts.get(position, _UnitCounts()) for position in range(len(shares))]
+    variants = tuple(map(Variant, experiment.allocation, shares, (counts.units for counts in known)))
     faults = [f"{variant.name} has no units" for variant in variants if not variant.units]
-    if UNKNOWN in tallies:
-        faults.append(f"a variant that is NULL or not in the allocation has {count(tallies[UNKNOWN].units, 'unit')}")
-    if rows := sum(tally.rows_without_unit for tally in tallies.values()):
+    if UNKNOWN in unit_counts:
+        faults.append(
+            f"a variant that is NULL or not in the allocation has {count(unit_counts[UNKNOWN].units, 'unit')}"
+        )
+    if rows := sum(counts.rows_without_unit for counts in unit_counts.values()):
         faults.append(f"{experiment.unit} is NULL in {count(rows, 'exposure')}")
-    p_value = sample_ratio_p([tally.units for tally in known], shares) if any(t.units for t in known) else None
+    p_value = sample_ratio_p([counts.units for counts in known], shares) if any(t.units for t in known) else None
     if p_value is not None and p_value < alpha:
         faults.append("the split is too far from the allocation to be chance")
-    usable = [tally.usable for tally in known]
+    usable = [counts.usable for counts in known]
     if not faults and (not all(usable) or sample_ratio_p(usable, shares) < alpha):
         faults.append("the split is off once units in two variants, or with no time of exposure, are left out")
     return SampleRatio(variants, p_value, alpha, tuple(faults))
 
 
-def _about_units(experiment: Experiment, tallies: Mapping[int, _Tally]) -> Iterator[str]:
+def _about_units(experiment: Experiment, unit_counts: Mapping[int, _UnitCounts]) -> Iterator[str]:
     names = list(experiment.allocation)
-    lost = [(names[place], tally.units - tally.usable) for place, tally in sorted(tallies.items())]
+    lost = [(names[position], counts.units - counts.usable) for position, counts in sorted(unit_counts.items())]
     if any(units for _, units in lost):
         listed = ", ".join(f"{units:,} of {name}" for name, units in lost if units)
         yield f"Units in two variants, or with no time of exposure, are left out: {listed}. That can bias the effects."
-    if still_open := sum(tally.still_open for tally in tallies.values()):
+    if still_open := sum(counts.still_open for counts in unit_counts.values()):
         yield f"At the newest event, the window was still open for {count(still_open, 'unit')}, so figures may grow."
     if experiment.window_days is None:
         yield "No `outcome_window_days` is declared, so a unit that was exposed early has had longer to act."
-    if min(tally.usable for tally in tallies.values()) < _FEW_UNITS:
+    if min(counts.usable for counts in unit_counts.values()) < _FEW_UNITS:
         yield f"A variant has fewer than {_FEW_UNITS} units, so the intervals and the sample ratio test are rough."
 
 
@@ -159,29 +163,29 @@ class _Outcomes:
     def __init__(self, connection: Connection, project: Project, experiment: Experiment, caveats: list[str]) -> None:
         self._connection, self._project, self._caveats = connection, project, caveats
         self._variants, self._queries = list(experiment.allocation), Queries(project, experiment)
-        self._answers: dict[str, bool] = {}
+        self._found: dict[str, bool] = {}
 
     def result(self, subject: Metric | Guardrail) -> Result:
-        metric, result = subject.metric if isinstance(subject, Guardrail) else subject, blank(subject)
+        metric, result = subject.metric if isinstance(subject, Guardrail) else subject, empty_result(subject)
         if metric.refusal:
             return replace(result, not_computed=metric.refusal)
         if any(self._project.nodes[total.node].materialized == "ephemeral" for total in metric.totals):
-            return replace(result, not_computed="it stands on an ephemeral model, which cannot be queried")
+            return replace(result, not_computed="it reads an ephemeral model, which cannot be queried")
         try:
             return self._measured(metric, result)
         except QueryError as error:
             return replace(result, not_computed=f"the warehouse refused its query: {error}")
 
-    def _finds(self, sql: str) -> bool:
-        if sql not in self._answers:
-            self._answers[sql] = bool(self._connection.query(sql))
-        return self._answers[sql]
+    def _has_rows(self, sql: str) -> bool:
+        if sql not in self._found:
+            self._found[sql] = bool(self._connection.query(sql))
+        return self._found[sql]
 
     def _measured(self, metric: Metric, result: Result) -> Result:
-        exact = self._finds(self._queries.times_of_day())
-        by_day = [not (exact and self._finds(self._queries.times_of_day(total))) for total in metric.totals]
+        exact = self._has_rows(self._queries.times_of_day())
+        by_day = [not (exact and self._has_rows(self._queries.times_of_day(total))) for total in metric.totals]
         answer = self._connection.query(self._queries.moments(metric.totals, by_day))
-        rows = {place: [float(value or 0) for value in row] for place, *row in answer}
+        rows = {position: [float(value or 0) for value in row] for position, *row in answer}
         if rows.keys() != set(range(len(self._variants))):
             return replace(result, not_computed="the exposures changed while they were being read")
         if not all(math.isfinite(value) for row in rows.values() for value in row):
@@ -196,6 +200,8 @@ class _Outcomes:
         if any(by_day):
             self._caveats.append(f"{metric.name} is matched by whole days, so all of the day of exposure counts.")
         measure = Measure.RATIO if len(metric.totals) == 2 else Measure.MEAN if not_binary else Measure.PROPORTION
-        samples = {name: Sample(int(rows[place][0]), *rows[place][1:6]) for place, name in enumerate(self._variants)}
+        samples = {
+            name: Sample(int(rows[position][0]), *rows[position][1:6]) for position, name in enumerate(self._variants)
+        }
         found, gap = effects(result, measure, samples)
         return replace(result, measure=measure, effects=found, not_computed=gap)

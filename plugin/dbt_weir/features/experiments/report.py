@@ -56,7 +56,7 @@ def _sections(memo: Memo) -> Iterator[_Section]:
 def _summary(memo: Memo) -> Iterator[str]:
     if memo.readout is Readout.WITHHELD:
         yield "No readout: the sample ratio fails, so any effect may come from who was counted."
-        yield "Find where units are lost or misassigned, and mend the data or run the experiment again."
+        yield "Find where units are lost or misassigned, and fix the data or run the experiment again."
         return
     for variant in memo.sample_ratio.variants[1:]:
         verdicts = []
@@ -84,9 +84,11 @@ def _metric(memo: Memo, result: Result) -> _Section:
     title = f"{result.role.capitalize()} metric: {result.metric}{' (north star)' if result.north_star else ''}"
     sentences = [_METHODS[result.measure]] if result.measure and result.effects else []
     limits = [
-        (way, limit) for way, limit in (("drop", result.max_drop), ("rise", result.max_rise)) if limit is not None
+        (direction, limit)
+        for direction, limit in (("drop", result.max_drop), ("rise", result.max_rise))
+        if limit is not None
     ]
-    sentences += [f"It may {way} by at most {_amount(result, limit)}." for way, limit in limits]
+    sentences += [f"It may {direction} by at most {_amount(result, limit)}." for direction, limit in limits]
     if result.role == "guardrail" and not limits:
         sentences.append("No limit is declared, so it cannot be said to have held.")
     elif limits and any(effect.verdict is Verdict.INCONCLUSIVE for effect in result.effects):

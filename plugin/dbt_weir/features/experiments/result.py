@@ -8,7 +8,7 @@ from msgspec import Struct
 from dbt_weir.features.experiments.inference import Interval, Sample, mean_difference, proportion_difference
 from dbt_weir.project.experiments.declared import Guardrail, Metric
 
-# Of all of one metric's intervals together.
+# The confidence that all of one metric's intervals hold together.
 CONFIDENCE = 0.95
 
 
@@ -81,7 +81,7 @@ class Memo(Struct, frozen=True, kw_only=True):
     outcome_window_days: int | None
     readout: Readout
     sample_ratio: SampleRatio
-    # Of each interval.
+    # The confidence of each interval by itself.
     confidence: float
     metrics: tuple[Result, ...]
     caveats: tuple[str, ...]
@@ -92,19 +92,19 @@ def interval_alpha(variants: int) -> float:
     return (1 - CONFIDENCE) / (variants - 1)
 
 
-def blank(subject: Metric | Guardrail) -> Result:
-    rail = subject if isinstance(subject, Guardrail) else Guardrail(subject)
+def empty_result(subject: Metric | Guardrail) -> Result:
+    guardrail = subject if isinstance(subject, Guardrail) else Guardrail(subject)
     return Result(
-        metric=rail.metric.name,
-        role="guardrail" if rail is subject else "primary",
-        north_star=rail.metric.north_star,
-        max_drop=rail.max_drop,
-        max_rise=rail.max_rise,
+        metric=guardrail.metric.name,
+        role="guardrail" if guardrail is subject else "primary",
+        north_star=guardrail.metric.north_star,
+        max_drop=guardrail.max_drop,
+        max_rise=guardrail.max_rise,
     )
 
 
 def effects(result: Result, measure: Measure, samples: Mapping[str, Sample]) -> tuple[tuple[Effect, ...], str | None]:
-    """Each variant against the first, and why any is missing."""
+    """Compare each variant with the control, which is the first. Also return why any could not be compared."""
     (_, control), *others = samples.items()
     compare = proportion_difference if measure is Measure.PROPORTION else mean_difference
     found, gaps = [], []

@@ -11,22 +11,11 @@ from dbt_weir.commands.console import complain, emit
 from dbt_weir.commands.options import PATH, Inputs, ListCommand, analyse, input_options, or_all
 from dbt_weir.errors import InputError
 from dbt_weir.reports.terminal import count, some
+from dbt_weir.warehouses.registry import engine_for
 
 if TYPE_CHECKING:
     from dbt_weir.analysis.facts import Model
     from dbt_weir.project.model import Project
-
-# OpenLineage's naming conventions, or where they are silent, its own integration with dbt.
-_NAMESPACES = {
-    "athena": "awsathena://athena.REGION.amazonaws.com",
-    "databricks": "databricks://HOST",
-    "duckdb": "duckdb://PATH",
-    "postgres": "postgres://HOST:PORT",
-    "redshift": "redshift://CLUSTER.REGION:PORT",
-    "snowflake": "snowflake://ORGANIZATION-ACCOUNT",
-    "spark": "spark://HOST:PORT",
-    "trino": "trino://HOST:PORT",
-}
 
 
 @click.group()
@@ -47,7 +36,7 @@ def export() -> None:
     "--job-namespace",
     metavar="NAME",
     envvar="OPENLINEAGE_NAMESPACE",
-    help="Of the jobs.  [default: the project's name]",
+    help="The jobs' namespace.  [default: the project's name]",
 )
 @click.option("--url", metavar="URL", help="Send the events here, with the key in OPENLINEAGE_API_KEY.")
 @click.option("--timeout", type=click.FloatRange(0.01, 3600), default=10, help="Seconds for each event.  [default: 10]")
@@ -70,7 +59,7 @@ def openlineage(
     from dbt_weir.project.descriptions import read_descriptions
 
     try:
-        from dbt_weir.features.export.openlineage import Events, as_lines
+        from dbt_weir.features.export.openlineage import EventBuilder, as_lines
         from dbt_weir.features.export.send_lineage import KEY_VARIABLE, send
     except ImportError as error:
         fix = "install dbt-weir with its openlineage extra: pip install 'dbt-weir[openlineage]'"
@@ -79,8 +68,10 @@ def openlineage(
     project, selected = inputs.load()
     warehouse = _namespace(project, namespace)
     models = _models(project, selected, published=False)
-    maker = Events(models[0].facts, read_descriptions(inputs.manifest), warehouse, job_namespace or project.name)
-    events = [event for model in models for event in maker.of(model.node.id)]
+    builder = EventBuilder(
+        models[0].facts, read_descriptions(inputs.manifest), warehouse, job_namespace or project.name
+    )
+    events = [event for model in models for event in builder.events(model.node.id)]
     if output or url is None:
         emit(as_lines(events), output)
     if url is not None:
@@ -127,13 +118,12 @@ def odcs(inputs: Inputs, output: Path | None) -> None:
 def _namespace(project: "Project", given: str | None) -> str:
     if given and given.strip():
         return given.strip().rstrip("/")
-    if project.adapter == "bigquery":
-        return "bigquery"
-    # A guess would make datasets that no other producer's events meet.
-    shape = _NAMESPACES.get(project.adapter, "SCHEME://HOST:PORT")
-    raise InputError(
-        "--namespace", "is needed, since a manifest does not hold the warehouse's address", f"give {shape}"
-    )
+    namespace = engine_for(project.adapter).lineage_namespace
+    # Capitals mark what the user must fill in. A guess would name datasets that match no other tool's events.
+    if not namespace.islower():
+        cause = "is needed, since a manifest does not hold the warehouse's address"
+        raise InputError("--namespace", cause, f"give {namespace}")
+    return namespace
 
 
 def _models(project: "Project", selected: list[str] | None, *, published: bool) -> list["Model"]:

@@ -10,7 +10,7 @@ from dbt_weir.sql.types import is_decided, spelled
 
 class Field(Struct, frozen=True):
     name: str
-    # As the warehouse spells it. None where nothing says.
+    # The type as the warehouse spells it, or None if it is not known.
     type: str | None
     description: str | None
     # The classes of personal data in it or in its own fields, declared or inherited.
@@ -19,7 +19,7 @@ class Field(Struct, frozen=True):
 
 
 def fields_of(model: Model, description: Description) -> list[Field]:
-    """Where the SQL does not list the columns, the declared ones stand for them."""
+    """List a node's columns. If its SQL does not show them all, add those that its YAML declares."""
     node, shape, texts = model.node, model.reading.shape, description.of_columns()
     declared = {column.name.lower(): column for column in node.columns if "." not in column.name}
     observed = {name.lower(): kind for name, kind in (node.observed.columns if node.observed else ())}

@@ -19,7 +19,7 @@ from dbt_weir.reports.json import Json
 from dbt_weir.sql.type_names import read_type
 
 API_VERSION = "v3.1.0"
-# By the start of a type's canonical name. The standard has no logical type for the rest, such as bytes.
+# Each logical type, with a pattern for the types that it covers. The standard has none for the rest, such as bytes.
 _LOGICAL_TYPES = {
     "integer": r"u?(?:tiny|small|medium|big)?int\d*$",
     "number": r"(?:big)?decimal|double|float",
@@ -33,14 +33,14 @@ _LOGICAL_TYPES = {
 }
 # dbt's tests that the standard has a metric for, and the settings under which they mean what it does.
 _METRICS = {"not_null": "nullValues", "unique": "duplicateValues", "accepted_values": "invalidValues"}
-_PLAIN = {"where": None, "limit": None, "error_if": "!= 0", "warn_if": "!= 0", "fail_calc": "count(*)"}
+_DEFAULT_SETTINGS = {"where": None, "limit": None, "error_if": "!= 0", "warn_if": "!= 0", "fail_calc": "count(*)"}
 
 
 def contract(model: Model, description: Description, tests: Sequence[NodeTest], deprecated: date | None) -> Json:
     node = model.node
     key = [unquote(name).lower() for name in node.grain or (node.incremental.unique_key if node.incremental else ())]
     fields = fields_of(model, description)
-    # A key may be an expression, and a part of a key is no key.
+    # If any part of the key is an expression, the other parts are not a key by themselves.
     key = key if set(key) <= {field.name.lower() for field in fields} else []
     origins = {
         column.name.lower(): sorted({model.facts.project.nodes[origin.node].name for origin in column.origins})
@@ -62,19 +62,19 @@ def contract(model: Model, description: Description, tests: Sequence[NodeTest], 
         "contractEnforced": node.contract_enforced,
         "personalDataTraced": model.pii_gap is None,
     }
-    return _stated(
+    return _without_empty(
         {
             "apiVersion": API_VERSION,
             "kind": "DataContract",
-            # Its versions are one contract, as they are one model.
+            # All versions of a model share one id.
             "id": f"{node.package}.{description.name}",
             "name": description.name,
             "version": node.version or "1",
             "status": "retired" if node.retired else "deprecated" if deprecated else "active",
-            "description": _stated({"purpose": text}),
+            "description": _without_empty({"purpose": text}),
             "tags": list(node.tags),
-            "team": _stated({"name": node.owner}),
-            "schema": [_stated(table)],
+            "team": _without_empty({"name": node.owner}),
+            "schema": [_without_empty(table)],
             "slaProperties": list(_service_levels(node, deprecated)),
             "customProperties": [{"property": name, "value": value} for name, value in facts.items()],
         }
@@ -86,25 +86,22 @@ def as_yaml(contracts: Sequence[Json]) -> bytes:
 
 
 def _quality(tests: Sequence[NodeTest], fields: Sequence[Field], model: Model) -> dict[str | None, list[Json]]:
-    """By column, in lower case. Those of the whole table, or of an expression, are under None."""
+    """Turn tests into quality rules, by column in lower case. Those of a table or an expression are under None."""
     by_name = {field.name.lower(): field for field in fields}
     rules: dict[str | None, list[Json]] = {}
     for test in sorted(tests, key=lambda test: test.id):
         field = by_name.get((test.column or "").lower())
         severity = "warning" if str(test.settings.get("severity")).lower() == "warn" else "error"
-        how = (field and _metric(test, field, model)) or {
-            "type": "custom",
-            "engine": "dbt",
-            "implementation": test.kind,
-        }
-        rules.setdefault(field.name.lower() if field else None, []).append(
-            {"name": test.kind, **how, "severity": severity}
-        )
+        custom = {"type": "custom", "engine": "dbt", "implementation": test.kind}
+        rule = {"name": test.kind, **((field and _metric(test, field, model)) or custom), "severity": severity}
+        rules.setdefault(field.name.lower() if field else None, []).append(rule)
     return rules
 
 
 def _metric(test: NodeTest, field: Field, model: Model) -> Json | None:
-    if test.kind not in _METRICS or any(test.settings.get(name, usual) != usual for name, usual in _PLAIN.items()):
+    if test.kind not in _METRICS or any(
+        test.settings.get(name, usual) != usual for name, usual in _DEFAULT_SETTINGS.items()
+    ):
         return None
     rule = {"type": "library", "metric": _METRICS[test.kind], "mustBe": 0}
     if test.kind != "accepted_values":
@@ -135,7 +132,7 @@ def _property(
     name = field.name.lower()
     partitions = [each.column.lower() for each in model.node.partition_by]
     kind = read_type(field.type, model.warehouse.dialect) or ""
-    return _stated(
+    return _without_empty(
         {
             "name": field.name,
             "logicalType": next((logical for logical, start in _LOGICAL_TYPES.items() if re.match(start, kind)), None),
@@ -154,5 +151,5 @@ def _property(
     )
 
 
-def _stated(fields: Json) -> Json:
+def _without_empty(fields: Json) -> Json:
     return {name: value for name, value in fields.items() if value}

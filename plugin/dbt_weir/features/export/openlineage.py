@@ -24,7 +24,7 @@ from dbt_weir.project.descriptions import Description
 from dbt_weir.project.graph import reach
 
 PRODUCER = f"pkg:pypi/dbt-weir@{__version__}"
-# From the strongest. Along a path through ephemeral models, the weakest step counts.
+# These go from the most direct to the least. A path through ephemeral models gets the kind of its least direct step.
 _KINDS = {
     "direct": lineage.Transformation("DIRECT", "IDENTITY"),
     "derived": lineage.Transformation("DIRECT", "TRANSFORMATION"),
@@ -38,36 +38,43 @@ def as_lines(events: Iterable[RunEvent]) -> bytes:
     return "".join(f"{Serde.to_json(event)}\n" for event in events).encode()
 
 
-class Events:
+class EventBuilder:
     def __init__(self, facts: Facts, described: Mapping[str, Description], namespace: str, job_namespace: str) -> None:
         self._facts, self._described = facts, described
         self._namespace, self._job_namespace = namespace, job_namespace
         self._facets: dict[str, dict[str, Any]] = {}
-        # An ephemeral model is no dataset, so lineage passes through it. Parents come first.
-        self._through: dict[str, dict[str, tuple[Link, ...]]] = {}
+        # An ephemeral model is not a dataset, so lineage passes through it. This holds the links of its columns.
+        self._ephemeral_links: dict[str, dict[str, tuple[Link, ...]]] = {}
 
-    def of(self, node_id: str) -> Iterator[RunEvent]:
-        """A run is what every catalog takes in. Its job is weir's own, so that it is not taken for dbt's run."""
+    def events(self, node_id: str) -> Iterator[RunEvent]:
+        """Describe a model as a run, which every catalog accepts.
+
+        The job is weir's own, so it is not taken for dbt's.
+        """
         model = self._facts.model(node_id)
         kind = job_type_job.JobTypeJobFacet("BATCH", "WEIR", "MODEL", producer=PRODUCER)
         job = Job(self._job_namespace, f"weir.{node_id}", {"jobType": kind})
         read = self._read_by(model)
         inlined = [self._facts.model(key) for key in read if self._is_ephemeral(key)]
         for each in inlined:
-            if each.node.id not in self._through:
-                self._through[each.node.id] = {name.lower(): links for name, links in self._links(each).items()}
-        rows = self._stored(link for each in (model, *inlined) for link in each.row_parents if link.node != node_id)
+            if each.node.id not in self._ephemeral_links:
+                self._ephemeral_links[each.node.id] = {name.lower(): links for name, links in self._links(each).items()}
+        rows = self._through_ephemeral(
+            link for each in (model, *inlined) for link in each.row_parents if link.node != node_id
+        )
         columns = {name: lineage.Fields(self._inputs(links)) for name, links in self._links(model).items()}
         traced = lineage.ColumnLineageDatasetFacet(columns, self._inputs(rows), producer=PRODUCER)
         # A seed and the source that reads its table are one dataset.
         inputs = {self._name(key): key for key in read if not self._is_ephemeral(key)}
-        facets = {**self._about(node_id), **({"columnLineage": traced} if columns or rows else {})}
+        facets = {**self._dataset_facets(node_id), **({"columnLineage": traced} if columns or rows else {})}
         common: dict[str, Any] = {"run": Run(str(generate_new_uuid())), "job": job, "producer": PRODUCER}
         yield RunEvent(eventType=RunState.START, eventTime=_now(), **common)
         yield RunEvent(
             eventType=RunState.COMPLETE,
             eventTime=_now(),
-            inputs=[InputDataset(self._namespace, name, facets=self._about(key)) for name, key in inputs.items()],
+            inputs=[
+                InputDataset(self._namespace, name, facets=self._dataset_facets(key)) for name, key in inputs.items()
+            ],
             outputs=[OutputDataset(self._namespace, self._name(node_id), facets=facets)],
             **common,
         )
@@ -86,25 +93,25 @@ class Events:
         return ".".join(self._described[node_id].place)
 
     def _links(self, model: Model) -> dict[str, tuple[Link, ...]]:
-        # A column with no inputs would read as a constant.
+        # Leave out a column whose inputs are not known, since a catalog would show it as a constant.
         listed = (
             column for column in model.lineage if column.parents or (column.resolved and not column.external_origins)
         )
-        # What a column takes from its own table's earlier rows is no edge between datasets.
+        # What a column takes from its own table's earlier rows is not lineage between datasets.
         return {
-            column.name: self._stored(
+            column.name: self._through_ephemeral(
                 link for link in (*column.parents, *column.row_parents) if link.node != model.node.id
             )
             for column in listed
         }
 
-    def _stored(self, links: Iterable[Link]) -> tuple[Link, ...]:
+    def _through_ephemeral(self, links: Iterable[Link]) -> tuple[Link, ...]:
         found = set()
         for link in links:
             if not self._is_ephemeral(link.node):
                 found.add(link)
                 continue
-            columns, name = self._through.get(link.node, {}), link.column.lower()
+            columns, name = self._ephemeral_links.get(link.node, {}), link.column.lower()
             for inner in columns.get(name) or columns.get(name.partition(".")[0], ()):
                 found.add(Link(inner.node, inner.column, max(link.kind, inner.kind, key=list(_KINDS).index)))
         return tuple(sorted(found))
@@ -123,7 +130,7 @@ class Events:
             known += [] if kind in known else [kind]
         return [lineage.InputField(self._namespace, name, column, each) for (name, column), each in kinds.items()]
 
-    def _about(self, node_id: str) -> dict[str, Any]:
+    def _dataset_facets(self, node_id: str) -> dict[str, Any]:
         if node_id not in self._facets:
             self._facets[node_id] = dict(_facets(self._facts.model(node_id), self._described[node_id]))
         return self._facets[node_id]
@@ -135,7 +142,8 @@ def _facets(model: Model, description: Description) -> Iterator[tuple[str, Any]]
         columns = [schema_dataset.SchemaDatasetFacetFields(each.name, each.type, each.description) for each in fields]
         yield "schema", schema_dataset.SchemaDatasetFacet(columns, producer=PRODUCER)
     tags = [tags_dataset.TagsDatasetFacetFields("pii", kind, "WEIR", each.name) for each in fields for kind in each.pii]
-    # A facet replaces the last, so an empty one takes away a tag that no longer holds. It must then be true.
+    # A catalog replaces its tags with this list, so an empty one is sent only when the lineage shows that there are
+    # none.
     if tags or not model.pii_gap:
         yield "tags", tags_dataset.TagsDatasetFacet(tags, producer=PRODUCER)
     if text := (description.description or "").strip():

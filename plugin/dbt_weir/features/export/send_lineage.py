@@ -32,11 +32,11 @@ _FIXES = {
 
 class _Session(requests.Session):
     def get_redirect_target(self, resp: requests.Response) -> None:
-        """Followed, a redirect turns the POST into a GET, and a login page would answer that with success."""
+        """Follow no redirect: it would turn the POST into a GET, which a login page would answer with success."""
 
 
 def send(events: Sequence[RunEvent], url: str, key: str, timeout: float) -> None:
-    """Stop at the first that fails. No error quotes the key, the address's query, or the server's answer."""
+    """Send events until one fails. No error quotes the key, the address's query, or the server's answer."""
     address, shown = _endpoint(url)
     if not re.fullmatch(r"[!-~]*", key):
         raise InputError(KEY_VARIABLE, "holds a space or a character that no header can", "set it to the key alone")
@@ -53,7 +53,7 @@ def send(events: Sequence[RunEvent], url: str, key: str, timeout: float) -> None
 
 
 def _endpoint(url: str) -> tuple[str, str]:
-    """To send to, and to show."""
+    """Return the address to send to, and the address to show in an error."""
     fix = f"write it as https://HOST/PATH, and put the key in {KEY_VARIABLE}"
     try:
         parts = urlsplit(url.strip())
@@ -68,7 +68,7 @@ def _endpoint(url: str) -> tuple[str, str]:
 
 
 def _try(transport: HttpTransport, event: RunEvent) -> tuple[str, str] | None:
-    """The cause and the fix, if it fails."""
+    """Send one event. If that fails, return the cause and the fix."""
     try:
         response = transport.emit(event)
     except requests.HTTPError as error:

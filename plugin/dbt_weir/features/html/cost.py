@@ -56,7 +56,7 @@ def _shared(facts: Facts, models: Sequence[Model]) -> Iterator[Json]:
         size, unknown = sum(part.bytes or 0 for part in parts), sum(part.bytes is None for part in parts)
         kinds = {each.accuracy for part in parts if (each := estimate_of(facts.model(part.node.id)))}
         accuracy = next((kind for kind in (Accuracy.UPPER_BOUND, Accuracy.ESTIMATE) if kind in kinds), Accuracy.EXACT)
-        # With a part missing the sum is no figure, unless the known parts alone are too much.
+        # If a model's size is unknown so is the sum, unless the known sizes alone exceed the budget.
         bar = _bar(
             None if unknown and size <= total.limit else size,
             total.limit,

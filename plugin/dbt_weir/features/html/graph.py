@@ -25,14 +25,14 @@ class Column(Struct, omit_defaults=True):
     parents: list[tuple[int, int]] = []
     pii: str | None = None
     tagged: bool = False
-    # Why it is unresolved, and whether the trail is lost right here, as against further up.
+    # Why its lineage is not known, and whether the cause is in this node and not in an ancestor.
     gap: str | None = None
     lost: bool = False
     # A position in the graph's descriptions.
     about: int | None = None
 
 
-class Relation(Struct, omit_defaults=True):
+class GraphNode(Struct, omit_defaults=True):
     id: str
     name: str
     kind: str
@@ -47,19 +47,19 @@ class Relation(Struct, omit_defaults=True):
 
 
 class Graph(Struct):
-    nodes: list[Relation]
+    nodes: list[GraphNode]
     columns: list[Column]
-    # Each once, since a docs block is used by many columns.
+    # Each description is stored once, since many columns may share a docs block.
     descriptions: list[str]
 
 
 def graph_data(facts: Facts, described: Mapping[str, Description]) -> Graph:
-    drawing = _Drawing(facts)
+    builder = _GraphBuilder(facts)
     models = list(map(facts.model, facts.project.nodes))
-    # All are listed before any is linked, since a table that is named by hand may come after its reader.
+    # List every column before linking any, since a table whose name is hardcoded may come after its reader.
     for model in models:
-        drawing.list_columns(model)
-    nodes = [*map(drawing.relation, models), *map(drawing.exposure, facts.project.exposures)]
+        builder.list_columns(model)
+    nodes = [*map(builder.node, models), *map(builder.exposure, facts.project.exposures)]
     texts: dict[str, int] = {}
 
     def position(text: str | None) -> int | None:
@@ -68,9 +68,9 @@ def graph_data(facts: Facts, described: Mapping[str, Description]) -> Graph:
     by_column = {key: each.of_columns() for key, each in described.items()}
     for node in (node for node in nodes if node.id in described):
         node.about = position(described[node.id].description)
-    for column in drawing.columns:
+    for column in builder.columns:
         column.about = position(by_column.get(nodes[column.node].id, {}).get(column.name.lower()))
-    return Graph(nodes, drawing.columns, list(map(_shown, texts)))
+    return Graph(nodes, builder.columns, list(map(_shown, texts)))
 
 
 def _shown(description: str) -> str:
@@ -78,7 +78,7 @@ def _shown(description: str) -> str:
     return text if len(text) <= _LONGEST_DESCRIPTION else text[:_LONGEST_DESCRIPTION] + HIDDEN
 
 
-class _Drawing:
+class _GraphBuilder:
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
         ids = [*facts.project.nodes, *(exposure.id for exposure in facts.project.exposures)]
@@ -94,7 +94,7 @@ class _Drawing:
         if gap := gaps.get(STAR):
             self._add(node.id, STAR, gap).lost = True
 
-    def relation(self, model: Model) -> Relation:
+    def node(self, model: Model) -> GraphNode:
         node, shape = model.node, model.reading.shape
         for name, value in zip(shape.names, shape.values, strict=True):
             column = self.columns[self._find(node.id, name)]
@@ -105,8 +105,8 @@ class _Drawing:
             is_whole = personal.column.lower() in self._known[node.id]
             column = self.columns[self._find(node.id, personal.column if is_whole else personal.column.split(".")[0])]
             column.pii, column.tagged = column.pii or personal.pii_class, column.tagged or personal.declared
-        picking = [*shape.rows, *(edge for value in shape.values for edge in value.edges if edge.flow is Flow.ROWS)]
-        return Relation(
+        row_edges = [*shape.rows, *(edge for value in shape.values for edge in value.edges if edge.flow is Flow.ROWS)]
+        return GraphNode(
             id=node.id,
             name=node.name,
             kind=node.kind.value,
@@ -115,21 +115,21 @@ class _Drawing:
             owner=node.owner,
             published=node.published,
             path=node.path,
-            steered_by=sorted(self._find(*key) for key in sorted({(edge.node, edge.column) for edge in picking})),
+            steered_by=sorted(self._find(*key) for key in sorted({(edge.node, edge.column) for edge in row_edges})),
         )
 
-    def exposure(self, exposure: Exposure) -> Relation:
-        """It has one column, which stands for all that it shows."""
+    def exposure(self, exposure: Exposure) -> GraphNode:
+        """An exposure gets one column, which represents everything that it shows."""
         parents = [key for key in exposure.parents if key in self._position]
         read = []
         for key in parents:
             known = self._known[key]
             names = [name.lower() for name in exposure.reads.get(key, known)]
-            # A name that is not listed may still be among those that cannot be.
+            # A column that the node does not list may be among those under its `*`.
             read += [known[found] for name in names if (found := name if name in known else STAR) in known]
         self._add(exposure.id, "", None).parents = [(index, _READ_BY_EXPOSURE) for index in sorted(set(read))]
         positions = [self._position[key] for key in parents]
-        return Relation(exposure.id, exposure.name, "exposure", positions, owner=exposure.owner)
+        return GraphNode(exposure.id, exposure.name, "exposure", positions, owner=exposure.owner)
 
     def _add(self, node_id: str, name: str, gap: Gap | None) -> Column:
         self._known[node_id][name.lower()] = len(self.columns)
@@ -149,7 +149,10 @@ class _Drawing:
         return self._known[node_id][name.lower()]
 
     def _links(self, edges: Iterable[Edge], known: Iterable[tuple[int, int]] = ()) -> list[tuple[int, int]]:
-        """Of several ways in from one column, the most direct. Sorted, so that a project always gives one file."""
+        """Keep the most direct link from each column.
+
+        They are sorted, so that one project always gives the same file.
+        """
         links = dict(known)
         for flow, node_id, name in sorted((e.flow, e.node, e.column) for e in edges if e.flow is not Flow.ROWS):
             links.setdefault(self._find(node_id, name), _KINDS[flow])

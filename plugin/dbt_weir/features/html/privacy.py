@@ -1,4 +1,4 @@
-"""What must not leave with a page that is passed around: values written into code, and this machine's folders."""
+"""Hides what a shared page must not show: values that are written into code, and this machine's folders."""
 
 import re
 from collections.abc import Iterable
@@ -27,7 +27,7 @@ _ABSOLUTE = re.compile(
 
 
 def without_values(code: str, python: bool = False) -> str:
-    """The code with its strings and long numbers hidden. Every line keeps its number."""
+    """Hide the code's strings and long numbers. Every line keeps its number."""
 
     def hide(match: re.Match[str]) -> str:
         if match["kept"] or match["comment"]:

@@ -17,7 +17,7 @@ def test_each_format_gives_the_decision_and_its_exit_code(tmp_path, capfd):
     assert run(["assess", *release.flags(), "--format", "json"]) == 3
     report = json.loads(capfd.readouterr().out)
     assert (report["schema_version"], report["decision"], report["target"]) == (1, "not-verified", "prod")
-    assert [(gate["id"], gate["command"]) for gate in report["gates"] if gate["blocking"]] == [
+    assert [(criterion["id"], criterion["command"]) for criterion in report["gates"] if criterion["blocking"]] == [
         ("reruns", "weir replay")
     ]
     assert all(report[name] for name in ("inspected", "not_inspected", "not_proved", "risks", "next_step"))

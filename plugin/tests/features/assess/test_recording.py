@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from assessing import barring, statuses
+from assessing import blockers, statuses
 from dbt_weir.checks.findings import Decision
 from dbt_weir.commands.options import Inputs
 from dbt_weir.features.assess.command import assessed
@@ -45,7 +45,7 @@ def test_only_a_whole_ordinary_run_of_this_code_approves(tiny):
 
     def after(*command, **options):
         space.dbt(*command, **options)
-        return barring(assess(space))
+        return blockers(assess(space))
 
     space.dbt("source", "freshness")
     space.dbt("build")
@@ -64,7 +64,7 @@ def test_only_a_whole_ordinary_run_of_this_code_approves(tiny):
     assert "(totals): ran under WEIR_OVERRIDE" in after("build", env=override)["quality"]
 
     space.edit("models/staged.sql", "select id", "select id + 5 as id")
-    assert "older than models/staged.sql" in barring(assess(space))["quality"]
+    assert "models/staged.sql" in blockers(assess(space))["quality"]
     assert "(totals): ran on tables that are not known" in after("build", "--select", "totals")["quality"]
     assert "(totals): last ran before a table" in after("build", "--select", "staged")["quality"]
     assert "1 build failed: totals" in after("build")["quality"]
@@ -77,23 +77,23 @@ def test_a_backfill_or_a_rollback_voids_the_build(tiny):
     space = tiny({**FILES, "models/marts/totals.sql": sql + window + " and loaded_at < {{ window.end }}"}, setup=EVENTS)
     space.dbt("build")
     space.dbt("build")
-    assert "quality" not in barring(assess(space, None))
+    assert "quality" not in blockers(assess(space, None))
     assert space.weir("rollback", "totals").returncode == 0
-    assert "(totals): rolled back since it was built" in barring(assess(space, None))["quality"]
+    assert "(totals): rolled back since it was built" in blockers(assess(space, None))["quality"]
     dates = ("--start", "2020-01-01", "--end", "2020-01-02", "--restate")
     assert space.weir("backfill", "--select", "totals", *dates).returncode == 0
-    assert "(totals): backfilled since it was built" in barring(assess(space, None))["quality"]
+    assert "(totals): backfilled since it was built" in blockers(assess(space, None))["quality"]
 
 
 def test_with_no_plugin_the_last_command_is_all_that_counts(tiny):
     space = tiny(FILES, setup=EVENTS)
     space.edit("dbt_project.yml", "{{ weir_guard() }}", "")
     space.dbt("build")
-    assert barring(assess(space, None))["quality"].startswith("no test ran before readers had the rows")
+    assert blockers(assess(space, None))["quality"].startswith("no test ran before readers had the rows")
     space.dbt("source", "freshness")
     result = assess(space, None)
     assert statuses(result)["freshness"] == "pass"
-    assert "no result is saved" in barring(result)["quality"]
+    assert "no result is saved" in blockers(result)["quality"]
     assert any(line.startswith("run_results.json, which is from another") for line in result.not_inspected)
     assert not list(space.root.glob("target/weir*.json"))
 
@@ -102,9 +102,9 @@ def test_the_reference_warehouse_is_approved(reference):
     shutil.copytree(reference.root / "target", reference.root.parent / "base")
     replayed = reference.weir("replay", "--deliveries", "3", "--format", "github")
     assert replayed.stdout == "weir replay: approved, with 0 findings\n"
-    assert list(barring(assess(reference))) == ["freshness"]
+    assert list(blockers(assess(reference))) == ["freshness"]
     assert reference.dbt("source", "freshness").success
     report = reference.report("assess", "--base", "../base")
     assert report["decision"] == "approved", report["next_step"]
     # One build is too few for a cost anomaly to show.
-    assert [gate["id"] for gate in report["gates"] if gate["status"] != "pass"] == ["spending"]
+    assert [criterion["id"] for criterion in report["gates"] if criterion["status"] != "pass"] == ["spending"]

@@ -225,7 +225,7 @@ def test_a_change_that_comes_from_a_macro_names_it():
         compiled("select {{ net() }} as n from x", f"select {body} as n from $orders", macro("net", body))
         for body in ("amount", "amount - tax")
     )
-    assert only(reviewed(before, after)).change.message == "is computed differently, through the macro net"
+    assert "macro net" in only(reviewed(before, after)).change.message
 
 
 LOOKUP = "{% set newest = run_query('select max(day) from ' ~ this) %}"

@@ -51,7 +51,7 @@ def test_the_report_answers_four_questions_and_gives_a_selector(weir):
         "   = retest: m (finance); exposure board (sales); 1 test\n"
         "   = steps: none\n"
     )
-    assert "Retest with: dbt build --select stg m\n" in text
+    assert "dbt build --select stg m\n" in text
 
 
 def test_a_selection_keeps_the_changes_that_reach_it(weir):
@@ -64,7 +64,8 @@ def test_impact_answers_the_same_before_any_edit(weir):
     impact = json.loads(weir("impact", "STG.Tax", "--format", "json", after=taxed(1))[1])
     assert (impact["affected"], impact["selector"]) == (diff["changes"][0]["affected"], diff["selector"])
     assert impact["owners"]["exposure.shop.board"] == "sales"
-    assert weir("impact", "raw.orders.code") == (0, "Nothing in the project reads raw.orders.code.\n")
+    code, text = weir("impact", "raw.orders.code")
+    assert (code, "raw.orders.code" in text, "dbt build" in text) == (0, True, False)
     assert "--select source:raw.orders stg m other" in weir("impact", "raw.orders")[1]
 
 

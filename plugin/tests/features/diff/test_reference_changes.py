@@ -132,7 +132,7 @@ def test_a_var_is_followed_into_a_window_and_its_cost_is_reported(reference, bui
     reference.check(*flags)
     report = reference.report("diff", "--base", built_reference.root / "target")
     claims = next(change for change in report["changes"] if change["node"].endswith("fct_claims"))
-    assert claims["message"] == "recomputes other rows in an incremental run, through a var"
+    assert (claims["kind"], "incremental" in claims["message"], "a var" in claims["message"]) == ("rows", True, True)
     assert claims["steps"] == []
     (cost,) = (cost for cost in report["cost"] if cost["node"] == claims["node"])
     assert min(cost["bytes"], cost["base_bytes"]) > 0

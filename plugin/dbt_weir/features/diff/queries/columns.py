@@ -23,6 +23,7 @@ from dbt_weir.sql import types
 from dbt_weir.sql.dialect import Dialect, Fold
 from dbt_weir.sql.meaning.prints import Term
 from dbt_weir.sql.widening import TIMES_OF_DAY, Retyping, retyping
+from dbt_weir.warehouses.engine import Engine
 
 _GRADES = {Retyping.WIDER: COMPATIBLE, Retyping.ALTERED: CONDITIONAL}
 _LENGTH = re.compile(r"\((\d+)\)")
@@ -47,7 +48,7 @@ class Interface(NamedTuple):
 
 
 def interface_of(facts: Facts, node: Node) -> Interface:
-    model, dialect = facts.model(node.id), facts.warehouse.dialect
+    model, engine = facts.model(node.id), facts.warehouse
     declared = {column.name.lower(): column for column in node.columns}
     is_promised = node.contract_enforced or node.pin_schema
     if model.reading.blind and not is_promised:
@@ -56,24 +57,24 @@ def interface_of(facts: Facts, node: Node) -> Interface:
     found = {name.lower(): (name, kind) for name, kind in zip(model.table.names, model.table.types, strict=True)}
     if node.pin_schema:
         # A pinned schema may be edited before or after its table is, and either way it is what the project expects.
-        found = {key: (found.get(key) or (dialect.spell(column.name), None)) for key, column in declared.items()}
+        found = {key: (found.get(key) or (engine.dialect.spell(column.name), None)) for key, column in declared.items()}
     # Lineage keeps no lengths. A source has no SQL to show one changing, so its table must.
     stored = {} if node.has_query or not node.observed else {n.lower(): t for n, t in node.observed.columns}
     fields = {}
     for key, (name, kind) in found.items():
         column = declared.get(key)
-        promised = _sized(column.data_type, dialect) if column and is_promised else None
+        promised = _sized(column.data_type, engine) if column and is_promised else None
         decided = kind if types.is_decided(kind) else None
         required = bool(column and column.not_null)
-        fields[key] = Field(name, decided, promised, required, _sized(stored.get(key), dialect))
+        fields[key] = Field(name, decided, promised, required, _sized(stored.get(key), engine))
     return Interface(fields, node.pin_schema or model.reading.shape.unlisted is None)
 
 
-def _sized(declared: str | None, dialect: Dialect) -> str | None:
-    kind = type_of(declared, dialect)
+def _sized(declared: str | None, engine: Engine) -> str | None:
+    """Return the type with its length, if the engine makes anything of a length."""
+    kind = type_of(declared, engine.dialect)
     length = _LENGTH.search(declared or "")
-    # DuckDB accepts a length, and ignores it.
-    has_size = kind in TIMES_OF_DAY or (kind == "text" and dialect.name != "duckdb")
+    has_size = kind in TIMES_OF_DAY or (kind == "text" and engine.types_have_lengths)
     return f"{kind}({length[1]})" if length and has_size else kind
 
 

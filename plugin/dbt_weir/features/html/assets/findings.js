@@ -15,11 +15,11 @@ function findingsView() {
   const check = dropdown("check", "Every check", byCheck.map(([name, all]) => [name, `${name} (${number(all.length)})`]));
   const gateOf = (item) => DATA.overview.gate_of_rule[item.rule];
   const gates = DATA.overview.gates.filter(({ id }) => items.some((item) => gateOf(item) === id));
-  const gate = dropdown("gate", "Every gate", gates.map(({ id, title }) => [id, title]));
-  const barring = items.filter((item) => item.blocking).length;
+  const gate = dropdown("gate", "Every criterion", gates.map(({ id, title }) => [id, title]));
+  const blocking = items.filter((item) => item.blocking).length;
   return listView({
     title: "Findings",
-    lead: `${barring ? number(barring) : "None"} of these ${barring > 1 ? "bar" : "bars"} approval.${left}`,
+    lead: `${blocking ? number(blocking) : "None"} of these ${blocking > 1 ? "block" : "blocks"} approval.${left}`,
     controls: [searchBox("Search by model, column, rule or words"), check, gate, status, nodeFilter()],
     items,
     noun: "finding",
@@ -75,7 +75,7 @@ function findingDetails(item) {
       ["From", trail(item.via)],
       ["Waiver", waiver && `${waiver.reason} (${waiver.owner}, until ${waiver.until})`],
       ["Baseline", item.in_baseline && "Accepted in weir-baseline.jsonl, with no owner and no end"],
-      ["Approval", item.blocking ? "Barred by this finding" : "Not barred by this finding"],
+      ["Approval", item.blocking ? "Blocked by this finding" : "Not blocked by this finding"],
       ["Why", prose(DATA.findings.rules[item.rule]?.[1][0])],
       ["Lineage", lineageLink(item.node, item.column, `Trace ${item.subject}`)],
     ]),

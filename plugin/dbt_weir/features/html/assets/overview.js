@@ -1,4 +1,4 @@
-// The decision, the gates with their evidence, and the limits of both.
+// The decision, the criteria with their evidence, and the limits of both.
 
 const VERDICTS = {
   approved: "Nothing fails, and nothing required is unverified.",
@@ -11,7 +11,7 @@ const [NAMES_SHOWN, RISKS_SHOWN] = [8, 8];
 function overviewView() {
   const { gates, inspected, not_inspected: unseen, not_proved: unproved } = DATA.overview;
   const ordered = [...gates].sort((a, b) => GATE_ORDER.indexOf(a.status) - GATE_ORDER.indexOf(b.status));
-  const [rows, risks] = [h("ul.panel.gates", { "aria-label": "Gates" }), h("div")];
+  const [rows, risks] = [h("ul.panel.gates", { "aria-label": "Criteria" }), h("div")];
   const limits = [["Inspected", inspected], ["Not inspected", unseen], ["Not proved by this evidence", unproved]];
   const lists = limits.map(([title, lines]) => h("section", null, h("h3", null, title), h("ul", null, lines.map((line) => h("li", null, prose(line))))));
   function update() {
@@ -20,7 +20,7 @@ function overviewView() {
   }
   const part = (title, content) => [h("h2.part", null, title), content];
   const scope = h("div.panel.padded.limits", null, lists);
-  return { element: h("section", null, verdict(ordered), part("Gates", rows), part("Remaining risks", risks), part("Scope", scope)), update };
+  return { element: h("section", null, verdict(ordered), part("Criteria", rows), part("Remaining risks", risks), part("Scope", scope)), update };
 }
 
 function verdict(gates) {
@@ -35,13 +35,13 @@ function verdict(gates) {
     "header.verdict",
     { class: toneOf(decision) },
     h("div", null, title, h("p", null, VERDICTS[decision], partial)),
-    h("ul.tallies", { "aria-label": "Gates by status" }, tallies),
+    h("ul.tallies", { "aria-label": "Criteria by status" }, tallies),
     h("p.next", null, h("strong", null, "Next step"), " ", h("span", null, prose(next))),
   );
 }
 
 function gateSummary(gate) {
-  const excuse = gate.status === "not-run" && !gate.blocking && h("small.aside", null, "bars nothing");
+  const excuse = gate.status === "not-run" && !gate.blocking && h("small.aside", null, "does not block");
   const others = gate.evidence.length - 1;
   const more = h("span.tally", { title: others > 0 && `${number(others)} more in its evidence` }, others > 0 && `+${others}`);
   return [badge(gate.status), h("span", null, h("strong.title", null, gate.title), excuse), h("span.gist", null, prose(gate.evidence[0]?.text)), more];
@@ -52,7 +52,7 @@ function gateDetails(gate) {
     const nodes = proof.nodes.filter((id) => NODE_BY_ID.has(id));
     const names = nodes.slice(0, NAMES_SHOWN).map((id) => lineageLink(id, null, NODE_BY_ID.get(id).name));
     const rest = nodes.length > NAMES_SHOWN && h("span", null, `and ${number(nodes.length - NAMES_SHOWN)} more`);
-    const text = h("p", null, prose(proof.text), proof.excused && h("small.aside", null, "bars nothing"));
+    const text = h("p", null, prose(proof.text), proof.excused && h("small.aside", null, "does not block"));
     return h("li", null, badge(proof.status), h("div", null, text, names.length > 0 && h("p.names", null, names, rest), proof.command !== gate.command && command(proof.command)));
   });
   const own = DATA.findings.items.filter((item) => DATA.overview.gate_of_rule[item.rule] === gate.id).length;

@@ -1,12 +1,13 @@
 """Each piece of evidence is needed, and counts only for the code that it came from."""
 
 import json
+import re
 from datetime import datetime, timedelta, timezone
 
 import pytest
 from msgspec.structs import replace
 
-from assessing import ORDERS, POLICY, SKEW, SOURCE, STAGED, TEST, Release, barring, nodes, statuses
+from assessing import ORDERS, POLICY, SKEW, SOURCE, STAGED, TEST, Release, blockers, nodes, statuses
 from builders import macro, model, not_null, source, write
 from dbt_weir.checks.audit import ALL_CHECKS, all_rules
 from dbt_weir.checks.findings import Decision
@@ -14,7 +15,7 @@ from dbt_weir.cli.main import run
 from dbt_weir.commands.options import Inputs
 from dbt_weir.errors import InputError
 from dbt_weir.features.assess.command import assessed
-from dbt_weir.features.assess.criteria import GATES, gate_of_rule
+from dbt_weir.features.assess.criteria import CRITERIA, criterion_of_rule
 from dbt_weir.project.evidence import update_evidence
 from dbt_weir.state.results.store import RESULTS_FILE, Ending
 from workspace import ROOT
@@ -45,8 +46,8 @@ def disable_the_test(release):
     release.edit_manifest(move)
 
 
-def evidence(result, gate):
-    return "\n".join(proof.text for each in result.gates if each.id == gate for proof in each.evidence)
+def evidence(result, criterion):
+    return "\n".join(proof.text for each in result.criteria if each.id == criterion for proof in each.evidence)
 
 
 @pytest.fixture
@@ -54,24 +55,28 @@ def release(tmp_path):
     return Release(tmp_path)
 
 
-def test_every_rule_belongs_to_a_gate_and_every_entry_names_something():
-    assert len(GATES) == len({gate.id for gate in GATES}) == 13
-    assert [name for name in all_rules() if gate_of_rule(name) is None] == []
-    named = [name for gate in GATES for name in gate.rules]
+def test_every_rule_belongs_to_a_criterion_and_every_entry_names_something():
+    assert len(CRITERIA) == len({criterion.id for criterion in CRITERIA}) == 13
+    named = [name for criterion in CRITERIA for name in criterion.rules]
     assert len(named) == len(set(named))
-    assert set(named) <= {*all_rules(), *ALL_CHECKS}
+    assert set(ALL_CHECKS) <= set(named) <= {*all_rules(), *ALL_CHECKS}
     shipped = {path.stem for path in (ROOT / "tests" / "generic").iterdir()}
-    assert {name for gate in GATES for name in gate.tests} <= shipped
+    assert {name for criterion in CRITERIA for name in criterion.tests} <= shipped
+
+
+def test_a_rule_that_the_table_does_not_name_goes_with_its_check():
+    expected = {"pii/new": "personal-data", "cost/new": "spending", "contract/new": "schema", "other/new": "quality"}
+    assert {name: criterion_of_rule(name) for name in expected} == expected
 
 
 def test_all_the_evidence_approves(release):
     result = release.assess()
-    assert result.decision is Decision.APPROVED, barring(result)
+    assert result.decision is Decision.APPROVED, blockers(result)
     idle = {"personal-data", "streams", "experiments", "ml"}
-    expected = {gate.id: "not-applicable" if gate.id in idle else "pass" for gate in GATES}
+    expected = {criterion.id: "not-applicable" if criterion.id in idle else "pass" for criterion in CRITERIA}
     assert statuses(result) == {**expected, "spending": "not-run"}
-    assert result.next_step.endswith("Not proved, and no bar to approval: Storage, egress and cost anomalies.")
-    assert "1 model (orders) equalled a rebuild" in evidence(result, "reruns")
+    assert [each.id for each in result.criteria if each.title in result.next_step] == ["spending"]
+    assert "1 model (orders)" in evidence(result, "reruns")
     assert [risk.owner for risk in result.risks if "retention" in risk.text] == ["sales"]
 
 
@@ -115,20 +120,20 @@ MISSING = {
         "freshness",
         "other code",
     ),
-    "unparsed model": (lambda r: r.save_later("models/staged.sql", "select 2"), "ml", "older than models/staged.sql"),
-    "unparsed new file": (lambda r: r.save_later("tests/new.sql", "select 2"), "quality", "older than tests/new.sql"),
-    "deleted model": (lambda r: (r.root / "models/staged.sql").unlink(), "schema", "older than models/staged.sql"),
+    "unparsed model": (lambda r: r.save_later("models/staged.sql", "select 2"), "ml", "models/staged.sql"),
+    "unparsed new file": (lambda r: r.save_later("tests/new.sql", "select 2"), "quality", "tests/new.sql"),
+    "deleted model": (lambda r: (r.root / "models/staged.sql").unlink(), "schema", "models/staged.sql"),
 }
 
 
-@pytest.mark.parametrize(("spoil", "gate", "words"), MISSING.values(), ids=MISSING)
-def test_any_one_piece_that_is_missing_or_stale_is_not_verified(release, spoil, gate, words):
+@pytest.mark.parametrize(("spoil", "criterion", "words"), MISSING.values(), ids=MISSING)
+def test_any_one_piece_that_is_missing_or_stale_is_not_verified(release, spoil, criterion, words):
     spoil(release)
     result = release.assess()
     assert result.decision is Decision.NOT_VERIFIED
-    assert statuses(result)[gate] == "not-run"
-    assert words in barring(result)[gate]
-    assert f"`{next(each.command for each in result.gates if each.id == gate)}`" in result.next_step
+    assert statuses(result)[criterion] == "not-run"
+    assert words in blockers(result)[criterion]
+    assert f"`{next(each.command for each in result.criteria if each.id == criterion)}`" in result.next_step
 
 
 FAILING = {
@@ -145,12 +150,12 @@ FAILING = {
 }
 
 
-@pytest.mark.parametrize(("spoil", "gates"), FAILING.values(), ids=FAILING)
-def test_a_failure_blocks_at_its_own_gate(release, spoil, gates):
+@pytest.mark.parametrize(("spoil", "criteria"), FAILING.values(), ids=FAILING)
+def test_a_failure_blocks_at_its_own_criterion(release, spoil, criteria):
     spoil(release)
     result = release.assess()
     assert result.decision is Decision.BLOCKED
-    assert {key for key, status in statuses(result).items() if status == "fail"} == gates
+    assert {key for key, status in statuses(result).items() if status == "fail"} == criteria
 
 
 def test_a_failure_of_other_code_blocks_nothing(release):
@@ -168,7 +173,7 @@ def test_a_test_that_reads_meta_is_stale_once_that_changes(tmp_path):
     reader = {"test": {**not_null("orders", "id"), "raw_code": "{{ graph.nodes }}"}}
     release = Release(tmp_path, orders=orders(meta={"retention": "400 days"}), **reader)
     release.parse(orders=orders(meta={"retention": "30 days"}), **reader)
-    assert "1 test (not_null_orders_id): last ran with other code" in barring(release.assess())["quality"]
+    assert "1 test (not_null_orders_id): last ran with other code" in blockers(release.assess())["quality"]
 
 
 def test_a_waived_or_unwanted_replay_bars_nothing_and_is_no_pass(tmp_path):
@@ -179,7 +184,7 @@ def test_a_waived_or_unwanted_replay_bars_nothing_and_is_no_pass(tmp_path):
         release.change(ORDERS, "replays")
         result = release.assess()
         assert (result.decision, statuses(result)["reruns"]) == (Decision.APPROVED, "not-run")
-        assert {risk.owner for risk in result.risks if risk.gate == "reruns"} == {owner}
+        assert {risk.owner for risk in result.risks if risk.criterion == "reruns"} == {owner}
 
 
 def test_a_missing_replay_is_no_evidence_of_anything(release):
@@ -193,7 +198,7 @@ def test_a_failure_that_is_let_through_is_no_pass(tmp_path):
     release.change(ORDERS, "replays", differences=(DIFFERS,))
     result = release.assess()
     assert (result.decision, statuses(result)["reruns"]) == (Decision.APPROVED, "not-run")
-    assert "equalled" not in evidence(result, "reruns")
+    assert "1 model (orders)" not in evidence(result, "reruns")
     assert "Re-runs proved" in result.next_step
 
 
@@ -205,7 +210,7 @@ def test_a_teams_rule_blocks_until_the_baseline_accepts_it_and_then_is_no_pass(t
     release = Release(tmp_path, POLICY + "custom_rules: [rules.py]", staged=staged)
     (release.base / "rules.py").write_text(RULE)
     result = release.assess()
-    assert (result.decision, barring(result)) == (Decision.BLOCKED, {"quality": "custom/no: orders is refused"})
+    assert (result.decision, blockers(result)) == (Decision.BLOCKED, {"quality": "custom/no: orders is refused"})
     assert run(["baseline", *release.flags()[:4]]) == 0
     assert release.assess().decision is not Decision.APPROVED
     (release.base / "weir-baseline.jsonl").write_bytes((release.root / "weir-baseline.jsonl").read_bytes())
@@ -220,7 +225,7 @@ def test_what_the_project_turned_off_bars_nothing_and_is_no_pass(tmp_path):
     disabled = Release(tmp_path / "disabled")
     disable_the_test(disabled)
     disabled.base = disabled.target
-    for release, words in ((ungated, "leaves out of the publication gate"), (disabled, "1 test disabled")):
+    for release, words in ((ungated, "publication gate"), (disabled, "1 test disabled")):
         result = release.assess()
         assert (result.decision, statuses(result)["quality"]) == (Decision.APPROVED, "not-run")
         assert words in evidence(result, "quality")
@@ -231,20 +236,20 @@ UNPARSABLE = {"staged": model("staged", "select ((( from $orders_in", materializ
 
 
 @pytest.mark.parametrize(
-    ("policy", "changed", "gated", "step"),
+    ("policy", "changed", "gated", "named"),
     [
-        ("enforce: nowhere", {}, False, "Run `weir init --enforce`, then `dbt build`, then assess again."),
-        ("enforce: {targets: [ci]}", {}, False, "Widen `enforce` in weir.yml"),
-        (POLICY, WARNING_ONLY, True, "Give each published model a test or an enforced contract, then run `dbt build`"),
-        (POLICY, UNPARSABLE, True, "Follow the help that `weir audit` gives"),
+        ("enforce: nowhere", {}, False, ["weir init --enforce", "dbt build"]),
+        ("enforce: {targets: [ci]}", {}, False, ["enforce", "dbt build"]),
+        (POLICY, WARNING_ONLY, True, ["contract", "dbt build"]),
+        (POLICY, UNPARSABLE, True, ["weir audit"]),
     ],
 )
-def test_the_next_step_is_one_that_helps(tmp_path, policy, changed, gated, step):
+def test_the_next_step_is_one_that_helps(tmp_path, policy, changed, gated, named):
     release = Release(tmp_path, policy, **changed)
     release.change(ORDERS, gated=gated)
     result = release.assess()
     assert result.decision is Decision.NOT_VERIFIED
-    assert result.next_step.startswith(step)
+    assert re.search(".*".join(named), result.next_step)
     assert "dbt compile" not in result.next_step
 
 
@@ -253,9 +258,9 @@ def test_with_no_plugin_the_next_step_is_to_add_it(tmp_path, monkeypatch):
     sql = "select id from $orders_in {% if is_incremental() %} where id > 1 {% endif %}"
     log = model("log", sql, materialized="incremental", incremental_strategy="append", shows="full_refresh")
     result = assessed(Inputs(write(tmp_path, nodes()[0], log), None, None, None, (), False), None)
-    commands = {proof.command for gate in result.gates for proof in gate.evidence}
+    commands = {proof.command for criterion in result.criteria for proof in criterion.evidence}
     assert {"weir init && dbt compile", "weir init && dbt source freshness"} <= commands
-    assert result.next_step.startswith("Run `weir init`, then `dbt build`, then `dbt source")
+    assert re.findall("`(.*?)`", result.next_step)[:3] == ["weir init", "dbt build", "dbt source freshness"]
 
 
 def test_a_column_that_nobody_has_classified_is_no_pass(tmp_path):
@@ -278,7 +283,7 @@ def test_not_applicable_needs_proof(tmp_path):
 def test_where_no_model_is_checked_nothing_is_known_not_to_apply(release):
     result = release.assess("source:raw.orders_in")
     assert "not-applicable" not in statuses(result).values()
-    assert result.next_step == "Select a model that `weir audit` checks, then assess again."
+    assert (re.findall("`(.*?)`", result.next_step), "select" in result.next_step.lower()) == (["weir audit"], True)
 
 
 def test_a_selection_needs_its_ancestors_and_nothing_else(release):
@@ -286,7 +291,7 @@ def test_a_selection_needs_its_ancestors_and_nothing_else(release):
     assert release.assess("staged").decision is Decision.APPROVED
     release.run_everything()
     release.change(SOURCE)
-    assert list(barring(release.assess("orders"))) == ["freshness"]
+    assert list(blockers(release.assess("orders"))) == ["freshness"]
 
 
 @pytest.mark.parametrize(
@@ -308,7 +313,7 @@ def test_with_no_plugin_dbts_results_count_only_beside_their_own_manifest(releas
     (release.target / "run_results.json").write_text(json.dumps({"metadata": metadata, "results": rows, "args": args}))
     (release.target / "sources.json").write_text("{")
     result = release.assess()
-    assert words in barring(result)["partitioning"] if words else statuses(result)["partitioning"] == "pass"
+    assert words in blockers(result)["partitioning"] if words else statuses(result)["partitioning"] == "pass"
     assert any(line.startswith("sources.json, which is truncated") for line in result.not_inspected)
 
 

@@ -1,0 +1,126 @@
+"""Gathers the data of every view of the page. The three larger views have modules of their own."""
+
+from collections.abc import Mapping, Sequence
+from datetime import timezone
+
+import msgspec
+
+from dbt_weir import __version__
+from dbt_weir.analysis.facts import Facts
+from dbt_weir.analysis.inventory import with_copies
+from dbt_weir.features.assess.criteria import criterion_of_rule
+from dbt_weir.features.assess.result import Assessment, Criterion
+from dbt_weir.features.diff.directory import Directory
+from dbt_weir.features.diff.report import (
+    conclusion,
+    contract_and_version,
+    cost_text,
+    steps_text,
+    to_retest,
+    worst_first,
+)
+from dbt_weir.features.diff.result import Review, Verdict
+from dbt_weir.features.html.cost import cost_data
+from dbt_weir.features.html.findings import findings_data
+from dbt_weir.features.html.graph import graph_data
+from dbt_weir.features.pii.report import pii_json
+from dbt_weir.project.descriptions import Description
+from dbt_weir.reports.json import Json
+
+
+def page_data(assessment: Assessment, described: Mapping[str, Description]) -> Json:
+    facts, project = assessment.facts, assessment.project
+    facts.prepare(project.nodes)
+    node_ids = list(project.nodes if assessment.selected is None else assessment.selected)
+    about = {
+        "project": project.name,
+        "adapter": project.adapter,
+        "target": assessment.target,
+        "at": f"{assessment.at.astimezone(timezone.utc):%Y-%m-%d %H:%M} UTC",
+        "weir": __version__,
+        "selected": None if assessment.selected is None else len(node_ids),
+        "nodes": len(project.nodes),
+    }
+    return {
+        "version": 1,
+        "about": about,
+        "overview": _overview(assessment),
+        "findings": findings_data(assessment),
+        "personal": _personal(facts, node_ids),
+        "cost": cost_data(facts, node_ids),
+        "changes": assessment.diff and _changes(assessment.diff),
+        "graph": graph_data(facts, described),
+    }
+
+
+def _overview(assessment: Assessment) -> Json:
+    rules = sorted({finding.rule for finding in assessment.findings})
+    return {
+        "decision": assessment.decision,
+        "next_step": assessment.next_step,
+        "gates": [_criterion(criterion) for criterion in assessment.criteria],
+        "gate_of_rule": {rule: criterion_of_rule(rule) for rule in rules},
+        "inspected": assessment.inspected,
+        "not_inspected": assessment.not_inspected,
+        "not_proved": assessment.not_proved,
+        "risks": [{"text": risk.text, "owner": risk.owner} for risk in assessment.risks],
+    }
+
+
+def _criterion(criterion: Criterion) -> Json:
+    return {
+        "id": criterion.id,
+        "title": criterion.title,
+        "status": criterion.status,
+        "blocking": criterion.blocking,
+        "command": criterion.command,
+        "evidence": criterion.evidence,
+    }
+
+
+def _personal(facts: Facts, node_ids: Sequence[str]) -> Json:
+    """Return the inventory that `weir pii` gives, with each node's name."""
+    models = list(with_copies(map(facts.model, node_ids)))
+    names = {model.node.id: model.node.name for model in models}
+    inventory = msgspec.json.decode(pii_json(models))
+
+    def named(rows: list[Json]) -> list[Json]:
+        return [{**row, "name": names[row["node"]]} for row in rows]
+
+    return {
+        "tagged": facts.has_personal_data,
+        "columns": named([*inventory["columns"], *inventory["stored_failures"]]),
+        "gaps": named(inventory["gaps"]),
+    }
+
+
+def _changes(review: Review) -> Json:
+    directory = review.directory
+    return {
+        "decision": review.decision,
+        "conclusion": conclusion(review),
+        "cost": cost_text(review),
+        "retest": directory.command(to_retest(review)),
+        "items": [_change(directory, verdict) for verdict in worst_first(review)],
+        "gaps": [{"name": directory.name(gap.node), "message": gap.message, "help": gap.help} for gap in review.gaps],
+    }
+
+
+def _change(directory: Directory, verdict: Verdict) -> Json:
+    change = verdict.change
+    return {
+        "id": change.id,
+        "node": change.node,
+        "column": change.column,
+        "subject": directory.subject(change.node, change.column),
+        "message": change.message,
+        "kind": change.what,
+        "class": change.grade,
+        "decision": verdict.decision,
+        "why": verdict.why,
+        "help": verdict.help,
+        "contract": contract_and_version(verdict),
+        "broken": directory.summary(change.broken),
+        "retest": directory.summary(change.affected) or "nothing downstream",
+        "steps": steps_text(directory, verdict),
+    }
