@@ -65,6 +65,11 @@ def histories(space, names):
         }
 
 
+def failures(space, name):
+    """Return the tests that blocked the model's last attempt, each with its number of failures."""
+    return {test.name: test.failures for test in histories(space, [name])[name][-1].tests if test.blocks}
+
+
 def rejected(space, release):
     with _connected(space) as connection:
         return [row.values for row in read_rejected(connection, STORE, release)]

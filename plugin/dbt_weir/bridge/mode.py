@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:
     from dbt_weir.state.releases.records import Release
+    from dbt_weir.warehouses.relation import Relation
 
 
 class RunKind(Enum):
@@ -39,7 +40,7 @@ class Backfill(Protocol):
     def run(self, model: Any, execute: Callable[[], Any]) -> Any:
         """Have dbt's `execute` write the partition's new rows."""
 
-    def take(self, stage: str, key: Any) -> str:
+    def take(self, stage: "Relation", key: Any) -> str:
         """Check the rows that the gate has staged. Return the SQL condition that a row lies in the partition."""
 
 

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from dbt_weir.bridge.connection import fetch, undisturbed
-from dbt_weir.features.gate.in_dbt.strategies import has_transactions
 from dbt_weir.warehouses.connection import QueryError
 from dbt_weir.warehouses.errors import without_data
+from dbt_weir.warehouses.registry import engine_for
 
 T = TypeVar("T")
 
@@ -31,6 +31,12 @@ class ThreadConnection:
             self._adapter.execute(sql, auto_begin=False)
         except Exception as error:
             raise QueryError(without_data(str(error))) from None
+
+
+def has_transactions(adapter: Any) -> bool:
+    """dbt-duckdb lets a profile turn them off."""
+    disabled = getattr(adapter.config.credentials, "disable_transactions", False)
+    return engine_for(adapter.type()).has_transactions and not disabled
 
 
 def committed(adapter: Any, work: Callable[[ThreadConnection], T]) -> T:

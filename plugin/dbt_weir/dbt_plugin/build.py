@@ -19,13 +19,17 @@ from dbt_weir.features.enforce.ending import ending_of
 from dbt_weir.features.enforce.inspection import start_collecting
 from dbt_weir.features.enforce.overrides import VARIABLE
 from dbt_weir.features.enforce.pre_run_checks import PreRunChecks
+from dbt_weir.features.erase.in_dbt.gate_test import Erased
 from dbt_weir.features.erase.in_dbt.keeping_out import keeping_out
 from dbt_weir.features.gate import messages as wording
 from dbt_weir.features.gate.in_dbt.publisher import Publisher
 from dbt_weir.features.quarantine.in_dbt import Window, quarantine
 from dbt_weir.features.releases.catch_up import catching_up
+from dbt_weir.features.signals.in_dbt import record_signals
 from dbt_weir.state.releases.records import Release
+from dbt_weir.warehouses.engine import Operation
 from dbt_weir.warehouses.errors import CONNECTION_LOST
+from dbt_weir.warehouses.registry import engine_for
 
 
 def start_build(task: Any, selected: Collection[str], mode: BuildMode) -> "Build":
@@ -34,7 +38,7 @@ def start_build(task: Any, selected: Collection[str], mode: BuildMode) -> "Build
         collector = start_collecting(task.config, task.manifest, mode)
         collector.limit_to(selected)
         checks = PreRunChecks(collector, selected)
-        publisher = Publisher(collector, checks, task)
+        publisher = Publisher(collector, checks, task, partial(_erasure_tests, collector))
     except InputError as error:
         unchecked = cannot_check(task.config, str(error), always_stop=True)
     except Exception as error:
@@ -45,6 +49,11 @@ def start_build(task: Any, selected: Collection[str], mode: BuildMode) -> "Build
     if mode.is_try:
         raise WeirError(unchecked)
     return Build(task, selected, why_unchecked=unchecked)
+
+
+def _erasure_tests(collector: EvidenceCollector) -> Erased | None:
+    can_erase = engine_for(collector.project.adapter).can(Operation.ERASE)
+    return Erased(collector) if can_erase and collector.facts.has_subjects else None
 
 
 class Build:
@@ -195,7 +204,8 @@ class CheckedBuild(Build):
             sql_of = self._keeping_out.filtered if self._keeping_out else attrgetter("compiled_code")
             quarantine(collector, self._windows, results, self._checks.enforces, sql_of)
         with never_failing("signals were not recorded"):
-            self._publisher.record_signals(results)
+            if collector.mode.is_ordinary and not collector.limited:
+                record_signals(collector, self._publisher.history.store, self.releases, results)
 
     def _summary_lines(self) -> list[str]:
         ending = ending_of(self._task, self._selected, self.releases)

@@ -120,9 +120,6 @@ class DbtCommand:
         if self._build:
             self._build.note_window(node_id, str(start), str(end), column, period, quarantine)
 
-    def attempt(self, release_id: str) -> object:
-        return self._build and self._build._publisher.attempt(release_id)  # type: ignore[attr-defined]
-
     def handler(self, key: str) -> object:
         """Called by the hooks that the publication gate gives a model."""
         return self._mode.handlers[key]

@@ -13,6 +13,8 @@ class Templates(Struct, frozen=True, kw_only=True):
     instant: str = "timestamp '{moment:%Y-%m-%d %H:%M:%S}'"
     # The timestamp {moment}, {seconds} later.
     later: str = "{moment} + {seconds} * interval '1' second"
+    # The start of the {period} ("hour", "day", "month" or "year") that holds {value}.
+    start_of_period: str = "date_trunc('{period}', {value})"
     # The name of the type of {column}.
     type_of: str = "typeof({column})"
     # {value} as a double, or NULL if it cannot be one.

@@ -68,10 +68,9 @@ def backfill(
     from msgspec.structs import asdict
 
     from dbt_weir.features.backfill.partitions import Partition, Period
-    from dbt_weir.features.backfill.plan import Request, plan
-    from dbt_weir.features.backfill.report import estimated_bytes, format_outcome, format_plan, format_step
+    from dbt_weir.features.backfill.report import format_outcome, format_plan, format_step
+    from dbt_weir.features.backfill.result import estimated_bytes
     from dbt_weir.features.backfill.revision import resolve
-    from dbt_weir.features.backfill.run import run
     from dbt_weir.project.selectors import select
     from dbt_weir.reports.json import encode
 
@@ -83,6 +82,8 @@ def backfill(
         from dbt_weir.bridge.results import void_builds
         from dbt_weir.features.backfill.in_dbt.reconstruction import Reconstruction
         from dbt_weir.features.backfill.in_dbt.restatement import Restatement
+        from dbt_weir.features.backfill.plan import Request, plan
+        from dbt_weir.features.backfill.run import run
 
         project, nodes = dbt.project, dbt.project.nodes
         request = Request(
@@ -94,13 +95,13 @@ def backfill(
             allow_loss=allow_data_loss,
         )
         definition = Reconstruction(dbt, request.commit) if request.commit else Restatement(dbt)
-        planned = plan(dbt.connection, project, definition, request)
+        planned = plan(definition, request)
         result, text = planned.backfill, format_plan(nodes, planned.backfill)
         if not dry_run:
             _say(text)
-            # First, since a run that is killed has still changed some partitions.
+            # This comes first, since a run that is killed has still changed some partitions.
             void_builds(dbt.config, (step.node for step in result.partitions), "backfilled since it was built")
-            result = run(dbt.connection, project, definition, planned, lambda step: _say(format_step(nodes, step)))
+            result = run(definition, planned, lambda step: _say(format_step(nodes, step)))
             text = format_outcome(nodes, result)
     fields = {"dry_run": dry_run, "complete": not (dry_run or result.failed), **asdict(result)}
     emit(encode({**fields, "bytes": estimated_bytes(result.partitions)}) if form == "json" else text, output)

@@ -1,6 +1,5 @@
 """A summary of some rows, from which a backfill can tell whether it would leave less than it found."""
 
-import re
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from math import isclose
@@ -8,8 +7,7 @@ from math import isclose
 from msgspec import Struct
 
 from dbt_weir.warehouses.connection import Connection
-
-_NUMBER = re.compile(r"(?:u?(?:tiny|small|big|huge)?int(?:eger)?|real|float|double|decimal\(.*\))", re.IGNORECASE)
+from dbt_weir.warehouses.engine import Engine
 
 
 class Contents(Struct, frozen=True):
@@ -28,19 +26,22 @@ class Contents(Struct, frozen=True):
 
 
 def read_contents(
-    connection: Connection, rows: str, dated: str, types: Mapping[str, str], period: str | None = None
+    connection: Connection, engine: Engine, rows: str, dated: str, columns: Mapping[str, bool], period: str = ""
 ) -> Sequence[Contents]:
-    """Summarise `rows`, which is what follows FROM: all together, or for each period of `dated` that has any."""
-    numbers = {name: f"try_cast({name} as double)" for name, kind in types.items() if _NUMBER.fullmatch(kind)}
-    counts = [f"count(nullif({numbers[name]}, 0))" if name in numbers else f"count({name})" for name in types]
+    """Summarise `rows`, which is the SQL that follows FROM: all together, or for each period of `dated` that has any.
+
+    `columns` says for each column's quoted name whether it holds numbers.
+    """
+    numbers = {name: engine.sql.try_double.format(value=name) for name, is_number in columns.items() if is_number}
+    counts = [f"count(nullif({numbers[name]}, 0))" if name in numbers else f"count({name})" for name in columns]
     outputs = ["count(*)", f"cast(min({dated}) as timestamp)", *counts, *(f"sum(abs({n}))" for n in numbers.values())]
-    groups = f" group by date_trunc('{period}', {dated})" if period else ""
+    groups = f" group by {engine.sql.start_of_period.format(period=period, value=dated)}" if period else ""
     return [
         Contents(
             count,
             first,
-            dict(zip(types, rest, strict=False)),
-            {name: total or 0 for name, total in zip(numbers, rest[len(types) :], strict=True)},
+            dict(zip(columns, rest, strict=False)),
+            {name: total or 0 for name, total in zip(numbers, rest[len(columns) :], strict=True)},
         )
         for count, first, *rest in connection.query(f"select {', '.join(outputs)} from {rows}{groups}")
         if count

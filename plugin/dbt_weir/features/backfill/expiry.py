@@ -1,9 +1,10 @@
 """Finds the history that a backfill would destroy, because the sources no longer hold it. Nothing here writes.
 
 A restatement may rightly remove rows, so fewer rows alone prove nothing. Rows count as missing only if the query lacks
-them even without its own filters. Expiry then shows in one of the four ways that `Expiry.lost` lists.
+them even without its own filters. `Expiry.lost` then looks for four signs that a source has expired.
 """
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
@@ -12,39 +13,38 @@ from itertools import pairwise, takewhile
 from statistics import median
 
 from dbt_weir.features.backfill.contents import Contents, read_contents
-from dbt_weir.features.backfill.partitions import Layout, Partition, period_of
-from dbt_weir.features.backfill.swap import within
+from dbt_weir.features.backfill.partitions import Layout, Partition, period_of, within
 from dbt_weir.sql.parse import UnreadableError
-from dbt_weir.sql.quoting import quoted_name
 from dbt_weir.sql.windows import first_days, summarises, without_filters
 from dbt_weir.warehouses.connection import Connection, QueryError
-from dbt_weir.warehouses.registry import engine_for
-from dbt_weir.warehouses.rewrites import rewrites_for
+from dbt_weir.warehouses.engine import Engine
+from dbt_weir.warehouses.relation import Relation
 
-# By the start of each of the model's periods.
+# A summary of the rows in each of the model's periods, by the period's start.
 ByPeriod = dict[datetime, Contents]
 _NOTHING = Contents()
+_NUMBER = re.compile(
+    r"u?(?:tiny|small|big|huge)?int(?:eger)?|real|float|double(?: precision)?|(?:decimal|numeric)(?:\(.*\))?", re.I
+)
 
 
 class Expiry:
-    """Compares a model's table with its query. `query` compiles that, and `views` has the SQL that it reads."""
+    """Compares a model's table with its query. `query` compiles that, and `views` returns the SQL of its views."""
 
     def __init__(
         self,
         connection: Connection,
-        adapter: str,
-        table: str,
+        engine: Engine,
+        table: Relation,
         layout: Layout,
         query: Callable[[Partition], str],
         views: Callable[[], Mapping[str, str]],
     ) -> None:
         self._connection, self._table, self._layout = connection, table, layout
-        self._rewrites, self._dialect = rewrites_for(adapter, "weir backfill"), engine_for(adapter).dialect.name
+        self._engine, self._dialect = engine, engine.dialect.name
         self._query, self._views = query, views
-        self._types = {
-            quoted_name(name, self._dialect): kind
-            for name, kind, *_ in connection.query(self._rewrites.describe.format(table=table))
-        }
+        columns = engine.columns(connection, table)
+        self._columns = {engine.quote(name): bool(_NUMBER.fullmatch(kind)) for name, kind in columns}
         self._old: ByPeriod = {}
         self._new: ByPeriod = {}
         # How many of a period's rows the sources can no longer account for.
@@ -52,7 +52,7 @@ class Expiry:
 
     def compare(self, partition: Partition) -> int:
         """Return how many of the partition's rows should remain. Raise QueryError if its query cannot be run."""
-        old, new = self._pair(partition)
+        old, new = self._old_and_new(partition)
         self._old |= old
         self._new |= new
         fewer = [start for start in old if new.get(start, _NOTHING).rows < old[start].rows]
@@ -64,18 +64,23 @@ class Expiry:
         return min(sum(one.rows for one in side.values()) for side in (old, new))
 
     def stored(self, partition: Partition) -> Contents:
-        rows = f"{self._table} where {within(self._rewrites, self._layout, partition)}"
-        return next(iter(read_contents(self._connection, rows, self._layout.column, self._types)), _NOTHING)
+        rows = f"{self._table} where {within(self._engine, self._layout, partition)}"
+        return next(
+            iter(read_contents(self._connection, self._engine, rows, self._layout.column, self._columns)), _NOTHING
+        )
 
     def lost(self) -> list[Partition]:
         """Return those of the compared periods that would lose history, oldest first."""
         if not any(self._differs(start) for start in self._old):
             return []
-        ways = (self._mostly_gone, self._before_the_oldest_row, self._before_an_input_begins, self._emptied_columns)
-        return [self._period(start) for start in sorted({start for way in ways for start in way()})]
+        signs = (self._mostly_gone, self._before_the_oldest_row, self._before_an_input_begins, self._emptied_columns)
+        return [self._period(start) for start in sorted({start for sign in signs for start in sign()})]
 
     def _mostly_gone(self) -> Iterator[datetime]:
-        """A single missing row is a correction, unless it sums up its period or the next period is gone too."""
+        """Yield the periods that lack half of their rows.
+
+        A single missing row is taken for a correction, unless it sums up its period or the next period is gone too.
+        """
         for pair in pairwise(sorted(self._old)):
             yield from pair if all(self._missing.get(start) == self._old[start].rows for start in pair) else ()
         for start, missing in self._missing.items():
@@ -84,13 +89,14 @@ class Expiry:
                 yield start
 
     def _before_the_oldest_row(self) -> Iterator[datetime]:
+        """Yield the periods with missing rows that lie before the oldest row that the sources still have."""
         if self._missing:
             oldest = min((one.first for one in self._unfiltered(self._history).values()), default=datetime.max)
             if self._first < oldest:
                 yield from (start for start in self._missing if start <= oldest)
 
     def _before_an_input_begins(self) -> Iterator[datetime]:
-        """This sees an aggregate that keeps its rows while it loses a part of what they add up."""
+        """Yield the periods that an input no longer covers, as when a total keeps its row but loses part of its sum."""
         for days in self._inputs():
             begins = self._period(days[0][0]).start if days else datetime.max
             for start in (start for start in self._old if start < begins):
@@ -107,16 +113,16 @@ class Expiry:
         (first, rows), later = days[0], [rows for _, rows in days[1:]]
         fullness = rows / median(later) if later and first.date() == start.date() else 0
         old, new = self._neighbour(self._period(start).end)
-        is_alone = self._is_less(start) and not new.is_less_than(old)
+        only_this_shrank = self._is_less(start) and not new.is_less_than(old)
         if self._first < start:
-            return fullness < 1 or is_alone
+            return fullness < 1 or only_this_shrank
         # The table begins there too, and the first day of any data may well be a short one.
-        return self._summarises and fullness <= 0.75 and is_alone
+        return self._summarises and fullness <= 0.75 and only_this_shrank
 
     def _emptied_columns(self) -> Iterator[datetime]:
-        """A source that is only joined leaves the rows in place, with nothing in its columns."""
+        """Yield the oldest periods that keep their rows but lose a column's values, as when a joined source expires."""
         in_place = sorted(start for start, new in self._new.items() if new.rows >= self._old.get(start, new).rows)
-        for name in self._types:
+        for name in self._columns:
             filled = [start for start in in_place if self._old.get(start, _NOTHING).values.get(name)]
             emptied = list(takewhile(lambda start: not self._new[start].values[name], filled))  # noqa: B023
             if sum(self._old[start].values[name] for start in emptied) > 1:
@@ -136,27 +142,27 @@ class Expiry:
         """Return a period that the backfill may not cover, as it is and as it would be."""
         period = self._period(moment)
         try:
-            old, new = self._pair(period)
+            old, new = self._old_and_new(period)
         except QueryError:
             return _NOTHING, _NOTHING
         return old.get(period.start, _NOTHING), new.get(period.start, _NOTHING)
 
-    def _pair(self, stretch: Partition) -> tuple[ByPeriod, ByPeriod]:
-        old = self._read(self._table, stretch, self._types)
-        return old, self._read(f"(\n{self._query(stretch)}\n)", stretch, self._types) if old else {}
+    def _old_and_new(self, stretch: Partition) -> tuple[ByPeriod, ByPeriod]:
+        old = self._read(str(self._table), stretch, self._columns)
+        return old, self._read(f"(\n{self._query(stretch)}\n)", stretch, self._columns) if old else {}
 
-    def _read(self, relation: str, stretch: Partition, types: Mapping[str, str]) -> ByPeriod:
+    def _read(self, relation: str, stretch: Partition, columns: Mapping[str, bool]) -> ByPeriod:
         layout = self._layout
-        rows = f"{relation} as weir_rows where {within(self._rewrites, layout, stretch)}"
+        rows = f"{relation} as weir_rows where {within(self._engine, layout, stretch)}"
         # A batch is cut in UTC, and date_trunc would cut it again in the session's time zone.
         if layout.batched:
-            found = read_contents(self._connection, rows, layout.column, types)
+            found = read_contents(self._connection, self._engine, rows, layout.column, columns)
             return {stretch.start: found[0]} if found else {}
-        found = read_contents(self._connection, rows, layout.column, types, layout.period.value)
+        found = read_contents(self._connection, self._engine, rows, layout.column, columns, layout.period.value)
         return {self._period(one.first).start: one for one in found}
 
     def _unfiltered(self, stretch: Partition) -> ByPeriod:
-        # A filter may be what keeps a bad value from a cast.
+        # The query may fail without its filters, since one may keep a bad value from a cast.
         with suppress(QueryError):
             return self._read(f"(\n{self._without_filters(stretch)}\n)", stretch, {})
         with suppress(QueryError):

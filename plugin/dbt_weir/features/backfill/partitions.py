@@ -6,6 +6,7 @@ from enum import Enum
 from msgspec import Struct
 
 from dbt_weir.errors import InputError
+from dbt_weir.warehouses.engine import Engine
 
 MOST_PARTITIONS = 10_000
 
@@ -43,8 +44,15 @@ def spelled(moment: datetime) -> str:
     return moment.date().isoformat() if moment == _floor(moment, Period.DAY) else moment.isoformat()
 
 
+def within(engine: Engine, layout: Layout, stretch: Partition) -> str:
+    """Return the SQL condition that a row lies in this stretch of time."""
+    literal = engine.sql.instant if layout.batched else engine.sql.day
+    start, end = (literal.format(moment=moment) for moment in (stretch.start, stretch.end))
+    return f"{layout.column} >= {start} and {layout.column} < {end}"
+
+
 def cut(name: str, whole: Partition, layout: Layout, size: Period | None) -> list[Partition]:
-    """The first and the last may be shorter than `size`, but each holds whole periods of the model."""
+    """The first and the last partition may be shorter than `size`, but each holds whole periods of the model."""
     period, size = layout.period, size or layout.period
     if layout.batched and size is not period:
         raise InputError(name, f"is a microbatch model, which dbt runs by the {period.value}", "leave --by out")
@@ -77,7 +85,7 @@ def _floor(moment: datetime, period: Period) -> datetime:
 
 
 def _next(moment: datetime, period: Period) -> datetime:
-    """Where the period that holds this moment ends."""
+    """Return where the period that holds this moment ends."""
     if period is Period.ALL:
         return datetime.max
     longest = {Period.HOUR: 1, Period.DAY: 24, Period.MONTH: 31 * 24, Period.YEAR: 366 * 24}[period]

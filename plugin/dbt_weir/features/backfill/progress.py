@@ -1,35 +1,39 @@
 """Which partitions an unfinished backfill has done.
 
-A partition is done if the model's history says so. That record is committed with its rows, so no kill parts them.
+A partition is done if the model's history says so. That record is committed with the partition's rows, so the two agree
+even after a kill.
 """
 
-import secrets
 from collections.abc import Mapping, Sequence
 
+from msgspec import Struct
+
+from dbt_weir.state.record_log import RecordLog
 from dbt_weir.state.releases.records import BACKFILL, Outcome, Release, bounds
 from dbt_weir.state.store import Store
 from dbt_weir.warehouses.connection import Connection, Writer
 
-# Without it, a run that was killed after its last partition would look like one that ended, and be started anew.
-_FINISHED = "finished_backfills"
+
+class _Finished(Struct, frozen=True):
+    backfill_id: str
+
+
+# Without this table, a run that was killed after its last partition would look like one that ended, and start anew.
+_FINISHED = RecordLog("finished_backfills", _Finished)
 
 
 def unfinished(connection: Connection, store: Store, history: Sequence[Release], request: str) -> str | None:
-    """The id of the last backfill that was asked the same, unless it came to its end."""
+    """Return the id of the last backfill with the same request, unless that one came to its end."""
     marks = [release.detail[BACKFILL] for release in history if BACKFILL in release.detail]
     last: str | None = next((mark["id"] for mark in reversed(marks) if mark["request"] == request), None)
-    if last is None or _FINISHED not in store.tables(connection):
-        return last
-    ended = connection.query(f"select 1 from {store.relation(_FINISHED)} where backfill_id = {store.text(last)}")
-    return None if ended else last
-
-
-def new_id() -> str:
-    return secrets.token_hex(6)
+    return None if last is None or _FINISHED.read(connection, store, backfill_id=last) else last
 
 
 def done(history: Sequence[Release], backfill_id: str) -> Mapping[str, Release]:
-    """By each partition's start. A rollback, a rebuild or another definition may since have replaced their rows."""
+    """Return the release of each partition that is done, by its start.
+
+    A partition is no longer done if a rollback, a rebuild or another definition has since replaced its rows.
+    """
     found: dict[str, Release] = {}
     for release in history:
         mark = release.detail.get(BACKFILL, {})
@@ -48,7 +52,5 @@ def _redefines(later: Release, earlier: Release) -> bool:
 
 
 def finish(connection: Writer, store: Store, backfill_id: str) -> None:
-    table = store.relation(_FINISHED)
-    columns = f"format_version integer, backfill_id {store.engine.type_name('text')}"
-    connection.execute(f"create table if not exists {table} ({columns})")
-    connection.execute(f"insert into {table} values (1, {store.text(backfill_id)})")
+    _FINISHED.create(connection, store)
+    _FINISHED.append(connection, store, _Finished(backfill_id))

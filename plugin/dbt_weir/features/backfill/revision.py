@@ -6,13 +6,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from dbt_weir.errors import InputError
-from dbt_weir.files import read_text
 
 _PACKAGE_FILES = ("package-lock.yml", "packages.yml", "dependencies.yml")
 
 
 def resolve(root: Path, revision: str) -> str:
-    """The commit's full hash, which unlike a branch's name cannot move."""
+    """Return the commit's full hash, which unlike a branch's name cannot move."""
     if _git(root, "rev-parse", "--git-dir") is None:
         raise InputError(root, "is not in a git repository that git can read", "--reconstruct needs its history")
     commit = _git(root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
@@ -23,8 +22,8 @@ def resolve(root: Path, revision: str) -> str:
 
 
 def check_out(root: Path, commit: str, folder: Path, packages: Path) -> Path:
-    """Return the project's folder under `folder`. `packages` is where `dbt deps` installs, from the project's."""
-    # Through an index of our own, since `git archive` would leave out what .gitattributes marks export-ignore.
+    """Return the project's folder under `folder`. `packages` is dbt's `packages-install-path`."""
+    # A separate index is used, since `git archive` would leave out what .gitattributes marks export-ignore.
     index = {"GIT_INDEX_FILE": str(folder / "index")}
     tree = folder / "tree"
     read = _git(root, "read-tree", "--no-sparse-checkout", commit, env=index)
@@ -41,7 +40,7 @@ def check_out(root: Path, commit: str, folder: Path, packages: Path) -> Path:
 
 
 def _text(path: Path) -> str:
-    return read_text(path).strip() if path.is_file() else ""
+    return path.read_text(encoding="utf-8-sig", errors="replace").strip() if path.is_file() else ""
 
 
 def _git(root: Path, *arguments: str, env: Mapping[str, str] | None = None) -> str | None:

@@ -1,17 +1,22 @@
-"""Empties one partition just before dbt writes its new rows, and proves that no other row is touched.
+"""Replaces the rows of one partition, and proves that no row outside it is touched.
 
-It runs in the model's own transaction, so it stands or falls with the gate.
+With transactions, the partition is emptied just before dbt writes its new rows, in the model's own transaction.
+With none, the gate stages the new rows, and one statement exchanges them for the old ones.
 """
+
+from collections.abc import Sequence
 
 from msgspec import Struct
 
 from dbt_weir.features.backfill.contents import Contents, read_contents
-from dbt_weir.features.backfill.partitions import Layout, Partition
+from dbt_weir.features.backfill.partitions import Layout, Partition, within
 from dbt_weir.reports.terminal import count, some
 from dbt_weir.warehouses.connection import Writer
-from dbt_weir.warehouses.rewrites import Rewrites
+from dbt_weir.warehouses.engine import Engine
+from dbt_weir.warehouses.relation import Relation
 
-HELD = "weir_backfill_partition"
+# The temporary table that holds the partition's new rows.
+NEW_ROWS = Relation.parse("weir_backfill_partition")
 SKIP_THE_HOOK = "let that hook do nothing when the var weir_start is set"
 ALLOW_LOSS = "--allow-data-loss"
 
@@ -21,22 +26,21 @@ class SwapError(Exception):
 
 
 class Swap(Struct, frozen=True):
-    rewrites: Rewrites
-    table: str
+    engine: Engine
+    table: Relation
     layout: Layout
     partition: Partition
     # The partition and the later ones that are still to come. A key may move a row out of those, but out of no other.
-    unsettled: Partition
+    still_to_do: Partition
     # What the new rows must hold at least, so that the partition loses no more than the plan has seen.
-    least: Contents
-
-    def within(self, stretch: Partition) -> str:
-        return within(self.rewrites, self.layout, stretch)
+    minimum: Contents
 
     @property
-    def held_rows(self) -> str:
-        """What dbt is to write, in place of the model's query."""
-        return f"select * from {HELD} where {self.within(self.partition)}"
+    def condition(self) -> str:
+        """The SQL condition that a row lies in the partition."""
+        return within(self.engine, self.layout, self.partition)
+
+    # In a transaction
 
     def count_others(self, connection: Writer) -> int:
         return self._count_outside(connection, self.table, self.partition)
@@ -47,51 +51,68 @@ class Swap(Struct, frozen=True):
             raise SwapError(f"its pre-hook would change {count(changed, 'row')} outside the partition: {SKIP_THE_HOOK}")
 
     def clear(self, connection: Writer, query: str) -> int:
-        """Return the number of rows that must be left alone."""
-        connection.execute(self.rewrites.hold.format(name=HELD, query=query))
-        self.require_fit(connection, HELD)
-        connection.execute(f"delete from {self.table} where {self.within(self.partition)}")
-        return self._count_outside(connection, self.table, self.unsettled)
+        """Compute the new rows and delete the old ones. Return how many rows of the table must be left alone."""
+        self.engine.create_temporary(connection, NEW_ROWS, query)
+        self._require_fit(connection, NEW_ROWS)
+        connection.execute(f"delete from {self.table} where {self.condition}")
+        return self._count_outside(connection, self.table, self.still_to_do)
 
-    def require_fit(self, connection: Writer, rows: str) -> None:
-        missing = sorted(self._columns(connection, self.table) - self._columns(connection, rows))
-        if missing:
+    def confirm(self, connection: Writer, protected: int) -> None:
+        """Every new row lies in the partition, so a row outside it that the key matched is now missing there."""
+        connection.execute(f"drop table {NEW_ROWS}")
+        _require_none_matched(abs(protected - self._count_outside(connection, self.table, self.still_to_do)))
+
+    # With a stage
+
+    def check_stage(self, connection: Writer, stage: Relation, key: str | Sequence[str] | None) -> None:
+        """Raise SwapError unless the staged rows can replace the partition and leave every other row as it is."""
+        self._require_fit(connection, stage)
+        if not key:
+            return
+        if isinstance(key, str):
+            matched = f"({key}) in (select {key} from {stage})"
+        else:
+            same = " and ".join(f"staged.{column} = kept.{column}" for column in key)
+            matched = f"exists (select 1 from {stage} as staged where {same})"
+        outside = f"not coalesce({self.condition}, false)"
+        [(rows,)] = connection.query(f"select count(*) from {self.table} as kept where {outside} and {matched}")
+        _require_none_matched(rows, ", with --by all")
+
+    def publish_stage(self, connection: Writer, stage: Relation) -> None:
+        columns = [column.name for column in self.engine.columns(connection, self.table)]
+        self.engine.replace_rows(connection, self.table, stage, columns, self.condition)
+
+    def _require_fit(self, connection: Writer, new_rows: Relation) -> None:
+        old, new = (
+            {name.lower() for name, _ in self.engine.columns(connection, one)} for one in (self.table, new_rows)
+        )
+        if missing := sorted(old - new):
             raise SwapError(f"its query lacks columns that its table has: {some(missing)}. That needs a full refresh")
         # dbt itself drops what a microbatch returns outside its batch.
-        strays = 0 if self.layout.batched else self._count_outside(connection, rows, self.partition)
-        if strays:
+        if outside := 0 if self.layout.batched else self._count_outside(connection, new_rows, self.partition):
             raise SwapError(
-                f"its query returned {count(strays, 'row')} with a {self.layout.column} outside the partition."
+                f"its query returned {count(outside, 'row')} with a {self.layout.column} outside the partition."
                 " Filter that column by both window.start and window.end"
             )
-        types = {name: "double" if name in self.least.totals else "" for name in self.least.values}
-        new = read_contents(connection, f"{rows} where {self.within(self.partition)}", self.layout.column, types)
-        if next(iter(new), Contents()).is_less_than(self.least):
+        columns = {name: name in self.minimum.totals for name in self.minimum.values}
+        found = read_contents(
+            connection, self.engine, f"{new_rows} where {self.condition}", self.layout.column, columns
+        )
+        if next(iter(found), Contents()).is_less_than(self.minimum):
             raise SwapError(
                 "it would lose rows or values, and the plan could not rule out that their source has expired."
                 f" Run it again with --dry-run to see why, or with {ALLOW_LOSS} to accept that"
             )
 
-    def confirm(self, connection: Writer, protected: int) -> None:
-        """Every new row lies in the partition, so a row outside it that was matched has left its place."""
-        connection.execute(f"drop table {HELD}")
-        lost = protected - self._count_outside(connection, self.table, self.unsettled)
-        if lost:
-            raise SwapError(
-                f"it would change {count(abs(lost), 'row')} outside the partition, which its unique_key matches."
-                " Backfill dates that hold both the old rows and the new"
-            )
-
-    def _columns(self, connection: Writer, table: str) -> set[str]:
-        return {row[0].lower() for row in connection.query(self.rewrites.describe.format(table=table))}
-
-    def _count_outside(self, connection: Writer, table: str, stretch: Partition) -> int:
+    def _count_outside(self, connection: Writer, table: Relation, stretch: Partition) -> int:
         # As a difference, since an engine counts a whole table, and prunes to a range, without reading the rest.
-        inside = f"select count(*) from {table} where {self.within(stretch)}"
+        inside = f"select count(*) from {table} where {within(self.engine, self.layout, stretch)}"
         return int(connection.query(f"select (select count(*) from {table}) - ({inside})")[0][0])
 
 
-def within(rewrites: Rewrites, layout: Layout, stretch: Partition) -> str:
-    literal = rewrites.instant if layout.batched else rewrites.day
-    start, end = (literal.format(moment=moment) for moment in (stretch.start, stretch.end))
-    return f"{layout.column} >= {start} and {layout.column} < {end}"
+def _require_none_matched(rows: int, how: str = "") -> None:
+    if rows:
+        raise SwapError(
+            f"it would change {count(rows, 'row')} outside the partition, which its unique_key matches."
+            f" Backfill dates that hold both the old rows and the new{how}"
+        )

@@ -1,1 +1,1 @@
-"""The parts of the publication gate that need no dbt."""
+"""The publication gate: a model's tests run before readers can see its new rows, and each attempt is recorded."""

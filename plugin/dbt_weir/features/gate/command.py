@@ -25,15 +25,14 @@ def try_(warehouse: Warehouse, selectors: tuple[str, ...], full_refresh: bool, f
       weir try --select orders --full-refresh --format json
     """
     from dbt_weir.features.gate.report import format_tries
-    from dbt_weir.features.gate.tries import chosen_models, report
+    from dbt_weir.features.gate.result import decide
     from dbt_weir.reports.json import encode
 
     with warehouse.open() as dbt:
         from dbt_weir.features.gate.in_dbt.trying import try_models
 
-        node_ids = chosen_models(dbt.project, selectors)
-        tries, hooks = try_models(dbt, node_ids, ["--full-refresh"] if full_refresh else [])
-        decision, deliveries = report(dbt.project, tries)
+        tries, hooks = try_models(dbt, selectors, ["--full-refresh"] if full_refresh else [])
+        decision, deliveries = decide(dbt.project, tries)
     fields = {"decision": decision, "deliveries": deliveries, "skipped_project_hooks": hooks}
     emit(encode(fields) if form == "json" else format_tries(decision, deliveries, hooks, painter(output)), output)
     return EXIT_CODES[decision.value]

@@ -7,12 +7,12 @@ from dbt_weir.project.model import Node, Project
 from dbt_weir.reports.terminal import count, safe, some
 from dbt_weir.state.releases.records import STAYS_ERASED, GateStrategy, Outcome, Release, TestResult, Verdict, Window
 
-PIECEMEAL = "dbt would replace its table with the first batch, before the others are tested"
+FIRST_BATCH_ONLY = "dbt would replace its table with the first batch, before the others are tested"
 _LINES_LISTED = 10
 _FINDING = re.compile(r"^(?:fail|unverified) ([\w/-]+):", re.MULTILINE)
 
 
-def describe(test: TestResult) -> str:
+def _describe(test: TestResult) -> str:
     if test.verdict is Verdict.ERROR:
         return safe(f"error {test.name}: could not be run: {test.note}")
     if test.verdict is Verdict.NOT_GATING:
@@ -21,15 +21,15 @@ def describe(test: TestResult) -> str:
     return safe(f"{test.verdict.value} {test.name}: {found}{f', and {test.note}' if test.note else ''}")
 
 
-def span(window: Window | None) -> str:
+def _span(window: Window | None) -> str:
     return f" for [{window.start or '...'}, {window.end or '...'})" if window and (window.start or window.end) else ""
 
 
 def rejection(node: Node, release: Release, *, recorded: bool, left_out: Collection[str] = ()) -> str:
     name = node.name
     kept = "its previous query, which still shows its parents' rows" if node.is_inlined else "what they had"
-    lines = [safe(f"{name} was not published{span(release.window)}. Readers keep {kept}.")]
-    lines += [describe(test) for test in release.tests if test.bars]
+    lines = [safe(f"{name} was not published{_span(release.window)}. Readers keep {kept}.")]
+    lines += [_describe(test) for test in release.tests if test.blocks]
     if others := sorted(left_out):
         lines.append(safe(f"= note: this run does not rebuild {some(others)}. Select together what changes together"))
     if any(test.id == STAYS_ERASED and test.verdict is Verdict.FAIL for test in release.tests):
@@ -41,18 +41,18 @@ def rejection(node: Node, release: Release, *, recorded: bool, left_out: Collect
     return "\n".join(lines)
 
 
-def taken_back(node: Node, why: str, failed: Sequence[TestResult], trouble: str) -> str:
-    if trouble:
-        first = f"{node.name} has rows that were rejected, since {why}. It could not be taken back: {trouble}."
+def taken_back(node: Node, why: str, failed: Sequence[TestResult], failure: str) -> str:
+    if failure:
+        first = f"{node.name} has rows that were rejected, since {why}. It could not be taken back: {failure}."
     else:
         first = f"{node.name} was taken back, since {why}. It is as it was before this run."
     fix = "= help: correct the rows, and build the models that the test reads in one command"
-    return "\n".join([safe(first), *map(describe, failed), fix])
+    return "\n".join([safe(first), *map(_describe, failed), fix])
 
 
 def not_written(node: Node, failed: Sequence[TestResult]) -> str:
     first = f"{node.name} was not written, since a model that it is published with was rejected."
-    return "\n".join([safe(first), *map(describe, failed)])
+    return "\n".join([safe(first), *map(_describe, failed)])
 
 
 def not_saved(node: Node, cause: str) -> str:
@@ -74,9 +74,9 @@ def stopped(message: str) -> str:
     return f"it was stopped by {', '.join(dict.fromkeys(_FINDING.findall(message))) or 'a check'}"
 
 
-def piecemeal(name: str) -> str:
+def not_refreshed(name: str) -> str:
     return (
-        f"{safe(name)} was not fully refreshed: {PIECEMEAL}.\n"
+        f"{safe(name)} was not fully refreshed: {FIRST_BATCH_ONLY}.\n"
         "= help: rebuild it in place with --event-time-start and --event-time-end,"
         f" or accept that with WEIR_OVERRIDE='{safe(name)}:gate/full-refresh:REASON'"
     )
@@ -88,20 +88,23 @@ def summary(project: Project, releases: Sequence[Release], unrecorded: Collectio
     if published:
         models = count(len({release.model for release in published}), "model")
         yield f"  published: {models}, after {count(len(passed), 'test')} at the gate"
-    labels = {Outcome.REJECTED: "rejected at the gate", Outcome.UNSETTLED: "may have changed, and is no release"}
+    labels = {
+        Outcome.REJECTED: "rejected at the gate",
+        Outcome.UNSETTLED: "may have changed, and is not a known release",
+    }
     for outcome, label in labels.items():
         if node_ids := {release.model for release in releases if release.outcome is outcome}:
             yield f"  {label}: {_names(project, node_ids)}"
-    gaps = _gaps(project, releases)
-    yield from (f"  {safe(line)}" for line in gaps[:_LINES_LISTED])
-    if len(gaps) > _LINES_LISTED:
-        yield f"  and {len(gaps) - _LINES_LISTED:,} more that did not gate, which each model's history lists"
+    not_gated = _not_gated(project, releases)
+    yield from (f"  {safe(line)}" for line in not_gated[:_LINES_LISTED])
+    if len(not_gated) > _LINES_LISTED:
+        yield f"  and {len(not_gated) - _LINES_LISTED:,} more that did not gate, which each model's history lists"
     if unrecorded:
         yield f"  not fully recorded: {_names(project, unrecorded)}"
 
 
-def _gaps(project: Project, releases: Sequence[Release]) -> list[str]:
-    """A line for each model that was not gated at all, and one for each other test that ran too late to gate."""
+def _not_gated(project: Project, releases: Sequence[Release]) -> list[str]:
+    """Return a line for each model that was not gated at all, and one for each other test that ran too late to gate."""
     lines: dict[str, str] = {}
     late: dict[str, list[tuple[str, TestResult]]] = {}
     for release in releases:

@@ -1,30 +1,14 @@
-"""What `weir try` found. A delivery's fields are its JSON."""
+"""The text that `weir try` prints."""
 
 from collections.abc import Iterator, Sequence
 
-from msgspec import Struct
-
 from dbt_weir.checks.findings import Decision
-from dbt_weir.reports.rejected_rows import RejectedRow, how_to_unmask, rejected_tables
+from dbt_weir.features.gate.result import Delivery
+from dbt_weir.reports.rejected_rows import how_to_unmask, rejected_tables
 from dbt_weir.reports.terminal import Paint, count, safe, table
-from dbt_weir.state.releases.records import Tested, Window
+from dbt_weir.state.releases.records import Tested
 
 _ROWS_SHOWN = 10
-
-
-class Delivery(Struct, frozen=True, kw_only=True):
-    """One model, or one batch of it."""
-
-    node: str
-    name: str
-    # "pass", "fail" or "unverified".
-    status: str
-    window: Window | None
-    rows: int | None
-    tests: tuple[Tested, ...]
-    note: str
-    skipped_hooks: int
-    rejected_rows: tuple[RejectedRow, ...]
 
 
 def format_tries(decision: Decision, deliveries: Sequence[Delivery], project_hooks: int, paint: Paint) -> str:

@@ -27,7 +27,6 @@ def rollback(
     """
     from msgspec.structs import asdict
 
-    from dbt_weir.features.backfill.plan import require_reloadable
     from dbt_weir.features.releases.history import named_model
     from dbt_weir.features.releases.history_report import format_rollback
     from dbt_weir.features.releases.rollback import NextRun, roll_back
@@ -39,12 +38,13 @@ def rollback(
         from dbt_weir.bridge.patches import has_opted_in
         from dbt_weir.bridge.results import void_builds
         from dbt_weir.features.backfill.in_dbt.restatement import Restatement
+        from dbt_weir.features.backfill.plan import require_reloadable
 
         node = named_model(dbt.project, model)
 
         def check_copy(copy: str) -> None:
             if not allow_data_loss and has_opted_in(dbt.config):
-                require_reloadable(dbt.connection, dbt.project, Restatement(dbt), node, copy)
+                require_reloadable(Restatement(dbt), node, copy)
 
         parsed, store = Parsed(dbt), erasure_store(dbt.config.credentials)
         next_run = NextRun(dbt.config.target_name, parsed.hashes(node.id)[0], parsed.next_batch_start(node.id), store)

@@ -1,6 +1,6 @@
 """Measures a build's recorded models once its last node is done, when an error has no transaction left to end."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,7 +10,6 @@ from dbt_weir.bridge.messages import describe_crash, say
 from dbt_weir.bridge.run_connections import committed
 from dbt_weir.bridge.schemas import describe_relation
 from dbt_weir.bridge.spending import data_tests
-from dbt_weir.features.gate.in_dbt.archive import Archive
 from dbt_weir.features.signals.profile import profile, why_not_scanned
 from dbt_weir.features.signals.records import Measured, Profile, append_signals
 from dbt_weir.project.model import Node
@@ -24,13 +23,16 @@ _RAN = ("pass", "warn", "fail", "error")
 
 
 def record_signals(
-    survey: EvidenceCollector, archive: Archive, releases: Sequence[Release], results: Sequence[Any]
+    survey: EvidenceCollector,
+    store_for: Callable[[Node], Store | None],
+    releases: Sequence[Release],
+    results: Sequence[Any],
 ) -> None:
     """`results` are dbt's. Each store gets one insert, since on Iceberg each is a commit."""
     nodes = survey.project.nodes
     attempts: dict[str, list[Release]] = {}
     for release in releases:
-        if release.outcome is not Outcome.REFUSED and archive.store(nodes[release.model]):
+        if release.outcome is not Outcome.REFUSED and store_for(nodes[release.model]):
             attempts.setdefault(release.model, []).append(release)
     if not attempts:
         return
@@ -51,7 +53,7 @@ def record_signals(
             cost=survey.spending.last_run(key),
             profile=profiles.get(key, Profile()),
         )
-        by_store.setdefault(archive.store(nodes[key]), []).append(run)
+        by_store.setdefault(store_for(nodes[key]), []).append(run)
     for store, runs in by_store.items():
         assert store
         try:

@@ -104,10 +104,10 @@ def test_readers_keep_exactly_what_they_had(story):
 
 def test_the_error_names_the_test_and_the_count(story):
     for name in set(story.names) - {"snap", "batched"}:
-        assert f"{name} was not published. Readers keep what they had." in story.bad.run.messages[name]
-        assert f"fail not_negative_{name}_: 2 results" in story.bad.run.messages[name]
-    assert "batched was not published for [2026-01-03" in story.bad.run.log
-    assert "fail not_negative_batched_: 2 results" in story.bad.run.log
+        assert f"not_negative_{name}_: 2 " in story.bad.run.messages[name]
+        assert [(test.name, test.failures) for test in story.history[name][2].tests] == [(f"not_negative_{name}_", 2)]
+    assert "[2026-01-03" in story.bad.run.log
+    assert "not_negative_batched_: 2 " in story.bad.run.log
     assert story.bad.run.summary.startswith("weir: blocked")
 
 

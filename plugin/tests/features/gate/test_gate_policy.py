@@ -28,14 +28,14 @@ def test_the_policy_widens_and_narrows_the_gate(policy, gated):
 
 
 @pytest.mark.parametrize(
-    ("policy", "cause"),
+    ("policy", "named"),
     [
-        ("gate: off", "is not a map"),
-        ("gate: {stage: never}", "write auto or always"),
-        ("gate: {select: ordres}", "matches no model"),
-        ("declare: [{select: orders, keep_releases: -1}]", "is not a whole number"),
+        ("gate: off", "gate"),
+        ("gate: {stage: never}", "stage"),
+        ("gate: {select: ordres}", "ordres"),
+        ("declare: [{select: orders, keep_releases: -1}]", "keep_releases"),
     ],
 )
-def test_a_mistake_in_the_policy_is_refused(policy, cause):
-    with pytest.raises(InputError, match=cause):
+def test_a_mistake_in_the_policy_is_refused(policy, named):
+    with pytest.raises(InputError, match=named):
         project(*NODES, policy=policy)

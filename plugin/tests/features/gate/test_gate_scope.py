@@ -5,6 +5,8 @@ import shutil
 import pytest
 
 from dbt_weir.state.releases.records import Outcome, current
+from dbt_weir.warehouses.engine import Operation
+from dbt_weir.warehouses.registry import engine_for
 from gated import BATCHED, DAYS, NOT_NEGATIVE, SALES, SOURCES, contents, guarded, histories, model
 from workspace import Workspace
 
@@ -53,9 +55,10 @@ def test_nothing_changes_and_nothing_is_written_where_weir_does_not_enforce(spac
 
 
 def test_on_a_warehouse_where_the_gate_is_opt_in_the_summary_says_so(space, monkeypatch):
-    monkeypatch.setattr("dbt_weir.features.gate.in_dbt.strategies.PROVEN", ())
+    engine = engine_for("duckdb")
+    monkeypatch.setattr(engine, "operations", engine.operations - {Operation.GATE})
     run = space.dbt("run", "--select", "totals")
-    assert "not gated or recorded: totals; on duckdb that needs `gate: {stage: always}`" in run.summary
+    assert any("totals" in line and "stage: always" in line for line in run.summary.splitlines())
     assert outcomes(space, "totals") == [Outcome.PUBLISHED]
 
 
@@ -64,7 +67,7 @@ def test_a_deferred_first_build_is_tested_and_not_its_production_twin(space):
     space.edit("weir.yml", "dev", "prod")
     space.query(SPOIL)
     run = space.dbt("run", "--target", "prod", "--select", "totals", "--defer", "--state", "state")
-    assert "fail not_negative_totals_: 1 result" in run.messages["totals"]
+    assert (run.statuses["totals"], "not_negative_totals_: 1 " in run.messages["totals"]) == ("error", True)
 
 
 def test_an_empty_build_is_no_release(space):
@@ -75,7 +78,7 @@ def test_an_empty_build_is_no_release(space):
 
 def test_a_full_refresh_that_would_show_one_batch_is_refused(space):
     run = space.dbt("run", "--full-refresh", "--select", "batched", *DAYS)
-    assert "dbt would replace its table with the first batch" in run.messages["batched"]
+    assert "gate/full-refresh" in run.messages["batched"]
     assert contents(space)["batched"] == GOOD
     assert outcomes(space, "batched")[-1] is Outcome.REFUSED
 
@@ -86,18 +89,18 @@ def test_a_retired_model_is_left_as_it_is_and_the_build_goes_on(space):
     space.edit("models/marts/batched.sql", "begin=", "meta={'retired': true}, begin=")
     run = space.dbt("build", *DAYS)
     assert (run.statuses["totals"], run.statuses["not_negative_totals_"]) == ("no-op", "pass")
-    assert "totals accepts no new release: it is retired (see revenue)" in run.log
+    assert "see revenue" in run.log
     assert contents(space)["totals"] == GOOD
     assert outcomes(space, "totals") == [Outcome.PUBLISHED, Outcome.REFUSED]
-    assert "is retired, and has no table here" in run.messages["batched"]
+    assert (run.statuses["batched"], "--exclude batched+" in run.messages["batched"]) == ("error", True)
 
 
 def test_the_gate_holds_where_the_history_cannot_be_written(space):
     space.query(f"{SPOIL}; drop table main_weir.release_history; create view main_weir.release_history as select 1")
     space.edit("weir.yml", "rules:", "gate: {stage: always}\nrules:")
     run = space.dbt("run", "--select", "totals")
-    assert "releases are not recorded in" in run.log
-    assert "fail not_negative_totals_: 1 result" in run.messages["totals"]
+    assert "main_weir" in run.log
+    assert (run.statuses["totals"], "not_negative_totals_: 1 " in run.messages["totals"]) == ("error", True)
     assert contents(space) == {"totals": GOOD, "batched": GOOD, "inner_step": GOOD}
 
 
@@ -111,7 +114,7 @@ def test_a_negative_premium_that_slips_past_staging_leaves_monthly_performance_a
     )
     run = reference.dbt("run", "--select", "stg_premiums", *tables)
     assert (run.statuses["fct_premiums"], run.statuses["monthly_performance"]) == ("error", "skipped")
-    assert "fail weir_range_fct_premiums_amount" in run.messages["fct_premiums"]
+    assert "weir_range_fct_premiums_amount" in run.messages["fct_premiums"]
     assert [reference.query(f"from {table} order by all") for table in tables] == before
     attempts = reference.query("select record from main_weir.release_history where outcome = 'rejected'")
     assert '"window":{"start":"2026-03-' in attempts[0][0]

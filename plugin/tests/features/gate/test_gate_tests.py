@@ -104,19 +104,25 @@ def test_a_tests_config_decides_as_it_does_in_dbt(run, visible, name):
     assert run.statuses[name] == ("success" if published else "error")
 
 
-def test_dbt_still_reports_a_warning(run):
+def blocking(release):
+    return [(test.name, test.verdict, test.failures) for test in release.tests if test.blocks]
+
+
+def test_dbt_still_reports_a_warning(run, last):
     assert run.statuses["not_negative_under_error_if_"] == run.statuses["not_negative_only_warns_"] == "warn"
-    assert "fail not_negative_calc_over_: 7 results, and fails if > 6" in run.messages["calc_over"]
+    assert blocking(last["calc_over"]) == [("not_negative_calc_over_", Verdict.FAIL, 7)]
+    assert "> 6" in run.messages["calc_over"]
 
 
-def test_a_view_and_a_singular_test_are_gated(run, visible):
+def test_a_view_and_a_singular_test_are_gated(last, visible):
     assert {"viewed", "singular"}.isdisjoint(visible)
-    assert "fail below_limit: 2 results" in run.messages["singular"]
+    assert blocking(last["singular"]) == [("below_limit", Verdict.FAIL, 2)]
 
 
-def test_a_test_that_cannot_run_proves_nothing(run, visible):
+def test_a_test_that_cannot_run_proves_nothing(run, last, visible):
     assert "broken" not in visible
-    assert "error cannot_run: could not be run: Conversion Error" in run.messages["broken"]
+    assert blocking(last["broken"]) == [("cannot_run", Verdict.ERROR, None)]
+    assert "Conversion Error" in run.messages["broken"]
     assert "marker" not in run.messages["broken"]
 
 
@@ -159,7 +165,7 @@ def test_an_error_is_recorded_by_what_readers_have(run, last, visible):
 
 def test_a_model_that_a_check_stopped_is_recorded_as_refused(last):
     assert last["by_hand"].outcome is Outcome.REFUSED
-    assert last["by_hand"].note == "it was stopped by lineage/hardcoded-relation"
+    assert "lineage/hardcoded-relation" in last["by_hand"].note
 
 
 def test_each_batch_is_tested_with_the_rows_of_those_before_it(space, run):
@@ -169,8 +175,9 @@ def test_each_batch_is_tested_with_the_rows_of_those_before_it(space, run):
 
 def test_an_override_lets_rows_through_and_is_recorded(run, last, visible):
     assert "let_through" in visible
-    assert last["let_through"].tests[0].note == "was overridden: agreed with finance"
-    assert "let through by WEIR_OVERRIDE: let_through" in run.summary
+    [test] = last["let_through"].tests
+    assert (test.verdict, "agreed with finance" in test.note) == (Verdict.NOT_GATING, True)
+    assert any("WEIR_OVERRIDE" in line and "let_through" in line for line in run.summary.splitlines())
 
 
 def test_an_excluded_model_is_left_to_dbt(run, last):

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from gated import GATE_ALL, SALES, SOURCES, contents, model
+from gated import GATE_ALL, SALES, SOURCES, contents, failures, model
 from releasing import weir
 from workspace import Workspace
 
@@ -35,7 +35,9 @@ def story(tmp_path_factory):
     assert space.dbt("run").success
     space.query("update raw.sales set amount = -10 where id = 1")
     tried = weir(space, "try", "--select", *TESTS, "--format", "json").json
-    return SimpleNamespace(tried=tried, after_try=contents(space), run=space.dbt("run"), after_run=contents(space))
+    return SimpleNamespace(
+        space=space, tried=tried, after_try=contents(space), run=space.dbt("run"), after_run=contents(space)
+    )
 
 
 def test_a_try_publishes_nothing_whatever_a_test_commits(story):
@@ -46,10 +48,10 @@ def test_a_try_publishes_nothing_whatever_a_test_commits(story):
 
 @pytest.mark.parametrize("name", ["saved", "ended", "worded", "hidden"])
 def test_it_gates(story, name):
-    assert f"fail {name}_is_sound: 1 result" in story.run.messages[name]
+    assert (story.run.statuses[name], failures(story.space, name)) == ("error", {f"{name}_is_sound": 1})
     assert story.after_run[name] == GOOD
 
 
 def test_one_that_sends_its_own_rollback_is_listed_as_not_gating(story):
-    assert "not gating undone: undone_is_sound sends a ROLLBACK" in story.run.summary
+    assert any("undone_is_sound" in line and "ROLLBACK" in line for line in story.run.summary.splitlines())
     assert story.after_run["undone"] == [(1, -10), (2, 20)]

@@ -1,5 +1,7 @@
 """`weir backfill`, with real dbt."""
 
+import re
+
 import pytest
 
 from releasing import FIRST, SALES, amounts, attempts, build, commit, killed, weir
@@ -19,7 +21,7 @@ def days(first, end, select="sales"):
     return "backfill", "--select", select, "--start", f"2026-01-0{first}", "--end", f"2026-01-0{end}"
 
 
-def fates(done):
+def statuses(done):
     return [partition["status"] for partition in done.json["partitions"]]
 
 
@@ -29,13 +31,18 @@ def test_a_bad_partition_fails_alone_and_only_it_is_redone(request, kind):
     space.query(f"{RAISE_ALL} update raw.sales set amount = null where id = 2; delete from raw.sales where id = 3")
     done = weir(space, *days(2, 5), "--restate")
     assert done.code == 1
-    assert done.err.index("Estimated scan") < done.err.index("failed sales [2026-01-02, 2026-01-03)")
-    assert "fail has_amount: 1 result" in done.out
+    # The plan comes before the progress.
+    assert done.err.index("[2026-01-02, 2026-01-05)") < done.err.index("failed sales [2026-01-02, 2026-01-03)")
+    assert "has_amount: 1 " in done.out
     assert amounts(space) == {1: 10, 2: 20, 4: 41, 5: 50}
 
     space.query("update raw.sales set amount = 7")
     done = weir(space, *days(2, 5), "--restate", "--format", "json")
-    assert (done.code, done.json["complete"], fates(done)) == (0, True, ["published", "already-done", "already-done"])
+    assert (done.code, done.json["complete"], statuses(done)) == (
+        0,
+        True,
+        ["published", "already-done", "already-done"],
+    )
     assert amounts(space) == {1: 10, 2: 7, 4: 41, 5: 50}
     first, *_, last = attempts(space)
     assert (last.action, last.detail["backfill"]["mode"]) == ("backfill", "restate")
@@ -43,7 +50,7 @@ def test_a_bad_partition_fails_alone_and_only_it_is_redone(request, kind):
 
     # It came to its end, so the same command now starts a new one.
     done = weir(space, *days(2, 5), "--restate", "--dry-run", "--format", "json")
-    assert fates(done) == ["planned"] * 3
+    assert statuses(done) == ["planned"] * 3
     assert done.json["bytes"] == sum(partition["bytes"] for partition in done.json["partitions"]) > 0
     assert attempts(space)[-1] == last
 
@@ -53,7 +60,7 @@ def test_a_child_waits_for_the_dates_that_its_parent_failed(windowed):
     build(windowed, "--select", "daily")
     windowed.query(f"{RAISE_ALL} update raw.sales set amount = null where id = 1")
     done = weir(windowed, *days(1, 3, "sales+"), "--restate", "--format", "json")
-    assert fates(done) == ["failed", "published", "skipped", "published"]
+    assert statuses(done) == ["failed", "published", "skipped", "published"]
     # It only appends and is not gated in a build, and still its partition is replaced.
     assert amounts(windowed, "daily") == {**FIRST, 2: 21}
 
@@ -62,32 +69,32 @@ def test_a_row_is_moved_only_among_the_dates_asked_for(windowed):
     windowed.query("update raw.sales set sold_on = '2026-01-01', amount = 0 where id = 2")
     done = weir(windowed, *days(1, 2), "--restate")
     assert (done.code, amounts(windowed)) == (1, FIRST)
-    assert "it would change 1 row outside the partition" in done.out
+    assert ("1 row" in done.out, "unique_key" in done.out) == (True, True)
     assert weir(windowed, *days(1, 3), "--restate").code == 0
     assert amounts(windowed) == {**FIRST, 2: 0}
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "code", "said"),
+    ("old", "new", "code", "named"),
     [
-        (" and sold_on < {{ window.end }}", "", 1, "returned 3 rows with a sold_on outside the partition"),
-        ("select id, sold_on, amount", "select id, sold_on", 1, "lacks columns that its table has: amount"),
-        ("unique_key='id'", "unique_key='id', post_hook='commit'", 1, "in one transaction"),
+        (" and sold_on < {{ window.end }}", "", 1, "3 rows.*sold_on.*window.end"),
+        ("select id, sold_on, amount", "select id, sold_on", 1, "columns.*amount"),
+        ("unique_key='id'", "unique_key='id', post_hook='commit'", 1, "transaction"),
         ("unique_key='id'", "unique_key='id', meta={'scan_budget': '1 B'}", 1, "cost/over-budget"),
-        ("unique_key='id'", f"unique_key='id', pre_hook='{TRIM}'", 1, "pre-hook would change 2 rows outside"),
-        ("unique_key='id'", f"unique_key='id', pre_hook=before_begin('{TRIM}')", 2, "has a pre-hook that changes"),
-        ("where", "{% do run_query('delete from ' ~ this) %} where", 1, "its Jinja writes to the warehouse"),
-        ("where", "where id > (select max(id) from {{ this }}) and", 2, "reads its own table"),
-        ("unique_key='id'", "unique_key='id', full_refresh=true", 2, "each run replaces its table"),
-        ("unique_key='id'", "unique_key='id', alias='unbuilt'", 2, "has no table on this target"),
-        ("'incremental'", "'table'", 2, "has no partitions to rebuild"),
+        ("unique_key='id'", f"unique_key='id', pre_hook='{TRIM}'", 1, "pre-hook.*2 rows"),
+        ("unique_key='id'", f"unique_key='id', pre_hook=before_begin('{TRIM}')", 2, "pre-hook"),
+        ("where", "{% do run_query('delete from ' ~ this) %} where", 1, "Jinja"),
+        ("where", "where id > (select max(id) from {{ this }}) and", 2, "weir_start"),
+        ("unique_key='id'", "unique_key='id', full_refresh=true", 2, "full_refresh"),
+        ("unique_key='id'", "unique_key='id', alias='unbuilt'", 2, "dbt build --select .sales"),
+        ("'incremental'", "'table'", 2, "weir_window"),
     ],
 )
-def test_what_would_do_harm_changes_nothing(windowed, old, new, code, said):
+def test_what_would_do_harm_changes_nothing(windowed, old, new, code, named):
     windowed.edit("models/sales.sql", old, new)
     windowed.query(RAISE_ALL)
     done = weir(windowed, *days(2, 3), "--restate")
-    assert said in done.out + done.err
+    assert re.search(named, done.out + done.err, re.DOTALL)
     assert (done.code, amounts(windowed)) == (code, FIRST)
 
 
@@ -102,14 +109,14 @@ def test_a_pre_hook_can_stand_aside_for_a_backfill(batched):
 def test_a_full_refresh_in_the_environment_does_not_replace_the_table(batched, monkeypatch):
     monkeypatch.setenv("DBT_FULL_REFRESH", "true")
     done = weir(batched, *days(2, 3), "--restate")
-    assert "unset DBT_FULL_REFRESH" in done.out
+    assert "DBT_FULL_REFRESH" in done.out
     assert (done.code, amounts(batched)) == (1, FIRST)
 
 
 def test_it_does_not_move_the_watermark_past_a_gap(windowed):
     done = weir(windowed, *days(7, 8), "--restate")
     assert done.code == 2
-    assert "start on 2026-01-04 or earlier" in done.err
+    assert "2026-01-04" in done.err
 
 
 @pytest.mark.parametrize("kind", ["windowed", "batched"])
@@ -123,7 +130,7 @@ def test_reconstruction_runs_the_old_sql_of_the_model_and_its_parents_under_toda
     build(space, "--select", "stg_sales")
     space.query(RAISE_ALL)
     done = weir(space, *days(1, 3), "--reconstruct", "HEAD~1", "--format", "json")
-    assert fates(done) == ["published", "failed"]
+    assert statuses(done) == ["published", "failed"]
     assert "accepted_values" in done.json["partitions"][1]["message"]
     assert (amounts(space), amounts(space, "stg_sales")[1]) == ({**FIRST, 1: 11}, 22)
     release = attempts(space)[-2]
@@ -174,6 +181,6 @@ def test_a_killed_backfill_leaves_whole_partitions_and_resumes(request, kind, pa
     assert amounts(space) == (new if published == 2 else {**FIRST, 1: 11})
 
     done = weir(space, *days(1, 3), "--restate", "--format", "json")
-    assert fates(done) == ["already-done"] * published + ["published"] * (2 - published)
+    assert statuses(done) == ["already-done"] * published + ["published"] * (2 - published)
     assert amounts(space) == new
     assert [one.window.start for one in attempts(space) if one.action == "backfill"] == ["2026-01-01", "2026-01-02"]

@@ -9,6 +9,8 @@ import pytest
 from dbt_weir.features.backfill.expiry import Expiry
 from dbt_weir.features.backfill.partitions import Layout, Partition, Period, cut
 from dbt_weir.warehouses.connection import QueryError
+from dbt_weir.warehouses.registry import engine_for
+from dbt_weir.warehouses.relation import Relation
 from releasing import FIRST, SALES, amounts, attempts, build, weir
 
 pytestmark = pytest.mark.xdist_group("releases")
@@ -101,7 +103,8 @@ def test_which_days_would_be_lost(model, change, edit, days, lost, size):
 
     layout = Layout("day", Period.DAY if days else Period.MONTH, batched=False)
     whole = [datetime(2026, 1, day) for day in days] if days else [datetime(2026, 1, 1), datetime(2026, 2, 1)]
-    expiry = Expiry(SimpleNamespace(query=query), "duckdb", "sales", layout, compiled, lambda: {"raw.staged": view})
+    connection, table = SimpleNamespace(query=query), Relation.parse("sales")
+    expiry = Expiry(connection, engine_for("duckdb"), table, layout, compiled, lambda: {"raw.staged": view})
     for partition in cut("sales", Partition(*whole), layout, size):
         expiry.compare(partition)
     assert [period.start.day for period in expiry.lost()] == lost

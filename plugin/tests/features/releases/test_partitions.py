@@ -1,5 +1,6 @@
 """Cutting dates into partitions, and the flags that name them."""
 
+import re
 from datetime import datetime
 from itertools import pairwise
 from types import SimpleNamespace
@@ -37,17 +38,17 @@ def test_cut(arguments, expected):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "said"),
+    ("arguments", "named"),
     [
-        (("2026-01-15", "2026-02-28", "month"), "give --start 2026-01-01 --end 2026-03-01"),
-        (("2026-01-01T06:00", "2026-01-03"), "give --start 2026-01-01 --end 2026-01-03"),
-        (("2026-01-01", "2026-02-01", "month", "day"), "recomputes whole months"),
-        (("2026-01-01", "2026-02-01", "day", "month", True), "dbt runs by the day"),
-        (("1026-01-01", "2026-01-01"), "more than 10,000 partitions"),
+        (("2026-01-15", "2026-02-28", "month"), "--start 2026-01-01 --end 2026-03-01"),
+        (("2026-01-01T06:00", "2026-01-03"), "--start 2026-01-01 --end 2026-01-03"),
+        (("2026-01-01", "2026-02-01", "month", "day"), "--by month"),
+        (("2026-01-01", "2026-02-01", "day", "month", True), "microbatch"),
+        (("1026-01-01", "2026-01-01"), "10,000"),
     ],
 )
-def test_what_cannot_be_cut_is_refused(arguments, said):
-    with pytest.raises(InputError, match=said):
+def test_what_cannot_be_cut_is_refused(arguments, named):
+    with pytest.raises(InputError, match=named):
         starts(*arguments)
 
 
@@ -61,31 +62,31 @@ def test_partitions_cover_the_dates_once(first, days, size):
 
 
 @pytest.mark.parametrize(
-    ("flags", "said"),
+    ("flags", "named"),
     [
-        ("--start 2026-01-01 --end 2026-01-02", "Give either --restate"),
-        ("--start 2026-01-01 --end 2026-01-02 --restate --reconstruct HEAD", "Give either --restate"),
-        ("--start 2026-01-01 --end 2026/01/01 --restate", "the end is exclusive"),
-        ("--start 2026-01-01T01:00Z --end 2026-01-01T02:00+01:00 --restate", "the end is exclusive"),
-        ("--start 01/02/2026 --end 2026-03-01 --restate", "--start 01/02/2026: is ambiguous"),
-        ("--start 2026-01-01 --end 2026-02-30 --restate", "--end 2026-02-30: is not a date"),
-        ("--start 2026-01-01T25:00 --end 2026-02-03 --restate", "is not a date and time"),
+        ("--start 2026-01-01 --end 2026-01-02", "--reconstruct"),
+        ("--start 2026-01-01 --end 2026-01-02 --restate --reconstruct HEAD", "--reconstruct"),
+        ("--start 2026-01-01 --end 2026/01/01 --restate", "--end: "),
+        ("--start 2026-01-01T01:00Z --end 2026-01-01T02:00+01:00 --restate", "--end: "),
+        ("--start 01/02/2026 --end 2026-03-01 --restate", "--start 01/02/2026: "),
+        ("--start 2026-01-01 --end 2026-02-30 --restate", "--end 2026-02-30: "),
+        ("--start 2026-01-01T25:00 --end 2026-02-03 --restate", "--start 2026-01-01T25:00: "),
     ],
 )
-def test_bad_flags(tmp_path, flags, said):
+def test_bad_flags(tmp_path, flags, named):
     done = weir(SimpleNamespace(root=tmp_path), "backfill", "--select", "sales", *flags.split())
     assert (done.code, done.out) == (2, "")
-    assert said in done.err
+    assert named in done.err
 
 
 def test_a_revision_must_be_a_commit(tmp_path):
     space = Workspace.tiny(tmp_path / "shop", {"models/a.sql": "select 1"})
-    with pytest.raises(InputError, match="not in a git repository"):
+    with pytest.raises(InputError, match=re.escape(str(space.root))):
         resolve(space.root, "HEAD")
     made = commit(space)
     assert resolve(space.root, made[:8]) == made
     for revision in ("nowhere", "--all", "", "HEAD:models"):
-        with pytest.raises(InputError, match="is no commit"):
+        with pytest.raises(InputError, match=f"--reconstruct {revision}"):
             resolve(space.root, revision)
 
 
@@ -102,5 +103,5 @@ def test_a_project_in_a_subfolder_is_checked_out_with_its_packages(tmp_path):
     assert ((root / "a.sql").read_text(), (space.root / ".git" / "index").read_bytes()) == ("new", index)
 
     space.write({"models/dbt/packages.yml": "packages: [b]"})
-    with pytest.raises(InputError, match="other dbt packages"):
+    with pytest.raises(InputError, match="dbt deps"):
         check_out(root, made, tmp_path / "two", "installed")

@@ -9,16 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from dbt_weir.bridge.branches import with_nodes
-from dbt_weir.bridge.parsed import Parsed
 from dbt_weir.bridge.runner import Runner
 from dbt_weir.errors import InputError
+from dbt_weir.features.backfill.in_dbt.compiler import PartitionCompiler
 from dbt_weir.features.backfill.in_dbt.restatement import Restatement
-from dbt_weir.features.backfill.partitions import Layout, Partition
+from dbt_weir.features.backfill.partitions import Layout, Partition, within
 from dbt_weir.features.backfill.revision import check_out
-from dbt_weir.features.backfill.swap import within
 from dbt_weir.project.graph import reach
 from dbt_weir.reports.terminal import some
-from dbt_weir.warehouses.rewrites import rewrites_for
 
 
 class Reconstruction(Restatement):
@@ -29,12 +27,12 @@ class Reconstruction(Restatement):
         folder.mkdir()
         project = check_out(Path.cwd(), commit, folder, Path(dbt.config.packages_install_path))
         try:
-            self._then = Parsed(dbt.beside(project))
+            self._then = PartitionCompiler(dbt.beside(project))
         except InputError as error:
             raise InputError(f"dbt, at {self._at}", error.cause, "give a revision that this dbt can parse") from None
         self._nodes = self._then.manifest.nodes
         self._changed = self._changed_models()
-        # By model: whether it cut its rows then as it does today.
+        # By model, whether it had the same window at that commit as it has today.
         self._same_layout: dict[str, bool] = {}
 
     def layout(self, node_id: str) -> Layout | None:
@@ -42,7 +40,7 @@ class Reconstruction(Restatement):
         if layout is None:
             return None
         if node_id not in self._nodes:
-            name = self._dbt.project.nodes[node_id].name
+            name = self.project.nodes[node_id].name
             raise InputError(name, f"did not exist at {self._at}", "give a later revision")
         for node in (self._nodes[key] for key in (node_id, *self._inlined(node_id))):
             if node.language != "sql":
@@ -56,7 +54,7 @@ class Reconstruction(Restatement):
         return self._then.hashes(node_id)
 
     def notes(self, node_id: str) -> Sequence[str]:
-        name, notes = self._dbt.project.nodes[node_id].name, []
+        name, notes = self.project.nodes[node_id].name, []
         if changed := [self._nodes[key].name for key in self._inlined(node_id) if key in self._changed]:
             notes.append(f"{name} computes these from their SQL at {self._at}, and leaves them alone: {some(changed)}")
         if not self._same_layout[node_id]:
@@ -64,14 +62,14 @@ class Reconstruction(Restatement):
         return notes
 
     def _changed_models(self) -> set[str]:
-        """Those whose tables today may hold something else than they would have held."""
+        """Return the models that have changed since the commit, or that have an ancestor which has."""
         today = self._dbt.manifest.nodes
         models = [key for key, node in self._nodes.items() if node.resource_type == "model"]
         edited = {key for key in models if key not in today or self._today.hashes(key) != self._then.hashes(key)}
         return {key for key in models if not edited.isdisjoint(reach([key], self._model_parents))}
 
     def _model_parents(self, node_id: str) -> list[str]:
-        """A snapshot or a seed is data, and is read as it stands."""
+        """Snapshots and seeds are left out, since they are data and are read as they are today."""
         return [key for key in self._nodes[node_id].depends_on.nodes if key.startswith("model.")]
 
     def _inlined(self, node_id: str) -> list[str]:
@@ -81,32 +79,36 @@ class Reconstruction(Restatement):
 
         return sorted(reach([node_id], step) - {node_id})
 
-    def _compiled(self, node_id: str, partition: Partition) -> tuple[dict[str, Any], str]:
-        """The model and what it inlines, and a form with a gap for the model's SQL that cuts it to the partition."""
-        inlined, layout = self._inlined(node_id), self._layouts[node_id]
+    def _compiled(self, node_id: str, partition: Partition) -> dict[str, Any]:
+        """Return the model and the parents that it inlines, compiled as they were at the commit."""
+        inlined = self._inlined(node_id)
         then = copy.copy(self._then)
         then.manifest = _with_ephemeral(then.manifest, inlined)
         nodes = {key: then.whole(key) for key in inlined}
         if self._same_layout[node_id]:
-            return {**nodes, node_id: then.partition(node_id, layout, partition)}, "\0"
-        rewrites = rewrites_for(self._dbt.project.adapter, "weir backfill")
-        cut = f"select * from (\n\0\n) as whole where {within(rewrites, layout, partition)}"
-        return {**nodes, node_id: then.whole(node_id)}, cut
+            return {**nodes, node_id: then.partition(node_id, self._layouts[node_id], partition)}
+        return {**nodes, node_id: then.whole(node_id)}
+
+    def _cut(self, node_id: str, partition: Partition, sql: str) -> str:
+        """Limit the query of a model that had no such window to the partition's rows."""
+        if self._same_layout[node_id]:
+            return sql
+        return f"select * from (\n{sql}\n) as whole where {within(self.engine, self._layouts[node_id], partition)}"
 
     def sql(self, node_id: str, partition: Partition) -> str:
         with self._compiling(node_id):
-            nodes, form = self._compiled(node_id, partition)
-        return form.replace("\0", nodes[node_id].compiled_code)
+            return self._cut(node_id, partition, self._compiled(node_id, partition)[node_id].compiled_code)
 
     def _adapt(self, manifest: Any, node_id: str, partition: Partition) -> None:
-        nodes, form = self._compiled(node_id, partition)
+        nodes = self._compiled(node_id, partition)
         for key, old in nodes.items():
-            # Today's node, where there is one, for what the project now declares about it.
+            # Today's node is used where there is one, since it has what the project now declares about the model.
             node = manifest.nodes.setdefault(key, copy.deepcopy(self._nodes[key]))
             sql = old._pre_injected_sql or old.compiled_code
+            sql = self._cut(node_id, partition, sql) if key == node_id else sql
             refs = "".join(_ref(self._nodes[parent]) for parent in old.depends_on.nodes if parent in nodes)
-            # As a Jinja string, so that nothing in it is rendered twice.
-            node.raw_code = f"{refs}{{{{ {(form.replace(chr(0), sql) if key == node_id else sql)!a} }}}}"
+            # The SQL goes in as a Jinja string, so that nothing in it is rendered twice.
+            node.raw_code = f"{refs}{{{{ {sql!a} }}}}"
             node.depends_on.nodes, node.language = list(old.depends_on.nodes), "sql"
             if key != node_id:
                 node.config.materialized, node.alias = "ephemeral", old.alias
@@ -132,6 +134,6 @@ def _with_ephemeral(manifest: Any, node_ids: Sequence[str]) -> Any:
 
 
 def _ref(node: Any) -> str:
-    """Has dbt put an ephemeral model's SQL in front."""
+    """Return the Jinja that makes dbt add an ephemeral model's SQL as a CTE."""
     version = "" if node.version is None else f", v={node.version!r}"
     return f"{{% do ref({node.package_name!r}, {node.name!r}{version}) %}}"

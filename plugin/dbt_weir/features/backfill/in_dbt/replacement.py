@@ -1,6 +1,5 @@
 """Turns one run of an incremental model into the replacement of a partition, inside the gate's transaction or stage."""
 
-import copy
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,16 +9,18 @@ from msgspec.structs import replace
 
 from dbt_weir.bridge.compat import Hook, get_adapter_by_type
 from dbt_weir.bridge.messages import WeirError
-from dbt_weir.features.backfill import staged
+from dbt_weir.bridge.run_connections import ThreadConnection
 from dbt_weir.features.backfill.partitions import spelled
-from dbt_weir.features.backfill.swap import Swap, SwapError
+from dbt_weir.features.backfill.swap import NEW_ROWS, Swap, SwapError
+from dbt_weir.features.gate.in_dbt.dbt_nodes import edited
 from dbt_weir.state.releases.records import BACKFILL, GateStrategy, Release, Window
 from dbt_weir.warehouses.connection import QueryError, Writer
+from dbt_weir.warehouses.relation import Relation
 
 
 @dataclass
 class Replacement:
-    """As the mode's `backfill`, the gate takes the model whatever weir.yml says, and records it as a backfill."""
+    """The `backfill` of a BuildMode. The gate then gates and records the model, whatever weir.yml says."""
 
     node_id: str
     adapter: str
@@ -28,27 +29,28 @@ class Replacement:
     definition: str
     inputs: str
     keep: bool
-    # Why it was stopped here. dbt would not pass that on from a microbatch.
+    # Why the replacement was stopped. dbt's result for a microbatch model would not say.
     error: str = ""
     _query: str | None = None
     _header: str = ""
+    # How many rows lay outside the partition before the pre-hooks, and how many dbt must then leave alone.
     _others: int = 0
     _protected: int = 0
-    _stage: str = ""
+    _stage: Relation | None = None
 
     @property
     def is_staged(self) -> bool:
-        return self.swap.rewrites.exchange is not None
+        return not self.swap.engine.has_transactions
 
     def hook_into(self, model: Any) -> None:
-        """In the manifest, so that a run that the gate does not see stops at the first hook."""
+        """Add the hooks in the manifest, so that a run which the gate does not see stops at the first of them."""
         model.config.pre_hook.insert(0, Hook("{% do modules.weir.replacement().begin() %}"))
         model.config.pre_hook.append(Hook("{% do modules.weir.replacement().clear() %}"))
-        # Before the user's, which may have their reasons to change other rows.
+        # This comes before the user's post-hooks, which may rightly change other rows.
         model.config.post_hook.insert(0, Hook("{% do modules.weir.replacement().confirm() %}"))
 
     def stamped(self, release: Release) -> Release:
-        """The hooks and the window's vars are no change to the model."""
+        """The hashes are those from before the backfill added its hooks and vars, which do not change the model."""
         return replace(
             release,
             action="backfill",
@@ -68,19 +70,17 @@ class Replacement:
         return self.error
 
     def run(self, model: Any, execute: Callable[[], Any]) -> Any:
-        """dbt writes the rows that `clear` has computed and checked."""
-        before = model.config, model.compiled_code
+        """Have dbt write the rows that `clear` computes and checks, in place of running the model's query."""
         self._query, self._header = model.compiled_code, model.config.get("sql_header") or ""
-        model.config, model.compiled_code = copy.deepcopy(model.config), self.swap.held_rows
-        model.config["sql_header"] = None
-        if self.is_staged:
-            # The gate has pointed dbt at the stage. It is to write no row, since `confirm` writes them all at once.
-            model.compiled_code = f"{self._query} where false"
-            model.config.incremental_strategy, model.config.unique_key = "append", None
-        try:
+        with edited(model):
+            model.config["sql_header"] = None
+            if self.is_staged:
+                # The gate has pointed dbt at the stage. dbt is to write no row, since `confirm` writes them all.
+                model.compiled_code = f"{self._query} where false"
+                model.config.incremental_strategy, model.config.unique_key = "append", None
+            else:
+                model.compiled_code = f"select * from {NEW_ROWS} where {self.swap.condition}"
             return execute()
-        finally:
-            model.config, model.compiled_code = before
 
     def begin(self) -> None:
         with self._connection() as connection:
@@ -99,26 +99,24 @@ class Replacement:
                 connection.execute(self._header)
             self._protected = self.swap.clear(connection, self._query)
 
-    def take(self, stage: str, key: Any) -> str:
+    def take(self, stage: Relation, key: Any) -> str:
         """Check the rows that the gate has staged. Return the condition that a row lies in the partition."""
-        with self._connection() as connection:
-            staged.vet(connection, self.swap, stage, key)
         self._stage = stage
-        return self.swap.within(self.swap.partition)
+        with self._connection() as connection:
+            self.swap.check_stage(connection, self._stage, key)
+        return self.swap.condition
 
     def confirm(self) -> None:
         with self._connection() as connection:
             if self.is_staged:
-                staged.publish(connection, self.swap, self._stage, self.adapter)
+                assert self._stage
+                self.swap.publish_stage(connection, self._stage)
             else:
                 self.swap.confirm(connection, self._protected)
 
     @contextmanager
     def _connection(self) -> Iterator[Writer]:
-        # Imported here, since that module needs this one.
-        from dbt_weir.bridge.run_connections import ThreadConnection
-
-        adapter: Any = get_adapter_by_type(self.adapter)
+        adapter = get_adapter_by_type(self.adapter)
         if not adapter.connections.get_thread_connection().transaction_open:
             adapter.connections.begin()
         try:

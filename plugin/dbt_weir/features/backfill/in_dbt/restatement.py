@@ -9,34 +9,38 @@ from dbt_weir.bridge.branches import BranchError
 from dbt_weir.bridge.destinations import merge_of
 from dbt_weir.bridge.hooks import changes_own_rows, with_macros
 from dbt_weir.bridge.mode import BuildMode, RunKind
-from dbt_weir.bridge.parsed import Parsed, window_vars
 from dbt_weir.bridge.patches import has_opted_in
+from dbt_weir.bridge.run_connections import has_transactions
 from dbt_weir.bridge.runner import Runner, fresh_copy
 from dbt_weir.errors import SEE_THE_LOG, InputError
+from dbt_weir.features.backfill.in_dbt.compiler import PartitionCompiler, window_vars
 from dbt_weir.features.backfill.in_dbt.replacement import Replacement
 from dbt_weir.features.backfill.partitions import Layout, Partition
 from dbt_weir.features.backfill.swap import SKIP_THE_HOOK, Swap
-from dbt_weir.features.gate.in_dbt.strategies import has_transactions
 from dbt_weir.project.graph import reach
 from dbt_weir.reports.terminal import some
 from dbt_weir.warehouses.connection import Accuracy, Estimate, QueryError
 from dbt_weir.warehouses.engine import Operation
-from dbt_weir.warehouses.registry import engine_for
+from dbt_weir.warehouses.registry import engine_that_can
 
 
 class Restatement:
-    """The Definition that a backfill is handed."""
+    """Compiles and runs the partitions of today's models. `Reconstruction` does the same for those of a commit."""
 
     def __init__(self, dbt: Runner) -> None:
         if not has_opted_in(dbt.config):
             raise InputError("this project", "has not opted in, so it has no gate", "run `weir init`")
+        self.engine = engine_that_can(Operation.BACKFILL, dbt.project.adapter)
         dbt.connection.open()
-        self._dbt = dbt
-        self._today = Parsed(dbt)
+        self._dbt, self.connection, self.project = dbt, dbt.connection, dbt.project
+        self._today = PartitionCompiler(dbt)
         self._layouts: dict[str, Layout] = {}
 
     def layout(self, node_id: str) -> Layout | None:
-        node = self._dbt.project.nodes[node_id]
+        """Return how the model picks its rows, or None if it has no partitions. Raise InputError if it cannot run."""
+        node = self.project.nodes[node_id]
+        if not node.incremental or node.python:
+            return None
         with self._compiling(node_id):
             layouts = self._today.layouts(node_id)
         if not layouts:
@@ -53,22 +57,24 @@ class Restatement:
         return layouts[0]
 
     def _require_harmless_hooks(self, node_id: str) -> None:
-        """What a pre-hook does inside the transaction is counted, and undone. Outside it, it would be too late."""
+        """A pre-hook that changes other rows is noticed and rolled back in a transaction, but not outside one."""
         manifest = self._dbt.manifest
-        undone = has_transactions(self._dbt.connection.adapter)
+        undone = has_transactions(self.connection.adapter)
         for hook in manifest.nodes[node_id].config.pre_hook:
             text = with_macros(manifest, hook.sql)
             if not (undone and hook.transaction) and changes_own_rows(text) and "weir_start" not in text:
                 cause = "has a pre-hook that changes its rows with no transaction, perhaps outside the partition"
-                raise InputError(self._dbt.project.nodes[node_id].name, cause, SKIP_THE_HOOK)
+                raise InputError(self.project.nodes[node_id].name, cause, SKIP_THE_HOOK)
 
     def hashes(self, node_id: str) -> tuple[str, str]:
+        """Return the hashes of the definition and of the inputs, as a release records them."""
         return self._today.hashes(node_id)
 
     def notes(self, node_id: str) -> Sequence[str]:
         return ()
 
     def next_window(self, node_id: str) -> tuple[date, date] | None:
+        """Return where an ordinary run would start, and a day that the table has reached. An empty table has none."""
         with self._compiling(node_id):
             return self._today.next_window(node_id)
 
@@ -77,7 +83,8 @@ class Restatement:
             return str(self._today.partition(node_id, self._layouts[node_id], partition).compiled_code)
 
     def inlined_sql(self, node_id: str, backfilled: Collection[str]) -> Mapping[str, str]:
-        nodes = self._dbt.project.nodes
+        """Return, by relation, the query of each view that the model reads and of each parent that is backfilled."""
+        nodes = self.project.nodes
 
         def inlined(key: str) -> list[str]:
             return [parent for parent in nodes[key].parents if nodes[parent].is_inlined or parent in backfilled]
@@ -87,23 +94,21 @@ class Restatement:
             return {nodes[key].relations[0]: self._today.whole(key).compiled_code for key in named}
 
     def estimate(self, node_id: str, partition: Partition) -> Estimate:
-        project, batched = self._dbt.project, self._layouts[node_id].batched
-        node = project.nodes[node_id]
-        sql = self.sql(node_id, partition)
+        node, sql = self.project.nodes[node_id], self.sql(node_id, partition)
         # A watermark or a guard of its own would pass over the very rows that are to be replaced, and so lose them.
-        if not batched and node.relations[0] in sql:
+        if not self._layouts[node_id].batched and node.relations[0] in sql:
             cause = "reads its own table, so a partition cannot be rebuilt from its parents alone"
             raise InputError(node.name, cause, "leave that read out of the query when the var weir_start is set")
-        engine = engine_for(project.adapter)
-        if not engine.can(Operation.DRY_RUN):
+        if not self.engine.can(Operation.DRY_RUN):
             return Estimate(None, Accuracy.UNKNOWN, "none", "weir has no dry run for this adapter yet")
         try:
-            return engine.dry_run(self._dbt.connection, sql, merge_of(node))
+            return self.engine.dry_run(self.connection, sql, merge_of(node))
         except QueryError as error:
             return Estimate(None, Accuracy.UNKNOWN, "none", f"its dry run failed: {error}")
 
     def rebuild(self, node_id: str, swap: Swap, mark: Mapping[str, object], *, keep: bool) -> str:
-        replacement = Replacement(node_id, self._dbt.project.adapter, swap, mark, *self.hashes(node_id), keep)
+        """Run one partition through the checks and the gate, and record it with `mark`. Return any error."""
+        replacement = Replacement(node_id, self.project.adapter, swap, mark, *self.hashes(node_id), keep)
         manifest = fresh_copy(self._dbt.manifest)
         with self._compiling(node_id):
             self._adapt(manifest, node_id, swap.partition)
@@ -118,12 +123,12 @@ class Restatement:
         return replacement.error or next(filter(None, errors), "")
 
     def _adapt(self, manifest: Any, node_id: str, partition: Partition) -> None:
-        """Today's manifest needs no change."""
+        """Make the manifest compile to this definition's SQL. Today's manifest already does."""
 
     @contextmanager
     def _compiling(self, node_id: str) -> Iterator[None]:
         try:
             yield
         except BranchError as error:
-            name = self._dbt.project.nodes[node_id].name
+            name = self.project.nodes[node_id].name
             raise InputError(name, f"cannot be compiled: {error}", SEE_THE_LOG) from None

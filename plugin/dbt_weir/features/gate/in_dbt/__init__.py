@@ -1,1 +1,1 @@
-"""The publication gate: a model's own tests run before its new rows become visible, and each attempt is recorded."""
+"""The part of the gate that runs inside dbt. Start with publisher.py."""

@@ -15,6 +15,7 @@ from dbt_weir.bridge.compat import TestRunner
 from dbt_weir.bridge.connection import undisturbed
 from dbt_weir.bridge.evidence_collector import EvidenceCollector
 from dbt_weir.bridge.run_connections import ThreadConnection, start_afresh
+from dbt_weir.features.gate.in_dbt.dbt_nodes import dbt_relation
 from dbt_weir.project.graph import reach
 from dbt_weir.reports.masking import masked, shown_columns_of_test
 from dbt_weir.reports.rejected_rows import RejectedRow
@@ -30,7 +31,7 @@ _ROLLS_BACK = "sends a ROLLBACK of its own"
 
 
 class _Sample(Struct, frozen=True):
-    """Not masked yet, so never stored or logged."""
+    """Rows that failed a test. They are not masked yet, so they must never be stored or logged."""
 
     test: Any
     sql: str
@@ -39,10 +40,10 @@ class _Sample(Struct, frozen=True):
 
 
 class GateTests:
-    """Runs tests on the calling thread's connection, with `subject` in the place of the model."""
+    """Runs tests on the calling thread's connection, with the node `subject` in the place of the model."""
 
-    def __init__(self, survey: EvidenceCollector, model: Any, subject: Any) -> None:
-        self._survey, self._model = survey, model
+    def __init__(self, collector: EvidenceCollector, model: Any, subject: Any) -> None:
+        self._collector, self._model = collector, model
         self._subject = copy.copy(subject)
         # Under --defer, dbt would test production's table in place of one that it has not seen built.
         self._subject.defer_relation = None
@@ -65,10 +66,10 @@ class GateTests:
                     return
 
     def _without_commits(self, script: str) -> str:
-        """A test can read its own writes just as well uncommitted."""
+        """Leave out a test's own BEGIN and COMMIT. It can read what it wrote just as well uncommitted."""
         if not _MAY_COMMIT.search(script):
             return script
-        found = statements(script, engine_for(self._survey.adapter.type()).dialect.name)
+        found = statements(script, engine_for(self._collector.adapter.type()).dialect.name)
         if not any(one.commits for one in found):
             return script
         kept = [one.text for one in found if not one.commits and one.verb not in ("begin", "start")]
@@ -78,10 +79,10 @@ class GateTests:
         try:
             # Storing its failures would commit.
             compiled, manifest = self._compile(test, store_failures=False)
-            runner: Any = TestRunner(self._survey.config, self._survey.adapter, compiled, 0, 0)
+            runner: Any = TestRunner(self._collector.config, self._collector.adapter, compiled, 0, 0)
             data = runner.execute_data_test(compiled, manifest)
         except Exception as error:
-            # That says nothing of the rows, so it is no rejection.
+            # A lost connection says nothing about the rows, so it does not reject them.
             if is_lost(error):
                 raise QueryError(CONNECTION_LOST) from None
             return TestResult(test.unique_id, test.name, Verdict.ERROR, note=without_data(str(error)))
@@ -94,31 +95,29 @@ class GateTests:
 
     def _sample(self, test: Any) -> bool:
         try:
-            # A test that is told so selects whole rows, where it would otherwise select one column.
+            # With store_failures, a generic test selects whole rows and not just one column.
             sql = self._compile(test, store_failures=True)[0].compiled_code
             query = f"select * from (\n{sql}\n) rejected limit {MOST_ROWS}"
-            self._samples.append(_Sample(test, sql, *ThreadConnection(self._survey.adapter).fetch(query)))
+            self._samples.append(_Sample(test, sql, *ThreadConnection(self._collector.adapter).fetch(query)))
         except Exception:
-            # The rejection stands without its rows, and its transaction is to be rolled back anyway.
+            # The model is rejected even with no sample, and its transaction is about to be rolled back anyway.
             return False
         return True
 
     def rejected_rows(self) -> list[RejectedRow]:
-        project = self._survey.as_seen() if self._samples else self._survey.project
+        project = self._collector.as_seen() if self._samples else self._collector.project
         found: list[RejectedRow] = []
         for sample in self._samples:
             test = sample.test
-            sql = sample.sql.replace(self._name(self._subject), self._name(self._model))
+            subject, model = (str(dbt_relation(self._collector, node)) for node in (self._subject, self._model))
+            sql = sample.sql.replace(subject, model)
             parents = [key for key in dict.fromkeys(test.depends_on.nodes) if key in project.nodes]
             shown = shown_columns_of_test(project, test.unique_id, sql, parents)
             found += masked(test.unique_id, sample.names, sample.rows, shown)
         return found
 
-    def _name(self, model: Any) -> str:
-        return str(self._survey.adapter.Relation.create_from(self._survey.config, model))
-
     def _compile(self, original: Any, *, store_failures: bool) -> tuple[Any, Any]:
-        real = self._survey.manifest
+        real = self._collector.manifest
 
         def ephemeral_parents(node_id: str) -> list[str]:
             parents = real.nodes[node_id].depends_on_nodes
@@ -129,21 +128,21 @@ class GateTests:
         test = own[original.unique_id]
         test.config.store_failures = store_failures
         manifest = with_nodes(real, ChainMap({**own, self._model.unique_id: self._subject}, real.nodes))
-        return NoFiles(self._survey.config).compile_node(test, manifest, write=False), manifest
+        return NoFiles(self._collector.config).compile_node(test, manifest, write=False), manifest
 
 
-def examine(survey: EvidenceCollector, test: Any, model_id: str) -> GateTests:
+def run_on_committed_tables(collector: EvidenceCollector, test: Any, model_id: str) -> GateTests:
     """Run one test of that model on the tables as they are committed, apart from any model's transaction."""
-    model = survey.manifest.nodes[model_id]
-    exam = GateTests(survey, model, model)
+    model = collector.manifest.nodes[model_id]
+    tests = GateTests(collector, model, model)
 
     def run() -> None:
         try:
-            exam.run([test])
+            tests.run([test])
         except QueryError as error:
-            exam.results.append(TestResult(test.unique_id, test.name, Verdict.ERROR, note=str(error)))
+            tests.results.append(TestResult(test.unique_id, test.name, Verdict.ERROR, note=str(error)))
         finally:
-            start_afresh(survey.adapter)
+            start_afresh(collector.adapter)
 
-    undisturbed(survey.adapter, run)
-    return exam
+    undisturbed(collector.adapter, run)
+    return tests

@@ -1,6 +1,7 @@
 """Models that are published together or not at all, since a test can judge them only once they are committed.
 
-Each is saved first, and is recorded as unsettled. When the last is done, they are all confirmed or taken back.
+Each model is copied before it is built, and is recorded as unsettled. When the last one is done, each is either
+confirmed or taken back, which means that it gets its previous contents again.
 """
 
 from collections.abc import Collection, Iterable, Sequence
@@ -12,40 +13,23 @@ from typing import Any
 from msgspec.structs import replace
 
 from dbt_weir.bridge.compat import RunStatus, TestStatus
-from dbt_weir.bridge.evidence_collector import EvidenceCollector
 from dbt_weir.bridge.messages import WeirError, say
 from dbt_weir.bridge.run_connections import committed
-from dbt_weir.features.gate import messages as wording
-from dbt_weir.features.gate import undo
-from dbt_weir.features.gate.in_dbt.archive import Archive
-from dbt_weir.features.gate.in_dbt.gate_tests import examine
-from dbt_weir.features.gate.in_dbt.lost_views import LostViews
+from dbt_weir.features.gate import messages, undo
+from dbt_weir.features.gate.in_dbt.context import GateContext
+from dbt_weir.features.gate.in_dbt.dbt_nodes import update_cache
+from dbt_weir.features.gate.in_dbt.gate_tests import run_on_committed_tables
 from dbt_weir.features.gate.in_dbt.post_hooks import PostHooks
-from dbt_weir.features.gate.in_dbt.scope import GateTest, Scope
+from dbt_weir.features.gate.in_dbt.scope import GateTest
 from dbt_weir.project.model import Node
 from dbt_weir.reports.rejected_rows import RejectedRow
 from dbt_weir.state.releases.records import CHANGE_THE_TABLE, Outcome, Release, TestResult, Verdict
 from dbt_weir.warehouses.connection import QueryError
+from dbt_weir.warehouses.relation import Relation
 
-# What they write is not all in their relation, or is in one that takes no rows.
+# These materializations write outside their relation, or to one into which no rows can be inserted.
 CANNOT_BE_TAKEN_BACK = ("external", "materialized_view", "table_function")
-_SHIPPED = ("table", "view", "incremental", "snapshot")
-
-
-@dataclass(frozen=True)
-class Shared:
-    """What the groups of one run have in common."""
-
-    survey: EvidenceCollector
-    archive: Archive
-    scope: Scope
-    # By model, this run's attempts.
-    releases: dict[str, list[Release]]
-    # dbt's result of each test that it need not run again.
-    passes: dict[str, Any]
-    # The nodes that dbt has yet to finish or skip.
-    pending: set[str]
-    views: LostViews
+_BUILT_IN = ("table", "view", "incremental", "snapshot")
 
 
 @dataclass
@@ -60,20 +44,21 @@ class _Change:
 
     @property
     def was_a_view(self) -> bool:
-        return bool(self.saved and self.saved.definition and not self.saved.copy)
+        return self.saved is not None and self.saved.is_view
 
 
 class Group:
     """Thread-safe."""
 
-    def __init__(self, shared: Shared, node_ids: Iterable[str]) -> None:
-        self._shared, self._adapter, self._lock = shared, shared.survey.adapter, Lock()
+    def __init__(self, gate: GateContext, node_ids: Iterable[str]) -> None:
+        self._gate, self._adapter, self._lock = gate, gate.collector.adapter, Lock()
         self._pending = set(node_ids)
         self._is_one_model = len(self._pending) == 1
         self._changes: dict[str, _Change] = {}
         # What each test says of the tables as they now are, and the rows that failed it.
         self._verdicts: dict[str, TestResult] = {}
         self._rows: list[RejectedRow] = []
+        # dbt's result for each node of the group that has finished.
         self._results: dict[str, Any] = {}
 
     def save_early(self, node: Node, model: Any) -> None:
@@ -90,50 +75,52 @@ class Group:
             change = self._changes.get(node.id)
             is_new = change is None
             if change is None:
-                if not (later or always) and self._has_the_last_word(node, now):
+                if not (later or always) and self._needs_no_copy(node, now):
                     return None
                 if node.materialized in CANNOT_BE_TAKEN_BACK and self._failed():
-                    raise WeirError(wording.not_written(node, self._failed()))
-                change = self._changes[node.id] = _Change(node, PostHooks(self._shared.survey, model, provisional=True))
-            change.tests.update({one.id: one for one in (*now, *later)})
+                    raise WeirError(messages.not_written(node, self._failed()))
+                change = self._changes[node.id] = _Change(
+                    node, PostHooks(self._gate.collector, model, provisional=True)
+                )
+            change.tests.update({test.id: test for test in (*now, *later)})
         try:
             if is_new and node.materialized not in CANNOT_BE_TAKEN_BACK:
                 change.saved = self._save(node)
         except QueryError as error:
             with self._lock:
                 del self._changes[node.id]
-            raise WeirError(wording.not_saved(node, str(error))) from None
+            raise WeirError(messages.not_saved(node, str(error))) from None
         return change.hooks
 
-    def _has_the_last_word(self, node: Node, now: Sequence[GateTest]) -> bool:
-        """Whether nothing is left to go wrong once the model has passed its own gate, so that it needs no copy."""
+    def _needs_no_copy(self, node: Node, now: Sequence[GateTest]) -> bool:
+        """Return whether nothing can fail the model any more once it has passed the tests before its commit."""
         if self._is_one_model:
             return True
-        if self._pending != {node.id} or self._shared.survey.branches.is_batched(node.id):
+        if self._pending != {node.id} or self._gate.collector.branches.is_batched(node.id):
             return False
-        self._judge(one for one in self._open_tests() if node.id not in one.reads)
-        return not self._failed() and {one.id for one in self._open_tests()} <= {one.id for one in now}
+        self._run_tests(test for test in self._open_tests() if node.id not in test.reads)
+        return not self._failed() and {test.id for test in self._open_tests()} <= {test.id for test in now}
 
     def _save(self, node: Node) -> undo.Saved | None:
-        save = partial(undo.save, node=node, adapter=self._adapter.type())
-        store, beside = undo.places_for_copy(node, self._adapter.type())
+        engine = self._gate.engine
+        save = partial(undo.save, engine=engine, relation=Relation.parse(node.relations[0]))
+        in_store, beside_model = undo.places_for_copy(engine, node)
         try:
-            saved = committed(self._adapter, partial(save, place=store))
+            saved = committed(self._adapter, partial(save, copy=in_store))
         except QueryError:
-            saved = committed(self._adapter, partial(save, place=beside))
+            saved = committed(self._adapter, partial(save, copy=beside_model))
         # The view of a custom materialization may read tables that it has changed too.
-        is_opaque = saved and saved.definition and not saved.copy and node.materialized not in _SHIPPED
-        return None if is_opaque else saved
+        return None if saved and saved.is_view and node.materialized not in _BUILT_IN else saved
 
     def attempted(self, release: Release, rows: Sequence[RejectedRow], final: Collection[str]) -> None:
         """Note what the gate's tests found. Only those in `final` saw the table as the model left it."""
-        several = {one.id for one in self._shared.scope.tests_of(release.model) if len(one.models) > 1}
+        several = {test.id for test in self._gate.scope.tests_of(release.model) if len(test.models) > 1}
         with self._lock:
             for result in release.tests:
                 passed = result.verdict in (Verdict.PASS, Verdict.WARN) and release.outcome is Outcome.PUBLISHED
-                if (result.bars and result.id in several) or (passed and result.id in final):
+                if (result.blocks and result.id in several) or (passed and result.id in final):
                     known = self._verdicts.get(result.id)
-                    self._verdicts[result.id] = known if known and known.bars else result
+                    self._verdicts[result.id] = known if known and known.blocks else result
             self._rows += [row for row in rows if row.test in several]
 
     def finished(self, result: Any) -> bool:
@@ -153,17 +140,17 @@ class Group:
                 del self._changes[change.node.id]
                 if not change.written_early:
                     self._drop_copy(change)
-                elif trouble := self._restore(change):
-                    errors[change.node.id] = wording.taken_back(change.node, "its run failed", (), trouble)
+                elif failure := self._restore(change):
+                    errors[change.node.id] = messages.taken_back(change.node, "its run failed", (), failure)
                 self._forget_passes([change.node.id] if change.written_early else [])
             # Taking a model back changes what the other tests that read it would say.
-            while doomed := self._doomed():
+            while rejected := self._to_take_back():
                 # A table may have a foreign key to its parent's new rows, and a view needs its parent's old columns.
-                views = [key for key in doomed if self._changes[key].was_a_view]
-                for key in [*(key for key in reversed(doomed) if key not in views), *views]:
-                    errors[key] = self._take_back(self._changes.pop(key), doomed[key])
-                self._shared.views.put_back(doomed, self._shared.pending)
-                self._forget_passes(doomed.keys())
+                views = [key for key in rejected if self._changes[key].was_a_view]
+                for key in [*(key for key in reversed(rejected) if key not in views), *views]:
+                    errors[key] = self._take_back(self._changes.pop(key), rejected[key])
+                self._gate.views.put_back(rejected, self._gate.pending)
+                self._forget_passes(rejected.keys())
             for key in list(self._changes):
                 errors.update(self._confirm(self._changes.pop(key)))
             for key, message in errors.items():
@@ -174,103 +161,102 @@ class Group:
             return [self._results[key] for key in errors if key in self._results]
 
     def _has_changed(self, change: _Change) -> bool:
-        """A model that is not recorded may have committed, whatever its result."""
-        releases = self._shared.releases.get(change.node.id)
+        """Assume that a model with no recorded attempt has committed, whatever dbt's result says."""
+        releases = self._gate.history.attempts.get(change.node.id)
         if releases is None:
             return not change.written_early
         return any(release.outcome in CHANGE_THE_TABLE for release in releases)
 
     def _open_tests(self) -> list[GateTest]:
-        tests = {key: one for change in self._changes.values() for key, one in change.tests.items()}
-        return [one for key, one in tests.items() if key not in self._verdicts]
+        tests = {key: test for change in self._changes.values() for key, test in change.tests.items()}
+        return [test for key, test in tests.items() if key not in self._verdicts]
 
     def _failed(self) -> list[TestResult]:
-        return [result for result in self._verdicts.values() if result.bars]
+        return [result for result in self._verdicts.values() if result.blocks]
 
-    def _judge(self, tests: Iterable[GateTest]) -> None:
-        survey, scope = self._shared.survey, self._shared.scope
-        for one in list(tests):
-            nodes = (survey.project.nodes[key] for key in sorted(one.reads))
+    def _run_tests(self, tests: Iterable[GateTest]) -> None:
+        collector, scope = self._gate.collector, self._gate.scope
+        for test in list(tests):
+            nodes = (collector.project.nodes[key] for key in sorted(test.reads))
             if missing := {node.id: node.name for node in nodes if not scope.exists(node)}:
                 # A model with no table has no rows that its own test could fail.
-                verdict = Verdict.NOT_GATING if one.declared_on in missing else Verdict.ERROR
+                verdict = Verdict.NOT_GATING if test.declared_on in missing else Verdict.ERROR
                 note = f"needs {missing[min(missing)]}, which was not built"
-                self._verdicts[one.id] = TestResult(one.id, one.test.name, verdict, note=note)
+                self._verdicts[test.id] = TestResult(test.id, test.name, verdict, note=note)
                 continue
-            exam = examine(survey, one.test, min(one.models))
-            self._verdicts[one.id] = exam.results[0]
-            self._rows += exam.rejected_rows()
-            self._shared.passes.update(exam.passes)
+            ran = run_on_committed_tables(collector, test.dbt_node, min(test.models))
+            self._verdicts[test.id] = ran.results[0]
+            self._rows += ran.rejected_rows()
+            self._gate.passes.update(ran.passes)
 
-    def _doomed(self) -> dict[str, str]:
+    def _to_take_back(self) -> dict[str, str]:
         """Return the models to take back, parents first, each with the reason."""
-        self._judge(self._open_tests())
-        nodes, doomed = self._shared.survey.project.nodes, dict[str, str]()
+        self._run_tests(self._open_tests())
+        nodes, rejected = self._gate.collector.project.nodes, dict[str, str]()
         for key in (key for key in nodes if key in self._changes):
             if failed := [result.name for result in self._failed() if result.id in self._changes[key].tests]:
-                doomed[key] = f"{', '.join(failed)} did not pass"
-            elif parents := doomed.keys() & self._shared.scope.ancestors(key):
-                doomed[key] = f"it was built from rows of {nodes[min(parents)].name} that were rejected"
-        return doomed
+                rejected[key] = f"{', '.join(failed)} did not pass"
+            elif parents := rejected.keys() & self._gate.scope.ancestors(key):
+                rejected[key] = f"it was built from rows of {nodes[min(parents)].name} that were rejected"
+        return rejected
 
     def _forget_passes(self, node_ids: Collection[str]) -> None:
-        for one in self._shared.scope.tests:
-            known = self._verdicts.get(one.id)
-            if known and not known.bars and not one.reads.isdisjoint(node_ids):
-                del self._verdicts[one.id]
+        for test in self._gate.scope.tests:
+            known = self._verdicts.get(test.id)
+            if known and not known.blocks and not test.reads.isdisjoint(node_ids):
+                del self._verdicts[test.id]
         for result in self._results.values():
             if result.status in (TestStatus.Pass, TestStatus.Warn) and set(result.node.depends_on_nodes) & {*node_ids}:
                 result.status, result.message = TestStatus.Skipped, "the rows that it tested were taken back"
 
     def _take_back(self, change: _Change, why: str) -> str:
-        node, archive = change.node, self._shared.archive
-        trouble = self._restore(change)
-        outcome = Outcome.UNSETTLED if trouble else Outcome.REJECTED
-        note = f"{why}, and it could not be taken back: {trouble}" if trouble else f"it was taken back, since {why}"
+        node, failure = change.node, self._restore(change)
+        outcome = Outcome.UNSETTLED if failure else Outcome.REJECTED
+        note = f"{why}, and it could not be taken back: {failure}" if failure else f"it was taken back, since {why}"
         rows = [row for row in self._rows if row.test in change.tests]
-        releases = self._shared.releases.get(node.id, [])
+        releases = self._gate.history.attempts.get(node.id, [])
         for index, release in enumerate(releases):
             if release.outcome in CHANGE_THE_TABLE:
                 releases[index] = replace(self._with_verdicts(release, change), outcome=outcome, note=note)
-                archive.record(node, releases[index], rows)
+                self._gate.history.record(node, releases[index], rows)
                 rows = []
         failed = [result for result in self._failed() if result.id in change.tests]
-        return wording.taken_back(node, why, failed, trouble)
+        return messages.taken_back(node, why, failed, failure)
 
     def _restore(self, change: _Change) -> str:
-        """Return why the model could not be given its previous contents, if so."""
-        node, saved, survey = change.node, change.saved, self._shared.survey
+        """Give the model its previous contents. Return why that failed, or "" if it succeeded."""
+        node, saved, collector = change.node, change.saved, self._gate.collector
         if saved is None:
             return f"weir cannot undo what the materialization `{node.materialized}` wrote"
         try:
-            committed(self._adapter, partial(undo.restore, node=node, adapter=self._adapter.type(), saved=saved))
+            committed(self._adapter, partial(undo.restore, engine=self._gate.engine, saved=saved))
         except QueryError as error:
             return (
                 f"{error}. Until it is next built, its previous rows are in {saved.copy}" if saved.copy else str(error)
             )
-        relation = self._adapter.Relation.create_from(survey.config, survey.manifest.nodes[node.id])
-        self._adapter.cache_dropped(relation)
+        update_cache(collector, node.id, None)
         if saved.definition:
-            self._adapter.cache_added(relation.incorporate(type=saved.definition.kind))
+            update_cache(collector, node.id, saved.definition.kind)
         self._drop_copy(change)
         return ""
 
     def _confirm(self, change: _Change) -> dict[str, str]:
-        """Return the model's error, if the statements that its hooks left for now fail."""
-        node, result = change.node, self._results.get(change.node.id)
-        releases = self._shared.releases.get(node.id, [])
-        succeeded = result is not None and result.status in (RunStatus.Success, RunStatus.PartialSuccess)
+        """Record the model as published, and run its waiting post-hooks. Return its error by its id if they fail."""
+        node = change.node
+        status = self._results[node.id].status if node.id in self._results else None
+        releases = self._gate.history.attempts.get(node.id, [])
         for index, release in enumerate(releases):
-            is_whole = result is not None and result.status == RunStatus.Success
-            if release.outcome is Outcome.PUBLISHED or (release.outcome is Outcome.UNSETTLED and is_whole):
+            if release.outcome is Outcome.PUBLISHED or (
+                release.outcome is Outcome.UNSETTLED and status == RunStatus.Success
+            ):
                 keep = release is releases[-1] and bool(node.monitoring.keep_releases) and not node.is_inlined
-                releases[index] = self._shared.archive.publish(node, self._with_verdicts(release, change), keep=keep)
+                releases[index] = self._gate.history.publish(node, self._with_verdicts(release, change), keep=keep)
         self._drop_copy(change)
         try:
-            if succeeded and change.hooks.delayed_any:
-                committed(self._adapter, change.hooks.release)
+            if status in (RunStatus.Success, RunStatus.PartialSuccess) and change.hooks.delayed_any:
+                committed(self._adapter, change.hooks.run_waiting)
         except QueryError as error:
-            return {node.id: wording.late_hook_failed(node, str(error))}
+            return {node.id: messages.late_hook_failed(node, str(error))}
         return {}
 
     def _with_verdicts(self, release: Release, change: _Change) -> Release:

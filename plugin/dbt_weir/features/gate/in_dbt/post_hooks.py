@@ -4,19 +4,17 @@ Each hook is rendered in its turn, and what it does to the model's own table is 
 A statement that could not be undone waits until they have passed.
 """
 
-import copy
 import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from dbt_weir.bridge import commit_guard
-from dbt_weir.bridge.compat import Hook
 from dbt_weir.bridge.evidence_collector import EvidenceCollector
 from dbt_weir.bridge.hooks import changes_own_rows
 from dbt_weir.bridge.run_connections import committed
+from dbt_weir.features.gate.in_dbt.dbt_nodes import edited
 from dbt_weir.sql.hook_statements import Statement, called_sources, exports, statements
 from dbt_weir.warehouses.connection import Writer
-from dbt_weir.warehouses.definitions import DEFINITIONS
 from dbt_weir.warehouses.registry import engine_for
 
 _OURS = "modules.weir."
@@ -25,28 +23,28 @@ _WRITES = r"\b(?:delete\s+from|truncate(?:\s+table)?|update|(?:merge|insert)\s+i
 _WRITES_THIS = re.compile(_WRITES + r"\{\{-?\s*this\s*-?\}\}", re.IGNORECASE)
 # A name that is put together as text starts with % or a quote, and may be the model's.
 _WRITES_TABLE = re.compile(_WRITES + r"""(?:only\s+)?(?:[\w"]+\.)*"?(?!set\b)(\w+|[%'])""", re.IGNORECASE)
-# These hold no rows, and a later model may need them.
+# These statements never wait: they move no rows, and a later model may need what they define.
 _DEFINES = re.compile(r"\b(?:create(?:\s+or\s+replace)?|drop)\s+(?:view|macro|function|schema|type|sequence)\b", re.I)
 
 
-def may_change_rows(survey: EvidenceCollector, hooks: Iterable[Any]) -> bool:
-    return any(changes_own_rows(text) for text in _texts(survey, hooks))
+def may_change_rows(collector: EvidenceCollector, hooks: Iterable[Any]) -> bool:
+    return any(changes_own_rows(text) for text in _texts(collector, hooks))
 
 
-def surely_change_rows(survey: EvidenceCollector, hooks: Iterable[Any]) -> bool:
-    return any(_WRITES_THIS.search(text) for text in _texts(survey, hooks))
+def surely_change_rows(collector: EvidenceCollector, hooks: Iterable[Any]) -> bool:
+    return any(_WRITES_THIS.search(text) for text in _texts(collector, hooks))
 
 
-def _texts(survey: EvidenceCollector, hooks: Iterable[Any]) -> list[str]:
-    return [" ".join([hook.sql, *survey.macros_of(hook.sql).values()]) for hook in hooks]
+def _texts(collector: EvidenceCollector, hooks: Iterable[Any]) -> list[str]:
+    return [" ".join([hook.sql, *collector.macros_of(hook.sql).values()]) for hook in hooks]
 
 
 class PostHooks:
     """With `provisional`, the model is committed before its last tests, so writes to other tables wait too."""
 
-    def __init__(self, survey: EvidenceCollector, model: Any, *, provisional: bool) -> None:
-        self._adapter, self._mode, self._provisional = survey.adapter, survey.mode, provisional
-        self._dialect = engine_for(survey.adapter.type()).dialect.name
+    def __init__(self, collector: EvidenceCollector, model: Any, *, provisional: bool) -> None:
+        self._adapter, self._mode, self._provisional = collector.adapter, collector.mode, provisional
+        self._engine = engine_for(collector.project.adapter)
         self._name = model.schema.lower(), model.alias.lower()
         self._hooks: list[Any] = []
         self._routines: Mapping[str, str | None] = {}
@@ -54,43 +52,35 @@ class PostHooks:
         self.delayed_any = False
 
     def around(self, model: Any, execute: Callable[[], Any]) -> Any:
-        """Run the model with its hooks passed through `render`. It goes into dbt's artifacts, so it is put back."""
-        config, self._hooks = model.config, model.config.post_hook
+        """Run the model with its hooks passed through `render`."""
+        self._hooks = model.config.post_hook
         if not any(map(self._is_watched, self._hooks)):
             return execute()
-        if listing := DEFINITIONS[self._adapter.type()].routines:
-            rows = committed(self._adapter, lambda connection: connection.query(listing))
-            self._routines = {name.lower(): source for name, source in rows}
-        model.config = copy.deepcopy(config)
-        model.config.post_hook = [
-            Hook(f"{{{{ {_OURS}handler(model.unique_id).render(context, {index}) }}}}", hook.transaction)
-            if self._is_watched(hook)
-            else hook
-            for index, hook in enumerate(self._hooks)
-        ]
-        try:
-            with self._mode.handling(model.unique_id, self):
-                return execute()
-        finally:
-            model.config = config
+        functions = committed(self._adapter, self._engine.writing_functions)
+        self._routines = {name.lower(): source for name, source in functions}
+        with edited(model), self._mode.handling(model.unique_id, self):
+            for index, hook in enumerate(model.config.post_hook):
+                if self._is_watched(hook):
+                    hook.sql = f"{{{{ {_OURS}handler(model.unique_id).render(context, {index}) }}}}"
+            return execute()
 
     def _is_watched(self, hook: Any) -> bool:
         return _OURS not in hook.sql and (hook.transaction or self._provisional)
 
     def render(self, context: Any, index: int) -> str:
-        """Return what dbt is to run now. What the hook's Jinja sends by itself is sorted in the same way."""
+        """Return what dbt is to run now. Statements that the hook sends with `run_query` may have to wait too."""
         with commit_guard.rewriting(lambda sql: self._due(sql) or "select 1 where false"):
             script = context["render"](self._hooks[index].sql)
         return self._due(script)
 
-    def release(self, connection: Writer) -> None:
-        """Run the statements that waited, in their order."""
+    def run_waiting(self, connection: Writer) -> None:
         while self._waiting:
             connection.execute(self._waiting.pop(0).text)
 
     def _due(self, script: str) -> str:
+        """Return the part of the script that may run now, and keep the rest for `run_waiting`."""
         due: list[Statement] = []
-        found = statements(script, self._dialect)
+        found = statements(script, self._engine.dialect.name)
         for statement in found:
             if self._must_wait(statement):
                 self._waiting.append(statement)
@@ -108,7 +98,7 @@ class PostHooks:
             return True
         if statement.commits or any(earlier.commits for earlier in self._waiting):
             return not self._provisional and (bool(statement.writes) or statement.verb in _TRANSACTION_VERBS)
-        # It would change or remove what an earlier statement has yet to read.
+        # A statement also waits if it would change or remove what a waiting one has yet to read.
         needed = {word for earlier in self._waiting for word in earlier.words}
         return any(name[-1] in needed for name in statement.tables) or (statement.verb == "detach" and bool(needed))
 
@@ -116,7 +106,7 @@ class PostHooks:
         return any(self._name[-len(name[-2:]) :] == name[-2:] for name in statement.tables)
 
     def _acts_elsewhere(self, statement: Statement) -> bool:
-        """Whether it writes other tables, by itself or through a function, or tends one that has yet to be written."""
+        """Return whether it writes other tables, also through a function, or alters one whose writes are waiting."""
         bodies = [statement.text] if statement.verb == "do" else []
         bodies += [source or "" for source in called_sources(statement, self._routines)]
         written = {name.lower() for body in bodies for name in _WRITES_TABLE.findall(body)}

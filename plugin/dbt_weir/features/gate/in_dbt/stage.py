@@ -1,16 +1,17 @@
-"""A delivery built beside its table, for when no transaction can hide it."""
+"""Builds a model's new rows beside its table, so that they can be tested where no transaction can hide them."""
 
 import copy
 from typing import Any
 
 from dbt_weir.bridge.destinations import partitions_in_key
-from dbt_weir.bridge.evidence_collector import EvidenceCollector
 from dbt_weir.bridge.run_connections import ThreadConnection
-from dbt_weir.features.gate.candidate import Column, Delivery, key_ranges, merged
+from dbt_weir.features.gate.in_dbt.context import GateContext
+from dbt_weir.features.gate.in_dbt.dbt_nodes import dbt_relation
+from dbt_weir.features.gate.preview import Column, StagedWrite, preview
 from dbt_weir.project.model import Node
 from dbt_weir.project.values import unquote
 from dbt_weir.state.store import SUFFIX, table_prefix
-from dbt_weir.warehouses.definitions import make_private
+from dbt_weir.warehouses.relation import Relation
 
 
 class Stage:
@@ -19,13 +20,13 @@ class Stage:
     Their names are the same on each run, so that one run clears away what a killed one left.
     """
 
-    def __init__(self, survey: EvidenceCollector, node: Node, model: Any, *, in_store: bool) -> None:
-        self._survey, self._node, self._adapter = survey, node, survey.adapter
-        # The run itself is given other code and config.
+    def __init__(self, gate: GateContext, node: Node, model: Any) -> None:
+        self._gate, self._engine, self._node, self._adapter = gate, gate.engine, node, gate.collector.adapter
+        # A copy, since `redirect` gives dbt's own node other code and config.
         self._model = copy.copy(model)
-        schema = model.schema + SUFFIX if in_store else model.schema
+        schema = model.schema + SUFFIX if gate.history.store(node) else model.schema
         self._rows, self._view = (self._named(schema, table_prefix("stage", node.id) + end) for end in ("new", "all"))
-        self._bounds: list[str] | None = None
+        self._predicates: list[str] | None = None
 
     def _named(self, schema: str, alias: str) -> Any:
         twin = copy.copy(self._model)
@@ -33,22 +34,23 @@ class Stage:
         return twin
 
     def relation(self, model: Any) -> Any:
-        kind = "view" if model is self._view else "table"
-        return self._adapter.Relation.create_from(self._survey.config, model, type=kind)
+        return dbt_relation(self._gate.collector, model, "view" if model is self._view else "table")
+
+    def _name(self, model: Any) -> Relation:
+        return Relation.parse(str(self.relation(model)))
 
     def redirect(self, model: Any) -> None:
         """Have dbt publish the very rows that were tested. A view has none."""
         if self._node.materialized != "view":
             model.compiled_code, model.language = f"select * from {self.relation(self._rows)}", "sql"
             model.config["sql_header"] = None
-        # Trino would read the whole table to merge a stage into it, unless a dynamic filter came in time.
-        if self._adapter.type() == "trino" and (how := self._node.incremental) and partitions_in_key(self._node):
+        if self._engine.merge_needs_key_ranges and (how := self._node.incremental) and partitions_in_key(self._node):
             # dbt takes this list before the stage is built, and reads it afterwards.
-            self._bounds = model.config["incremental_predicates"] = list(how.predicates)
+            self._predicates = model.config["incremental_predicates"] = list(how.predicates)
             model.config["predicates"] = None
 
     def build(self, context: Any, *, rebuilt: bool) -> Any:
-        """Return a node that stands for the table as it would be."""
+        """Build the stage. Return a dbt node whose relation shows the table as it would be."""
         connection = ThreadConnection(self._adapter)
         self.drop(connection)
         code, is_view = self._model.compiled_code, self._node.materialized == "view"
@@ -63,14 +65,14 @@ class Stage:
             # Trino refuses a view whose WITH is in brackets.
             query = code if is_view else f"(\n{code}\n)"
             self._adapter.execute(f"{header}\n{create} as\n{query}")
-        make_private(connection, self._adapter.type(), str(self.relation(made)))
+        self._engine.make_private(connection, self._name(made))
         if rebuilt:
             return made
-        delivery = self._delivery()
-        if self._bounds is not None:
-            self._bounds += key_ranges(connection, delivery.stage, partitions_in_key(self._node))
-        connection.execute(f"create view {self.relation(self._view)} as {merged(delivery)}")
-        make_private(connection, self._adapter.type(), str(self.relation(self._view)))
+        write = self._staged_write()
+        if self._predicates is not None:
+            self._predicates += self._engine.key_ranges(connection, write.stage, partitions_in_key(self._node))
+        connection.execute(f"create view {self.relation(self._view)} as {preview(write)}")
+        self._engine.make_private(connection, self._name(self._view))
         return self._view
 
     def drop_view(self, connection: ThreadConnection) -> None:
@@ -80,24 +82,25 @@ class Stage:
         self.drop_view(connection)
         connection.execute(f"drop table if exists {self.relation(self._rows)}")
 
-    def _delivery(self) -> Delivery:
-        assert self._node.incremental
-        config, batch = self._model.config, self._model.batch
-        strategy, in_batch = self._node.incremental.strategy, ""
-        predicates = self._node.incremental.predicates
-        if backfill := self._survey.mode.backfill:
+    def _staged_write(self) -> StagedWrite:
+        how, config, batch = self._node.incremental, self._model.config, self._model.batch
+        assert how
+        strategy, predicates, in_batch = how.strategy, how.predicates, ""
+        if backfill := self._gate.mode.backfill:
             # A partition is replaced as a batch is.
             strategy, predicates = "microbatch", ()
-            in_batch = backfill.take(str(self.relation(self._rows)), config.unique_key)
-        # dbt-postgres runs a microbatch as a merge on its key.
-        elif strategy == "microbatch" and self._adapter.type() == "postgres":
+            in_batch = backfill.take(self._name(self._rows), config.unique_key)
+        # Some adapters, such as dbt-postgres, run a microbatch as a merge on its key.
+        elif strategy == "microbatch" and how.effect and how.effect.merges:
             strategy = "merge"
         elif strategy == "microbatch":
-            start, end = (self._time(moment) for moment in (batch.event_time_start, batch.event_time_end))
+            start, end = (
+                self._engine.sql.instant.format(moment=at) for at in (batch.event_time_start, batch.event_time_end)
+            )
             in_batch = f"{config.event_time} >= {start} and {config.event_time} < {end}"
-        return Delivery(
-            table=str(self.relation(self._model)),
-            stage=str(self.relation(self._rows)),
+        return StagedWrite(
+            table=self._name(self._model),
+            stage=self._name(self._rows),
             columns=self._columns(),
             strategy=strategy,
             key=config.unique_key,
@@ -105,11 +108,8 @@ class Stage:
             in_batch=in_batch,
         )
 
-    def _time(self, moment: Any) -> str:
-        """As dbt-duckdb writes it, since a cast could bring in the session's time zone."""
-        return f"'{moment}'" if self._adapter.type() == "duckdb" else f"timestamp '{moment:%Y-%m-%d %H:%M:%S}'"
-
     def _columns(self) -> list[Column]:
+        """Return the columns that the table will have, once dbt has applied `on_schema_change`."""
         config = self._model.config
         old, new = (
             {column.name.lower(): column for column in self._adapter.get_columns_in_relation(self.relation(model))}

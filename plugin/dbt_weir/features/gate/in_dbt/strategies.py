@@ -5,14 +5,13 @@ from typing import Any
 
 from dbt_weir.bridge.compat import get_adapter_package_names
 from dbt_weir.bridge.evidence_collector import EvidenceCollector
-from dbt_weir.features.gate.candidate import STRATEGIES
+from dbt_weir.bridge.run_connections import has_transactions
+from dbt_weir.features.gate.in_dbt.context import GateContext
+from dbt_weir.features.gate.in_dbt.dbt_nodes import dbt_relation
+from dbt_weir.features.gate.preview import STRATEGIES
 from dbt_weir.project.model import Node
 from dbt_weir.state.releases.records import GateStrategy
 
-# Where dbt's own materializations are one transaction, DDL included, and the gate was run.
-TRANSACTIONAL = ("duckdb", "postgres")
-# Where the gate was run at all. Elsewhere it is opt-in.
-PROVEN = (*TRANSACTIONAL, "trino")
 _KNOWN = ("table", "view", "incremental", "snapshot", "external")
 _COMMITS = re.compile(r"\b(?:commit|rollback)\b|(?:^|;)\s*(?:end|abort)\b\s*(?:;|$|transaction|work)", re.IGNORECASE)
 # dbt-duckdb's settings that make a merge do something else than update the matches and insert the rest.
@@ -25,30 +24,28 @@ _MERGE_SETTINGS = (
 )
 
 
-def choose(survey: EvidenceCollector, node: Node, model: Any, *, rebuilt: bool) -> tuple[GateStrategy, str]:
-    """The way, and if there is none, why."""
-    adapter = survey.adapter
-    macro = survey.manifest.find_materialization_macro_by_name(
-        survey.config.project_name, node.materialized, adapter.type()
+def choose_strategy(gate: GateContext, node: Node, model: Any, *, rebuilt: bool) -> tuple[GateStrategy, str]:
+    """Return how this model can be gated and, if it cannot be, the reason."""
+    collector, adapter = gate.collector, gate.collector.adapter
+    if collector.limited:
+        return GateStrategy.NONE, "it was built under --empty or --sample"
+    macro = collector.manifest.find_materialization_macro_by_name(
+        collector.config.project_name, node.materialized, adapter.type()
     )
     if node.materialized not in _KNOWN or not macro or macro.package_name not in _own_packages(adapter):
         return GateStrategy.NONE, f"weir does not know what the materialization `{node.materialized}` does"
-    uncovered = _outside_a_transaction(survey, node, model)
-    unstageable = _unstageable(node, model, rebuilt=rebuilt)
-    if uncovered and unstageable:
-        return GateStrategy.NONE, f"{uncovered}, and {unstageable}"
-    # A stage would not show the rows that a backfill takes away.
-    staged = uncovered or (survey.project.policy.always_stage and not unstageable and not survey.mode.backfill)
+    no_transaction = _why_no_transaction(collector, node, model)
+    no_stage = _why_no_stage(node, model, rebuilt=rebuilt)
+    if no_transaction and no_stage:
+        return GateStrategy.NONE, f"{no_transaction}, and {no_stage}"
+    # A stage would not show the rows that a backfill deletes.
+    staged = no_transaction or (collector.project.policy.always_stage and not no_stage and not gate.mode.backfill)
     return GateStrategy.STAGE if staged else GateStrategy.TRANSACTION, ""
 
 
-def has_transactions(adapter: Any) -> bool:
-    return adapter.type() in TRANSACTIONAL and not getattr(adapter.config.credentials, "disable_transactions", False)
-
-
-def _outside_a_transaction(survey: EvidenceCollector, node: Node, model: Any) -> str | None:
-    adapter = survey.adapter
-    relation = adapter.Relation.create_from(survey.config, model)
+def _why_no_transaction(collector: EvidenceCollector, node: Node, model: Any) -> str | None:
+    adapter = collector.adapter
+    relation = dbt_relation(collector, model)
     covered = getattr(adapter, "catalog_supports_transactions", lambda relation: True)
     # dbt-duckdb builds some DuckLake tables in autocommit.
     in_lake = getattr(adapter, "is_ducklake", lambda relation: False)
@@ -59,18 +56,18 @@ def _outside_a_transaction(survey: EvidenceCollector, node: Node, model: Any) ->
     if node.python:
         return "Python may write through a connection of its own"
     hooks = (hook.sql for hook in (*model.config.pre_hook, *model.config.post_hook) if hook.transaction)
-    return "one of its hooks may commit" if any(_may_commit(survey, hook) for hook in hooks) else None
+    return "one of its hooks may commit" if any(_may_commit(collector, hook) for hook in hooks) else None
 
 
-def _may_commit(survey: EvidenceCollector, hook: str) -> bool:
-    """Judged by its words and those of the macros that it can reach. An attempt notices what this misses."""
-    ours = _own_packages(survey.adapter)
-    macros = survey.macros_of(hook)
+def _may_commit(collector: EvidenceCollector, hook: str) -> bool:
+    """Search the hook and the macros that it can call. `Attempt` deals with a commit that this search misses."""
+    ours = _own_packages(collector.adapter)
+    macros = collector.macros_of(hook)
     texts = (text for macro_id, text in macros.items() if macro_id.split(".")[1] not in ours)
     return any(_COMMITS.search(text) for text in (hook, *texts))
 
 
-def _unstageable(node: Node, model: Any, *, rebuilt: bool) -> str | None:
+def _why_no_stage(node: Node, model: Any, *, rebuilt: bool) -> str | None:
     if node.snapshot:
         return "a snapshot cannot be staged"
     if node.incremental is None or rebuilt:
