@@ -2,18 +2,19 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
 
 from msgspec.structs import replace
 
 from dbt_weir.errors import InputError
 from dbt_weir.project import values
 from dbt_weir.project.artifacts import CatalogName, CatalogTable, RawNode
+from dbt_weir.project.meta import TableMeta
 from dbt_weir.project.model import Budgets, Exposure, Kind, Mistake, Node
 from dbt_weir.project.money import Money, in_bytes
 from dbt_weir.project.policy import Policy, Total
 from dbt_weir.project.policy_file import PolicyFile
+from dbt_weir.warehouses.engine import Engine
 
 # The statistic that holds a table's size, and its unit: on BigQuery, on Snowflake, Spark and Databricks, on Redshift.
 _SIZES = {"num_bytes": 1, "bytes": 1, "size": 2**20}
@@ -46,8 +47,7 @@ def check_owners(policy: Policy, nodes: Iterable[Node], disabled: Callable[[], I
         known.update(name for owner in disabled() for name in _names(owner))
     for total in policy.totals:
         if total.owner is not None and total.owner.lower() not in known:
-            meant = values.closest(total.owner.lower(), known)
-            fix = f"did you mean `{meant}`?" if meant else "set `owner` in its models' meta, or remove it"
+            fix = values.did_you_mean(total.owner.lower(), known, "set `owner` in its models' meta, or remove it")
             raise InputError(
                 policy.path or "weir.yml", f"`cost.owners` names {values.show(total.owner)}, which owns nothing", fix
             )
@@ -59,22 +59,22 @@ def _names(owner: str | None) -> set[str]:
 
 
 class CostDeclarations:
-    def __init__(self, policy_file: PolicyFile, exposures: Sequence[Exposure], adapter: str) -> None:
+    def __init__(self, policy_file: PolicyFile, exposures: Sequence[Exposure], engine: Engine) -> None:
         self._file = policy_file
         self._policy = policy_file.policy
-        self._expiries = _EXPIRIES if adapter == "bigquery" else ()
+        self._expiries = _EXPIRIES if engine.can_expire_rows else ()
         self._regions: dict[str, list[tuple[str, str]]] = defaultdict(list)
         for exposure in exposures:
             for parent in exposure.parents if exposure.region else ():
                 self._regions[parent].append((f"the exposure {exposure.name}", exposure.region or ""))
 
-    def budgets(self, node: Node, found: Mapping[str, Any], governed: bool) -> tuple[Budgets, tuple[Mistake, ...]]:
+    def budgets(self, node: Node, found: TableMeta, governed: bool) -> tuple[Budgets, tuple[Mistake, ...]]:
         """The node's budgets in bytes, from what its `meta` was `found` to say and from weir.yml's defaults."""
         defaults = self._file.budgets if governed and node.kind is Kind.MODEL and not node.is_inlined else {}
         sizes: dict[str, int | None] = {}
         mistakes = []
         for key in ("scan_budget", "full_refresh_budget", "daily_budget"):
-            budget: int | Money | None = found.get(key)
+            budget: int | Money | None = getattr(found, key)
             if budget is None:
                 sizes[key] = defaults.get(key) if node.incremental or key != "full_refresh_budget" else None
                 continue
@@ -82,7 +82,7 @@ class CostDeclarations:
                 sizes[key] = in_bytes(budget, self._policy.scan_price)
             except ValueError as error:
                 mistakes.append(Mistake(f"sets `{key}` to {budget}, which {error}", _SEE_THE_PRICE))
-        return Budgets(runs_per_day=found.get("runs_per_day", self._file.runs_per_day), **sizes), tuple(mistakes)
+        return Budgets(runs_per_day=found.runs_per_day or self._file.runs_per_day, **sizes), tuple(mistakes)
 
     def totals(self, node: Node, owner: str | None) -> tuple[Total, ...]:
         if not self._policy.totals or not node.has_query or node.is_inlined:

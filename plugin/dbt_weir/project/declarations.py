@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -11,32 +11,28 @@ from dbt_weir.project import partitions, values
 from dbt_weir.project.artifacts import CatalogTable, Manifest, RawNode
 from dbt_weir.project.columns import constrained_not_null, read_columns, tested_not_null
 from dbt_weir.project.costs import CostDeclarations, stored_bytes
+from dbt_weir.project.durations import freshness_limit
+from dbt_weir.project.experiments.events import read_taxonomy
 from dbt_weir.project.failures import stored_failures
-from dbt_weir.project.meta import MODEL_KEYS, SOURCE_KEYS, Declared, Key, meta_of, read_meta
+from dbt_weir.project.meta import MODEL_KEYS, SOURCE_KEYS, Declared, TableMeta, meta_of, read_meta
 from dbt_weir.project.model import (
-    Compatibility,
     Exposure,
-    ExtraColumns,
     Kind,
     Mistake,
     Monitoring,
     Node,
     PartitionKey,
     Privacy,
+    Topic,
     TrainingColumns,
 )
 from dbt_weir.project.policy_file import Declaration, PolicyFile, Selection
+from dbt_weir.project.readers import Key
 from dbt_weir.project.row_keys import generic_tests, row_keys
 from dbt_weir.project.selectors import Selector
 from dbt_weir.project.thresholds import movable_settings
-from dbt_weir.project.topics import read_topic
+from dbt_weir.project.topics import DEAD_LETTER
 from dbt_weir.warehouses.registry import engine_for
-
-if TYPE_CHECKING:
-    from dbt_weir.project.experiments.events import Taxonomy
-
-# Elsewhere a primary key is only a hint to the planner.
-_ENFORCE_PRIMARY_KEYS = ("duckdb", "postgres")
 
 
 class Declarations:
@@ -49,9 +45,8 @@ class Declarations:
         selector: Selector,
     ) -> None:
         self._file = policy_file
-        self._adapter = manifest.metadata.adapter_type or ""
-        self._partition_config = engine_for(self._adapter).partition_config
-        self._costs = CostDeclarations(policy_file, exposures, self._adapter)
+        self._engine = engine_for(manifest.metadata.adapter_type or "")
+        self._costs = CostDeclarations(policy_file, exposures, self._engine)
         self._tested = tested_not_null(manifest)
         self._key_tests = generic_tests(manifest)
         self._failures = stored_failures(manifest)
@@ -81,14 +76,14 @@ class Declarations:
             said = said.overlaid(declaration.table)
             for name, column in declaration.columns.items():
                 by_column[name] = by_column.get(name, Declared()).overlaid(column)
-        found = {key: value for key, value in said.values.items() if key in _keys(node)}
+        found = TableMeta(**{key: value for key, value in said.values.items() if key in _keys(node)})
 
-        pinned = found.get("pin_schema", False)
+        pinned = found.pin_schema
         not_null = [*self._tested.get(node.id, ()), *self._constrained(node, raw)]
         columns, remarks = read_columns(raw, not_null, by_column, self._file, pinned or node.contract_enforced)
-        partition_by, mistakes = self._partitioning(node, raw, table, found.get("partition_by", ()))
+        partition_by, mistakes = self._partitioning(node, raw, table, found.partition_by)
         governed = self._file.govern_packages or not node.installed
-        owner = self._owner(node, meta, found)
+        owner = self._owner(node, meta, found.owner)
         budgets, cost_mistakes = self._costs.budgets(node, found, governed)
         totals = self._costs.totals(node, owner) if governed else ()
         folders = _folders(node)
@@ -102,34 +97,34 @@ class Declarations:
             columns=columns,
             partition_by=partition_by,
             requires_partition_filter=(
-                self._adapter == "bigquery"
+                self._engine.can_require_partition_filter
                 and bool(partition_by)
                 and not node.is_inlined
                 and raw.setting("require_partition_filter") is True
             ),
             published=published,
             gated=self._is_gated(node, by_default=governed and published is not None),
-            monitoring=Monitoring(found.get("keep_releases", 0), found.get("stall_after"), found.get("signal_scan")),
+            monitoring=Monitoring(found.keep_releases, found.stall_after, found.signal_scan),
             layer=next((layers.index(folder) for folder in reversed(folders) if folder in layers), None),
-            compatibility=found.get("compatibility", Compatibility.BACKWARD),
-            retired=found.get("retired"),
+            compatibility=found.compatibility,
+            retired=found.retired,
             pin_schema=pinned,
-            topic=read_topic(raw, found) if found.get("kafka_topic") else None,
-            extra_columns=found.get("extra_columns", ExtraColumns.WARN),
+            topic=_topic(found.kafka_topic, raw, found) if found.kafka_topic else None,
+            extra_columns=found.extra_columns,
             privacy=Privacy(
-                retention=self._costs.retention(raw, found.get("retention")),
-                export_region=found.get("export_region"),
-                erasure=found.get("erasure"),
-                key_table=found.get("key_table"),
+                retention=self._costs.retention(raw, found.retention),
+                export_region=found.export_region,
+                erasure=found.erasure,
+                key_table=found.key_table,
                 stored_failures=tuple(self._failures.get(node.id, ())),
-                exports=self._costs.exports(node, found.get("export_region")),
+                exports=self._costs.exports(node, found.export_region),
             ),
             owner=owner,
-            grain=found.get("grain", ()),
+            grain=found.grain,
             row_keys=row_keys(node.id, raw, self._key_tests.get(node.id, [])),
-            ml=TrainingColumns(found.get("ml_label", ()), found.get("ml_features", ())),
-            audit_columns=found.get("audit_columns", ()),
-            taxonomy=_taxonomy(node, meta, found) if "event_taxonomy" in found else None,
+            ml=TrainingColumns(found.ml_label, found.ml_features),
+            audit_columns=found.audit_columns,
+            taxonomy=read_taxonomy(found.event_taxonomy, meta, node.event_time) if found.event_taxonomy else None,
             stored_bytes=stored_bytes(table, node.relations),
             movable_tests=self._movable.get(node.id, ()),
             waivers=said.waivers + remarks.waivers,
@@ -140,10 +135,10 @@ class Declarations:
 
     def owner_of_disabled(self, node: Node, raw: RawNode) -> str | None:
         meta = meta_of(raw)
-        return self._owner(node, meta, read_meta(meta, _keys(node)).values)
+        return self._owner(node, meta, read_meta(meta, _keys(node)).values.get("owner"))
 
-    def _owner(self, node: Node, meta: Mapping[str, Any], found: Mapping[str, Any]) -> str | None:
-        return found.get("owner") or values.owner(meta.get("owners")) or self._group_owners.get(node.group or "")
+    def _owner(self, node: Node, meta: Mapping[str, Any], declared: str | None) -> str | None:
+        return declared or values.owner(meta.get("owners")) or self._group_owners.get(node.group or "")
 
     def _is_gated(self, node: Node, *, by_default: bool) -> bool:
         chosen = by_default if self._gated is None else node.id in self._gated
@@ -153,7 +148,7 @@ class Declarations:
         # dbt creates constraints only on a table under an enforced contract.
         if not node.contract_enforced or node.is_inlined:
             return []
-        kinds = ("not_null", "primary_key") if self._adapter in _ENFORCE_PRIMARY_KEYS else ("not_null",)
+        kinds = ("not_null", "primary_key") if self._engine.enforces_primary_keys else ("not_null",)
         return list(constrained_not_null(raw, kinds))
 
     def _partitioning(
@@ -162,7 +157,7 @@ class Declarations:
         # A view inherits its folder's config, but has no storage to partition.
         if node.is_inlined:
             return declared, ()
-        if setting := partitions.configured(raw, self._partition_config):
+        if setting := partitions.configured(raw, self._engine.partition_config):
             key, value = setting
             try:
                 return partitions.as_stored(partitions.parse(value), raw), ()
@@ -188,10 +183,18 @@ def _keys(node: Node) -> Mapping[str, Key]:
     return SOURCE_KEYS if node.kind is Kind.SOURCE else MODEL_KEYS
 
 
-def _taxonomy(node: Node, meta: Mapping[str, Any], found: Mapping[str, Any]) -> "Taxonomy":
-    from dbt_weir.project.experiments.events import read_taxonomy
-
-    return read_taxonomy(found["event_taxonomy"], meta, node.event_time)
+def _topic(name: str, raw: RawNode, found: TableMeta) -> Topic:
+    properties, freshness = found.kafka_properties or {}, raw.freshness or raw.setting("freshness")
+    error_after = freshness_limit(freshness, "error_after")
+    return Topic(
+        name=name,
+        exactly_once=found.kafka_delivery == "exactly-once",
+        sink=found.kafka_writes,
+        dead_letter=found.kafka_dead_letter or properties.get(DEAD_LETTER) or None,
+        lag_alert=found.kafka_lag_alert,
+        freshness=freshness_limit(freshness, "warn_after") if error_after is None else error_after,
+        properties=properties,
+    )
 
 
 def _folders(node: Node) -> list[str]:

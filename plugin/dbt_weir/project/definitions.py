@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from dbt_weir.project.artifacts import Manifest, RawNode
 from dbt_weir.project.branches import Templates
+from dbt_weir.project.meta import TABLE_KEYS, UNHASHED
 from dbt_weir.project.model import Kind, Node, Project
 
 # Among the names of vars: one is computed, so it could be any.
@@ -22,11 +23,7 @@ ANY = "*"
 _IGNORED_CONFIG = frozenset(
     {"access", "contract", "description", "docs", "freshness", "grants", "group", "persist_docs", "post-hook", "tags"}
 )
-_IGNORED_META = frozenset(
-    {"compatibility", "full_refresh_budget", "keep_releases", "owner", "retired", "scan_budget", "waive"}
-    | {"daily_budget", "export_region", "retention", "runs_per_day", "signal_scan", "stall_after"}
-    | {"kafka_dead_letter", "kafka_delivery", "kafka_lag_alert", "kafka_properties", "kafka_writes", "kafka_topic"}
-)
+_IGNORED_META = frozenset(name for name, key in TABLE_KEYS.items() if UNHASHED in key.marks)
 # The manifest holds the outcome of a config() call, so its text, which may state a budget, is left out.
 _CONFIG_CALL = re.compile(
     r"""\{\{-?\s*config\s*\((?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|(?!\{[{%])[^"'])*?\)\s*-?\}\}""", re.DOTALL

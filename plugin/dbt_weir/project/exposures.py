@@ -48,9 +48,8 @@ def check_allowed(policy: Policy, manifest: Manifest) -> None:
     keys = (*(manifest.exposures or ()), *(manifest.disabled or ()))
     known = {values.fold(key.split(".", 2)[-1]) for key in keys if key.startswith("exposure.")}
     for name in sorted(policy.allowed_by_exposure.keys() - known - {"*"}):
-        meant = values.closest(name, known)
         cause = f"`pii.allow.exposures` names {values.show(name)}, which is no exposure"
-        raise InputError(policy.path or "weir.yml", cause, f"did you mean `{meant}`?" if meant else "remove it")
+        raise InputError(policy.path or "weir.yml", cause, values.did_you_mean(name, known, "remove it"))
 
 
 def experiments_among(
@@ -60,7 +59,7 @@ def experiments_among(
     chosen = {key: meta for key, meta in metas.items() if _is_experiment(meta, nodes)}
     if not chosen:
         return ()
-    from dbt_weir.project.experiments.read import read_experiments
+    from dbt_weir.project.experiment_reader.read import read_experiments
 
     return read_experiments(manifest, nodes, exposures, chosen)
 

@@ -1,91 +1,240 @@
-"""weir's keys in `meta`: what each holds, and what a near miss looks like."""
+"""The table of weir's keys in `meta`. Validation, near misses, `declare` and docs/configuration.md all come from it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from datetime import timedelta
+from enum import Enum, auto
 from functools import lru_cache
-from typing import Any
+from typing import Annotated, Any, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from dbt_weir.project import partitions, topics, values
 from dbt_weir.project.artifacts import RawNode, Resource
-from dbt_weir.project.model import Mistake
+from dbt_weir.project.durations import parse_duration
+from dbt_weir.project.experiments.events import Event, read_events
+from dbt_weir.project.model import Compatibility, Erasure, ExtraColumns, Mistake, PartitionKey, SignalScan
+from dbt_weir.project.money import Money, parse_budget
 from dbt_weir.project.policy import Waiver
+from dbt_weir.project.readers import TEXT, TEXTS, Key, Reader, choice, keys_of, one_or_many
 
 
-class Key(Struct, frozen=True):
-    read: Callable[[object], Any]
-    help: str
+class Mark(Enum):
+    # The key is for models, snapshots and seeds only, or for sources only.
+    MODEL = auto()
+    SOURCE = auto()
+    # No other tool uses this key, so in the wrong place it can only be a slip.
+    OURS = auto()
+    # Changing it cannot change a query, so it is left out of the hash of a node's definition.
+    UNHASHED = auto()
 
 
-def _events(value: object) -> object:
-    from dbt_weir.project.experiments.events import read_events
-
-    return read_events(value)
+MODEL, SOURCE, OURS, UNHASHED = Mark
+_WAIVER_KEYS = ("rule", "reason", "owner", "until")
 
 
-_SIZE = Key(values.budget, "write a number and a unit, such as `10 GB`, `1.5 TiB` or `2 USD`")
-_COLUMNS = Key(values.column_names, "list the columns, such as `[order_id, line]`")
-_DURATION = Key(values.duration, "write a number and a unit, such as `15 minutes`, `26 hours` or `3 days`")
-_ANY = {
-    "owner": Key(values.owner, "name a team"),
-    "waive": Key(values.waiver, "give each waiver a rule, a reason, an owner and `until: YYYY-MM-DD`"),
-}
-_TABLE = {
-    **_ANY,
-    "partition_by": Key(partitions.parse, "name the column, such as `ordered_on` or `day(ordered_at)`"),
-    "grain": _COLUMNS,
-    "retention": Key(values.retention, "write `400 days` or `forever`"),
-    "erasure": Key(values.erasure, "write `delete`, `pseudonymise` or `shred`"),
-    "key_table": Key(values.table_name, "name a model, or a source as `raw.customer_keys`"),
-}
-MODEL_KEYS = {
-    **_TABLE,
-    "scan_budget": _SIZE,
-    "full_refresh_budget": _SIZE,
-    "daily_budget": _SIZE,
-    "runs_per_day": Key(values.runs_per_day, "write a number, such as `24`, or `0.14` for a weekly run"),
-    "export_region": Key(values.region, "name a region, such as `us-east-1`"),
-    "audit_columns": _COLUMNS,
-    "ml_label": _COLUMNS,
-    "ml_features": _COLUMNS,
-    "event_taxonomy": Key(_events, "list the events, such as `[{name: signed_up, version: 1, required: [user_id]}]`"),
-    "compatibility": Key(values.compatibility, "write `backward`, `forward` or `full`"),
-    "keep_releases": Key(values.release_count, "write a whole number, such as `3`"),
-    "stall_after": _DURATION,
-    "signal_scan": Key(values.signal_scan, "write `none`, `window` or `table`"),
-    "retired": Key(values.retirement, "write `true`, or the reason"),
-}
-SOURCE_KEYS = {
-    **_TABLE,
-    "pin_schema": Key(values.boolean, "write `true` or `false`"),
-    "extra_columns": Key(values.extra_columns, "write `allow`, `warn` or `fail`"),
-    "kafka_topic": Key(topics.name, "name the topic"),
-    "kafka_delivery": Key(topics.delivery, "write `at-most-once`, `at-least-once` or `exactly-once`"),
-    "kafka_writes": Key(topics.sink, "write `append`, `idempotent` or `transactional`"),
-    "kafka_dead_letter": Key(topics.name, "name a topic, a table or a queue"),
-    "kafka_lag_alert": _DURATION,
-    "kafka_properties": Key(topics.properties, "write them as Kafka does, such as `{acks: all}`"),
-}
-COLUMN_KEYS = {
-    **_ANY,
-    "pii": Key(values.pii_class, "write `true`, `false` or a class such as `email`"),
-    "contains_pii": Key(values.pii_class, "write `true` or `false`"),
-    "known_after_outcome": Key(values.boolean, "write `true` or `false`"),
-    "declassify": Key(values.reason, "say in a sentence why the column is no longer personal"),
-    "subject": Key(values.subject, "name the kind of person whose id it is, such as `customer`"),
-    "owns_row": Key(values.boolean, "write `true` or `false`"),
-    "pii_of": Key(values.column_names, "name the key of the person whom it is about, such as `courier_id`"),
-}
-# Keys that no other tool uses, so that in the wrong place they can only be a slip.
-_HOMES = {"scan_budget": "model", "full_refresh_budget": "model", "pin_schema": "source", "declassify": "column"}
-_HOMES |= {"event_taxonomy": "model", "ml_label": "model", "ml_features": "model", "known_after_outcome": "column"}
+def _waiver(value: object) -> Waiver:
+    """A baseline identifies a bad waiver by the text of these errors, so that text must not change."""
+    if not isinstance(value, Mapping):
+        raise ValueError("is not a map of rule, reason, owner and until")
+    fields = {values.fold(key): field for key, field in value.items()}
+    # A misspelt `column` would waive too much.
+    for key, meant in values.misspelt(fields, (*_WAIVER_KEYS, "column"), 0.8):
+        raise ValueError(f"has the key {values.show(key)}, which looks like `{meant}`")
+    fields["owner"] = values.owner(fields.get("owner"))
+    if missing := [key for key in _WAIVER_KEYS if fields.get(key) in (None, "")]:
+        raise ValueError(f"has no {' and no '.join(missing)}")
+    for key in ("rule", "reason", "column"):
+        if key in fields and not (isinstance(fields[key], str) and fields[key].strip()):
+            raise ValueError(f"has a {key} that is not text")
+    try:
+        until = values.day(fields["until"])
+    except ValueError as error:
+        raise ValueError(f"ends on {values.show(fields['until'])}, which {error}") from None
+    column = values.unquote(fields.get("column", "").strip()) or None
+    return Waiver(fields["rule"].strip().lower(), " ".join(fields["reason"].split()), fields["owner"], until, column)
+
+
+def _grain(value: object) -> tuple[str, ...] | None:
+    """Projects wrote `grain: one row per order` before weir came, so a sentence is ignored and is no mistake."""
+    is_sentence = isinstance(value, str) and any(" " in part.strip() for part in value.split(","))
+    return None if is_sentence else values.column_names(value)
+
+
+_WAIVER = Reader(
+    _waiver,
+    "give each waiver a rule, a reason, an owner and `until: YYYY-MM-DD`",
+    {"type": "object", "properties": {"rule": TEXT, "reason": TEXT, "column": TEXT}, "required": list(_WAIVER_KEYS)},
+)
+_BUDGET = Reader(
+    lambda value: parse_budget(values.scalar(value)),
+    "write a number and a unit, such as `10 GB`, `1.5 TiB` or `2 USD`",
+    {"type": ["number", "string"]},
+)
+_DURATION = Reader(
+    lambda value: parse_duration(values.scalar(value)),
+    "write a number and a unit, such as `15 minutes`, `26 hours` or `3 days`",
+    TEXT,
+)
+_RUNS = Reader(
+    values.runs_per_day,
+    "write a number, such as `24`, or `0.14` for a weekly run",
+    {"type": "number", "exclusiveMinimum": 0},
+)
+_COLUMNS = Reader(values.column_names, "list the columns, such as `[order_id, line]`", TEXTS)
+_BOOLEAN = Reader(values.boolean, "write `true` or `false`", {"type": "boolean"})
+_PII = Reader(
+    values.pii_class, "write `true`, `false` or a class such as `email`", {"type": ["boolean", "string", "array"]}
+)
+_PARTITIONS = Reader(
+    partitions.parse,
+    "name the column, such as `ordered_on` or `day(ordered_at)`",
+    {"type": ["string", "array", "object"]},
+)
+_ERASURE = choice({each.value: each for each in Erasure}, {"pseudonymize": Erasure.PSEUDONYMISE})
+_SCAN = choice({each.value: each for each in SignalScan}, dict.fromkeys(sorted(values.NO), SignalScan.NONE))
+
+Budget = Annotated[int | Money | None, _BUDGET]
+RunsPerDay = Annotated[float | None, _RUNS]
+Region = Annotated[str | None, Reader(values.text, "name a region, such as `us-east-1`", TEXT)]
+_Columns = Annotated[tuple[str, ...], _COLUMNS]
+_Duration = Annotated[timedelta | None, _DURATION]
+_Kafka = Annotated[str | None, Reader(topics.name, "give its name"), SOURCE, UNHASHED]
+
+
+class _AnyMeta(Struct, frozen=True, gc=False):
+    owner: Annotated[
+        str | None,
+        Reader(values.owner, "name a team"),
+        UNHASHED,
+        "A name, a handle, a list, or a map with a `name`, `team` or `email`. A model with none has its group's.",
+    ] = None
+    waive: Annotated[tuple[Waiver, ...], one_or_many(_WAIVER), UNHASHED, "A list of [waivers](#waivers)."] = ()
+
+
+class ColumnMeta(_AnyMeta, frozen=True, gc=False):
+    pii: Annotated[
+        str | None, _PII, "Whether it is personal data, or its class. `false` only answers `pii/suspected`."
+    ] = None
+    contains_pii: Annotated[str | None, _PII, "Another name for `pii`."] = None
+    declassify: Annotated[
+        str | None,
+        Reader(values.reason, "say in a sentence why the column is no longer personal", TEXT),
+        OURS,
+        "Why a column derived from personal data is no longer personal.",
+    ] = None
+    subject: Annotated[
+        str | None,
+        Reader(values.subject, "name a kind of person, such as `customer`", TEXT),
+        "The kind of person whose [id](personal-data.md#keys) it holds.",
+    ] = None
+    owns_row: Annotated[
+        bool | None, _BOOLEAN, "Whether [the row is that person's own](erasure.md#two-people-in-one-row)."
+    ] = None
+    pii_of: Annotated[_Columns, "The keys of [the people whom it is about](erasure.md#two-people-in-one-row)."] = ()
+    known_after_outcome: Annotated[bool, _BOOLEAN, OURS, "[No feature may derive from it](ml.md#leakage)."] = False
+
+
+class TableMeta(_AnyMeta, frozen=True, gc=False):
+    grain: Annotated[
+        tuple[str, ...],
+        replace(_COLUMNS, read=_grain),
+        "The columns that identify a row. A sentence, such as `one row per order`, is ignored.",
+    ] = ()
+    partition_by: Annotated[
+        tuple[PartitionKey, ...],
+        _PARTITIONS,
+        "The [partitioning](partitions.md#which-tables-are-partitioned), where the adapter has no config for it.",
+    ] = ()
+    retention: Annotated[
+        str | None,
+        Reader(values.retention, "write `400 days` or `forever`"),
+        UNHASHED,
+        "How long its rows are [kept](storage.md#retention).",
+    ] = None
+    erasure: Annotated[Erasure | None, _ERASURE, "[How a person is erased](personal-data.md#strategies) from it."] = (
+        None
+    )
+    key_table: Annotated[
+        str | None,
+        Reader(values.text, "name a model, or a source as `raw.customer_keys`", TEXT),
+        "The table of encryption keys, for `erasure: shred`.",
+    ] = None
+
+    scan_budget: Annotated[Budget, MODEL, OURS, UNHASHED, "The most [bytes](#sizes) that one run may read."] = None
+    full_refresh_budget: Annotated[Budget, MODEL, OURS, UNHASHED, "The most that a full refresh may read."] = None
+    daily_budget: Annotated[Budget, MODEL, UNHASHED, "The most that a day's runs may read."] = None
+    runs_per_day: Annotated[RunsPerDay, MODEL, UNHASHED, "The number of ordinary runs in a day."] = None
+    export_region: Annotated[Region, MODEL, UNHASHED, "The region that its data [goes to](storage.md#egress)."] = None
+    audit_columns: Annotated[_Columns, MODEL, "Columns that may read the clock, and are left out of comparisons."] = ()
+    ml_label: Annotated[_Columns, MODEL, OURS, "The label of [a training set](ml.md#declaring-a-training-set)."] = ()
+    ml_features: Annotated[_Columns, MODEL, OURS, "The features of a training set."] = ()
+    event_taxonomy: Annotated[
+        tuple[Event, ...],
+        Reader(read_events, "list the events, such as `[{name: signed_up, version: 1, required: [user_id]}]`"),
+        MODEL,
+        OURS,
+        "The [events](experiments.md#events) that it accepts.",
+    ] = ()
+    compatibility: Annotated[
+        Compatibility, MODEL, UNHASHED, "[Whom a change must not hurt](changes.md#compatibility)."
+    ] = Compatibility.BACKWARD
+    keep_releases: Annotated[
+        int,
+        Reader(values.release_count, "write a whole number up to 9999", {"type": "integer", "minimum": 0}),
+        MODEL,
+        UNHASHED,
+        "How many of its latest releases are [kept as copies](publication.md#keeping-releases).",
+    ] = 0
+    stall_after: Annotated[
+        _Duration, MODEL, UNHASHED, "How long it may have no new data before an [alert](releases.md#alerts)."
+    ] = None
+    signal_scan: Annotated[
+        SignalScan | None,
+        _SCAN,
+        MODEL,
+        UNHASHED,
+        "How much of its table is [read to measure it](releases.md#what-measuring-costs).",
+    ] = None
+    retired: Annotated[
+        str | None,
+        Reader(values.retirement, "write `true`, or the reason", {"type": ["boolean", "string"]}),
+        MODEL,
+        UNHASHED,
+        "Whether it is [out of service](changes.md#versions).",
+    ] = None
+
+    pin_schema: Annotated[bool, _BOOLEAN, SOURCE, OURS, "Whether its documented columns are its whole schema."] = False
+    extra_columns: Annotated[ExtraColumns, SOURCE, "What a column beyond the pinned ones does."] = ExtraColumns.WARN
+    kafka_topic: Annotated[_Kafka, "[The topic that feeds it](streams.md#declaring-a-topic)."] = None
+    kafka_delivery: Annotated[
+        Literal["at-most-once", "at-least-once", "exactly-once"] | None, SOURCE, UNHASHED, "The topic's guarantee."
+    ] = None
+    kafka_writes: Annotated[
+        Literal["append", "idempotent", "transactional"] | None, SOURCE, UNHASHED, "How the loader writes."
+    ] = None
+    kafka_dead_letter: Annotated[_Kafka, "The topic, table or queue that takes rejected messages."] = None
+    kafka_lag_alert: Annotated[_Duration, SOURCE, UNHASHED, "The consumer lag at which someone is alerted."] = None
+    kafka_properties: Annotated[
+        Mapping[str, str] | None,
+        Reader(topics.properties, "write them as Kafka does, such as `{acks: all}`"),
+        SOURCE,
+        UNHASHED,
+        "The settings of the topic and its clients.",
+    ] = None
+
+
+COLUMN_KEYS, TABLE_KEYS = keys_of(ColumnMeta), keys_of(TableMeta)
+MODEL_KEYS = {name: key for name, key in TABLE_KEYS.items() if SOURCE not in key.marks}
+SOURCE_KEYS = {name: key for name, key in TABLE_KEYS.items() if MODEL not in key.marks}
+KEYS_BY_PLACE = {"column": COLUMN_KEYS, "model": MODEL_KEYS, "source": SOURCE_KEYS}
+_BELONGS_ON = {name: place for place, keys in KEYS_BY_PLACE.items() for name in keys if OURS in keys[name].marks}
 # Slips that spelling alone does not find, and other tools' keys that it would find by mistake.
 _MEANT = {"waivers": "waive", "declassified": "declassify", "ppi": "pii", "owners": None, "grains": None}
 
 
 class Declared(Struct, frozen=True):
-    """What one `meta` says. `values` is by key, each as its reader returned it."""
+    """What one `meta` says. `values` holds only the keys that it sets, so that it can be laid over another."""
 
     values: Mapping[str, Any] = {}
     waivers: tuple[Waiver, ...] = ()
@@ -107,31 +256,29 @@ def meta_of(raw: RawNode | Resource) -> dict[str, Any]:
 
 
 def read_meta(meta: Mapping[str, Any], keys: Mapping[str, Key], column: str | None = None) -> Declared:
+    """Read weir's keys, and leave other tools' keys alone. A value that cannot be read becomes a Mistake."""
     found: dict[str, Any] = {}
-    waivers: list[Waiver] = []
     mistakes: list[Mistake] = []
     for name, value in meta.items():
         if name not in keys:
             mistakes += _near_miss(name, meta, keys, column)
-        elif value is not None and not _is_prose(name, value):
-            # Each waiver stands alone: a bad one does not void the others.
+        elif value is not None:
+            reader = keys[name].reader
+            # Each waiver is read by itself, so that a bad one does not void the others.
             for item in value if name == "waive" and isinstance(value, list) else [value]:
                 try:
-                    read = keys[name].read(item)
+                    found[name] = (*found.get(name, ()), _waiver(item)) if name == "waive" else reader.read(item)
                 except ValueError as error:
-                    message, theirs = _unreadable(name, item, error), _may_be_theirs(name, meta)
-                    mistakes.append(Mistake(message, keys[name].help, theirs, column, name))
-                    continue
-                if name == "waive":
-                    waivers.append(replace(read, column=column) if column else read)
-                else:
-                    found[name] = read
-    return Declared(found, tuple(waivers), tuple(mistakes))
+                    message = _unreadable(name, item, error)
+                    mistakes.append(Mistake(message, reader.help, _may_be_theirs(name, meta), column, name))
+    return declared(found, column, tuple(mistakes))
 
 
-def _is_prose(name: str, value: object) -> bool:
-    """Projects wrote `grain: one row per order` before weir came, and that is no mistake."""
-    return name == "grain" and isinstance(value, str) and any(" " in part.strip() for part in value.split(","))
+def declared(found: Mapping[str, Any], column: str | None, mistakes: tuple[Mistake, ...] = ()) -> Declared:
+    """Build a Declared from values that are already read. A waiver on a column covers only that column."""
+    waivers = tuple(replace(each, column=column) if column else each for each in found.get("waive", ()))
+    kept = {name: value for name, value in found.items() if name != "waive" and (name, value) != ("grain", None)}
+    return Declared(kept, waivers, mistakes)
 
 
 def _may_be_theirs(name: str, meta: Mapping[str, Any]) -> bool:
@@ -140,7 +287,7 @@ def _may_be_theirs(name: str, meta: Mapping[str, Any]) -> bool:
         return not meta.get("kafka_topic")
     if name.startswith(("kafka_", "ml_")):
         family = name.partition("_")[0] + "_"
-        return not any(key != name and key.startswith(family) and key in MODEL_KEYS | SOURCE_KEYS for key in meta)
+        return not any(key != name and key.startswith(family) and key in TABLE_KEYS for key in meta)
     # `subject` is a schema registry's word too, and a taxonomy may be a link to a wiki.
     return name == "subject" or (name == "event_taxonomy" and not isinstance(meta[name], list | Mapping))
 
@@ -155,8 +302,8 @@ def _unreadable(name: str, value: object, error: ValueError) -> str:
 
 
 def _near_miss(name: str, meta: Mapping[str, Any], keys: Mapping[str, Key], column: str | None) -> list[Mistake]:
-    if name in _HOMES:
-        return [Mistake(f"has `{name}`, which means nothing there", f"move it to a {_HOMES[name]}", True, column)]
+    if name in _BELONGS_ON:
+        return [Mistake(f"has `{name}`, which means nothing there", f"move it to a {_BELONGS_ON[name]}", True, column)]
     meant = _meant(name, tuple(keys))
     if meant not in keys or meant in meta:
         return []

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from dbt_weir.errors import InputError
 from dbt_weir.project.graph import reach
 from dbt_weir.project.model import Exposure, Kind, Node, Project
-from dbt_weir.project.values import closest
+from dbt_weir.project.values import did_you_mean
 
 _CRITERION = re.compile(
     r"(?P<at>@)?(?:(?P<up>\d{0,9})\+)?(?:(?P<method>[\w.]+):)?(?P<value>.*?)(?:\+(?P<down>\d{0,9}))?"
@@ -106,8 +106,7 @@ class Selector:
     def _fix(self, term: str) -> str:
         names = {f"source:{n.name}" if n.kind is Kind.SOURCE else n.name for n in self._nodes.values()}
         names |= {f"tag:{tag}" for node in self._nodes.values() for tag in node.tags}
-        meant = closest(term.strip("@+"), names, 0.7)
-        return f"did you mean `{meant}`?" if meant else "see what it selects with `dbt ls --select`"
+        return did_you_mean(term.strip("@+"), names, "see what it selects with `dbt ls --select`", 0.7)
 
 
 def _depth(digits: str | None) -> int | None:

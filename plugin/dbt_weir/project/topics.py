@@ -1,15 +1,11 @@
-"""What a source declares about the Kafka topic that feeds it. A reader raises ValueError, as those in `values` do."""
+"""Reads the Kafka settings in a source's `meta`. A reader raises ValueError, as those in `values` do."""
 
 import re
 from collections.abc import Callable, Iterator, Mapping
-from datetime import timedelta
-from typing import Any
 
 from dbt_weir.files import plain_text
 from dbt_weir.project import values
-from dbt_weir.project.artifacts import RawNode
-from dbt_weir.project.durations import freshness_limit
-from dbt_weir.project.model import Topic
+from dbt_weir.project.readers import choice
 
 # Kafka Connect and Kafka Streams put these before a client's own properties.
 _PREFIX = re.compile(r"(?:main\.)?(?:producer|consumer)\.(?:override\.)?")
@@ -19,7 +15,7 @@ _SYNONYMS = {
     "max.in.flight": "max.in.flight.requests.per.connection",
     "message.send.max.retries": "retries",
 }
-_DEAD_LETTER = "errors.deadletterqueue.topic.name"
+DEAD_LETTER = "errors.deadletterqueue.topic.name"
 
 
 def _whole(value: object) -> str:
@@ -33,12 +29,7 @@ def _switch(value: object) -> str:
 
 
 def _one_of(*words: str) -> Callable[[object], str]:
-    def read(value: object) -> str:
-        if (word := values.fold(values.scalar(value))) not in words:
-            raise ValueError(f"is not {', '.join(words[:-1])} or {words[-1]}")
-        return word
-
-    return read
+    return choice({word: word for word in words}).read
 
 
 def _acks(value: object) -> str:
@@ -59,17 +50,12 @@ _PROPERTIES: Mapping[str, Callable[[object], str]] = {
     "exactly.once.source.support": _one_of("disabled", "preparing", "enabled"),
     "isolation.level": _one_of("read_committed", "read_uncommitted"),
     "enable.auto.commit": _switch,
-    _DEAD_LETTER: values.scalar,
+    DEAD_LETTER: values.scalar,
 }
-
-DELIVERIES = ("at_most_once", "at_least_once", "exactly_once")
-SINKS = ("append", "idempotent", "transactional")
-delivery = _one_of(*DELIVERIES)
-sink = _one_of(*SINKS)
 
 
 def name(value: object) -> str | None:
-    """Of a topic, a table or a queue. `false` and `none` name nothing."""
+    """Read the name of a topic, a table or a queue. `false` and `none` name nothing."""
     if isinstance(value, list) and len(values.strings(value)) == len(value):
         return ", ".join(values.strings(value)) or None
     if value is True or isinstance(value, Mapping | list):
@@ -79,7 +65,7 @@ def name(value: object) -> str | None:
 
 
 def properties(value: object) -> dict[str, str]:
-    """Those that the rules read, under Kafka's names, from a map or from the text of a .properties file."""
+    """Return the properties that the rules use, by Kafka's names, from a map or the text of a .properties file."""
     found: dict[str, str] = {}
     for key, setting in _pairs(value):
         dotted = re.sub(r"[_ -]", ".", key.strip().lower())
@@ -108,22 +94,3 @@ def _pairs(value: object) -> Iterator[tuple[str, object]]:
     for line in lines:
         if match := re.match(r"\s*([\w.-]+)\s*[=:\s](.*)", plain_text(line)):
             yield match[1], match[2].strip()
-
-
-def read_topic(raw: RawNode, found: Mapping[str, Any]) -> Topic:
-    """`found` is what the source's `meta` was found to say, and names a topic."""
-    settings = found.get("kafka_properties", {})
-    return Topic(
-        name=found["kafka_topic"],
-        exactly_once=found.get("kafka_delivery") == "exactly_once",
-        sink=found.get("kafka_writes"),
-        dead_letter=found.get("kafka_dead_letter") or settings.get(_DEAD_LETTER) or None,
-        lag_alert=found.get("kafka_lag_alert"),
-        freshness=_freshness(raw.freshness or raw.setting("freshness")),
-        properties=settings,
-    )
-
-
-def _freshness(freshness: object) -> timedelta | None:
-    limits = (freshness_limit(freshness, name) for name in ("error_after", "warn_after"))
-    return next((limit for limit in limits if limit is not None), None)

@@ -104,7 +104,7 @@ def test_a_sound_topic_passes_in_any_spelling(changes):
         ({"producer.acks": 1}, "gives acks two different values"),
         ({"kafka_properties": "password=hunter2\nreplication.factor=three"}, "is not a whole number"),
         ({"kafka_lag_alert": 1000}, "is not a length of time"),
-        ({"kafka_delivery": "once"}, "or exactly_once"),
+        ({"kafka_delivery": "once"}, "exactly-once"),
     ],
 )
 def test_an_unreadable_value_bars_approval_and_quotes_no_password(changes, words):

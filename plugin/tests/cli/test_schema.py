@@ -3,7 +3,6 @@ import re
 
 import pytest
 from jsonschema import Draft7Validator
-from ruamel.yaml import YAML
 
 from dbt_weir.checks.audit import all_rules
 from dbt_weir.checks.examples import load_examples
@@ -11,7 +10,7 @@ from dbt_weir.errors import InputError
 from dbt_weir.features.reference.policy_schema import policy_schema
 from dbt_weir.features.setup.init import POLICY
 from dbt_weir.project.policy_file import parse_policy
-from dbt_weir.project.policy_keys import TOP
+from dbt_weir.project.policy_yaml import Document
 from workspace import ROOT
 
 SCHEMA = json.loads(policy_schema(all_rules().values()))
@@ -19,7 +18,7 @@ SCHEMA = json.loads(policy_schema(all_rules().values()))
 
 def errors(text):
     # An editor sees a date as text.
-    document = json.loads(json.dumps(YAML(typ="safe").load(text), default=str))
+    document = json.loads(json.dumps(Document(text, "weir.yml").content, default=str))
     return [error.message for error in Draft7Validator(SCHEMA).iter_errors(document)]
 
 
@@ -72,7 +71,9 @@ def _in_the_docs():
         for block in re.findall(r"^```ya?ml\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE):
             keys = set(re.findall(r"^(\w+):", block, re.MULTILINE))
             # dbt's files have a `version` too, and a column's `meta` has a `pii`.
-            if keys & set(TOP) - {"version"} and not re.search(r"^(pii: \w|packages:\n)", block, re.MULTILINE):
+            if keys & set(SCHEMA["properties"]) - {"version"} and not re.search(
+                r"^(pii: \w|packages:\n)", block, re.MULTILINE
+            ):
                 yield block
 
 

@@ -8,7 +8,7 @@ from builders import column, model, project, source
 from dbt_weir.errors import InputError
 from dbt_weir.project.model import PartitionKey
 from dbt_weir.project.policy import Enforcement, Policy, Severity
-from dbt_weir.project.policy_file import MAX_POLICY_BYTES, parse_policy, read_policy
+from dbt_weir.project.policy_file import MAX_POLICY_BYTES, parse_policy, read_policy, settings_of
 
 FULL = """\
 version: 1
@@ -115,7 +115,7 @@ ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\
         ("version: 1\nenforse: nowhere", r"weir.yml:2: unknown key `enforse`\n.*did you mean `enforce`"),
         ("cost:\n\n  scan_buget: 1 GB", r"weir.yml:3: unknown key `cost.scan_buget`\n.*`scan_budget`"),
         ("declare:\n- select: a\n  columns:\n    c: {pi: true}", r"weir.yml:4: unknown key.*\n.*`pii`"),
-        ("rules: {}\nrules: {}", r'weir.yml:2: found duplicate key "rules"'),
+        ("rules: {}\nrules: {}", r"weir.yml:2: found duplicate key `rules`"),
         ("rules: {pii: warn, PII: off}", "duplicate key"),
         ("version: 2", "upgrade dbt-weir"),
         ("enforce: true", "nowhere, everywhere"),
@@ -132,6 +132,12 @@ ALIASES = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\
         ("cost:\n  scan_budget: \"{{ env_var('B') }}\"", "is not a size"),
         ("cost:\n  scan_budget: {{ var('b') }}", "weir.yml"),
         ("declare: [{owner: x}]", "has no `select`"),
+        ("declare:\n  owner: x\n  select: a\n  erasure: wipe", "weir.yml:4: `declare.erasure`"),
+        ("cost:\n  owners:\n    Finance:\n      daily_budget: 2 USD", "weir.yml:4: .*cost.scan_price"),
+        ("acknowledge:\n- {change: c0123456789a, owner: x}", "weir.yml:2: .*reason"),
+        ("declare:\n- select: a\n  waive: {rule: a, rule: b}", "weir.yml:3: .*`rule`"),
+        pytest.param("a: &a [*a]", "20 levels", id="an alias inside itself"),
+        pytest.param("[" * 500_000, "nest", id="deeper than the C stack"),
         ("declare:\n- select: a\n  waive:\n  - {rule: pii}", "weir.yml:4: .* has no reason and no owner and no until"),
         ("declare: [{select: a, waive: [{until: 2027-02-30}]}]", "day is out of range"),
         ("rules:\n\tpii: warn", "weir.yml:2: is not valid YAML"),
@@ -183,3 +189,14 @@ def test_an_edited_file_is_read_or_refused_by_name(start, length, insert):
     except InputError as error:
         named = error.subject
     assert named.startswith("weir.yml")
+
+
+def test_scalars_are_read_as_in_yaml_1_2():
+    parsed = parse_policy("enforce: {targets: [no, on, 1:30]}\ncost: {scan_budget: 010, region: NO, runs_per_day: 1e1}")
+    assert (parsed.policy.enforce.targets, parsed.policy.region) == (("no", "on", "1:30"), "NO")
+    assert (parsed.budgets, parsed.runs_per_day) == ({"scan_budget": 10}, 10)
+
+
+def test_settings_can_be_compared_where_a_column_is_named_by_a_number():
+    text = "declare: [{select: a, columns: {2024: {pii: %s}, b: {pii: true}}}]"
+    assert settings_of(parse_policy(text % "true")) != settings_of(parse_policy(text % "false"))

@@ -1,1 +1,1 @@
-"""Event taxonomies, experiments and their metrics. Only a project that declares one imports any of this."""
+"""The types of event taxonomies and experiments."""

@@ -1,21 +1,30 @@
 """An event taxonomy: the events that a model accepts. macros/weir/weir_events.sql reads the same declaration."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any
 
 from msgspec import Struct
 
 from dbt_weir.project import values
+from dbt_weir.project.readers import Reader, read_leniently
 
-_KEYS = ("name", "version", "required", "deprecated", "description")
+
+def _version(value: object) -> str:
+    if not values.scalar(value):
+        raise ValueError("is not one number or word")
+    return values.scalar(value)
+
+
+def _is_deprecated(value: object) -> bool:
+    return bool(values.scalar(value)) and values.retirement(value) is not None
 
 
 class Event(Struct, frozen=True):
-    name: str
+    name: Annotated[str, Reader(values.text)]
     # None stands for any version.
-    version: str | None
-    required: tuple[str, ...]
-    deprecated: bool
+    version: Annotated[str | None, Reader(_version)] = None
+    required: Annotated[tuple[str, ...], Reader(lambda value: values.column_names(value or []))] = ()
+    deprecated: Annotated[bool, Reader(_is_deprecated)] = False
 
     def __str__(self) -> str:
         return self.name if self.version is None else f"{self.name} v{self.version}"
@@ -43,7 +52,6 @@ def read_taxonomy(events: tuple[Event, ...], meta: Mapping[str, Any], event_time
 
 
 def read_events(value: object) -> tuple[Event, ...]:
-    """Raises ValueError, whose text follows the value."""
     if not isinstance(value, list) or not value:
         raise ValueError("is not a list of events")
     events = tuple(map(_event, value))
@@ -59,19 +67,10 @@ def read_events(value: object) -> tuple[Event, ...]:
 
 
 def _event(entry: object) -> Event:
-    fields = {values.fold(key): item for key, item in entry.items()} if isinstance(entry, Mapping) else {"name": entry}
-    name = fields.get("name")
-    if not isinstance(name, str) or not name.strip():
+    fields, mistakes = read_leniently(entry if isinstance(entry, Mapping) else {"name": entry}, Event, 0.7)
+    if "name" not in fields:
         raise ValueError("has an event with no name")
     # A misspelt `required` would let bad rows in.
-    for key, meant in values.misspelt(fields, _KEYS, 0.7):
-        raise ValueError(f"gives {values.show(name)} the key {values.show(key)}, which looks like `{meant}`")
-    version, deprecated = fields.get("version"), fields.get("deprecated")
-    if version is not None and not values.scalar(version):
-        raise ValueError(f"gives {values.show(name)} a version that is not one number or word")
-    try:
-        required = values.column_names(fields.get("required") or [])
-    except ValueError:
-        raise ValueError(f"gives {values.show(name)} a `required` that is not a list of columns") from None
-    is_deprecated = bool(values.scalar(deprecated)) and values.retirement(deprecated) is not None
-    return Event(name.strip(), None if version is None else values.scalar(version), required, is_deprecated)
+    if mistakes:
+        raise ValueError(f"has an event {values.show(fields['name'])} that {mistakes[0]}")
+    return Event(**fields)

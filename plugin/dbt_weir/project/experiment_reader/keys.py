@@ -1,10 +1,13 @@
-"""The keys of an experiment's `meta`. Each reader raises ValueError, whose text follows the value."""
+"""The keys of an experiment's `meta`. A reader raises ValueError, as those in `values` do."""
 
 import math
 from collections.abc import Mapping
+from typing import Annotated
+
+from msgspec import Struct
 
 from dbt_weir.project import values
-from dbt_weir.project.meta import Key
+from dbt_weir.project.readers import Reader, keys_of
 
 # Thirds and sixths, written to three places, are near enough. weir_sample_ratio allows the same.
 _ROUNDING = 0.0025
@@ -24,7 +27,7 @@ def number(value: object) -> float:
         return math.nan
 
 
-def allocation(value: object) -> dict[str, float]:
+def read_allocation(value: object) -> dict[str, float]:
     if not isinstance(value, Mapping) or len(value) < 2:
         raise ValueError("does not give the shares of two or more variants")
     shares = {variant_name(variant): number(share) for variant, share in value.items()}
@@ -35,19 +38,6 @@ def allocation(value: object) -> dict[str, float]:
     if abs(total - 1) > _ROUNDING:
         raise ValueError(f"has shares that add up to {total:g}, not to 1")
     return {variant: share / total for variant, share in shares.items()}
-
-
-def _text(value: object) -> str:
-    if not isinstance(value, str) or not value.strip():
-        raise ValueError("is not one piece of text")
-    return value.strip()
-
-
-def _names(value: object) -> tuple[str, ...]:
-    try:
-        return values.column_names(value)
-    except ValueError:
-        raise ValueError("is not a list of names") from None
 
 
 def _days(value: object) -> int:
@@ -62,7 +52,7 @@ def _guardrails(value: object) -> dict[str, dict[str, float]]:
         return {str(name): _limits(name, limits or {}) for name, limits in value.items()}
     if isinstance(value, list):
         return {name: limits for item in value for name, limits in _guardrails(item).items()}
-    return {name: {} for name in _names(value)}
+    return {name: {} for name in values.names(value)}
 
 
 def _limits(metric: object, limits: object) -> dict[str, float]:
@@ -74,18 +64,36 @@ def _limits(metric: object, limits: object) -> dict[str, float]:
     return found
 
 
-KEYS = {
-    "exposure_event": Key(_text, "name an event of a model's `event_taxonomy`"),
-    "exposure_model": Key(_text, "name the model whose `event_taxonomy` has the exposure event"),
-    "exposure_filter": Key(_text, "write a SQL condition that picks this experiment's exposures"),
-    "assignment_unit": Key(_text, "name the column that was randomised, such as `user_id`"),
-    "variant_column": Key(_text, "name the column that holds the variant"),
-    "allocation": Key(allocation, "write shares that add up to 1, such as `{control: 0.9, treatment: 0.1}`"),
-    "control": Key(variant_name, "set `control` to the variant with which the others are compared"),
-    "outcome_window_days": Key(_days, "write a whole number, such as `14`"),
-    "primary_metric": Key(_text, "name one dbt metric"),
-    "guardrail_metrics": Key(_guardrails, "list dbt metrics, or give their limits: `{revenue: {max_drop: 0.5}}`"),
-    "dashboard": Key(_text, "name the dashboard's exposure"),
-    "decision_owner": Key(values.owner, "name a dbt group, or a team that owns a model, source or dashboard"),
-    "exclusive_with": Key(_names, "list other experiments by name"),
-}
+class ExperimentMeta(Struct, frozen=True):
+    exposure_event: Annotated[str | None, Reader(values.text, "name an event of a model's `event_taxonomy`")] = None
+    exposure_model: Annotated[
+        str | None, Reader(values.text, "name the model whose `event_taxonomy` has the exposure event")
+    ] = None
+    exposure_filter: Annotated[
+        str | None, Reader(values.text, "write a SQL condition that picks this experiment's exposures")
+    ] = None
+    assignment_unit: Annotated[
+        str | None, Reader(values.text, "name the column that was randomised, such as `user_id`")
+    ] = None
+    variant_column: Annotated[str, Reader(values.text, "name the column that holds the variant")] = "variant"
+    allocation: Annotated[
+        Mapping[str, float],
+        Reader(read_allocation, "write shares that add up to 1, such as `{control: 0.9, treatment: 0.1}`"),
+    ] = {}
+    control: Annotated[
+        str | None, Reader(variant_name, "set `control` to the variant with which the others are compared")
+    ] = None
+    outcome_window_days: Annotated[int | None, Reader(_days, "write a whole number, such as `14`")] = None
+    primary_metric: Annotated[str | None, Reader(values.text, "name one dbt metric")] = None
+    guardrail_metrics: Annotated[
+        Mapping[str, Mapping[str, float]],
+        Reader(_guardrails, "list dbt metrics, or give their limits: `{revenue: {max_drop: 0.5}}`"),
+    ] = {}
+    dashboard: Annotated[str | None, Reader(values.text, "name the dashboard's exposure")] = None
+    decision_owner: Annotated[
+        str | None, Reader(values.owner, "name a dbt group, or a team that owns a model, source or dashboard")
+    ] = None
+    exclusive_with: Annotated[tuple[str, ...], Reader(values.names, "list other experiments by name")] = ()
+
+
+KEYS = keys_of(ExperimentMeta)

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from dbt_weir.project import values
 from dbt_weir.project.artifacts import Manifest
-from dbt_weir.project.experiments import keys
+from dbt_weir.project.experiment_reader import keys
+from dbt_weir.project.experiment_reader.keys import KEYS, ExperimentMeta
+from dbt_weir.project.experiment_reader.metrics import Metrics
 from dbt_weir.project.experiments.declared import Experiment, Flaw, Guardrail, Remark
-from dbt_weir.project.experiments.keys import KEYS
-from dbt_weir.project.experiments.metrics import Metrics
 from dbt_weir.project.graph import reach
 from dbt_weir.project.meta import read_meta
 from dbt_weir.project.model import Exposure, Node
@@ -54,7 +54,7 @@ class _Reader:
 
     def read(self, exposure: Exposure, meta: Mapping[str, Any]) -> Experiment:
         declared = read_meta(meta, KEYS)
-        said = {"decision_owner": exposure.owner, **declared.values}
+        said = ExperimentMeta(**{"decision_owner": exposure.owner, **declared.values})
         remarks = [
             Remark(
                 Flaw.UNDECLARED if mistake.near_miss else Flaw.UNREADABLE, mistake.key, mistake.message, mistake.help
@@ -62,10 +62,10 @@ class _Reader:
             for mistake in declared.mistakes
         ]
         for key in (*_NEEDED, "decision_owner"):
-            if not said.get(key) and all(mistake.key != key for mistake in declared.mistakes):
-                remarks.append(Remark(Flaw.UNDECLARED, key, f"declares no `{key}`", KEYS[key].help))
+            if not getattr(said, key) and all(mistake.key != key for mistake in declared.mistakes):
+                remarks.append(Remark(Flaw.UNDECLARED, key, f"declares no `{key}`", KEYS[key].reader.help))
         remarks += self._unknown_names(said)
-        events, unit = self._events(exposure, said, remarks), said.get("assignment_unit")
+        events, unit = self._events(exposure, said, remarks), said.assignment_unit
         allocation = _control_first(said, remarks)
         raw = self._raw[exposure.id]
         return Experiment(
@@ -74,38 +74,35 @@ class _Reader:
             # A finding can stop its model's build, so it goes as far downstream as it can.
             anchor=next(iter([*exposure.parents, *filter(None, [events]), *reversed(list(self._nodes))]), ""),
             path=raw.original_file_path or "",
-            exposure_event=said.get("exposure_event"),
+            exposure_event=said.exposure_event,
             events=events,
-            exposure_filter=said.get("exposure_filter"),
+            exposure_filter=said.exposure_filter,
             unit=unit,
-            variant_column=said.get("variant_column", "variant"),
+            variant_column=said.variant_column,
             allocation=allocation,
             alpha=max([_ALPHA, *self._alphas(events, allocation)]),
-            window_days=said.get("outcome_window_days"),
-            primary=self._metrics.read(said["primary_metric"], unit) if "primary_metric" in said else None,
+            window_days=said.outcome_window_days,
+            primary=self._metrics.read(said.primary_metric, unit) if said.primary_metric else None,
             guardrails=tuple(
-                Guardrail(self._metrics.read(name, unit), **limits)
-                for name, limits in said.get("guardrail_metrics", {}).items()
+                Guardrail(self._metrics.read(name, unit), **limits) for name, limits in said.guardrail_metrics.items()
             ),
-            dashboard=said.get("dashboard"),
-            owner=said["decision_owner"],
-            exclusive_with=said.get("exclusive_with", ()),
+            dashboard=said.dashboard,
+            owner=said.decision_owner,
+            exclusive_with=said.exclusive_with,
             remarks=tuple(remarks),
         )
 
-    def _unknown_names(self, said: Mapping[str, Any]) -> Iterator[Remark]:
+    def _unknown_names(self, said: ExperimentMeta) -> Iterator[Remark]:
         for key, known in self._known.items():
-            given = _teams(said[key]) if key == "decision_owner" else said.get(key, ())
+            given = _teams(said.decision_owner) if key == "decision_owner" else getattr(said, key) or ()
             for name in [given] if isinstance(given, str) else given:
                 if name not in known:
-                    meant = values.closest(name, known, 0.8)
                     message = f"names {values.show(name)} as its `{key}`, and the project has none of that name"
-                    yield Remark(
-                        Flaw.UNKNOWN_NAME, key, message, f"did you mean `{meant}`?" if meant else KEYS[key].help
-                    )
+                    fix = values.did_you_mean(name, known, KEYS[key].reader.help, 0.8)
+                    yield Remark(Flaw.UNKNOWN_NAME, key, message, fix)
 
-    def _events(self, exposure: Exposure, said: Mapping[str, Any], remarks: list[Remark]) -> str | None:
-        event, chosen = said.get("exposure_event", ""), said.get("exposure_model")
+    def _events(self, exposure: Exposure, said: ExperimentMeta, remarks: list[Remark]) -> str | None:
+        event, chosen = said.exposure_event or "", said.exposure_model
         having = [key for key, taxonomy in self._taxonomies.items() if taxonomy.named(event)]
         if chosen:
             found = [key for key in having if self._nodes[key].name == chosen]
@@ -134,7 +131,7 @@ class _Reader:
         alphas = []
         for arguments in self._tests_over("weir_sample_ratio", events):
             with suppress(ValueError):
-                shares = keys.allocation(arguments.get("expected"))
+                shares = keys.read_allocation(arguments.get("expected"))
                 if shares.keys() == allocation.keys() and all(
                     math.isclose(share, allocation[variant], rel_tol=0.005) for variant, share in shares.items()
                 ):
@@ -169,13 +166,13 @@ def _teams(owner: str | None) -> list[str]:
     return [team.strip().lower() for team in (owner or "").split(",") if team.strip()]
 
 
-def _control_first(said: Mapping[str, Any], remarks: list[Remark]) -> dict[str, float]:
-    shares: dict[str, float] = said.get("allocation", {})
-    control = said.get("control") or next((name for name in shares if name.lower() == "control"), "control")
+def _control_first(said: ExperimentMeta, remarks: list[Remark]) -> dict[str, float]:
+    shares = dict(said.allocation)
+    control = said.control or next((name for name in shares if name.lower() == "control"), "control")
     if control in shares:
         return {control: shares[control], **shares}
     if shares:
-        flaw = Flaw.UNKNOWN_NAME if "control" in said else Flaw.UNDECLARED
+        flaw = Flaw.UNKNOWN_NAME if said.control is not None else Flaw.UNDECLARED
         message = f"has no variant {values.show(control)} in its `allocation` to be the control"
-        remarks.append(Remark(flaw, "control", message, KEYS["control"].help))
+        remarks.append(Remark(flaw, "control", message, KEYS["control"].reader.help))
     return shares

@@ -1,0 +1,167 @@
+"""The keys of weir.yml. Each is one field, which the parser and the JSON Schema both read."""
+
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from msgspec import Struct
+
+from dbt_weir.project import values
+from dbt_weir.project.meta import COLUMN_KEYS, TABLE_KEYS, Budget, Region, RunsPerDay
+from dbt_weir.project.money import Price, parse_price
+from dbt_weir.project.policy import Enforcement, Severity
+from dbt_weir.project.readers import TEXT, TEXTS, Key, Reader, named, one_or_many, reader_for, section
+
+
+def _version(value: object) -> int:
+    if values.scalar(value) not in ("1", "1.0"):
+        raise ValueError("is not a version that this release reads")
+    return 1
+
+
+def _enforcement(value: object) -> Enforcement | None:
+    if not isinstance(value, dict):
+        return Enforcement() if _ENFORCE_WORD.read(value) == "everywhere" else None
+    fields = _ENFORCE_MAP.read(value)
+    if not fields or not all(fields.values()):
+        raise ValueError("has an empty part that could mean all or none")
+    return Enforcement(**fields)
+
+
+def _layers(value: object) -> tuple[str, ...]:
+    names = tuple(name.lower() for name in _WORDS.read(value))
+    if len(set(names)) < len(names) or any("/" in name or "," in name for name in names):
+        raise ValueError("does not name each folder once")
+    return names
+
+
+def _change_id(value: object) -> str:
+    if not re.fullmatch(r"c[0-9a-f]{11}", change := values.scalar(value).lower()):
+        raise ValueError("is not the id of a change")
+    return change
+
+
+def _reason(value: object) -> str:
+    if values.scalar(value) == "WHY":
+        raise ValueError("is the placeholder that `weir diff` prints")
+    return values.reason(value)
+
+
+def _somebody(value: object) -> str:
+    if (name := values.owner(value)) is None:
+        raise ValueError("names nobody")
+    return name
+
+
+def _declaration(fields: dict[str, Any]) -> dict[str, Any]:
+    if not fields.get("select"):
+        raise ValueError("has no `select`")
+    return fields
+
+
+_WORDS = one_or_many(Reader(values.text, "write text, and a selector's method with no space, as in `tag:name`", TEXT))
+_ENFORCE_WORD = reader_for(Literal["nowhere", "everywhere"])
+_ENFORCE_MAP = section(
+    {
+        "select": Key(_WORDS, "Selectors for the models that findings stop."),
+        "targets": Key(_WORDS, "The dbt targets on which findings stop a model."),
+    }
+)
+_ENFORCE = Reader(
+    _enforcement,
+    "write nowhere, everywhere, or a map of `select` and `targets`",
+    {"anyOf": [_ENFORCE_WORD.schema, _ENFORCE_MAP.schema]},
+)
+_DECLARATION = section(
+    {
+        "select": Key(_WORDS, "Selectors for the models and sources that this is about.", required=True),
+        **TABLE_KEYS,
+        "columns": Key(named(section(COLUMN_KEYS)), "Declarations by column.", may_be_empty=True),
+    },
+    _declaration,
+)
+_VERSION = Reader(_version, "write `version: 1`, or upgrade dbt-weir", {"enum": [1]})
+_LAYERS = Reader(_layers, "list folder names, such as `[staging, marts]`", TEXTS)
+_SHARE = Reader(values.share, "write it as 0.95 or 95%", {"type": ["number", "string"]})
+_CLASSES = Reader(values.allowed_classes, "list classes such as `[name, email]`, or write `[]` or `all`", TEXTS)
+_PRICE = Reader(
+    lambda value: parse_price(values.scalar(value)),
+    "write an amount, a currency and a size, such as `6.25 USD per TiB`",
+    TEXT,
+)
+
+Words = Annotated[tuple[str, ...], _WORDS]
+Selectors = Annotated[tuple[str, ...] | None, _WORDS]
+ClassesByName = Annotated[Mapping[str, tuple[str, ...]], named(_CLASSES)]
+
+
+class Lineage(Struct, frozen=True):
+    min_coverage: Annotated[float | None, _SHARE, "The share of each model's columns that must resolve."] = None
+
+
+class Allow(Struct, frozen=True):
+    exposures: Annotated[ClassesByName, "The classes that each exposure may receive. `*` is any other."] = {}
+    regions: Annotated[ClassesByName, "The classes that each region may receive. `*` is any other."] = {}
+
+
+class Pii(Struct, frozen=True):
+    meta_keys: Annotated[Words, "More column `meta` keys that mean personal data."] = ()
+    tags: Annotated[Words, "More column tags that mean personal data."] = ()
+    names: Annotated[Words, "More column names that look personal."] = ()
+    allow: Annotated[Allow, "Who may receive which classes of personal data."] = Allow()
+
+
+class SharedBudgets(Struct, frozen=True):
+    scan_budget: Annotated[Budget, "The most that one run of all these models may read."] = None
+    daily_budget: Annotated[Budget, "The most that all these models may read in a day."] = None
+
+    def __post_init__(self) -> None:
+        if self.scan_budget is None and self.daily_budget is None:
+            raise ValueError("sets no budget")
+
+
+class Cost(Struct, frozen=True):
+    scan_budget: Annotated[Budget, "The budget for one run of each model that stores data and sets none."] = None
+    daily_budget: Annotated[Budget, "The budget for a day of each model that stores data and sets none."] = None
+    full_refresh_budget: Annotated[Budget, "The budget for a rebuild of each incremental model that sets none."] = None
+    scan_price: Annotated[Price | None, _PRICE, "The price of reading data, which lets a budget be money."] = None
+    egress_price: Annotated[Price | None, _PRICE, "The price of taking data out of the warehouse's region."] = None
+    region: Annotated[Region, "Where the warehouse is."] = None
+    runs_per_day: Annotated[RunsPerDay, "How often a model runs, unless its `meta` says."] = None
+    owners: Annotated[Mapping[str, SharedBudgets], "Budgets that each owner's models share."] = {}
+    invocation: Annotated[SharedBudgets | None, "Budgets that all models share."] = None
+
+
+class Gate(Struct, frozen=True):
+    select: Annotated[Selectors, "The models that are tested before publication. By default, the published ones."] = (
+        None
+    )
+    exclude: Annotated[Selectors, "The models that are not tested before publication."] = None
+    stage: Annotated[Literal["auto", "always"], "`always` stages each model that can be, on any warehouse."] = "auto"
+
+
+class Acknowledge(Struct, frozen=True):
+    change: Annotated[str, Reader(_change_id, "copy it from `weir diff`"), "The id of the change."]
+    reason: Annotated[str, Reader(_reason, "say it in a sentence", TEXT), "Why the change is acceptable."]
+    owner: Annotated[str, Reader(_somebody, "name a team"), "Who has looked at it."]
+
+
+class Settings(Struct, frozen=True):
+    version: Annotated[int, _VERSION, "The version of this format."] = 1
+    enforce: Annotated[Enforcement | None, _ENFORCE, "Where findings stop a model in `dbt build`."] = None
+    unverified: Annotated[Literal["run", "stop"], "Whether an enforced model that could not be checked runs."] = "run"
+    packages: Annotated[Literal["skip", "govern"], "`govern` also reports findings in installed packages."] = "skip"
+    rules: Annotated[Mapping[str, Severity], "Severities, by rule or by check. A rule's own entry wins."] = {}
+    published: Annotated[Selectors, "The published models, in place of: public, a mart, or feeding an exposure."] = None
+    layers: Annotated[tuple[str, ...] | None, _LAYERS, "The project's layers, lowest first."] = None
+    lineage: Annotated[Lineage, "How much of the lineage must be known."] = Lineage()
+    pii: Annotated[Pii, "What counts as personal data, and where it may go."] = Pii()
+    cost: Annotated[Cost, "Default budgets, shared budgets and prices."] = Cost()
+    gate: Annotated[Gate, "The publication gate."] = Gate()
+    declare: Annotated[
+        tuple[dict[str, Any], ...],
+        one_or_many(_DECLARATION),
+        "`meta` keys by selector, for models and sources that you cannot edit.",
+    ] = ()
+    acknowledge: Annotated[tuple[Acknowledge, ...], "Changes that someone has looked at."] = ()
+    custom_rules: Annotated[Words, "Python files with your own rules, from this file's folder."] = ()
