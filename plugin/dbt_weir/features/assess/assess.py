@@ -7,7 +7,7 @@ from dbt_weir.analysis.facts import Facts
 from dbt_weir.checks.findings import Audit, Decision
 from dbt_weir.checks.rules.policy import stale_message
 from dbt_weir.features.assess import scope
-from dbt_weir.features.assess.criteria import CRITERIA, WITH_BASE, CriterionSpec, criterion_of_rule
+from dbt_weir.features.assess.criteria import CRITERIA, WITH_BASE, Definition, criterion_of_rule
 from dbt_weir.features.assess.evidence import FAIL, NOT_RUN, PASS, ReleaseEvidence, follow_the_help
 from dbt_weir.features.assess.from_changes import from_changes
 from dbt_weir.features.assess.from_rules import from_rules, replay_findings
@@ -30,12 +30,7 @@ _STEPS = (
 
 
 def make_assessment(
-    facts: Facts,
-    selected: Sequence[str] | None,
-    audit: Audit,
-    diff: Review | None,
-    standing: Standing,
-    now: datetime | None = None,
+    facts: Facts, selected: Sequence[str] | None, audit: Audit, diff: Review | None, standing: Standing
 ) -> Assessment:
     nodes = {key: facts.project.nodes[key] for key in audit.checked}
     release = ReleaseEvidence(
@@ -45,13 +40,11 @@ def make_assessment(
         findings=(*audit.findings, *replay_findings(facts, list(nodes.values()), standing)),
         diff=diff,
         standing=standing,
-        now=now or datetime.now(timezone.utc),
+        now=datetime.now(timezone.utc),
     )
     items = [*from_changes(release), *from_runs(release), *from_rules(release)]
     proofs = [item for item in items if not isinstance(item, Risk)]
-    criteria = tuple(
-        _criterion(release, spec, [proof for criterion, proof in proofs if criterion == spec.id]) for spec in CRITERIA
-    )
+    criteria = tuple(_criterion(release, each, [proof for key, proof in proofs if key == each.id]) for each in CRITERIA)
     order = [criterion.id for criterion in criteria]
     risks = dict.fromkeys(item for item in items if isinstance(item, Risk))
     decision = _decide(criteria)
@@ -72,28 +65,30 @@ def make_assessment(
     )
 
 
-def _criterion(release: ReleaseEvidence, spec: CriterionSpec, proofs: list[Proof]) -> Criterion:
+def _criterion(release: ReleaseEvidence, definition: Definition, proofs: list[Proof]) -> Criterion:
     if (files := release.facts.project.files) and files.changed:
         # What failed may have been fixed, and what did not apply may now.
         proofs = [Proof(NOT_RUN, stale_message(files), "dbt compile")]
-    proofs = proofs or [_without_evidence(release, spec)]
+    proofs = proofs or [_without_evidence(release, definition)]
     evidence = tuple(sorted(proofs, key=lambda proof: (_WORST_FIRST.index(proof.status), proof.excused)))
     return Criterion(
-        id=spec.id,
-        title=spec.title,
+        id=definition.id,
+        title=definition.title,
         status=evidence[0].status,
         evidence=evidence,
-        command=(evidence[0].status is not PASS and evidence[0].command) or spec.command,
-        findings=tuple(finding for finding in release.findings if criterion_of_rule(finding.rule) == spec.id),
+        command=(evidence[0].status is not PASS and evidence[0].command) or definition.command,
+        findings=tuple(finding for finding in release.findings if criterion_of_rule(finding.rule) == definition.id),
     )
 
 
-def _without_evidence(release: ReleaseEvidence, spec: CriterionSpec) -> Proof:
+def _without_evidence(release: ReleaseEvidence, definition: Definition) -> Proof:
     if not any(node.has_query for node in release.nodes.values()):
         edit = "select a model that `weir audit` checks" if release.is_selection else follow_the_help("weir audit")
         return Proof(NOT_RUN, "no model was checked", "weir audit", edit=edit)
     is_part = len(release.nodes) < len(release.facts.project.nodes)
-    return Proof(CriterionStatus.NOT_APPLICABLE, spec.not_applicable + (", in what is assessed" if is_part else ""))
+    return Proof(
+        CriterionStatus.NOT_APPLICABLE, definition.not_applicable + (", in what is assessed" if is_part else "")
+    )
 
 
 def _decide(criteria: Sequence[Criterion]) -> Decision:

@@ -12,7 +12,7 @@ FRESHNESS, SPENDING = "freshness", "spending"
 WITH_BASE = "weir assess --base DIR"
 
 
-class CriterionSpec(Struct, frozen=True):
+class Definition(Struct, frozen=True):
     id: str
     title: str
     # The command that supplies its evidence.
@@ -30,8 +30,8 @@ class CriterionSpec(Struct, frozen=True):
 
 
 CRITERIA = (
-    CriterionSpec(SCHEMA, "Schema compatibility", WITH_BASE, "there is no model", ("contract",)),
-    CriterionSpec(
+    Definition(SCHEMA, "Schema compatibility", WITH_BASE, "there is no model", ("contract",)),
+    Definition(
         CONSUMERS,
         "Consumers validated",
         WITH_BASE,
@@ -39,8 +39,8 @@ CRITERIA = (
         ("contract/exposure-column", "contract/retired-consumer"),
         changes=(What.RETIRED_CONSUMER, What.METRIC, What.DESTINATION),
     ),
-    CriterionSpec(RERUNS, "Re-runs proved", "weir replay", "no model is incremental", ("rerun", "replay")),
-    CriterionSpec(
+    Definition(RERUNS, "Re-runs proved", "weir replay", "no model is incremental", ("rerun", "replay")),
+    Definition(
         QUALITY,
         "Quality gates publication",
         "dbt build",
@@ -48,7 +48,7 @@ CRITERIA = (
         ("policy", "custom"),
         changes=(What.TEST, What.WAIVER, What.POLICY),
     ),
-    CriterionSpec(
+    Definition(
         PERSONAL_DATA,
         "Personal data classified and erasable",
         "dbt compile",
@@ -58,7 +58,7 @@ CRITERIA = (
         changes=(What.PII_TAG, What.PII_EXPOSED, What.COLUMN_TAG),
         reads_sql=True,
     ),
-    CriterionSpec(
+    Definition(
         PARTITIONING,
         "Partitioning and skew",
         "dbt compile",
@@ -68,7 +68,7 @@ CRITERIA = (
         (What.PARTITIONING,),
         reads_sql=True,
     ),
-    CriterionSpec(
+    Definition(
         SCANS,
         "Full scans removed or budgeted",
         "dbt run-operation weir_check",
@@ -77,14 +77,10 @@ CRITERIA = (
         changes=(What.BUDGET,),
         reads_sql=True,
     ),
-    CriterionSpec("streams", "Stream settings", "dbt build", "no stream is declared", ("stream",), ("weir_stream",)),
-    CriterionSpec(
-        LINEAGE, "Lineage registered", "dbt compile", "there is no model", ("lineage", "contract/layer-order")
-    ),
-    CriterionSpec(
-        FRESHNESS, "Freshness and lag", "dbt source freshness", "no source is read", changes=(What.FRESHNESS,)
-    ),
-    CriterionSpec(
+    Definition("streams", "Stream settings", "dbt build", "no stream is declared", ("stream",), ("weir_stream",)),
+    Definition(LINEAGE, "Lineage registered", "dbt compile", "there is no model", ("lineage", "contract/layer-order")),
+    Definition(FRESHNESS, "Freshness and lag", "dbt source freshness", "no source is read", changes=(What.FRESHNESS,)),
+    Definition(
         "experiments",
         "Experiments",
         "dbt build",
@@ -92,7 +88,7 @@ CRITERIA = (
         ("experiment",),
         ("weir_sample_ratio", "weir_one_variant", "weir_exposed_first", "weir_no_overlap"),
     ),
-    CriterionSpec(
+    Definition(
         "ml",
         "ML data",
         "dbt build",
@@ -100,7 +96,7 @@ CRITERIA = (
         ("ml",),
         ("weir_drift", "weir_fairness", "weir_serving_skew", "weir_no_future_features"),
     ),
-    CriterionSpec(
+    Definition(
         SPENDING,
         "Storage, egress and cost anomalies",
         "dbt build",
@@ -109,13 +105,7 @@ CRITERIA = (
     ),
 )
 # A finding of one of these rules leaves its criterion unproved, even if it only warns or is waived.
-UNPROVED_EVEN_AS_WARNINGS = (
-    "pii/suspected",
-    "pii/no-erasure",
-    "pii/no-subject-key",
-    "lineage/coverage",
-    "experiment/untested",
-)
+LEAVE_UNPROVED = ("pii/suspected", "pii/no-erasure", "pii/no-subject-key", "lineage/coverage", "experiment/untested")
 _BY_RULE = {name: criterion.id for criterion in CRITERIA for name in criterion.rules}
 _BY_TEST = {name: criterion.id for criterion in CRITERIA for name in criterion.tests}
 _BY_CHANGE = {what: criterion.id for criterion in CRITERIA for what in criterion.changes}

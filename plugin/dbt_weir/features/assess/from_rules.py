@@ -86,7 +86,7 @@ def _of_findings(release: ReleaseEvidence, criterion: str, rule: str, findings: 
         elif status is Status.FAIL:
             yield criterion, Proof(FAIL, text, shown_by, nodes)
         # A failure that the policy lets through does not count as a pass.
-        elif any(each.serious for each in group) or rule in criteria.UNPROVED_EVEN_AS_WARNINGS:
+        elif any(each.serious for each in group) or rule in criteria.LEAVE_UNPROVED:
             yield criterion, Proof(NOT_RUN, text, shown_by, nodes, excused=True)
         else:
             yield criterion, Proof(PASS, f"{rule} was checked, with {count(len(group), 'warning')}", shown_by, nodes)
@@ -120,7 +120,6 @@ def _risks(release: ReleaseEvidence, criterion: str, rule: str, findings: Sequen
 
 def _unread(release: ReleaseEvidence, findings: Sequence[Finding]) -> Iterator[Item]:
     if findings:
-        proof = _undecided(
-            f"the SQL could not be read in full: {release.names(each.node for each in findings)}", findings
-        )
-        yield from ((spec.id, proof) for spec in criteria.CRITERIA if spec.reads_sql)
+        names = release.names(each.node for each in findings)
+        proof = _undecided(f"the SQL could not be read in full: {names}", findings)
+        yield from ((definition.id, proof) for definition in criteria.CRITERIA if definition.reads_sql)

@@ -86,21 +86,15 @@ def _tests(release: ReleaseEvidence) -> Iterator[Item]:
 def _publication(release: ReleaseEvidence) -> Iterator[Item]:
     """Check that the tests ran before publication, so that readers would not have seen rows that failed them."""
     published = [node for node in release.nodes.values() if node.published and node.has_query and is_built(node)]
-    yield from _excused(
-        release,
-        criteria.QUALITY,
-        "weir.yml leaves out of the publication gate",
-        [n.id for n in published if not n.gated],
-    )
+    left_out = [node.id for node in published if not node.gated]
+    yield from _excused(release, criteria.QUALITY, "weir.yml leaves out of the publication gate", left_out)
     if not published and not release.is_selection:
         yield Risk(criteria.QUALITY, "no model is published, so no test stops a bad release before it is read", None)
-    tested = {
-        key for test in release.standing.tests if test.enabled and test.can_fail for key in (test.node, *test.reads)
-    }
+    can_fail = (test for test in release.standing.tests if test.enabled and test.can_fail)
+    tested = {key for test in can_fail for key in (test.node, *test.reads)}
     contract_only = {node.id for node in published if node.gated and node.id not in tested and node.contract_enforced}
-    yield from release.risks(
-        criteria.QUALITY, "has no test that can fail, so only its contract guards it", sorted(contract_only)
-    )
+    text = "has no test that can fail, so only its contract guards it"
+    yield from release.risks(criteria.QUALITY, text, sorted(contract_only))
     gated, ungated = [], dict[Proof, list[str]]()
     for node in (node for node in published if node.gated and node.id not in contract_only):
         result = release.standing.runs[node.id]
@@ -144,9 +138,8 @@ def _freshness(release: ReleaseEvidence) -> Iterator[Item]:
     names = {node.id: node.name for node in sources if node.id in limits}
     results = {key: _unless_too_old(release, release.standing.runs[key], limits[key]) for key in names}
     # With no plugin only dbt's last command counts, so a freshness check would take away the build.
-    command = (
-        _FRESHNESS if release.standing.target or release.facts.project.policy.path else f"weir init && {_FRESHNESS}"
-    )
+    has_plugin = release.standing.target or release.facts.project.policy.path
+    command = _FRESHNESS if has_plugin else f"weir init && {_FRESHNESS}"
     yield from ((criteria.FRESHNESS, proof) for proof in _tally("freshness check", names, results, command))
     late = [key for key, result in results.items() if isinstance(result, Result) and result.ending is Ending.WARNED]
     yield from release.risks(criteria.FRESHNESS, "older than its warn_after", late)
@@ -171,9 +164,8 @@ def _replays(release: ReleaseEvidence) -> Iterator[Item]:
     """Report the replays that found nothing, and those that tried no duplicates. from_rules.py reports the findings."""
     saved = {key: each for key in release.nodes if isinstance(each := release.standing.replays.get(key), ReplayResult)}
     if clean := {key: each for key, each in saved.items() if not (each.differences or each.changes)}:
-        tried = (
-            f"{count(len(clean), 'model')} ({release.names(clean)}) equalled a rebuild, and a re-run changed nothing"
-        )
+        models = f"{count(len(clean), 'model')} ({release.names(clean)})"
+        tried = f"{models} equalled a rebuild, and a re-run changed nothing"
         at = min(each.at for each in clean.values())
         yield criteria.RERUNS, Proof(PASS, f"{tried}, in replays at {at:%Y-%m-%d %H:%M} UTC or later")
     unshuffled = [key for key, each in saved.items() if not each.disordered]
@@ -182,17 +174,14 @@ def _replays(release: ReleaseEvidence) -> Iterator[Item]:
 
 def _spending(release: ReleaseEvidence) -> Iterator[Item]:
     unbounded = [key for key, node in release.nodes.items() if grows_for_ever(node) and node.stored_bytes is None]
-    yield from _excused(
-        release, criteria.SPENDING, "grows with every run, with no retention and no known size", unbounded
-    )
+    text = "grows with every run, with no retention and no known size"
+    yield from _excused(release, criteria.SPENDING, text, unbounded)
     policy, rules, flagged = release.facts.project.policy, all_rules(), {finding.rule for finding in release.findings}
-    compared = [node for node in release.nodes.values() if node.cost and _ordinary_runs(node) >= _RUNS_FOR_A_JUMP]
+    compared = [key for key, node in release.nodes.items() if node.cost and _ordinary_runs(node) >= _RUNS_FOR_A_JUMP]
     if too_new := [key for key, node in release.nodes.items() if node.cost and _ordinary_runs(node) < _RUNS_FOR_A_JUMP]:
         text = f"a jump in cost shows only after {_RUNS_FOR_A_JUMP} runs: {release.names(too_new)}"
         yield criteria.SPENDING, Proof(NOT_RUN, text, None, tuple(too_new), excused=True)
-    sized = [
-        node for node in release.nodes.values() if (node.incremental or node.snapshot) and node.id not in unbounded
-    ]
+    sized = [key for key, node in release.nodes.items() if (node.incremental or node.snapshot) and key not in unbounded]
     # These rules apply only where they find something, so they do not say what they passed.
     for rule, nodes, text in (
         ("cost/jump", compared, "no scan jumped from the earlier runs of"),

@@ -60,13 +60,13 @@ def assessment_json(assessment: Assessment) -> bytes:
     )
 
 
+def criterion_summary(criterion: Criterion) -> Json:
+    return {name: getattr(criterion, name) for name in ("id", "title", "status", "blocking", "command")}
+
+
 def _criterion_json(criterion: Criterion) -> Json:
     return {
-        "id": criterion.id,
-        "title": criterion.title,
-        "status": criterion.status,
-        "blocking": criterion.blocking,
-        "command": criterion.command,
+        **criterion_summary(criterion),
         "evidence": [
             {"status": p.status, "blocking": p.blocking, "text": p.text, "command": p.command, "nodes": p.nodes}
             for p in criterion.evidence

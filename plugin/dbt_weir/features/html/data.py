@@ -9,7 +9,8 @@ from dbt_weir import __version__
 from dbt_weir.analysis.facts import Facts
 from dbt_weir.analysis.inventory import with_copies
 from dbt_weir.features.assess.criteria import criterion_of_rule
-from dbt_weir.features.assess.result import Assessment, Criterion
+from dbt_weir.features.assess.report import criterion_summary
+from dbt_weir.features.assess.result import Assessment
 from dbt_weir.features.diff.directory import Directory
 from dbt_weir.features.diff.report import (
     conclusion,
@@ -58,23 +59,12 @@ def _overview(assessment: Assessment) -> Json:
     return {
         "decision": assessment.decision,
         "next_step": assessment.next_step,
-        "gates": [_criterion(criterion) for criterion in assessment.criteria],
+        "gates": [{**criterion_summary(each), "evidence": each.evidence} for each in assessment.criteria],
         "gate_of_rule": {rule: criterion_of_rule(rule) for rule in rules},
         "inspected": assessment.inspected,
         "not_inspected": assessment.not_inspected,
         "not_proved": assessment.not_proved,
         "risks": [{"text": risk.text, "owner": risk.owner} for risk in assessment.risks],
-    }
-
-
-def _criterion(criterion: Criterion) -> Json:
-    return {
-        "id": criterion.id,
-        "title": criterion.title,
-        "status": criterion.status,
-        "blocking": criterion.blocking,
-        "command": criterion.command,
-        "evidence": criterion.evidence,
     }
 
 

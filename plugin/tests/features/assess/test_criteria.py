@@ -176,7 +176,7 @@ def test_a_test_that_reads_meta_is_stale_once_that_changes(tmp_path):
     assert "1 test (not_null_orders_id): last ran with other code" in blockers(release.assess())["quality"]
 
 
-def test_a_waived_or_unwanted_replay_bars_nothing_and_is_no_pass(tmp_path):
+def test_a_waived_or_unwanted_replay_does_not_block_and_is_no_pass(tmp_path):
     waiver = {"rule": "replay", "reason": "no scratch area", "owner": "platform", "until": "2999-01-01"}
     waived = Release(tmp_path / "waived", orders=orders(meta={"waive": [waiver]}))
     off = Release(tmp_path / "off", POLICY + "rules: {replay: off}")
@@ -220,7 +220,7 @@ def test_a_teams_rule_blocks_until_the_baseline_accepts_it_and_then_is_no_pass(t
     assert risks == {("platform", "custom/no is waived until 29"), ("sales", "custom/no is in the baseline")}
 
 
-def test_what_the_project_turned_off_bars_nothing_and_is_no_pass(tmp_path):
+def test_what_the_project_turned_off_does_not_block_and_is_no_pass(tmp_path):
     ungated = Release(tmp_path / "ungated", POLICY + "gate: {exclude: orders}")
     disabled = Release(tmp_path / "disabled")
     disable_the_test(disabled)

@@ -318,3 +318,10 @@ def test_an_audit_with_a_base_keeps_a_finding_that_got_worse(weir, tmp_path):
     for expression, code in (("lower(email)", 0), ("email || ssn", 1)):
         state(tmp_path / "head", [people, mart("m", f"select {expression} as contact from $people")])
         assert weir("audit")[0] == code
+
+
+@pytest.mark.parametrize(("before", "after"), [("protected", "protected"), ("private", "protected")])
+def test_leaving_the_marts_loosens_the_policy_even_if_access_widens_too(before, after):
+    result = reviewed([mart("m", "select 1 as id", access=before)], [model("m", "select 1 as id", access=after)])
+    assert [each.change.what.value for each in result.verdicts if each.change.loosens] == ["access"]
+    assert result.decision.value == "not-verified"

@@ -129,7 +129,7 @@ def test_a_dropped_column_blocks_while_something_names_it(reader, decision):
     assert result.decision.value == decision
 
 
-def test_a_model_that_names_a_table_by_hand_is_affected():
+def test_a_model_that_hardcodes_a_table_is_affected():
     def nodes(tax):
         return [
             model("by_hand", "select tax from main.stg"),

@@ -71,7 +71,7 @@ def test_a_fault_in_an_experiment(meta, start, words):
     assert_one(found(events(), ratio_test(), experiment(**meta)), start, words)
 
 
-def test_the_sample_ratio_test_must_stand_on_the_events():
+def test_the_sample_ratio_test_must_be_on_the_events():
     assert found(events(), model("funnel", "select * from $events"), ratio_test(on="funnel"), experiment()) == []
     assert_one(found(events(), ratio_test(on="orders"), experiment()), "warn untested", "weir_sample_ratio")
 

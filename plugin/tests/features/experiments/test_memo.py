@@ -251,7 +251,7 @@ def test_a_stricter_test_of_the_ratio_binds_the_memo_too(local):
     assert memo_of(local, ratio_test(shares, alpha=0.05), allocation=shares).readout.value == "withheld"
 
 
-def test_another_experiments_exposures_are_not_counted_for_want_of_a_filter(local):
+def test_another_experiments_exposures_are_not_counted_when_there_is_no_filter(local):
     assert memo_of(local, exposure_filter=None).metrics
     with pytest.raises(InputError, match="exposure_filter"):
         memo_of(local, experiment("other", exposure_filter="test = 'y'"), exposure_filter=None)

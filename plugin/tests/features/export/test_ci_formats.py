@@ -110,6 +110,6 @@ def test_cost_and_diff_have_them_too(report, tmp_path):
     assert JUnitXml.fromstring(report("diff", "junit", "--base", str(base)).encode()).failures == 1
 
 
-def test_a_finding_with_no_file_stands_on_the_project(report, tmp_path):
+def test_a_finding_with_no_file_is_shown_on_the_project(report, tmp_path):
     empty = write(tmp_path / "empty", policy="")
     assert report("audit", "github", manifest=empty, code=3).startswith("::error file=dbt_project.yml,line=1,")

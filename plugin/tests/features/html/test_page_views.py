@@ -9,7 +9,7 @@ from paged import PEOPLE, STAGED, data_of, report_of, written
 SUBJECTS = ".what strong"
 
 
-def test_the_decision_and_every_gate_come_first(tab, shop):
+def test_the_decision_and_every_criterion_come_first(tab, shop):
     gates = data_of(shop)["overview"]["gates"]
     tab.open(shop)
     assert tab.texts("h1") == ["Blocked"]

@@ -108,8 +108,7 @@ def location_changes(pair: Pair) -> Iterator[Change]:
     sides, (old, new) = pair.sides, pair
     if "ephemeral" in (old.materialized, new.materialized):
         return
-    # A source's new table may hold other rows. When a model moves, `ref` follows it, but readers outside the project do
-    # not.
+    # A source's new table may hold other rows. A model that moves breaks its readers outside the project.
     is_source = new.kind is Kind.SOURCE
     grade, effect = (CONDITIONAL, EVERY_ROW) if is_source else (BREAKING, DIRECT_READERS)
     step = None if is_source else Step.MIGRATION
@@ -130,24 +129,22 @@ def _reads_other_files(sides: Sides, before: str, after: str) -> bool:
 
 
 def _written_place(side: Revision, node: Node) -> object:
-    return (
-        side.place(node.id).identifier,
-        [side.written(node.id).get(key) for key in ("database", "schema")],
-        side.naming,
-    )
+    written = side.written(node.id)
+    return side.place(node.id).identifier, [written.get("database"), written.get("schema")], side.naming
 
 
 def access_changes(pair: Pair) -> Iterator[Change]:
     old, new = pair
-    if old.access != new.access and old.access in _ACCESS and new.access in _ACCESS:
-        narrowed = _ACCESS.index(new.access) < _ACCESS.index(old.access)
+    differs = old.access != new.access and old.access in _ACCESS and new.access in _ACCESS
+    narrowed = differs and _ACCESS.index(new.access or "") < _ACCESS.index(old.access or "")
+    if differs:
         grade, effect = (BREAKING, DIRECT_READERS) if narrowed else (COMPATIBLE, NOTHING)
         yield Change(new.id, What.ACCESS, grade, f"is {new.access}, not {old.access}", None, effect)
-    elif old.published and not new.published and new.materialized != "ephemeral":
-        yield policy_change(
-            new.id, What.ACCESS, "is no longer published, so later changes to it will pass freely", True
-        )
-    elif new.published and not old.published:
+    # To narrow a published model's access, or to make it ephemeral, is blocked already.
+    if old.published and not new.published and not narrowed and new.materialized != "ephemeral":
+        message = "is no longer published, so later changes to it will pass freely"
+        yield policy_change(new.id, What.ACCESS, message, True)
+    elif new.published and not old.published and not differs:
         yield Change(new.id, What.ACCESS, COMPATIBLE, f"is now published: it {new.published}")
 
 

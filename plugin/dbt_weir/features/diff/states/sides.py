@@ -25,13 +25,12 @@ class Sides:
         self.base_functions, self.head_functions = read_functions(base), read_functions(head)
         self.same_macros = base.macros == head.macros
         old, new = base.project.nodes, head.project.nodes
-        # The head's id for each id of the base. A model that gets its first versions continues as one of them.
+        # The head's id for each id of the base.
         self.in_head = {key: key for key in old if key in new} | self._first_versions()
         in_base = {key: former for former, key in self.in_head.items()}
         self.pairs = {key: Pair(self, old[in_base[key]], node) for key, node in new.items() if key in in_base}
         self.new_versions = self._new_versions()
-        # For each id of the head, its columns' old and new names in lower case. They are filled in as the SQL is
-        # compared.
+        # Each node's old and new column names, in lower case. They are filled in as the SQL is compared.
         self.renames: dict[str, dict[str, str]] = defaultdict(dict)
 
     def pair_of(self, node_id: str) -> "Pair | None":
@@ -39,19 +38,16 @@ class Sides:
         return self.pairs.get(node_id) or self.new_versions.get(node_id)
 
     def _first_versions(self) -> dict[str, str]:
+        """Match each model that gets its first versions, or loses them, to the new id under which it continues."""
+        old, added = self.base.project.nodes, defaultdict(list)
+        for node in sorted((node for key, node in self.head.project.nodes.items() if key not in old), key=_by_version):
+            added[_unversioned_id(node)].append(node)
         found: dict[str, str] = {}
-        for key, node in self.base.project.nodes.items():
+        for key, node in old.items():
             if key not in self.head.project.nodes and node.kind is Kind.MODEL:
-                successors = [
-                    each
-                    for each in self._versions.get(_unversioned_id(node), ())
-                    if each.id not in self.base.project.nodes
-                ]
-                identifier = self.base.place(key).identifier
-                stays = [each for each in successors if self.head.place(each.id).identifier == identifier]
-                successors = stays or (
-                    successors if node.version is None else [each for each in successors if each.version is None]
-                )
+                versions, table = added[_unversioned_id(node)], self.base.place(key).identifier
+                in_its_table = [each for each in versions if self.head.place(each.id).identifier == table]
+                successors = in_its_table or [each for each in versions if None in (node.version, each.version)]
                 if successors and successors[0].id not in found.values():
                     found[key] = successors[0].id
         return found
@@ -98,19 +94,11 @@ class Sides:
         called = self.head.calls(key) if self.changed_functions else ()
         return {name: edit for name, edit in self.changed_functions.items() if name in called}
 
-    @cached_property
-    def _versions(self) -> dict[str, list[Node]]:
-        versions = defaultdict(list)
-        for node in sorted(self.head.project.nodes.values(), key=_by_version):
-            versions[_unversioned_id(node)].append(node)
-        return versions
-
     def counterpart(self, parent: str, parents: tuple[str, ...]) -> str:
         """Return which of a reader's `parents` in the head takes the place of its `parent` in the base."""
-        key = self.in_head.get(parent, parent)
-        successors = (
-            other for other in parents if other in self.new_versions and self.new_versions[other].old.id == parent
-        )
+        key, versions = self.in_head.get(parent, parent), self.new_versions
+        # A `ref` with no version follows a new version.
+        successors = (other for other in parents if other in versions and versions[other].old.id == parent)
         return key if key in parents else next(successors, key)
 
     def inlines(self, node_id: str) -> bool:
@@ -187,11 +175,7 @@ class Pair:
             # Only a macro of the project's own can make a table's name depend on the target.
             by_macro = self.sides.head.names_tables and not self.differs("alias") and self.old.id == self.new.id
             renamed = before.identifier != after.identifier and not (by_macro or self.follows_target("alias"))
-            moved = (
-                renamed
-                or self.sides.base.naming != self.sides.head.naming
-                or any(self.differs(key) for key in settings)
-            )
+            moved = renamed or self.sides.base.naming != self.sides.head.naming or any(map(self.differs, settings))
         return (before, after) if moved else None
 
     def _source_moved(self, part: str, before: Place, after: Place) -> bool:
