@@ -14,8 +14,8 @@ def reserved_words() -> frozenset[str]:
     return frozenset(word for name in _LISTED for word in Dialect.get_or_raise(name).generator_class.RESERVED_KEYWORDS)
 
 
-def text_literal(text: str, dialect: str) -> str:
-    return exp.Literal.string(text).sql(dialect=dialect or None)
+def text_literal(text: object, dialect: str) -> str:
+    return exp.Literal.string(str(text)).sql(dialect=dialect or None)
 
 
 def quoted_name(name: str, dialect: str) -> str:

@@ -1,4 +1,4 @@
-"""What the engine needs from a live warehouse, and the values that cross that boundary."""
+"""What weir needs from a live warehouse, and the values that pass between them."""
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager

@@ -91,7 +91,7 @@ class Engine:
     def literal(self, text: object) -> str:
         from dbt_weir.sql.quoting import text_literal
 
-        return text_literal(str(text), self.dialect.name)
+        return text_literal(text, self.dialect.name)
 
     def type_name(self, standard_name: str) -> str:
         """Return this engine's name for a type such as "text" or "double"."""

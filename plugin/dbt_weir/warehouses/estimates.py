@@ -1,4 +1,4 @@
-"""What the dry runs share: their refusal, the query for a MERGE's destination, and the sum of several figures."""
+"""What the engines' dry runs share."""
 
 import re
 from collections.abc import Sequence
@@ -14,6 +14,15 @@ class UnsizedError(Exception):
     """The query cannot be sized. The message says why, and quotes no data."""
 
 
+def unknown(method: str, note: str) -> Estimate:
+    return Estimate(None, Accuracy.UNKNOWN, method, note)
+
+
+def watermark_query(bound: str) -> str:
+    """Return a SELECT for the type and the text of a watermark, such as `(select max(day) from orders)`."""
+    return f"select typeof(bound), cast(bound as varchar) from (select {bound} as bound)"
+
+
 def destination_query(merge: Merge, *, whole_rows: bool = False) -> str:
     """Return a SELECT that reads what the MERGE reads to find its matches."""
     filters = [f"({predicate}\n)" for predicate in merge.predicates if not _SOURCE.search(predicate)]
@@ -24,7 +33,7 @@ def destination_query(merge: Merge, *, whole_rows: bool = False) -> str:
 
 
 def total(estimates: Sequence[Estimate]) -> Estimate:
-    """As accurate as the least accurate part, whose note it takes."""
+    """Add up estimates. The sum takes the accuracy and the note of the least accurate one."""
     weakest = max(estimates, key=lambda estimate: list(Accuracy).index(estimate.accuracy))
     if any(estimate.bytes is None for estimate in estimates):
         return replace(weakest, bytes=None, largest=None)
@@ -33,5 +42,5 @@ def total(estimates: Sequence[Estimate]) -> Estimate:
 
 
 def with_lookups(estimate: Estimate, read: int) -> Estimate:
-    """Add the bytes that the model's Jinja read to make the query."""
+    """Add the bytes that the model's Jinja read while it compiled."""
     return estimate if estimate.bytes is None else replace(estimate, bytes=estimate.bytes + read)

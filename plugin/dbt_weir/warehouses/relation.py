@@ -8,8 +8,8 @@ _PART = r'"(?:[^"]|"")+"|`(?:[^`]|``)+`|[\w$*-]+'
 _DOTTED = re.compile(rf"(?:{_PART})(?:\.(?:{_PART})){{0,2}}")
 
 
-def quoted(name: str, mark: str) -> str:
-    """Features call `Engine.quote`, which knows the engine's quote mark."""
+def quoted(name: str, mark: str = '"') -> str:
+    """For an engine's own folder. Everything else calls `Engine.quote`, which knows the engine's quote mark."""
     return mark + name.replace(mark, mark * 2) + mark if mark else name
 
 

@@ -1,4 +1,4 @@
-"""What an incremental strategy does to its table. Each engine's file lists its adapter's strategies in these terms.
+"""What an incremental strategy does to its table. Each engine's folder lists its adapter's strategies in these terms.
 
 `make test-adapters` compares every row with the SQL that the real adapter writes.
 """
@@ -13,9 +13,9 @@ from msgspec.structs import replace
 Config = Mapping[str, Any]
 
 DESTINATION, SOURCE = "DBT_INTERNAL_DEST", "DBT_INTERNAL_SOURCE"
-# In place of an alias, where the statement gives its table none.
+# What predicates call the table where the adapter's statement gives it no alias.
 TABLE_NAME = "{{ this }}"
-# Where both are set, the first wins.
+# dbt accepts predicates under either key. Where both are set, the first wins.
 PREDICATE_KEYS = ("predicates", "incremental_predicates")
 
 
@@ -69,7 +69,7 @@ class Effect(Struct, frozen=True):
 
 
 class Condition(Struct, frozen=True):
-    # For the manual, to follow "with".
+    # Describes the condition in docs/adapters.md, after the word "with".
     words: str
     holds: Callable[[Config], object]
 
@@ -121,7 +121,7 @@ def by_key(name: str, effect: Effect) -> tuple[Strategy, Strategy]:
     return Strategy(name, effect, KEYED), Strategy(name, APPEND)
 
 
-# What dbt documents for these names. It stands in for an adapter that has no file here.
+# What dbt documents for these names. It stands in for an adapter that has no folder here.
 STANDARD = Strategies(
     default="merge",
     rows=(

@@ -48,5 +48,5 @@ class Templates(Struct, frozen=True, kw_only=True):
     joined: str = "concat_ws(',', {numbers})"
     is_nan: str = "isnan({value})"
     is_infinite: str = "isinf({value})"
-    # The text of a {value}, for those kinds of type in fingerprints.py that have no portable spelling.
+    # The text of a {value}, by kind of type, where fingerprints.py has no portable spelling that works here.
     comparable: Mapping[str, str] = {}

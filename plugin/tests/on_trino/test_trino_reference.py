@@ -7,7 +7,7 @@ import pytest
 
 from dbt_weir.features.compare.survey import read_table
 from dbt_weir.project.model import Kind, Node
-from dbt_weir.warehouses.fingerprints import spelling_for
+from dbt_weir.warehouses.registry import engine_for
 from releasing import weir
 from workspace import Workspace
 
@@ -109,7 +109,7 @@ def test_both_engines_hash_each_type_alike(trino):
     with duckdb.connect() as database:
         database.execute(view)
         local = SimpleNamespace(query=lambda sql: database.execute(sql).fetchall())
-        expected = read_table(local, spelling_for("duckdb", "a"), node)
+        expected = read_table(local, engine_for("duckdb"), node)
 
     assert len(expected.of_columns) == len(columns), expected.error
-    assert read_table(trino, spelling_for("trino", "b"), node) == expected
+    assert read_table(trino, engine_for("trino"), node) == expected

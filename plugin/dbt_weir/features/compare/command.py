@@ -93,7 +93,8 @@ class _Selection:
 def _survey(warehouse: Warehouse, selection: _Selection) -> "Holdings":
     from dbt_weir.features.compare.survey import Holdings, Table, read_table
     from dbt_weir.project.model import Kind
-    from dbt_weir.warehouses.fingerprints import spelling_for
+    from dbt_weir.warehouses.engine import Operation
+    from dbt_weir.warehouses.registry import engine_that_can
 
     target = str(warehouse.target)
     print(f"Reading {target}", file=sys.stderr, flush=True)
@@ -101,11 +102,11 @@ def _survey(warehouse: Warehouse, selection: _Selection) -> "Holdings":
         from dbt_weir.features.compare.in_dbt import run_data_tests
 
         project = dbt.project
-        spelling, chosen = spelling_for(project.adapter, target), selection.of(project)
+        engine, chosen = engine_that_can(Operation.COMPARE, project.adapter), selection.of(project)
         nodes = (node for node in project.nodes.values() if node.id in chosen and node.kind is not Kind.SOURCE)
         missing = dbt.connection.missing_database()
         tables = {
-            node.id: Table(node=node, error=missing) if missing else read_table(dbt.connection, spelling, node)
+            node.id: Table(node=node, error=missing) if missing else read_table(dbt.connection, engine, node)
             for node in nodes
             if node.relations
         }

@@ -6,8 +6,8 @@ from msgspec import Struct
 
 from dbt_weir.project.model import Node
 from dbt_weir.warehouses.connection import Connection, QueryError
-from dbt_weir.warehouses.fingerprints import Spelling, kind_of
-from dbt_weir.warehouses.quoting import quoted
+from dbt_weir.warehouses.engine import Engine
+from dbt_weir.warehouses.fingerprints import comparable_text, kind_of
 
 
 class Table(Struct, frozen=True, kw_only=True):
@@ -43,20 +43,20 @@ class Holdings(Struct, frozen=True):
     tests: Mapping[str, TestOutcome]
 
 
-def read_table(connection: Connection, spelling: Spelling, node: Node) -> Table:
+def read_table(connection: Connection, engine: Engine, node: Node) -> Table:
     relation = node.relations[0]
     try:
-        types = {row[0]: row[1] for row in connection.query(f"describe {relation}")}
+        types = dict(engine.columns(connection, relation))
     except QueryError as error:
         return Table(node=node, error=str(error))
     columns = {name.lower(): kind_of(type_name) for name, type_name in types.items()}
     audit = {name.lower() for name in node.audit_columns}
     compared = sorted((name for name in types if name.lower() not in audit), key=str.lower)
-    texts = {name.lower(): spelling.text(quoted(name), types[name]) for name in compared}
+    texts = {name.lower(): comparable_text(engine, engine.quote(name), types[name]) for name in compared}
     spelled = {name: text for name, text in texts.items() if text}
-    floats = {name.lower(): _remainder(quoted(name)) for name in compared if columns[name.lower()] == "double"}
+    floats = {name.lower(): _remainder(engine.quote(name)) for name in compared if columns[name.lower()] == "double"}
     try:
-        [(rows, of_rows, *sums)] = connection.query(_sums(spelling, relation, spelled.values(), floats.values()))
+        [(rows, of_rows, *sums)] = connection.query(_sums(engine, relation, spelled.values(), floats.values()))
     except QueryError as error:
         return Table(node=node, error=str(error), columns=columns)
     return Table(
@@ -76,14 +76,14 @@ def _remainder(column: str) -> str:
     return f"case when abs({column}) between 1e-37 and 1e38 then 1 - {rounded} / {column} end"
 
 
-def _sums(spelling: Spelling, relation: str, texts: Iterable[str], remainders: Iterable[str]) -> str:
+def _sums(engine: Engine, relation: str, texts: Iterable[str], remainders: Iterable[str]) -> str:
     # The prefix keeps NULL apart from any text. A row is hashed from its values' hashes, so no text can shift a column.
-    hashes = [spelling.hashed.format(f"coalesce('v' || {text}, 'n')") for text in texts]
+    hashes = [engine.sql.hashed.format(text=f"coalesce('v' || {text}, 'n')") for text in texts]
     names = [f"h{number}" for number in range(len(hashes))]
     rests = {f"r{number}": rest for number, rest in enumerate(remainders)}
     named = [*zip(names, hashes, strict=True), *rests.items()]
     values = ", ".join(["0 as nothing", *(f"{value} as {name}" for name, value in named)])
-    row = spelling.hashed.format(spelling.joined.format(", ".join(["nothing", *names])))
+    row = engine.sql.hashed.format(text=engine.sql.joined.format(numbers=", ".join(["nothing", *names])))
     totals = [f"sum(cast({value} as decimal(38, 0)))" for value in (row, *names)]
     # Each row has a weight of its own, from 1 to 2, so that changes in two rows do not cancel.
     totals += [f"sum({name} * (1 + {row} / power(2, 60)))" for name in rests]

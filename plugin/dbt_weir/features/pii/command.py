@@ -94,7 +94,8 @@ def _scan(
         raise InputError(error.name, "is not installed, and --scan needs it", "install dbt-weir[scan]") from None
     from dbt_weir.features.pii.scan.report import format_scan, scan_csv, scan_json
     from dbt_weir.features.pii.scan.run import scan
-    from dbt_weir.warehouses.samples import SAMPLERS
+    from dbt_weir.warehouses.engine import Operation
+    from dbt_weir.warehouses.registry import engine_that_can
 
     countries = [code.upper() for code in split_words(typed) if code]
     for code in countries:
@@ -107,8 +108,7 @@ def _scan(
     with warehouse.open() as dbt:
         from dbt_weir.bridge.silence import stop_logging
 
-        if dbt.project.adapter not in SAMPLERS:
-            raise InputError("--scan", f"cannot sample {dbt.project.adapter}", "run it on a DuckDB or Trino target")
+        engine_that_can(Operation.SCAN, dbt.project.adapter)
         dbt.connection.open()
         stop_logging()
         result = scan(dbt.connection, dbt.project, facts, selected, rows, countries)

@@ -11,15 +11,15 @@ from dbt_weir.sql.quoting import text_literal
 from dbt_weir.sql.statements import lower_bounds, with_variable
 from dbt_weir.warehouses.bigquery.jobs import Jobs
 from dbt_weir.warehouses.connection import Accuracy, Connection, Estimate, Merge, QueryError, Scanned
-from dbt_weir.warehouses.estimates import destination_query, total
+from dbt_weir.warehouses.estimates import destination_query, total, unknown
 
 METHOD = "bigquery dry run"
 MAX_PARTITION = "_dbt_max_partition"
 
 _ACCURACIES = {"PRECISE": Accuracy.EXACT, "UPPER_BOUND": Accuracy.UPPER_BOUND, None: Accuracy.ESTIMATE}
 _CLUSTERED = "BigQuery skips blocks of a clustered table only at run time"
-_MERGED = "the merge is counted as every column of the partitions that its predicates leave"
-_ASSUMED = "the batch is taken to be as large as the partitions in its window, and to replace only those"
+_WHOLE_PARTITIONS = "the merge is counted as every column of the partitions that its predicates leave"
+_SAME_AS_WINDOW = "the batch is taken to be as large as the partitions in its window, and to replace only those"
 _ANY_PARTITION = "the batch may replace any partition; list `partitions`, or set `copy_partitions`"
 
 
@@ -61,10 +61,10 @@ def estimate(connection: Connection, sql: str, merge: Merge | None = None) -> Es
         return _estimate(connection, sql, merge) if merge else _sized(connection, sql)
     except QueryError as error:
         if "Not found" in str(error):
-            return _unknown(f"something that it reads is not built: {error}")
-        return _unknown(f"BigQuery refused the dry run: {error}")
+            return unknown(METHOD, f"something that it reads is not built: {error}")
+        return unknown(METHOD, f"BigQuery refused the dry run: {error}")
     except msgspec.ValidationError:
-        return _unknown("BigQuery's reply has an unknown form")
+        return unknown(METHOD, "BigQuery's reply has an unknown form")
 
 
 def _estimate(jobs: Jobs, sql: str, merge: Merge) -> Estimate:
@@ -76,7 +76,7 @@ def _estimate(jobs: Jobs, sql: str, merge: Merge) -> Estimate:
         query = f"select cast(max({column}) as string) from {merge.relation} where {column} is not null"
         parts.append(_sized(jobs, query))
         [[value]] = jobs.query(query)
-        newest = f"cast({'null' if value is None else text_literal(str(value), 'bigquery')} as {kind})"
+        newest = f"cast({'null' if value is None else text_literal(value, 'bigquery')} as {kind})"
 
     def size(query: str) -> Estimate:
         return _sized(
@@ -85,14 +85,16 @@ def _estimate(jobs: Jobs, sql: str, merge: Merge) -> Estimate:
 
     parts.append(size(sql))
     if merge.key:
-        parts.append(_doubted(size(_destination(merge)), Accuracy.UPPER_BOUND, _MERGED))
+        parts.append(_with_caveat(size(_destination(merge)), Accuracy.UPPER_BOUND, _WHOLE_PARTITIONS))
     elif merge.overwrites and merge.predicates:
         parts.append(size(_destination(merge)))
     elif merge.overwrites and (window := _window(sql, merge)):
         # dbt stages the batch in a table, which the MERGE reads as well as the partitions that it replaces.
-        parts += [_doubted(size(_destination(replace(merge, predicates=(window,)))), Accuracy.ESTIMATE, _ASSUMED)] * 2
+        parts += [
+            _with_caveat(size(_destination(replace(merge, predicates=(window,)))), Accuracy.ESTIMATE, _SAME_AS_WINDOW)
+        ] * 2
     elif merge.overwrites:
-        parts.append(_doubted(size(_destination(merge)), Accuracy.UPPER_BOUND, _ANY_PARTITION))
+        parts.append(_with_caveat(size(_destination(merge)), Accuracy.UPPER_BOUND, _ANY_PARTITION))
     return total(parts)
 
 
@@ -106,6 +108,7 @@ def _destination(merge: Merge) -> str:
 
 
 def _window(sql: str, merge: Merge) -> str:
+    """Return a predicate for the partitions that the query's own lower bounds allow, or "" if it has none."""
     if merge.partition is None:
         return ""
     column, kind = merge.partition
@@ -119,7 +122,7 @@ def _sized(jobs: Jobs, sql: str) -> Estimate:
     query = statistics.query
     tables = {str(reference): _table(jobs, reference) for reference in query.referenced_tables}
     if cause := _why_unknown(statistics, tables):
-        return _unknown(cause)
+        return unknown(METHOD, cause)
     size, accuracy = query.total_bytes_processed or 0, _ACCURACIES[query.total_bytes_processed_accuracy]
     # A dry run does not say what each table adds, so the largest table is named.
     name = max(tables, key=lambda name: tables[name].num_bytes, default=None)
@@ -156,9 +159,5 @@ def _why_unknown(statistics: _Statistics, tables: Mapping[str, _Table]) -> str |
     return None
 
 
-def _doubted(estimate: Estimate, accuracy: Accuracy, note: str) -> Estimate:
+def _with_caveat(estimate: Estimate, accuracy: Accuracy, note: str) -> Estimate:
     return estimate if estimate.bytes is None else replace(estimate, accuracy=accuracy, note=note)
-
-
-def _unknown(note: str) -> Estimate:
-    return Estimate(None, Accuracy.UNKNOWN, METHOD, note)

@@ -1,4 +1,4 @@
-"""Writes a DuckDB file anew, since a deleted row's bytes stay in the old one.
+"""Writes a DuckDB database to a new file, because the bytes of a deleted row stay in the old one.
 
 The copy is made beside the file and compared with it, and only then renamed over it. The session holds the file's lock
 throughout, so a kill or a full disk leaves the old file whole, and no other writer's change is lost.
@@ -13,21 +13,22 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import Any
 
+from dbt_weir.sql.quoting import text_literal
 from dbt_weir.warehouses.connection import Connection, QueryError, Writer
-from dbt_weir.warehouses.quoting import literal, quoted
+from dbt_weir.warehouses.relation import quoted
 
 _COPY, _SPARE = "weir_rewritten", "weir_spare"
 _OBJECTS = ("schemas", "tables", "columns", "views", "indexes", "constraints", "sequences", "types", "functions")
-# What differs between a database and its faithful copy. A sequence's `sql` has its next value.
+# The catalog's columns that differ even in a faithful copy. A sequence's next value is compared through its `sql`.
 _INCIDENTAL = ("database_name", "estimated_size", "constraint_index", "start_value", "last_value", "is_bound")
 
 
 class _NotRewrittenError(Exception):
-    """Why the file is left as it was."""
+    """The file is left as it was. The message says why."""
 
 
 def rewrite_files(session: Writer, databases: Collection[str]) -> Iterator[tuple[str, str, str | None]]:
-    """For each of these databases that is a DuckDB file: its name, its file, and why it was not rewritten, if so."""
+    """For each of these databases that is a DuckDB file, yield its name, its file, and why it failed or None."""
     for (database,) in session.query("from duckdb_databases() as d select d where type = 'duckdb' and path <> ''"):
         name = database["database_name"]
         if name.lower() in databases and not database["readonly"]:
@@ -49,25 +50,25 @@ def _rewrite(session: Writer, database: dict[str, Any]) -> None:
         raise _NotRewrittenError("it has a second hard link, which would keep the old contents")
     folder = file.with_name(f"{file.name}.weir-rewrite")
     copy = folder / file.name
-    # A killed run may have left it.
+    # A killed run may have left this folder.
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(mode=0o700)
     session.execute(f"attach if not exists ':memory:' as {_SPARE}")
     try:
         # This empties the write-ahead log, which would otherwise be replayed into the copy.
         session.execute(f"checkpoint {quoted(name)}")
-        session.execute(f"attach {literal(copy)} as {_COPY} ({_storage(session, database)})")
+        session.execute(f"attach {text_literal(copy, 'duckdb')} as {_COPY} ({_storage_options(session, database)})")
         _copy(session, name)
         session.execute(f"checkpoint {_COPY}")
         _detach(session, _COPY)
         _adopt_permissions(copy, file)
         # This reads what reached the disk, and keeps writers out of the copy until the old file is closed.
-        session.execute(f"attach {literal(copy)} as {_COPY} (read_only)")
+        session.execute(f"attach {text_literal(copy, 'duckdb')} as {_COPY} (read_only)")
         _compare(session, name)
         copy.replace(file)
         _detach(session, name)
         _detach(session, _COPY)
-        session.execute(f"attach {literal(database['path'])} as {quoted(name)}")
+        session.execute(f"attach {text_literal(database['path'], 'duckdb')} as {quoted(name)}")
     finally:
         with suppress(QueryError):
             _detach(session, _COPY)
@@ -80,30 +81,32 @@ def _detach(session: Writer, name: str) -> None:
     session.execute(f"detach database if exists {quoted(name)}")
 
 
-def _storage(session: Connection, database: dict[str, Any]) -> str:
-    """So that each version of DuckDB that could open the file can open the copy."""
-    wanted = literal(database["database_name"])
+def _storage_options(session: Connection, database: dict[str, Any]) -> str:
+    """Return the ATTACH options with which every version of DuckDB that can open the file can open the copy."""
+    wanted = text_literal(database["database_name"], "duckdb")
     [(block_size,)] = session.query(f"select block_size from pragma_database_size() where database_name = {wanted}")
     version = database["tags"].get("storage_version", "").partition(" ")[0].rstrip("+")
-    return f"block_size {block_size}" + (f", storage_version {literal(version)}" if version else "")
+    return f"block_size {block_size}" + (f", storage_version {text_literal(version, 'duckdb')}" if version else "")
 
 
 def _listed(session: Connection, kind: str, database: str) -> list[dict[str, Any]]:
     if kind == "triggers" and not session.query("from duckdb_functions() where function_name = 'duckdb_triggers'"):
         return []
-    rows = session.query(f"from duckdb_{kind}() as d select d where database_name = {literal(database)}")
+    rows = session.query(f"from duckdb_{kind}() as d select d where database_name = {text_literal(database, 'duckdb')}")
     return [row[0] for row in rows]
 
 
 def _tables(session: Connection, database: str) -> dict[int, str]:
-    """By their ids, the tables' names within the database. A schema may lie in another."""
+    """Return each table's name within the database, by the table's id. Schemas can be nested."""
     schemas = {schema["oid"]: schema for schema in _listed(session, "schemas", database)}
 
     def path(oid: int | None) -> list[str]:
         return [*path(schemas[oid].get("parent_schema_oid")), schemas[oid]["schema_name"]] if oid in schemas else []
 
     tables = _listed(session, "tables", database)
-    return {table["table_oid"]: quoted(*path(table["schema_oid"]), table["table_name"]) for table in tables}
+    return {
+        table["table_oid"]: ".".join(map(quoted, [*path(table["schema_oid"]), table["table_name"]])) for table in tables
+    }
 
 
 def _copy(session: Writer, name: str) -> None:
@@ -131,7 +134,7 @@ def _copy(session: Writer, name: str) -> None:
 
 
 def _is_stored(session: Connection, table: str, column: dict[str, Any]) -> bool:
-    """False for a generated column, which DuckDB 1 lists as one with a default."""
+    """Return False for a generated column, which DuckDB 1 lists as one with a default."""
     if column["column_default"] is None:
         return True
     try:
@@ -177,7 +180,7 @@ def _adopt_permissions(copy: Path, file: Path) -> None:
 
 
 def _sync(folder: Path) -> None:
-    """So that a power cut does not undo the rename. Windows cannot open a folder."""
+    """Flush the folder, so that a power cut does not undo the rename. This fails harmlessly on Windows."""
     with suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)
         try:

@@ -5,7 +5,7 @@ from msgspec import Struct
 
 from dbt_weir.sql.statements import is_one_statement
 from dbt_weir.warehouses.connection import Accuracy, Connection, Estimate, Merge, QueryError, Scanned
-from dbt_weir.warehouses.estimates import destination_query, total
+from dbt_weir.warehouses.estimates import destination_query, total, unknown
 
 METHOD = "snowflake explain"
 
@@ -42,26 +42,22 @@ def estimate(connection: Connection, sql: str, merge: Merge | None = None) -> Es
 def _explained(connection: Connection, sql: str) -> Estimate:
     # dbt-snowflake splits at each semicolon, and would really run all but the first statement.
     if not is_one_statement(sql, "snowflake"):
-        return _unknown("it has more than one statement; move the others to hooks")
+        return unknown(METHOD, "it has more than one statement; move the others to hooks")
     try:
         [[text]] = connection.query(f"explain using json\n{sql}")
         plan = msgspec.json.decode(text, type=_Plan)
     except QueryError as error:
         if "does not exist" in str(error):
-            return _unknown(f"something that it reads is not built, or not granted: {error}")
-        return _unknown(f"Snowflake could not plan it: {error}")
+            return unknown(METHOD, f"something that it reads is not built, or not granted: {error}")
+        return unknown(METHOD, f"Snowflake could not plan it: {error}")
     except (msgspec.DecodeError, TypeError, ValueError):
-        return _unknown("Snowflake's plan has an unknown form")
+        return unknown(METHOD, "Snowflake's plan has an unknown form")
     operations = [operation for step in plan.operations for operation in step]
     if unsized := next((operation for operation in operations if operation.is_unsized), None):
         name = ", ".join(unsized.objects) or unsized.operation
-        return _unknown(f"Snowflake gives no size for {name}, as for an external table or a secure view")
+        return unknown(METHOD, f"Snowflake gives no size for {name}, as for an external table or a secure view")
     if plan.global_stats.bytes_assigned is None:
-        return _unknown("Snowflake's plan has no bytesAssigned")
+        return unknown(METHOD, "Snowflake's plan has no bytesAssigned")
     scans = [Scanned(", ".join(each.objects), each.bytes_assigned) for each in operations if each.bytes_assigned]
     size = max(plan.global_stats.bytes_assigned, sum(scan.bytes for scan in scans))
     return Estimate(size, Accuracy.UPPER_BOUND, METHOD, _BOUND, max(scans, key=lambda scan: scan.bytes, default=None))
-
-
-def _unknown(note: str) -> Estimate:
-    return Estimate(None, Accuracy.UNKNOWN, METHOD, note)

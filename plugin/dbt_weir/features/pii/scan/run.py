@@ -1,6 +1,7 @@
 """Samples each table's untagged columns. The values stay in this process."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -13,11 +14,19 @@ from dbt_weir.project.model import Kind, Node, Project
 from dbt_weir.reports.terminal import some
 from dbt_weir.sql.values import Flow
 from dbt_weir.warehouses.connection import Connection, QueryError
-from dbt_weir.warehouses.samples import SAMPLERS, Sampler, is_nested
+from dbt_weir.warehouses.engine import Engine
+from dbt_weir.warehouses.registry import engine_for
 
 LONGEST_VALUE = 4_000
 # With the rows and the length of a value, this bounds what one query brings into memory.
 _VALUES_PER_QUERY = 50_000
+# No value of these types can spell an address or a number of nine digits and more.
+_HARMLESS = re.compile(
+    r"bool(?:ean)?|date|time(?:stamp\w*)?(?:\(\d+\))?(?: with time zone)?|interval[\w ]*|uuid|u?(?:tiny|small)int"
+    r"|real|float|double|decimal\(\d+, ?[1-9]\d*\)"
+)
+_BINARY = re.compile(r"blob|varbinary")
+_NESTED = re.compile(r"(?:struct|map|union|row|array)\(.*|.*\]", re.DOTALL)
 
 
 class _Column(NamedTuple):
@@ -37,31 +46,33 @@ def scan(
     countries: Sequence[str] = (),
 ) -> Scan:
     """`live` names the relations on this target. `facts` are those of the manifest, which has the SQL."""
-    sampler = SAMPLERS[live.adapter]
+    engine = engine_for(live.adapter)
     nodes = [live.nodes[key] for key in (live.nodes if selected is None else selected) if key in live.nodes]
     nodes = [node for node in nodes if node.materialized != "ephemeral"]
     # A view stores nothing, and reading a few of its rows can cost a scan of all that lies under it.
     wanted = [node for node in nodes if selected is not None or not node.is_inlined]
     sources = {node.relations[0].lower() for node in wanted if node.kind is Kind.SOURCE}
     tables = [node for node in wanted if node.kind is not Kind.SEED or node.relations[0].lower() not in sources]
-    samples = [_sample(connection, sampler, node, facts, rows, countries) for node in tables]
+    samples = [_sample(connection, engine, node, facts, rows, countries) for node in tables]
     absent = [facts.project.nodes[key] for key in selected or () if key not in live.nodes]
     samples += [Sample(node, error="this target does not have it") for node in absent]
     return Scan(tuple(samples), rows, len(nodes) - len(wanted))
 
 
 def _sample(
-    connection: Connection, sampler: Sampler, node: Node, facts: Facts, rows: int, countries: Sequence[str]
+    connection: Connection, engine: Engine, node: Node, facts: Facts, rows: int, countries: Sequence[str]
 ) -> Sample:
     try:
-        described = connection.query(sampler.describe.format(node.relations[0]))
+        described = engine.columns(connection, node.relations[0])
     except QueryError as error:
         return Sample(node, error=str(error))
-    columns = list(_untagged(sampler, node, facts, [(str(row[0]), str(row[1])) for row in described]))
+    columns = list(_untagged(engine, node, facts, described))
     sample, errors = Sample(node), []
     for batch in _batches(columns, max(_VALUES_PER_QUERY // rows, 1)):
         try:
-            sql = sampler.sample(node.relations[0], [column.text for column in batch], rows, LONGEST_VALUE + 1)
+            texts = ", ".join(f"substr({column.text}, 1, {LONGEST_VALUE + 1})" for column in batch)
+            # LIMIT lets the engine stop early. A random sample would read the whole table.
+            sql = f"select {texts} from {node.relations[0]} limit {rows}"
             sample = _with_rows(sample, batch, connection.query(sql), countries)
         except QueryError as error:
             errors.append(f"{some([column.name for column in batch])}: {error}")
@@ -75,7 +86,7 @@ def _batches(columns: Sequence[_Column], size: int) -> Iterator[Sequence[_Column
     yield from ([column] for column in columns if column.is_nested)
 
 
-def _untagged(sampler: Sampler, node: Node, facts: Facts, described: Sequence[tuple[str, str]]) -> Iterator[_Column]:
+def _untagged(engine: Engine, node: Node, facts: Facts, described: Sequence[tuple[str, str]]) -> Iterator[_Column]:
     is_known = node.id in facts.project.nodes
     marks = facts.marks.of(node.id) if is_known else {}
     declared = {column.name.lower() for column in node.columns if column.pii or column.declassify}
@@ -84,8 +95,19 @@ def _untagged(sampler: Sampler, node: Node, facts: Facts, described: Sequence[tu
         key = name.lower()
         tagged = [mark.path for mark in marks.get(key, ())]
         tagged += (tuple(other.split(".")[1:]) for other in declared if other.startswith(f"{key}."))
-        if key not in declared and () not in tagged and (text := sampler.text(name, kind)):
-            yield _Column(name, text, is_nested(kind), tuple(tagged))
+        if key not in declared and () not in tagged and (text := _as_text(engine, name, kind.lower())):
+            yield _Column(name, text, bool(_NESTED.fullmatch(kind.lower())), tuple(tagged))
+
+
+def _as_text(engine: Engine, column: str, kind: str) -> str | None:
+    """Return SQL for the column as text, or None for a type that cannot hold personal data."""
+    if _HARMLESS.fullmatch(kind):
+        return None
+    if _NESTED.fullmatch(kind) or kind == "json":
+        template = engine.sql.as_json
+    else:
+        template = engine.sql.bytes_as_text if _BINARY.fullmatch(kind) else engine.sql.as_text
+    return template.format(value=engine.quote(column))
 
 
 def _declassified(facts: Facts, node: Node) -> frozenset[str]:

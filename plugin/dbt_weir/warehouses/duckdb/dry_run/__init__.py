@@ -11,13 +11,13 @@ from dbt_weir.warehouses.connection import Accuracy, Connection, Estimate, Merge
 from dbt_weir.warehouses.duckdb.dry_run.files import file_reads
 from dbt_weir.warehouses.duckdb.dry_run.merges import implied_bounds, new_keys
 from dbt_weir.warehouses.duckdb.dry_run.plan import explain, only_finds_extremes, planned_sql
-from dbt_weir.warehouses.duckdb.dry_run.scans import Read, Scan, doubted, find_scans, subquery_joins
+from dbt_weir.warehouses.duckdb.dry_run.scans import Read, Scan, find_scans, subquery_joins, with_caveat
 from dbt_weir.warehouses.duckdb.dry_run.tables import TableReads
-from dbt_weir.warehouses.estimates import UnsizedError, destination_query
+from dbt_weir.warehouses.estimates import UnsizedError, destination_query, unknown, watermark_query
 
 METHOD = "duckdb plan and storage statistics"
 
-# A dry run reads the keys of a MERGE's new rows only where that is a small job, so not if a model has lost its filter.
+# A dry run reads the keys of a MERGE's new rows only if the model's own query reads no more than this.
 _MOST_BYTES_FOR_KEYS = 64 * 1024 * 1024
 # DuckDB's messages can quote data, so only these parts of one, which name objects, reach a note.
 _CAUSES = (
@@ -34,11 +34,11 @@ def estimate(connection: Connection, sql: str, merge: Merge | None = None) -> Es
     try:
         return _estimate(connection, sql, merge)
     except UnsizedError as error:
-        return Estimate(None, Accuracy.UNKNOWN, METHOD, str(error))
+        return unknown(METHOD, str(error))
     except QueryError as error:
-        return Estimate(None, Accuracy.UNKNOWN, METHOD, _cause(str(error)))
+        return unknown(METHOD, _cause(str(error)))
     except RecursionError:
-        return Estimate(None, Accuracy.UNKNOWN, METHOD, "the plan is nested too deeply; split the model")
+        return unknown(METHOD, "the plan is nested too deeply; split the model")
 
 
 def _estimate(connection: Connection, sql: str, merge: Merge | None) -> Estimate:
@@ -53,29 +53,29 @@ def _estimate(connection: Connection, sql: str, merge: Merge | None) -> Estimate
     files = [add(sql, _scans(connection, sql))]
     if merge and merge.key:
         own = tables.total()
-        is_cheap = not own.doubts and own.bytes <= _MOST_BYTES_FOR_KEYS
+        is_cheap = not own.caveats and own.bytes <= _MOST_BYTES_FOR_KEYS
         files.append(add(*_destination(connection, sql, merge, may_read_keys=is_cheap)))
     reads = [tables.total(), *files]
     size = sum(read.bytes for read in reads)
-    doubts = dict.fromkeys(doubt for read in reads for doubt in read.doubts)
+    caveats = dict.fromkeys(caveat for read in reads for caveat in read.caveats)
     parts = [Scanned(*part) for read in reads for part in read.parts if part[1]]
     largest = max(parts, key=lambda part: part.bytes, default=None)
-    return Estimate(size, Accuracy.UPPER_BOUND if doubts else Accuracy.ESTIMATE, METHOD, "; ".join(doubts), largest)
+    return Estimate(size, Accuracy.UPPER_BOUND if caveats else Accuracy.ESTIMATE, METHOD, "; ".join(caveats), largest)
 
 
 def _destination(connection: Connection, sql: str, merge: Merge, *, may_read_keys: bool) -> tuple[str, list[Scan]]:
     merge = replace(merge, predicates=(*merge.predicates, *implied_bounds(connection, sql, merge)))
     query = destination_query(merge)
     scans = _scans(connection, query)
-    searched = tuple(column for scan in scans for column in scan.projections)
+    key_columns = tuple(column for scan in scans for column in scan.projections)
     keys = None
     if merge.updates:
         # An update first reads the old values of each column that it sets.
         query = destination_query(merge, whole_rows=True)
         scans = _scans(connection, query)
         keys = new_keys(connection, sql, merge) if may_read_keys and len(scans) == 1 and not merge.overwrites else None
-    scans = [dataclasses.replace(scan, searched=searched, keys=keys) for scan in scans[:1]] + scans[1:]
-    return query, doubted(scans, "the merge may skip rows by their keys")
+    scans = [dataclasses.replace(scan, key_columns=key_columns, keys=keys) for scan in scans[:1]] + scans[1:]
+    return query, with_caveat(scans, "the merge may skip rows by their keys")
 
 
 def _scans(connection: Connection, sql: str) -> list[Scan]:
@@ -92,7 +92,7 @@ def _scans(connection: Connection, sql: str) -> list[Scan]:
 
 def _watermark(connection: Connection, bound: str) -> Value | None:
     """Evaluate `bound`, unless its plan shows real work, as it does when its table is a view with a join."""
-    sql = f"select typeof(bound), cast(bound as varchar) from (select {bound} as bound)"
+    sql = watermark_query(bound)
     try:
         if not only_finds_extremes(explain(connection, sql)):
             return None

@@ -9,7 +9,7 @@ from dbt_weir.sql.plan_text import Call, Filter, table_calls
 from dbt_weir.warehouses.connection import Connection, QueryError
 from dbt_weir.warehouses.duckdb.dry_run.plan import planned_sql
 from dbt_weir.warehouses.duckdb.dry_run.scans import FILE_FUNCTIONS, PARQUET_FUNCTIONS, Read, Scan
-from dbt_weir.warehouses.duckdb.dry_run.zones import UNREAD_FILTER, Zone, Zones, is_decided, may_match, read_filters
+from dbt_weir.warehouses.duckdb.dry_run.zones import UNDECIDED_FILTER, Zone, Zones, is_decided, may_match, read_filters
 from dbt_weir.warehouses.estimates import UnsizedError
 
 _HIVE_FOLDER = re.compile(r"(?<![^/\\])([^/\\=]+)=([^/\\]*)(?=[/\\])")
@@ -46,10 +46,10 @@ def file_reads(connection: Connection, sql: str, all_scans: list[Scan]) -> Read:
     calls = _calls(connection, sql, scans)
     files = {call: _files(connection, call) for call in dict.fromkeys(calls)}
     reads = [_read(scan, files[call]) for scan, call in zip(scans, calls, strict=True)]
-    doubts = tuple(doubt for read in reads for doubt in read.doubts)
+    caveats = tuple(caveat for read in reads for caveat in read.caveats)
     # A file's address can hold credentials, so it is not named.
     parts = tuple((f"the files of {scan.function}()", read.bytes) for scan, read in zip(scans, reads, strict=True))
-    return Read(sum(read.bytes for read in reads), doubts, parts)
+    return Read(sum(read.bytes for read in reads), caveats, parts)
 
 
 def _calls(connection: Connection, sql: str, scans: list[Scan]) -> list[Call]:
@@ -99,14 +99,14 @@ def _read(scan: Scan, files: list[_File]) -> Read:
     sizes = sorted(
         (_file_bytes(file, filters, paths) for file in files if _passes(filters, file.partition)), reverse=True
     )
-    doubts = list(scan.doubts)
+    caveats = list(scan.caveats)
     row_filters = filters[: len(scan.filters)] if stored else []
     if not all(is_decided(each.condition) for each in row_filters):
-        doubts.append(UNREAD_FILTER)
+        caveats.append(UNDECIDED_FILTER)
     if scan.files_left is not None and scan.files_left < len(sizes):
         sizes = sizes[: scan.files_left]
-        doubts.append("the plan says how many files a filter leaves but not which, so the largest are counted")
-    return Read(sum(sizes), tuple(doubts) if sizes else ())
+        caveats.append("the plan says how many files a filter leaves but not which, so the largest are counted")
+    return Read(sum(sizes), tuple(caveats) if sizes else ())
 
 
 def _paths(scan: Scan, filters: list[Filter], stored: set[str], keys: set[str]) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""What the keys of a MERGE's new rows let it skip of its destination. No key is written into a statement."""
+"""Finds the parts of its destination that a MERGE can skip, given its new keys. No key is written into a statement."""
 
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -9,14 +9,14 @@ from dbt_weir.warehouses.duckdb.dry_run.zones import Zone
 
 # A join hands its scan the least and greatest key and, if they are nearer than this, a bitmap of those between.
 _BITMAP_SPAN = 2**26
-# Of a text, the bitmap knows the first bytes only.
+# For a text key, the bitmap holds only this many leading bytes.
 _PREFIX = 4
 
 
 @dataclass(frozen=True)
 class Keys:
     column: str
-    # In order, and not empty: all integers, or all texts as bytes.
+    # Sorted and never empty. They are all integers, or all texts as bytes.
     values: Sequence[Any]
     # How many values the new rows hold in all their columns.
     cells: int
@@ -25,7 +25,7 @@ class Keys:
         return (ends := self._ends(zone)) is None or self._any_between(*ends)
 
     def may_be_searched(self, zones: Sequence[Zone], table_rows: int) -> bool:
-        """Whether the join's filter keeps a row group. There is none unless the new rows are its smaller side."""
+        """Whether the join's filter keeps a row group. It has a filter only if the new rows are its smaller side."""
         ends = [end for zone in zones if (end := self._ends(zone))]
         if self.cells > table_rows or len(ends) < len(zones) or not ends:
             return True

@@ -18,7 +18,7 @@ _KEY_TYPES = ("VARCHAR", "TINYINT", "SMALLINT", "INTEGER", "BIGINT")
 
 
 def implied_bounds(connection: Connection, sql: str, merge: Merge) -> Iterator[str]:
-    """A merge skips what lies below its least new key. A bound counts if the planner proves that no row is below it."""
+    """Yield the lower bounds that the planner proves for the new keys. A merge skips the stored rows below them."""
     for column in merge.bounded:
         for bound in lower_bounds(sql, "duckdb", column.strip('"'), ""):
             with suppress(QueryError, UnsizedError):
@@ -28,7 +28,7 @@ def implied_bounds(connection: Connection, sql: str, merge: Merge) -> Iterator[s
 
 
 def new_keys(connection: Connection, sql: str, merge: Merge) -> Keys | None:
-    """The keys of a query that only copies one from a table, compared with the destination's as they are stored."""
+    """Return the new rows' keys, if the query only copies them from a table and they sort as the stored ones do."""
     if len(merge.key) != 1:
         return None
     [key] = merge.key

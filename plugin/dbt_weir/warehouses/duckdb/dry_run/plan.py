@@ -5,9 +5,9 @@ from typing import Any
 
 import msgspec
 
+from dbt_weir.sql.quoting import text_literal
 from dbt_weir.warehouses.connection import Connection
 from dbt_weir.warehouses.estimates import UnsizedError
-from dbt_weir.warehouses.quoting import literal
 
 UNKNOWN_FORMAT = "the plan is in an unknown format; use DuckDB 2 with the default explain_output"
 
@@ -58,7 +58,7 @@ def _require_one_select(connection: Connection, sql: str) -> None:
     """Ask DuckDB's own parser, since EXPLAIN runs a second statement, and the query that finds a PIVOT's columns."""
     [(version, error, statements)] = connection.query(
         "select version(), tree ->> 'error_type', json_array_length(tree, 'statements') "
-        f"from (select json_serialize_sql({literal(sql)}) as tree)"
+        f"from (select json_serialize_sql({text_literal(sql, 'duckdb')}) as tree)"
     )
     if version.startswith(("v0.", "v1.")):
         raise UnsizedError(f"DuckDB {version} has other plans and statistics; upgrade to DuckDB 2")

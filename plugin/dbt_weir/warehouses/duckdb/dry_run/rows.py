@@ -3,10 +3,11 @@
 from collections.abc import Collection, Iterator, Sequence
 
 from dbt_weir.sql.plan_text import AllOf, Comparison, Condition
+from dbt_weir.sql.quoting import text_literal
 from dbt_weir.warehouses.connection import Connection, QueryError
 from dbt_weir.warehouses.duckdb.dry_run.storage import Part, Table
 from dbt_weir.warehouses.duckdb.dry_run.zones import is_decided
-from dbt_weir.warehouses.quoting import literal, quoted
+from dbt_weir.warehouses.relation import quoted
 
 # DuckDB reads or skips this many rows at a time.
 _VECTOR = 2048
@@ -17,7 +18,7 @@ _OUTER_GROUPS = 2
 def matching_rows(
     connection: Connection, table: Table, kept: Sequence[int], conditions: Sequence[Condition], parts: Collection[Part]
 ) -> dict[int, range]:
-    """By row group, from the first match to the last, where that could spare a block of `parts`."""
+    """Return the span from the first match to the last, for each row group where that may skip a block of `parts`."""
     tests = " and ".join(test for condition in conditions for test in _tests(condition))
     outer = dict.fromkeys((*kept[:_OUTER_GROUPS], *kept[-_OUTER_GROUPS:]))
     numbers = [number for number in outer if any(_is_split(table, number, part) for part in parts)]
@@ -52,11 +53,13 @@ def _is_split(table: Table, number: int, part: Part) -> bool:
 
 
 def _tests(condition: Condition) -> Iterator[str]:
-    """Comparisons with a date, a time or a number that every matching row meets. Text may have a collation."""
+    """Yield the comparisons that every matching row meets. Those of text are left out, as it may have a collation."""
     match condition:
         case AllOf(parts):
             for part in parts:
                 yield from _tests(part)
         case Comparison(column, operator, value) if value.type != "TEXT" and is_decided(condition):
-            constant = value.text if value.type == "DECIMAL" else f"cast({literal(value.text)} as {value.type})"
+            constant = (
+                value.text if value.type == "DECIMAL" else f"cast({text_literal(value.text, 'duckdb')} as {value.type})"
+            )
             yield f"{quoted(column)} {operator} {constant}"

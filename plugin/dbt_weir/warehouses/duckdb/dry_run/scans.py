@@ -33,8 +33,8 @@ _BARE_COLUMN = re.compile(r"[^()]+ [<>=]+ ")
 _NO_WATERMARK = "a subquery that is not a plain watermark on a bare column may prune at run time"
 _ENDS_EARLY = "a limit or sample may end a scan early"
 
-# What tells a scan from the others in two plans of one query, whose joins may be in another order.
-_Key = tuple[str, str, frozenset[str]]
+# Identifies a scan in two plans of one query, whose joins may be in different orders.
+_Identity = tuple[str, str, frozenset[str]]
 
 
 @dataclass(frozen=True)
@@ -50,19 +50,19 @@ class Scan:
     files_left: int | None
     # Filters that hold if a join above hands its watermark down.
     watermarks: tuple[str, ...] = ()
-    # Why it may read less than its filters say.
-    doubts: tuple[str, ...] = ()
+    # The reasons why it may read less than its filters say, which make the estimate an upper bound.
+    caveats: tuple[str, ...] = ()
     # The filters that it applies to each row before it reads the other columns.
-    sieves: tuple[str, ...] = ()
-    # For a MERGE's destination: the columns that it reads of rows that do not match too, and the new rows' keys.
-    searched: tuple[str, ...] = ()
+    row_filters: tuple[str, ...] = ()
+    # For a MERGE's destination: the columns that it reads of every row to find the matches, and the new rows' keys.
+    key_columns: tuple[str, ...] = ()
     keys: Keys | None = None
 
 
 @dataclass(frozen=True)
 class Read:
     bytes: int
-    doubts: tuple[str, ...] = ()
+    caveats: tuple[str, ...] = ()
     # The bytes of each table, or of each scan of files.
     parts: tuple[tuple[str, int], ...] = ()
 
@@ -72,38 +72,38 @@ def find_scans(plan: Node, marked: Node | None = None) -> list[Scan]:
     return _scans(plan, _watermarks(plan, marked) if marked else {})
 
 
-def doubted(scans: Iterable[Scan], doubt: str) -> list[Scan]:
-    return [scan if doubt in scan.doubts else replace(scan, doubts=(*scan.doubts, doubt)) for scan in scans]
+def with_caveat(scans: Iterable[Scan], caveat: str) -> list[Scan]:
+    return [scan if caveat in scan.caveats else replace(scan, caveats=(*scan.caveats, caveat)) for scan in scans]
 
 
 def subquery_joins(plan: Node) -> int:
     return sum(joins_a_subquery(node) for node in plan.walk())
 
 
-def _watermarks(plan: Node, marked: Node) -> dict[_Key, tuple[str, ...]]:
+def _watermarks(plan: Node, marked: Node) -> dict[_Identity, tuple[str, ...]]:
     """Return the watermarks of each scan. Scans that cannot be told apart get only those that they all have."""
     # A filter that a scan cannot take stays just above it.
     above = {id(node.children[0]): node.text("Expression") for node in marked.walk() if node.name == "FILTER"}
-    marks: defaultdict[_Key, list[set[str]]] = defaultdict(list)
+    marks: defaultdict[_Identity, list[set[str]]] = defaultdict(list)
     for node in filter(_is_scan, marked.walk()):
         text = " ".join((node.text("Filters"), node.text("File Filters"), above.get(id(node), "")))
-        marks[_key(node)].append(set(marked_filters(text)))
-    keys = [_key(node) for node in filter(_is_scan, plan.walk())]
+        marks[_identity(node)].append(set(marked_filters(text)))
+    keys = [_identity(node) for node in filter(_is_scan, plan.walk())]
     return {key: tuple(sorted(set.intersection(*sets))) for key, sets in marks.items() if keys.count(key) == len(sets)}
 
 
-def _scans(node: Node, watermarks: Mapping[_Key, tuple[str, ...]]) -> list[Scan]:
+def _scans(node: Node, watermarks: Mapping[_Identity, tuple[str, ...]]) -> list[Scan]:
     if _is_scan(node):
-        return [_scan(node, watermarks.get(_key(node), ()))]
+        return [_scan(node, watermarks.get(_identity(node), ()))]
     if (not node.children or node.name == "INOUT_FUNCTION") and _function(node) not in _READS_NOTHING:
         raise UnsizedError(f"{_function(node)} reads data of unknown size; load it into a table or Parquet first")
     found = []
     for place, child in enumerate(node.children):
         scans = _scans(child, watermarks)
         if place == 0 and _prunes(node):
-            scans = _probed(node, scans)
+            scans = _below_join(node, scans)
         elif "LIMIT" in node.name or "SAMPLE" in node.name or node.name == "TOP_N":
-            scans = doubted(scans, _ENDS_EARLY)
+            scans = with_caveat(scans, _ENDS_EARLY)
         found += scans if _hands_filters_down(node, place) else [replace(scan, watermarks=()) for scan in scans]
     return found
 
@@ -120,28 +120,28 @@ def _scan(node: Node, watermarks: tuple[str, ...]) -> Scan:
         file_filters=node.items("File Filters"),
         files_left=int(files[0]) if files else None,
         watermarks=watermarks,
-        doubts=(_ENDS_EARLY,) if node.text("Sample Method") else (),
-        sieves=tuple(text for text in node.items("Filters") if "optional" not in text.lower()),
+        caveats=(_ENDS_EARLY,) if node.text("Sample Method") else (),
+        row_filters=tuple(text for text in node.items("Filters") if "optional" not in text.lower()),
     )
 
 
-def _probed(join: Node, scans: list[Scan]) -> list[Scan]:
-    """Give the scans of a join's first input their watermarks, or the doubt that the join leaves."""
+def _below_join(join: Node, scans: list[Scan]) -> list[Scan]:
+    """Give the scans of a join's first input their watermarks, or a caveat that the join may prune them."""
     if not joins_a_subquery(join):
-        return doubted(scans, "a join may prune a scan at run time")
+        return with_caveat(scans, "a join may prune a scan at run time")
     if not _BARE_COLUMN.match(join.text("Conditions")):
-        return doubted(scans, _NO_WATERMARK)
-    # Each watermark is one join. A scan's watermarks hold once it has come up through as many.
+        return with_caveat(scans, _NO_WATERMARK)
+    # Each watermark is applied by one join, so a scan's watermarks all hold once that many joins lie above it.
     joins = subquery_joins(join.children[0]) + 1
     scans = [
         replace(scan, filters=scan.filters + scan.watermarks) if len(scan.watermarks) == joins else scan
         for scan in scans
     ]
-    return scans if any(len(scan.watermarks) >= joins for scan in scans) else doubted(scans, _NO_WATERMARK)
+    return scans if any(len(scan.watermarks) >= joins for scan in scans) else with_caveat(scans, _NO_WATERMARK)
 
 
 def _hands_filters_down(node: Node, place: int) -> bool:
-    """Whether a filter found at run time gets through `node` to that input. A mark, being constant, gets further."""
+    """Whether a filter found at run time gets through `node` to that input. A constant filter gets further."""
     if node.name == "UNION":
         return True
     if node.name == "CTE":
@@ -155,7 +155,7 @@ def _is_scan(node: Node) -> bool:
     return not node.children and (node.name == "SEQ_SCAN" or _function(node) in FILE_FUNCTIONS)
 
 
-def _key(node: Node) -> _Key:
+def _identity(node: Node) -> _Identity:
     return node.text("Table"), _function(node), frozenset(node.items("Projections"))
 
 

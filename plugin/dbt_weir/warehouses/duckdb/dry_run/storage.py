@@ -4,10 +4,10 @@ import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 
+from dbt_weir.sql.quoting import text_literal
 from dbt_weir.warehouses.connection import Connection
 from dbt_weir.warehouses.duckdb.dry_run.zones import Zone
 from dbt_weir.warehouses.estimates import UnsizedError
-from dbt_weir.warehouses.quoting import literal
 
 # A database in memory has no blocks, and is sized as a file with the default ones.
 _DEFAULT_BLOCK_SIZE = 256 * 1024
@@ -69,7 +69,9 @@ def read_storage(connection: Connection, name: str) -> Table:
     if not match or not match[0]:
         raise UnsizedError(f"the plan does not say which database holds {name}")
     database = match[1].replace('""', '"') if match[1] else match[0]
-    rows = connection.query(_SEGMENTS.format(database=literal(database), table=literal(name)))
+    rows = connection.query(
+        _SEGMENTS.format(database=text_literal(database, "duckdb"), table=text_literal(name, "duckdb"))
+    )
     groups: defaultdict[int, RowGroup] = defaultdict(RowGroup)
     columns: dict[str, str] = {}
     parts: set[Part] = set()
@@ -82,8 +84,8 @@ def read_storage(connection: Connection, name: str) -> Table:
             group.size = max(group.size, span.stop)
         if persistent:
             # A segment that holds one constant has block -1: its statistics are all that is stored.
-            held = frozenset(block for block in blocks if block is not None and block >= 0)
-            group.segments[part].append(Segment(None if part[1] else span, held))
+            used = frozenset(block for block in blocks if block is not None and block >= 0)
+            group.segments[part].append(Segment(None if part[1] else span, used))
         else:
             group.unwritten[part] += int(len(span) * _WIDTHS.get(kind, 16)) + int(text) + 1
         zones = group.zones[column]

@@ -7,8 +7,8 @@ from dbt_weir.warehouses.connection import Connection, QueryError
 from dbt_weir.warehouses.duckdb.dry_run.rows import matching_rows, whole_vectors
 from dbt_weir.warehouses.duckdb.dry_run.scans import Read, Scan
 from dbt_weir.warehouses.duckdb.dry_run.storage import Part, RowGroup, Table, read_storage
-from dbt_weir.warehouses.duckdb.dry_run.zones import UNREAD_FILTER, is_decided, may_match, read_filters
-from dbt_weir.warehouses.quoting import quoted
+from dbt_weir.warehouses.duckdb.dry_run.zones import UNDECIDED_FILTER, is_decided, may_match, read_filters
+from dbt_weir.warehouses.relation import quoted
 
 
 class TableReads:
@@ -19,7 +19,7 @@ class TableReads:
         self._tables: dict[str, Table] = {}
         self._blocks: defaultdict[str, set[int]] = defaultdict(set)
         self._parts: defaultdict[tuple[str, int], set[Part]] = defaultdict(set)
-        self._doubts: list[str] = []
+        self._caveats: list[str] = []
 
     def add(self, scan: Scan) -> None:
         if scan.table not in self._tables:
@@ -32,30 +32,31 @@ class TableReads:
             if all(may_match(each.condition, group.zones) for each in filters)
             and (scan.keys is None or scan.keys.may_be_searched(group.zones[scan.keys.column], size))
         ]
-        whole = self._parts_of(table, [*scan.searched, *(column for each in filters for column in each.columns)])
-        others = self._parts_of(table, scan.projections) - whole
-        sieves = [each.condition for each in read_filters(scan.sieves, table.columns)]
-        matching = matching_rows(self._connection, table, kept, sieves, others)
+        # The columns that filters test are read for a whole row group, and the others only where rows match.
+        always = self._parts_of(table, [*scan.key_columns, *(column for each in filters for column in each.columns)])
+        others = self._parts_of(table, scan.projections) - always
+        row_filters = [each.condition for each in read_filters(scan.row_filters, table.columns)]
+        matching = matching_rows(self._connection, table, kept, row_filters, others)
         for number in kept:
             group = table.row_groups[number]
             rows = list(_wanted_rows(scan, group, matching.get(number, range(group.size))))
-            self._blocks[table.name].update(_blocks(group, whole, [range(group.size)]), _blocks(group, others, rows))
-            self._parts[table.name, number] |= whole | others
+            self._blocks[table.name].update(_blocks(group, always, [range(group.size)]), _blocks(group, others, rows))
+            self._parts[table.name, number] |= always | others
         if kept:
-            self._doubts += scan.doubts
+            self._caveats += scan.caveats
             if not all(is_decided(each.condition) for each in filters):
-                self._doubts.append(UNREAD_FILTER)
+                self._caveats.append(UNDECIDED_FILTER)
 
     def total(self) -> Read:
         unwritten: Counter[str] = Counter()
         for (name, number), parts in self._parts.items():
             table = self._tables[name]
             unwritten[name] += _unwritten_blocks(table.row_groups[number], parts, table.block_size) * table.block_size
-        doubts = ["rows that are not yet checkpointed are counted uncompressed"] if unwritten.total() else []
-        held = [(self._tables[name], blocks) for name, blocks in self._blocks.items()]
-        distinct = {(table.database, block): table.block_size for table, blocks in held for block in blocks}
-        by_table = tuple((table.name, len(blocks) * table.block_size + unwritten[table.name]) for table, blocks in held)
-        return Read(sum(distinct.values()) + unwritten.total(), (*self._doubts, *doubts), by_table)
+        caveats = ["rows that are not yet checkpointed are counted uncompressed"] if unwritten.total() else []
+        read = [(self._tables[name], blocks) for name, blocks in self._blocks.items()]
+        distinct = {(table.database, block): table.block_size for table, blocks in read for block in blocks}
+        by_table = tuple((table.name, len(blocks) * table.block_size + unwritten[table.name]) for table, blocks in read)
+        return Read(sum(distinct.values()) + unwritten.total(), (*self._caveats, *caveats), by_table)
 
     def _parts_of(self, table: Table, names: Sequence[str]) -> set[Part]:
         return {part for name in set(names) for part in _parts(self._connection, table, name)}
@@ -80,7 +81,7 @@ def _blocks(group: RowGroup, parts: Collection[Part], rows: Sequence[range]) -> 
 
 
 def _parts(connection: Connection, table: Table, projection: str) -> Collection[Part]:
-    """Return what is read for a column, or for a path such as `address.city`. What cannot be placed counts as all."""
+    """Return what is read for a column, or for a path such as `address.city`. An unknown path counts as everything."""
     if projection in table.columns:
         return {part for part in table.parts if part[0] == projection}
     owners = [column for column in table.columns if projection.startswith(f"{column}.")]

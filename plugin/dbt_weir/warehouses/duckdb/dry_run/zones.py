@@ -11,7 +11,7 @@ from typing import Any
 from dbt_weir.sql.plan_text import AllOf, AnyOf, Comparison, Condition, Filter, IsNull, Opaque, read_filter
 from dbt_weir.sql.watermarks import Value
 
-UNREAD_FILTER = "a filter that statistics cannot decide may skip more at run time"
+UNDECIDED_FILTER = "a filter that statistics cannot decide may skip more at run time"
 
 _NUMBER_TYPE = re.compile(r"DECIMAL.*|DOUBLE|REAL|U?(TINY|SMALL|BIG|HUGE)?INT(EGER|128)?")
 _MOMENT = re.compile(r"(\d{4}-\d\d-\d\d)(?: (\d\d:\d\d:\d\d)(\.\d+)?(?:([+-]\d\d)(:\d\d)?)?)?")
@@ -20,7 +20,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 
 @dataclass(frozen=True)
 class Zone:
-    """What is known of one column in a run of rows. None is unknown."""
+    """DuckDB's zone map: the least and greatest value of one column in a run of rows, or None where unknown."""
 
     low: str | None
     high: str | None

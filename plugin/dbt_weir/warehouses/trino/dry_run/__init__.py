@@ -10,14 +10,14 @@ from msgspec.structs import replace
 from dbt_weir.sql.statements import is_one_statement
 from dbt_weir.sql.watermarks import TableName, Value, bound_by_watermarks
 from dbt_weir.warehouses.connection import Accuracy, Connection, Estimate, Merge, QueryError, Scanned
-from dbt_weir.warehouses.estimates import UnsizedError, destination_query
+from dbt_weir.warehouses.estimates import UnsizedError, destination_query, unknown, watermark_query
 from dbt_weir.warehouses.trino.dry_run.files import Read, sizes
 from dbt_weir.warehouses.trino.dry_run.plan import Constraint, Input, Scan, inputs_of, operators_of, plans_of
 
 METHOD = "trino plan and iceberg file statistics"
 
-# All that the plan of a min or a max over one table is made of.
-_LIGHT = {
+# The operators in the plan of a min or a max over one table.
+_CHEAP_OPERATORS = {
     *("Output", "Aggregate", "Project", "Filter", "FilterProject", "EnforceSingleRow", "LocalExchange", "RemoteSource"),
     *("TableScan", "ScanFilter", "ScanProject", "ScanFilterProject", "Values"),
 }
@@ -34,7 +34,7 @@ def estimate(connection: Connection, sql: str, merge: Merge | None = None) -> Es
         note = f"Trino could not plan it: {error}; {fix}"
     except (KeyError, msgspec.DecodeError):
         note = "this version of Trino writes its plans in a form that weir cannot read"
-    return Estimate(None, Accuracy.UNKNOWN, METHOD, note)
+    return unknown(METHOD, note)
 
 
 def _estimate(connection: Connection, sql: str, merge: Merge | None) -> Estimate:
@@ -42,21 +42,21 @@ def _estimate(connection: Connection, sql: str, merge: Merge | None) -> Estimate
     if not is_one_statement(f"{sql}\n)", "trino"):
         raise UnsizedError("its SQL is not one query; take out the semicolon")
     scans, inputs = plans_of(connection, _with_destination(sql, merge))
-    reads = list(_paired(scans, inputs))
-    may_prune = any(scan.late - {""} for scan in scans)
-    bounded = _with_values(connection, sql, {read.table for read in reads}) if may_prune else sql
+    reads = list(_reads(scans, inputs))
+    may_prune = any(scan.dynamic_filters - {""} for scan in scans)
+    bounded = _with_watermark_values(connection, sql, {read.table for read in reads}) if may_prune else sql
     if has_watermark := bounded != sql:
         inputs = inputs_of(connection, bounded)
-        reads = [_resolved(read, inputs) for read in reads]
+        reads = [_with_watermarks_applied(read, inputs) for read in reads]
     found = sizes(connection, reads)
 
-    doubts = {
-        "a join or a subquery may skip files at run time": any(read.scan.late for read in reads),
+    caveats = {
+        "a join or a subquery may skip files at run time": any(read.scan.dynamic_filters for read in reads),
         "the merge may skip files by their keys": bool(merge and (has_watermark or not merge.bounded)),
-        "a table's scans could not be told apart": any(len(read.choices) > 1 for read in reads),
+        "a table's scans could not be told apart": any(len(read.candidates) > 1 for read in reads),
         "parts of the files may be skipped": any(size.may_skip for size in found),
     }
-    note = "; ".join(doubt for doubt, holds in doubts.items() if holds)
+    note = "; ".join(caveat for caveat, holds in caveats.items() if holds)
     by_table: Counter[str] = Counter()
     for read, size in zip(reads, found, strict=True):
         by_table[".".join(read.table)] += size.bytes
@@ -69,7 +69,7 @@ def _estimate(connection: Connection, sql: str, merge: Merge | None) -> Estimate
 
 
 def _with_destination(sql: str, merge: Merge | None) -> str:
-    """One SELECT that reads what the run reads."""
+    """Return one SELECT that reads what the run reads."""
     if merge is None:
         return sql
     source = f"(\n{sql}\n) as DBT_INTERNAL_SOURCE"
@@ -81,44 +81,44 @@ def _with_destination(sql: str, merge: Merge | None) -> str:
     return f"select {columns} from {source} left join {merge.relation} as DBT_INTERNAL_DEST on {matches}"
 
 
-def _with_values(connection: Connection, sql: str, stored: Collection[TableName]) -> str:
-    """`sql` with its watermarks' values. `stored` holds the tables that its plan scans, which are thus no views."""
+def _with_watermark_values(connection: Connection, sql: str, scanned: Collection[TableName]) -> str:
+    """Return `sql` with its watermarks' values written in. The tables in `scanned` are known not to be views."""
 
     @cache
     def evaluate(bound: str, may_read_a_view: bool) -> Value | None:
-        query = f"select typeof(bound), cast(bound as varchar) from (select {bound} as bound)"
+        query = watermark_query(bound)
         try:
-            if may_read_a_view and not operators_of(connection, query) <= _LIGHT:
+            if may_read_a_view and not operators_of(connection, query) <= _CHEAP_OPERATORS:
                 return None
             [(type_name, text)] = connection.query(query)
         except QueryError:
             return None
         return None if text is None else Value(type_name, text)
 
-    return bound_by_watermarks(sql, "trino", lambda bound, tables: evaluate(bound, not set(tables) <= set(stored)))
+    return bound_by_watermarks(sql, "trino", lambda bound, tables: evaluate(bound, not set(tables) <= set(scanned)))
 
 
-def _resolved(read: Read, inputs: Sequence[Input]) -> Read:
-    """A value prunes only the columns that the plan filters in this scan at run time. A constant may prune more."""
-    choices = _choices(read.table, read.scan, inputs)
-    new = {one.column_name for each in choices for one in each if not any(one in old for old in read.choices)}
-    if not new or not new <= read.scan.late:
+def _with_watermarks_applied(read: Read, inputs: Sequence[Input]) -> Read:
+    """Take the new constraints only if all are on columns with a dynamic filter, since a constant may prune more."""
+    candidates = _candidates(read.table, read.scan, inputs)
+    new = {one.column_name for each in candidates for one in each if not any(one in old for old in read.candidates)}
+    if not new or not new <= read.scan.dynamic_filters:
         return read
-    return Read(read.table, replace(read.scan, late=read.scan.late - new), choices)
+    return Read(read.table, replace(read.scan, dynamic_filters=read.scan.dynamic_filters - new), candidates)
 
 
-def _paired(scans: Sequence[Scan], inputs: Sequence[Input]) -> Iterator[Read]:
+def _reads(scans: Sequence[Scan], inputs: Sequence[Input]) -> Iterator[Read]:
     tables = {"{}:{}.{}$data".format(*each.table): each.table for each in inputs}
     for scan in scans:
         prefix = next((prefix for prefix in tables if scan.handle.startswith(prefix)), None)
         if prefix is None:
             name = scan.handle.split(" ")[0]
             raise UnsizedError(f"{name} is not an Iceberg table, and Trino tells the stored size of no other")
-        yield Read(tables[prefix], scan, _choices(tables[prefix], scan, inputs))
+        yield Read(tables[prefix], scan, _candidates(tables[prefix], scan, inputs))
 
 
-def _choices(table: TableName, scan: Scan, inputs: Sequence[Input]) -> list[Sequence[Constraint]]:
-    choices = [each.constraints for each in inputs if each.table == table]
-    # Trino lists them in no order. A scan's own constrains no column but those that the scan names.
-    choices = [each for each in choices if all(one.column_name in scan.fields for one in each)] or choices
-    return choices[:1] if all(each == choices[0] for each in choices) else choices
+def _candidates(table: TableName, scan: Scan, inputs: Sequence[Input]) -> list[Sequence[Constraint]]:
+    candidates = [each.constraints for each in inputs if each.table == table]
+    # Trino lists them in no order. A scan's own constraints are only on columns that the scan names.
+    candidates = [each for each in candidates if all(one.column_name in scan.fields for one in each)] or candidates
+    return candidates[:1] if all(each == candidates[0] for each in candidates) else candidates

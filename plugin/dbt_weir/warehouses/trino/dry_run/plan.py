@@ -49,12 +49,12 @@ class Scan(Struct, frozen=True):
     # Iceberg's field ids by name, of the columns that are read or filtered on.
     fields: Mapping[str, int]
     read: frozenset[int]
-    # The columns that a join or a subquery filters at run time. An expression counts as "".
-    late: frozenset[str]
+    # The columns that a join or a subquery filters at run time. A filter on an expression is listed as "".
+    dynamic_filters: frozenset[str]
 
 
 class Input(Struct, frozen=True):
-    """A table, and the values that a scan takes from it. Trino lists equal ones once."""
+    """A table, and the values that a scan takes from it. Trino lists two equal inputs only once."""
 
     table: tuple[str, str, str]
     constraints: Sequence[Constraint]
@@ -105,5 +105,7 @@ def _scan(node: _Node) -> Scan:
         handle=node.descriptor["table"],
         fields={column["name"]: int(column["id"]) for column in columns},
         read=frozenset(int(column["id"]) for column in columns if column["symbol"]),
-        late=frozenset(names.get(bare[1], "") if (bare := _BARE_FILTER.fullmatch(text)) else "" for text in filters),
+        dynamic_filters=frozenset(
+            names.get(bare[1], "") if (bare := _BARE_FILTER.fullmatch(text)) else "" for text in filters
+        ),
     )
