@@ -1,4 +1,4 @@
-"""A running dbt's project, in the terms of project/."""
+"""Reads the manifest that a running dbt holds in memory, and ties weir.json to it."""
 
 import json
 import re
@@ -18,18 +18,20 @@ from dbt_weir.files import read_text
 from dbt_weir.project.artifacts import convert_manifest
 from dbt_weir.project.definitions import ANY, Definitions, Uses, digest
 from dbt_weir.project.evidence import EVIDENCE_FILE, Evidence, update_evidence, with_invocation
+from dbt_weir.project.load import project_from
+from dbt_weir.project.model import Kind
 from dbt_weir.project.policy_companions import companions
-from dbt_weir.project.policy_file import POLICY_NAME
+from dbt_weir.project.policy_file import POLICY_NAME, PolicyFile
 from dbt_weir.project.staleness.checksums import take_checksums
 from dbt_weir.project.staleness.files import checksum
-from dbt_weir.state.results.signatures import beside_key, jinja_beside
+from dbt_weir.state.results.signatures import beside_key, jinja_beside, signatures
 
 _SECTIONS = ("nodes", "sources", "exposures", "groups", "metrics", "semantic_models", "saved_queries", "unit_tests")
 _JINJA = re.compile(r"\{[{%]")
 
 
 def manifest_dict(manifest: Any) -> dict[str, Any]:
-    """The parts of manifest.json that weir reads. The file itself may be unwritten, or another command's."""
+    """Return the parts of manifest.json that weir reads. The file itself may be missing, or another command's."""
     parts: dict[str, Any] = {
         name: {key: item.to_dict(omit_none=False) for key, item in getattr(manifest, name).items()}
         for name in _SECTIONS
@@ -48,8 +50,36 @@ def _macros_only(manifest: Any) -> dict[str, Any]:
     return {"metadata": manifest.metadata.to_dict(), "nodes": {}, "macros": macros}
 
 
-def hash_inputs(config: Any, manifest: Any, definitions: Definitions) -> dict[str, str]:
-    """For each model, test, hook or freshness check that reads a var, the environment or the target, a hash of it."""
+class LoadedManifest:
+    """dbt's manifest as a Project, with the hashes of its nodes. Make it before dbt compiles them in place."""
+
+    def __init__(self, config: Any, manifest: Any, policy_file: PolicyFile | None = None) -> None:
+        plain, root = manifest_dict(manifest), Path(config.project_root).absolute()
+        self.project = project_from(plain, policy_file=policy_file, root=root, target_path=target_folder(config))
+        self.converted = convert_manifest(plain)
+        self.definitions = Definitions(self.converted)
+        self.inputs = _hash_inputs(config, manifest, self.definitions)
+
+    def hashes_without_data(self) -> dict[str, str]:
+        """Return each node's hash, leaving out the rows of seeds and the values of vars."""
+        nodes = self.project.nodes.values()
+        return self.definitions.hashes((replace(n, kind=Kind.SOURCE) if n.kind is Kind.SEED else n for n in nodes), {})
+
+    def signatures(self) -> dict[str, str]:
+        """Return the signature of each node's code, under which its results are saved."""
+        return signatures(self.converted, self.project, self.inputs)
+
+
+def _hash_inputs(config: Any, manifest: Any, definitions: Definitions) -> dict[str, str]:
+    """Hash the vars, the environment variables and the target that each model, test, hook or freshness check reads."""
+
+    def hashed(node: Any, uses: Uses) -> str:
+        return digest(repr(_values(config, RuntimeVar({}, config, node)._merged, uses, definitions, frozenset())))
+
+    def hashed_vars(node: Any, uses: Uses) -> str:
+        """A diff compares vars between two targets, so it needs a hash without the target and the macros."""
+        return hashed(node, replace(uses, macros="", target=False))
+
     inputs = {}
     for node_id, node in manifest.nodes.items():
         if node.resource_type == "seed" and node.checksum.name == "path":
@@ -59,26 +89,19 @@ def hash_inputs(config: Any, manifest: Any, definitions: Definitions) -> dict[st
         elif node.resource_type in ("model", "snapshot"):
             uses = definitions.uses(node.raw_code)
             if uses.vars or uses.env_vars or uses.target:
-                variables = RuntimeVar({}, config, node)._merged
-                found = _values(config, variables, uses, definitions, frozenset())
-                # A diff needs the vars apart from the target and the macros.
-                alone = _values(config, variables, replace(uses, macros="", target=False), definitions, frozenset())
-                inputs[node_id] = f"{digest(repr(found))}/{digest(repr(alone))}"
+                inputs[node_id] = f"{hashed(node, uses)}/{hashed_vars(node, uses)}"
     for node_id, node in (*manifest.nodes.items(), *manifest.sources.items()):
         uses = definitions.uses(_jinja_beside(node))
         if uses.vars or uses.env_vars or uses.target:
-            found = _values(config, RuntimeVar({}, config, node)._merged, uses, definitions, frozenset())
-            inputs[beside_key(node_id)] = digest(repr(found))
+            inputs[beside_key(node_id)] = hashed(node, uses)
         uses = definitions.uses(node.raw_code) if node.resource_type == "operation" else uses
         if uses.vars or uses.env_vars:
-            # A diff compares the vars of hooks between two targets, so this hash leaves the target out.
-            only_vars = replace(uses, macros="", target=False)
-            found = _values(config, RuntimeVar({}, config, node)._merged, only_vars, definitions, frozenset())
-            inputs[f"{node_id}#vars"] = digest(repr(found))
+            inputs[f"{node_id}#vars"] = hashed_vars(node, uses)
     return inputs
 
 
 def _jinja_beside(node: Any) -> str:
+    """Return the Jinja that a node has outside its query: in hooks, a test's arguments or a freshness query."""
     generic = getattr(node, "test_metadata", None)
     arguments = generic.kwargs if generic else getattr(node, "loaded_at_query", None)
     hooks = [hook.sql for name in ("pre_hook", "post_hook") for hook in getattr(node.config, name, ())]
@@ -130,5 +153,5 @@ def stamped(evidence: Evidence, config: Any, manifest: Any, inputs: Mapping[str,
 def stamp(config: Any, manifest: Any) -> None:
     """Keep saved evidence usable with the manifest that any dbt command has just written."""
     if (target_folder(config) / EVIDENCE_FILE).exists():
-        inputs = hash_inputs(config, manifest, Definitions(convert_manifest(_macros_only(manifest))))
+        inputs = _hash_inputs(config, manifest, Definitions(convert_manifest(_macros_only(manifest))))
         update_evidence(target_folder(config), lambda evidence: stamped(evidence, config, manifest, inputs))

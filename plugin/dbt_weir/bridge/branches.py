@@ -14,8 +14,6 @@ from dbt_weir.bridge.compat import Batch, flag, override_macros
 from dbt_weir.bridge.connection import recover
 from dbt_weir.bridge.sandbox import SideEffectError, confine
 
-__all__ = ["Batch", "BranchError", "Branches", "NoFiles", "is_batched", "uncompiled", "with_nodes"]
-
 
 class BranchError(Exception):
     """A branch does not compile. The message quotes no data."""

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from dbt_weir.bridge.branches import Batch
+from dbt_weir.bridge.compat import Batch
 from dbt_weir.project.model import Node
 from dbt_weir.project.predicates import standard_predicates
 from dbt_weir.project.values import unquote
@@ -20,7 +20,7 @@ def merge_of(node: Node) -> Merge | None:
 
 
 def partitions_in_key(node: Node) -> list[str]:
-    """The partition columns by which a merge matches, unless their values are personal and so must not be logged."""
+    """Return the partition columns in a merge's key. Personal ones are left out, as their values would be logged."""
     how = node.incremental
     usable = {key.column.lower() for key in node.partition_by} - {c.name.lower() for c in node.columns if c.pii}
     return [key for key in how.unique_key if unquote(key).lower() in usable] if how and _effect(node).merges else []

@@ -1,4 +1,4 @@
-"""What one run of a model would read, with the window that it would really have."""
+"""Estimates what one run of a model would read, with the window that it would really have."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -6,7 +6,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from dbt_weir.bridge import lookups
-from dbt_weir.bridge.branches import Batch, BranchError, Branches
+from dbt_weir.bridge.branches import BranchError, Branches
+from dbt_weir.bridge.compat import Batch
 from dbt_weir.bridge.connection import AdapterConnection
 from dbt_weir.bridge.destinations import destination_of
 from dbt_weir.project.model import Node
@@ -58,7 +59,7 @@ class DryRuns:
             return _unknown(f"its dry run failed: {error}")
 
     def tests(self, node: Node, test_ids: Sequence[str]) -> Estimate | None:
-        """What the model's data tests read together."""
+        """Estimate what the model's data tests read together."""
         if not self._engine.can(Operation.DRY_RUN) or not test_ids:
             return None
         try:

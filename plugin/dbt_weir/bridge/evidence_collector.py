@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from datetime import datetime, timezone
-from pathlib import Path
 from threading import Lock
 from typing import Any, TypeVar
 
@@ -10,7 +9,7 @@ from dbt_common.utils.executor import executor
 from msgspec.structs import replace
 
 from dbt_weir.analysis.facts import Facts
-from dbt_weir.bridge.artifacts import hash_inputs, manifest_dict, stamped, target_folder
+from dbt_weir.bridge.artifacts import LoadedManifest, stamped, target_folder
 from dbt_weir.bridge.branches import BranchError, Branches
 from dbt_weir.bridge.compat import Batch, flag
 from dbt_weir.bridge.dry_runs import DryRuns
@@ -21,24 +20,17 @@ from dbt_weir.bridge.spending import Spending, with_past
 from dbt_weir.bridge.views import Views
 from dbt_weir.checks.audit import check_node
 from dbt_weir.checks.findings import Finding, Status
-from dbt_weir.project.artifacts import RawNode, convert_manifest
+from dbt_weir.project.artifacts import RawNode
 from dbt_weir.project.branches import Templates
-from dbt_weir.project.definitions import Definitions, own_hashes
+from dbt_weir.project.definitions import own_hashes
 from dbt_weir.project.evidence import Entry, Evidence, matching, read_or_start, update_evidence, with_entry
 from dbt_weir.project.evidence_merge import merged
 from dbt_weir.project.graph import reach
-from dbt_weir.project.load import project_from
-from dbt_weir.project.model import Code, Cost, Kind, Node, Observed, Project
+from dbt_weir.project.model import Code, Cost, Node, Observed, Project
 from dbt_weir.project.policy_file import PolicyFile
 from dbt_weir.warehouses.connection import Estimate
 
 T = TypeVar("T")
-
-
-def without_data_hashes(definitions: Definitions, project: Project) -> dict[str, str]:
-    """Return each node's hash, leaving out the rows of seeds and the values of vars."""
-    nodes = project.nodes.values()
-    return definitions.hashes((replace(n, kind=Kind.SOURCE) if n.kind is Kind.SEED else n for n in nodes), {})
 
 
 class EvidenceCollector:
@@ -49,21 +41,16 @@ class EvidenceCollector:
     ) -> None:
         self.mode = mode or BuildMode(RunKind.ANALYSIS)
         self.config, self.manifest, self.adapter = config, manifest, adapter
-        plain = manifest_dict(manifest)
-        root = Path(config.project_root).absolute()
-        self.project = project_from(plain, policy_file=policy_file, root=root, target_path=target_folder(config))
+        self.loaded = loaded = LoadedManifest(config, manifest, policy_file)
         evidence = read_or_start(target_folder(config))
-        self.project = with_past(self.project, evidence, target_folder(config))
+        self.project = with_past(loaded.project, evidence, target_folder(config))
         self.spending, self.meter = Spending(config.target_name), Meter(adapter)
         self.facts = Facts(self.project)
         self.branches = Branches(config, manifest, adapter)
         # Under --empty or --sample the SQL that dbt runs reads few rows or none, so it proves nothing about scans.
         self.limited = bool(flag(config, "empty") or flag(config, "sample"))
         self.online = bool(flag(config, "introspect", default=True))
-        self.converted = converted = convert_manifest(plain)
-        self._templates = Templates(converted)
-        self._definitions = Definitions(converted)
-        self.inputs = hash_inputs(config, manifest, self._definitions)
+        self._templates, self._definitions, self.inputs = Templates(loaded.converted), loaded.definitions, loaded.inputs
         self._hashes = self._definitions.hashes(self.project.nodes.values(), self.inputs)
         own = own_hashes(self.project, self._definitions, self.inputs)
         self.views = Views(config, manifest, adapter, self.project, own, evidence)
@@ -144,6 +131,7 @@ class EvidenceCollector:
         return Code(ordinary, branch(full_refresh=True) if node.incremental else None, next(iter(errors), None))
 
     def described(self, node: Node, sql: str | None) -> Columns | None:
+        """Return the columns that the warehouse gives the query, if the model has an enforced contract."""
         if not (sql and node.contract_enforced and node.governed and self.online) or node.python:
             return None
         columns = self.manifest.nodes[node.id].columns.values()
@@ -203,7 +191,7 @@ class EvidenceCollector:
         return self._entries.get(node_id)
 
     def as_seen(self) -> Project:
-        """The project with the SQL and the schemas that this command has gathered."""
+        """Return the project with the SQL and the schemas that this command has gathered."""
         with self._facts_lock:
             return replace(self.project, nodes={key: self.facts.model(key).node for key in self.project.nodes})
 
@@ -212,12 +200,13 @@ class EvidenceCollector:
             return ask(self.facts)
 
     def definitions_without_data(self) -> dict[str, str]:
-        return without_data_hashes(self._definitions, self.project)
+        return self.loaded.hashes_without_data()
 
     def macros_of(self, template: str) -> dict[str, str]:
         return self._templates.macros_of(RawNode("model", "", "", raw_code=template))
 
     def check(self, node_id: str, seen_as: Node | None = None) -> list[Finding]:
+        """Run every check on one node. `seen_as` replaces the node in the facts, but not in what is saved."""
         with self._facts_lock:
             if seen_as:
                 self.facts.revise(seen_as)
@@ -225,7 +214,7 @@ class EvidenceCollector:
             return check_node(self.facts, node_id, together=together, apart=apart)
 
     def each(self, node_ids: Iterable[str], work: Callable[[Node], None]) -> None:
-        """Work on each node, in dbt's number of threads, each with a connection."""
+        """Do the work for each node, on as many threads as dbt uses. Each thread has a connection."""
         pool: Any
         with executor(self.config) as pool:
             futures = [

@@ -1,4 +1,4 @@
-"""Keeps Python's collector from sweeping, again and again, what lives as long as the build."""
+"""Keeps Python's garbage collector from scanning, again and again, the objects that last as long as the build."""
 
 import gc
 from collections.abc import Callable, Iterator

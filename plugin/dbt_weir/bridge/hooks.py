@@ -1,4 +1,4 @@
-"""What a hook does, as far as its words show."""
+"""Judges from a hook's text what it does."""
 
 import re
 from typing import Any
@@ -10,7 +10,7 @@ _CHANGES_ROWS = re.compile(r"\b(?:delete|truncate|update|merge)\s|\binto\s+\{\{\
 
 
 def with_macros(manifest: Any, hook: str) -> str:
-    """The hook's text, and that of each macro that it can reach."""
+    """Return the hook's text, and that of each macro that it can reach."""
     macros = manifest.macros
     called = set(re.findall(r"(\w+)\s*\(", hook))
     used = reach((key for key in macros if macros[key].name in called), lambda key: macros[key].depends_on.macros)

@@ -1,31 +1,24 @@
-"""What dbt can tell of a parsed project between its commands."""
+"""Hashes and compiles the models of a parsed project between two of the runner's dbt commands."""
 
 import copy
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
-from dbt_weir.bridge.artifacts import hash_inputs, manifest_dict
-from dbt_weir.bridge.branches import Batch, Branches
-from dbt_weir.bridge.compat import get_adapter
-from dbt_weir.bridge.evidence_collector import without_data_hashes
+from dbt_weir.bridge.artifacts import LoadedManifest
+from dbt_weir.bridge.branches import Branches
+from dbt_weir.bridge.compat import Batch, get_adapter
 from dbt_weir.bridge.runner import Runner
-from dbt_weir.project.artifacts import convert_manifest
-from dbt_weir.project.definitions import Definitions
-from dbt_weir.project.load import project_from
-from dbt_weir.project.policy_file import PolicyFile
 
 
 class Parsed:
     def __init__(self, dbt: Runner) -> None:
         self.config, self.manifest = dbt.config, dbt.manifest
-        plain = manifest_dict(dbt.manifest)
-        definitions = Definitions(convert_manifest(plain))
-        self._definitions = without_data_hashes(definitions, project_from(plain, policy_file=PolicyFile()))
-        self._inputs = hash_inputs(dbt.config, dbt.manifest, definitions)
+        loaded = LoadedManifest(dbt.config, dbt.manifest)
+        self._definitions, self._inputs = loaded.hashes_without_data(), loaded.inputs
 
     def hashes(self, node_id: str) -> tuple[str, str]:
-        """The definition and the inputs, as a build would record them."""
+        """Return the hashes of the definition and of the inputs, as a build would record them."""
         return self._definitions[node_id], self._inputs.get(node_id, "")
 
     def next_batch_start(self, node_id: str) -> datetime | None:
@@ -40,6 +33,7 @@ class Parsed:
             return self._branches({}).is_rebuild(node_id)
 
     def compile(self, node_id: str, variables: Mapping[str, object], batch: Batch | None, **how: Any) -> Any:
+        """Return a compiled copy of the node, under these extra vars. `how` goes to `Branches.compiled`."""
         with get_adapter(self.config).connection_named("weir"):
             return self._branches(variables).compiled(node_id, analysis=False, batch=batch, **how)
 

@@ -155,9 +155,9 @@ def _compile_node(original: Callable[..., Any], compiler: Any, node: Any, *args:
     return _command.compile_node(node, partial(lookups.compiled, work)) if _command else work()
 
 
-def _add_query(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-    connection, cursor = commit_guard.add_query(original, *args, **kwargs)
-    lookups.note(cursor)
+def _add_query(original: Callable[..., Any], manager: Any, *args: Any, **kwargs: Any) -> Any:
+    connection, cursor = commit_guard.add_query(original, manager, *args, **kwargs)
+    lookups.note(manager, cursor)
     return connection, cursor
 
 

@@ -1,4 +1,4 @@
-"""The project's weir.yml, and what becomes of a run that cannot be checked at all."""
+"""Reads the project's weir.yml inside dbt, and decides whether a run that cannot be checked may go on."""
 
 import re
 from pathlib import Path
@@ -28,9 +28,9 @@ def enforces_target(policy: Policy, target: str) -> bool:
 
 
 def cannot_check(config: Any, cause: str, *, always_stop: bool = False) -> str:
-    """Stop a run that needs the checks that cannot be made, or return the words for its summary.
+    """Raise WeirError if the run may not go on unchecked. Otherwise return the text for its summary.
 
-    A broken weir.yml stops it wherever it may enforce. Otherwise every model is merely unverified.
+    A broken weir.yml stops the run wherever it may enforce. With any other cause, `unverified: stop` decides.
     """
     try:
         policy = _weir_yml(config).policy

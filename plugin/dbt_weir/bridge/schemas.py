@@ -48,7 +48,7 @@ class Schemas:
         if seed is None:
             return built or (describe_relation(self._adapter, self._config, node) if self._online else None)
         header = self._header(seed) if built else []
-        # Where the file and the source's YAML agree, it is the table that has drifted, and that is what models read.
+        # If the seed's file and the source's YAML agree, then the table has drifted, and models read the table.
         is_documented = node is not seed and set(header) == {name.lower() for name in node.columns}
         if built and (is_documented or [name.lower() for name, _ in built] == header):
             return built
@@ -72,7 +72,7 @@ class Schemas:
             rows = []
         tables: dict[Table, list[tuple[str, str]]] = defaultdict(list)
         for row in sorted(rows, key=lambda row: row["column_index"] or 0):
-            table = _folded(row["table_database"], row["table_schema"], row["table_name"])
+            table = table_key(row["table_database"], row["table_schema"], row["table_name"])
             if row["column_name"] != UNKNOWN_COLUMN:
                 tables[table].append((row["column_name"], row["column_type"]))
         for node_id, node in nodes.items():
@@ -110,7 +110,7 @@ def describe_relation(adapter: Any, config: Any, node: Any) -> Columns | None:
 
 
 def describe(adapter: Any, sql: str, contract: dict[str, str]) -> Columns | None:
-    """A query's columns, without running it. None if the warehouse cannot say, as when a parent is not built."""
+    """Return a query's columns without running it, or None if that fails, as when a parent is not built."""
     try:
         if columns := _engine_columns(adapter, sql):
             return columns
@@ -147,9 +147,11 @@ def _is_table(node: Any) -> bool:
     return not any(meta.get(key) for meta in metas for key in ("external_location", "plugin"))
 
 
+def table_key(database: str | None, schema: str, name: str) -> Table:
+    """Return a table's name in a form in which dbt's spelling and the catalog's are equal."""
+    folded = [(part or "").strip('"`').lower() for part in (database, schema, name)]
+    return folded[0], folded[1], folded[2]
+
+
 def _table(node: Any) -> Table:
-    return _folded(node.database, node.schema, node.identifier)
-
-
-def _folded(database: str | None, schema: str, name: str) -> Table:
-    return (database or "").lower(), schema.lower(), name.lower()
+    return table_key(node.database, node.schema, node.identifier)

@@ -1,4 +1,4 @@
-"""Keeps the warehouse's words out of dbt's log."""
+"""Keeps the warehouse's errors, which may quote personal values, out of dbt's log."""
 
 import os
 
@@ -8,10 +8,10 @@ from dbt_weir.errors import LOG_VARIABLE
 
 
 def log_flags() -> list[str]:
-    """For each dbt command that weir runs. They outrank DBT_LOG_LEVEL_FILE, which a scheduler sets for every job."""
+    """Return the flags for a dbt command that weir runs. They outrank a scheduler's DBT_LOG_LEVEL_FILE."""
     return ["--log-level", "none", "--log-level-file", "debug" if os.environ.get(LOG_VARIABLE) == "1" else "none"]
 
 
 def stop_logging() -> None:
-    """Until dbt's next command, even if a log was asked for: for a search that is sure to meet personal values."""
+    """Log nothing until dbt's next command, even if a log was asked for, because personal values are coming."""
     cleanup_event_logger()

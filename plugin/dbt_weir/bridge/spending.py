@@ -1,4 +1,4 @@
-"""A command's account of cost: the running totals of a build, each model's history, and tables that nothing owns."""
+"""The costs that one command tracks: shared budgets, each model's recent runs, and tables that no model owns."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
@@ -10,6 +10,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from dbt_weir.analysis.costs import known_bytes
+from dbt_weir.bridge.compat import attached_node
+from dbt_weir.bridge.schemas import table_key
 from dbt_weir.errors import InputError
 from dbt_weir.project.artifacts import read_catalog
 from dbt_weir.project.costs import stored_bytes
@@ -21,7 +23,7 @@ _RUNS_KEPT = 30
 
 
 def with_past(project: Project, evidence: Evidence, folder: Path) -> Project:
-    """The project with the history and the table sizes that an audit of the same folder would have."""
+    """Return the project with the history and the table sizes that an audit of the same folder would have."""
     project = with_history(project, evidence)
     with suppress(InputError):
         catalog = read_catalog(folder / "catalog.json")
@@ -35,12 +37,13 @@ def with_past(project: Project, evidence: Evidence, folder: Path) -> Project:
 
 
 class Spending:
-    """`beside` needs the survey's lock. The rest only sets or removes one key."""
+    """Call `beside` under the collector's lock. The methods that threads share otherwise change only one key."""
 
     def __init__(self, target: str) -> None:
         self._target = target
-        # The models of this build that share a budget and were not stopped, and the saved sight of those outside it.
+        # The models of this build that share a budget and were not stopped.
         self.running: dict[str, Node] = {}
+        # The models that share a budget and are not selected, with their saved estimates.
         self.outside: dict[str, Node] = {}
         self._runs: dict[str, Run] = {}
         self.orphans: tuple[str, ...] | None = None
@@ -81,16 +84,16 @@ class Spending:
 
 
 def data_tests(manifest: Any) -> Mapping[str, list[str]]:
-    """By model. A test of several counts for the one that it is written on, or else for the last that it names."""
+    """Return each model's tests. A test of several models goes to the one that declares it, or else to the last."""
     found = defaultdict(list)
     for test_id, test in manifest.nodes.items():
         if test.resource_type == "test" and test.depends_on.nodes:
-            found[getattr(test, "attached_node", None) or test.depends_on.nodes[-1]].append(test_id)
+            found[attached_node(test) or test.depends_on.nodes[-1]].append(test_id)
     return found
 
 
 def find_orphans(adapter: Any, manifest: Any) -> tuple[str, ...]:
-    """The tables and views that lie in the schemas of the project's models, and that no node of the project names."""
+    """Return the tables and views in the schemas of the project's models that no node of the project names."""
     disabled = [node for nodes in manifest.disabled.values() for node in nodes if hasattr(node, "relation_name")]
     owned = {
         name for node in (*manifest.nodes.values(), *manifest.sources.values(), *disabled) for name in _names(node)
@@ -101,18 +104,14 @@ def find_orphans(adapter: Any, manifest: Any) -> tuple[str, ...]:
         ".".join(filter(None, (database, schema, relation.identifier)))
         for database, schema in schemas
         for relation in adapter.list_relations(database, schema)
-        if _folded(database, schema, relation.identifier) not in owned
+        if table_key(database, schema, relation.identifier) not in owned
     }
     return tuple(sorted(found))
 
 
 def _names(node: Any) -> Iterator[tuple[str, ...]]:
     if not getattr(node, "is_ephemeral_model", False):
-        yield _folded(node.database, node.schema, node.identifier)
+        yield table_key(node.database, node.schema, node.identifier)
     if getattr(node, "is_latest_version", False):
         # The view that points at a model's latest version.
-        yield _folded(node.database, node.schema, node.name)
-
-
-def _folded(*parts: str | None) -> tuple[str, ...]:
-    return tuple((part or "").strip('"`').lower() for part in parts)
+        yield table_key(node.database, node.schema, node.name)

@@ -1,4 +1,4 @@
-"""Whether the warehouse's views are still the project's. A dry run goes through the warehouse's."""
+"""Tracks whether the views in the warehouse still match the project, since a dry run reads through them."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 from dbt import selected_resources
 from msgspec.structs import replace
 
+from dbt_weir.bridge.compat import flag
 from dbt_weir.project.evidence import Evidence
 from dbt_weir.project.graph import reach
 from dbt_weir.project.model import Node, Project
@@ -21,7 +22,7 @@ class Views:
         self._now: dict[str, str] = {}
 
     def built(self, node_id: str) -> None:
-        """Note a table too, since an edit may make it a view."""
+        """Record the definition that a model was built from. A table counts too, since an edit may make it a view."""
         for relation in self._nodes[node_id].relations[:1]:
             self._now[relation] = self._hashes[node_id]
 
@@ -31,13 +32,13 @@ class Views:
             self._now.pop(next(iter(node.relations), ""), None)
 
     def outdated(self, node: Node) -> list[str]:
-        """The names of the views that the model reads through, and that were last built from another definition."""
+        """Return the names of the views that the model reads through, and that have changed since they were built."""
         return sorted(
             view.name for view in self._between(node) if self._built_as(view) not in (None, self._hashes[view.id])
         )
 
     def unconfirmed(self, node: Node) -> list[Node]:
-        """The views that the model reads through, unless there is a record of how each one was built."""
+        """Return the views that the model reads through, unless there is a record of how each one was built."""
         views = self._between(node)
         return views if any(self._built_as(view) is None for view in views) else []
 
@@ -60,10 +61,10 @@ class Views:
         return self._now.get(relation, self._before.get(relation))
 
     def _is_deferred(self, view: Node) -> bool:
-        """As dbt's `ref` decides it."""
-        raw, args = self._manifest.nodes[view.id], self._config.args
-        if view.materialized != "view" or not (getattr(args, "defer", False) and raw.defer_relation):
+        """Decide as dbt's `ref` does."""
+        raw = self._manifest.nodes[view.id]
+        if view.materialized != "view" or not (flag(self._config, "defer") and raw.defer_relation):
             return False
-        if getattr(args, "favor_state", False) and view.id not in selected_resources.SELECTED_RESOURCES:
+        if flag(self._config, "favor_state") and view.id not in selected_resources.SELECTED_RESOURCES:
             return True
         return self._adapter.get_relation(raw.database, raw.schema, raw.identifier) is None

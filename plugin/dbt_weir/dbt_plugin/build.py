@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import Any
 
 from dbt_weir.bridge import commit_guard
-from dbt_weir.bridge.compat import current_batch, environment_variable, starts_batches
+from dbt_weir.bridge.compat import current_batch, starts_batches
 from dbt_weir.bridge.evidence_collector import EvidenceCollector
 from dbt_weir.bridge.messages import WeirError, describe_crash, never_failing
 from dbt_weir.bridge.mode import BuildMode
@@ -17,7 +17,6 @@ from dbt_weir.bridge.results import Recorder, is_recorded
 from dbt_weir.errors import InputError
 from dbt_weir.features.enforce.ending import ending_of
 from dbt_weir.features.enforce.inspection import start_collecting
-from dbt_weir.features.enforce.overrides import VARIABLE
 from dbt_weir.features.enforce.pre_run_checks import PreRunChecks
 from dbt_weir.features.erase.in_dbt.gate_test import Erased
 from dbt_weir.features.erase.in_dbt.keeping_out import keeping_out
@@ -69,12 +68,17 @@ class Build:
         why_unchecked: str = "",
     ) -> None:
         self._task, self._selected, self._why_unchecked = task, selected, why_unchecked
-        self._new_recorder = partial(Recorder, task.config, task.manifest, selected, collector)
+        loaded = collector.loaded if collector else None
+        self._new_recorder = partial(Recorder, task.config, task.manifest, selected, loaded)
         project = collector.project if collector else None
         self._keeping_out = keeping_out(task.config, task.manifest, selected, project) if reads_rows else None
 
     @property
     def releases(self) -> Sequence[Release]:
+        return ()
+
+    @property
+    def overridden(self) -> Collection[str]:
         return ()
 
     def run_nodes(self, work: Work) -> Any:
@@ -117,7 +121,7 @@ class Build:
         finally:
             with never_failing(failure):
                 if recorder:
-                    recorder.finish(self._task.node_results, self.releases, bool(environment_variable(VARIABLE)))
+                    recorder.finish(self._task.node_results, self.releases, self.overridden)
 
 
 class CheckedBuild(Build):
@@ -139,6 +143,10 @@ class CheckedBuild(Build):
     @property
     def releases(self) -> Sequence[Release]:
         return self._publisher.releases
+
+    @property
+    def overridden(self) -> Collection[str]:
+        return self._checks.overridden()
 
     def run_nodes(self, work: Work) -> Any:
         interrupted = True

@@ -86,6 +86,9 @@ class PreRunChecks:
             self._overrides.use(request, node, rule)
         return request.reason if request else None
 
+    def overridden(self) -> set[str]:
+        return self._overrides.let_through()
+
     def _try_check(self, node: Node, check: Callable[[], list[Finding]], *, queries: bool = True) -> list[Finding]:
         try:
             return undisturbed(self._collector.adapter, check) if queries else check()
@@ -148,7 +151,7 @@ class PreRunChecks:
         models = [node.id for node in self._selected if node.has_query and node.governed]
         if not models and not self._parents:
             return "no model of this project ran, so nothing was checked"
-        overridden, enforced = self._overrides.let_through(), bool(self._enforced)
+        overridden, enforced = self.overridden(), bool(self._enforced)
         summary = self._findings.summary(models, overridden, complete=complete, enforced=enforced, failed=failed)
         return "\n".join([summary, *self._overrides.unused_lines()])
 

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from dbt_weir.bridge.results import inputs_and_signatures
+from dbt_weir.bridge.artifacts import LoadedManifest
 from dbt_weir.features.replay.report import Replay
 from dbt_weir.project.dbt_project import usual_target_folder
 from dbt_weir.project.model import Project
@@ -18,7 +18,8 @@ from dbt_weir.state.results.store import ReplayResult, update_results
 def save_replay(config: Any, manifest: Any, project: Project, replay: Replay, *, disordered: bool) -> None:
     if not replay.models:
         return
-    present, now, name = inputs_and_signatures(config, manifest)[1], datetime.now(timezone.utc), config.target_name
+    present = LoadedManifest(config, manifest).signatures()
+    now, name = datetime.now(timezone.utc), config.target_name
     results = {
         model.node.id: ReplayResult(
             replay_signature(project.nodes[model.node.id], present[model.node.id]),
