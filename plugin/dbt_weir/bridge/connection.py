@@ -1,40 +1,146 @@
-"""The warehouse, through dbt's adapter."""
+"""Sends weir's own SQL through dbt's adapter. The three connections differ only in what an error does to them.
 
-from collections.abc import Callable, Sequence
+Each raises QueryError, with a message that quotes no data.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext, suppress
 from contextvars import copy_context
 from typing import Any, TypeVar
 
+from dbt.mp_context import get_mp_context
+
+from dbt_weir.errors import InputError
 from dbt_weir.warehouses.connection import QueryError
-from dbt_weir.warehouses.errors import without_data
+from dbt_weir.warehouses.errors import unreachable, without_data
+from dbt_weir.warehouses.registry import engine_for
 
 T = TypeVar("T")
+Rows = Sequence[Sequence[Any]]
 
 
-class AdapterConnection:
-    """The calling thread's connection. It never opens a transaction."""
+class ThreadConnection:
+    """The calling thread's connection, with any transaction that is open. An error ends that, so never swallow one."""
 
     def __init__(self, adapter: Any) -> None:
-        self._adapter = adapter
+        self.adapter = adapter
 
-    def query(self, sql: str) -> Sequence[Sequence[Any]]:
+    def query(self, sql: str) -> Rows:
+        return self.fetch(sql)[1]
+
+    def fetch(self, sql: str) -> tuple[list[str], Rows]:
+        """Return the names of the columns, and the rows."""
+        with self._sending():
+            return fetch(self.adapter, sql)
+
+    def execute(self, sql: str) -> None:
+        with self._sending():
+            self.adapter.execute(sql, auto_begin=False)
+
+    @contextmanager
+    def _sending(self) -> Iterator[None]:
         try:
-            return fetch(self._adapter, sql)[1]
+            yield
         except Exception as error:
-            raise QueryError(recover(self._adapter, error)) from None
+            raise QueryError(without_data(str(error))) from None
 
-    def query_each(self, statements: Sequence[str]) -> list[Sequence[Sequence[Any]]]:
+
+class AdapterConnection(ThreadConnection):
+    """The calling thread's connection, for queries that may fail. It is usable again after an error."""
+
+    def query_each(self, statements: Sequence[str]) -> list[Rows]:
+        def query_apart(sql: str) -> Rows:
+            with self.adapter.connection_named("weir"):
+                return self.query(sql)
+
         with ThreadPoolExecutor(len(statements)) as pool:
-            others = [pool.submit(copy_context().run, self._query_apart, sql) for sql in statements[1:]]
+            others = [pool.submit(copy_context().run, query_apart, sql) for sql in statements[1:]]
             return [self.query(statements[0]), *(other.result() for other in others)]
 
-    def _query_apart(self, sql: str) -> Sequence[Sequence[Any]]:
-        with self._adapter.connection_named("weir"):
-            return self.query(sql)
+    @contextmanager
+    def _sending(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            raise QueryError(recover(self.adapter, error)) from None
 
 
-def fetch(adapter: Any, sql: str) -> tuple[list[str], Sequence[Sequence[Any]]]:
-    """The names of the columns, and the rows. It raises what the adapter raises."""
+class OwnConnection(ThreadConnection):
+    """A weir command's `Session`, for one thread. It has its own adapter, since each dbt command closes dbt's."""
+
+    def __init__(self, like: Any) -> None:
+        super().__init__(type(like)(like.config, get_mp_context()))
+        self._connections = self.adapter.connections
+        self._engine = engine_for(self.adapter.type())
+        self._in_transaction = False
+
+    def open(self) -> None:
+        """Connect, unless that is done. Raise InputError if the warehouse cannot be reached."""
+        try:
+            _ = self._connections.set_connection_name("weir").handle
+        except Exception as error:
+            cause = f"cannot be reached: {str(error).strip()}"
+            raise unreachable(error) or InputError("the warehouse", cause, "make `dbt debug` succeed") from None
+
+    def missing_database(self) -> str | None:
+        """Say so if the database does not exist. Connecting may create it, which a read-only command must not."""
+        return self._engine.missing_database(self.adapter.config.credentials)
+
+    def unlogged(self, sql: str) -> Rows:
+        """Run one statement on the driver's own cursor, so that dbt logs neither it nor its error."""
+        with self._errors():
+            handle = self._connections.get_thread_connection().handle
+            # psycopg2 would open a transaction, in which VACUUM cannot run.
+            if getattr(handle, "autocommit", None) is False:
+                handle.commit()
+                handle.autocommit = True
+            cursor = handle.cursor()
+            cursor.execute(sql)
+            return list(cursor.fetchall() or ()) if cursor.description else []
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        with self._errors():
+            self._connections.begin()
+        self._in_transaction = True
+        try:
+            yield
+            with self._errors():
+                self._connections.commit()
+        except BaseException:
+            # dbt has already rolled back after a statement that failed.
+            with suppress(Exception):
+                self._connections.rollback_if_open()
+            raise
+        finally:
+            self._in_transaction = False
+
+    def close(self) -> None:
+        self._connections.cleanup_all()
+        # dbt-duckdb would keep its file open, and so locked, until the process ends.
+        if hasattr(self._connections, "close_all_connections"):
+            self._connections.close_all_connections()
+
+    @contextmanager
+    def _sending(self) -> Iterator[None]:
+        needs_commit = self._engine.driver_opens_transactions and not self._in_transaction
+        with self.transaction() if needs_commit else nullcontext(), self._errors():
+            yield
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        self.open()
+        try:
+            yield
+        except Exception as error:
+            if self._engine.is_interruption(str(error)):
+                raise KeyboardInterrupt from None
+            raise unreachable(error) or QueryError(without_data(str(error))) from None
+
+
+def fetch(adapter: Any, sql: str) -> tuple[list[str], Rows]:
+    """Return the names of the columns, and the rows. It raises what the adapter raises."""
     # adapter.execute() passes the rows through agate, which is slow and changes their types. But add_select_query
     # raises in a connection manager with no add_query, such as BigQuery's.
     if hasattr(adapter.connections, "add_query"):
@@ -43,6 +149,29 @@ def fetch(adapter: Any, sql: str) -> tuple[list[str], Sequence[Sequence[Any]]]:
         return [column[0] for column in cursor.description or ()], rows
     table = adapter.execute(sql, fetch=True)[1]
     return list(table.column_names), [tuple(row) for row in table]
+
+
+def has_transactions(adapter: Any) -> bool:
+    """Return whether a model is built in one transaction. dbt-duckdb lets a profile turn that off."""
+    disabled = getattr(adapter.config.credentials, "disable_transactions", False)
+    return engine_for(adapter.type()).has_transactions and not disabled
+
+
+def committed(adapter: Any, work: Callable[[ThreadConnection], T]) -> T:
+    """Do work that must last whatever becomes of the model, and whose failure must not harm it."""
+
+    def atomically() -> T:
+        try:
+            if has_transactions(adapter):
+                adapter.connections.begin()
+            result = work(ThreadConnection(adapter))
+            if has_transactions(adapter):
+                adapter.connections.commit()
+            return result
+        finally:
+            start_afresh(adapter)
+
+    return undisturbed(adapter, atomically)
 
 
 def undisturbed(adapter: Any, work: Callable[[], T]) -> T:
@@ -71,6 +200,12 @@ def recover(adapter: Any, error: Exception) -> str:
     connection = adapter.connections.get_if_exists()
     if connection is not None and connection.state == "open":
         # PostgreSQL refuses every statement after a failed one, in a transaction that dbt does not know is open.
+        start_afresh(adapter)
+    return without_data(str(error))
+
+
+def start_afresh(adapter: Any) -> None:
+    """Close this thread's connection, which rolls back even a transaction that dbt does not know of."""
+    if connection := adapter.connections.get_if_exists():
         adapter.connections.release()
         adapter.acquire_connection(connection.name)
-    return without_data(str(error))

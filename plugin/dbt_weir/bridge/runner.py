@@ -17,10 +17,10 @@ from dbt_common.exceptions import DbtBaseException
 from dbt_weir.bridge.artifacts import manifest_dict
 from dbt_weir.bridge.branches import with_nodes
 from dbt_weir.bridge.compat import get_adapter_by_type
+from dbt_weir.bridge.connection import OwnConnection
 from dbt_weir.bridge.mode import BuildMode
 from dbt_weir.bridge.patches import running_in
 from dbt_weir.bridge.policy import project_policy
-from dbt_weir.bridge.session import OwnConnection
 from dbt_weir.bridge.silence import log_flags
 from dbt_weir.errors import SEE_THE_LOG, InputError
 from dbt_weir.project.load import project_from
