@@ -23,7 +23,7 @@ from dbt_weir.features.erase.in_dbt.keeping_out import keeping_out
 from dbt_weir.features.gate import messages as wording
 from dbt_weir.features.gate.in_dbt.publisher import Publisher
 from dbt_weir.features.quarantine.in_dbt import Window, quarantine
-from dbt_weir.features.releases.catch_up import catching_up
+from dbt_weir.features.releases.in_dbt import catching_up
 from dbt_weir.features.signals.in_dbt import record_signals
 from dbt_weir.state.releases.records import Release
 from dbt_weir.warehouses.engine import Operation

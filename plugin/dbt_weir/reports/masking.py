@@ -19,7 +19,8 @@ from dbt_weir.sql import types
 from dbt_weir.sql.values import Edge, Flow, Value
 
 _LONGEST_VALUE = 200
-# The types of counts, ranks and flags. Text that no column feeds may be a person's, typed into the SQL or a var.
+# The types of counts, ranks and flags. Text that comes from no column is masked, since it may be a person's name or
+# address that was typed into the SQL or a var.
 _COUNT_TYPES = ("int", "bigint", "boolean")
 
 
@@ -29,22 +30,28 @@ def shown_columns(facts: Facts, node_id: str) -> set[str]:
     return {name for name, count in uses.items() if count == 1 and _is_known_impersonal(facts, Edge(node_id, name))}
 
 
+def declared_times(node: Node) -> list[str]:
+    """Return, in lower case, the columns that may say when a row happened, starting with the most telling."""
+    added_by_snapshot = node.snapshot.columns if node.snapshot else ()
+    declared = (node.event_time, *(key.column for key in node.partition_by), *added_by_snapshot)
+    return [unquote(name).lower() for name in declared if name]
+
+
 def shown_times(facts: Facts, node_id: str) -> set[str]:
-    """Return the same for a caller that shows only columns which the warehouse has confirmed to be dates or times."""
+    """Return those of the `declared_times` that need no mask, once the warehouse has confirmed that they are times."""
     model = facts.model(node_id)
-    personal = {*facts.marks.of(node_id), *holding(facts, node_id).columns}
-    names = model.reading.index.keys() - personal
-    return shown_columns(facts, node_id) | {name for name in names if _is_time_of_the_row(model, name, confirmed=True)}
+    names = (name for name in declared_times(model.node) if name in model.reading.index)
+    return {name for name in names if _is_known_impersonal(facts, Edge(node_id, name), is_time=True)}
 
 
 def shown_columns_of_test(project: Project, test_id: str, sql: str, parents: Sequence[str]) -> set[str]:
-    """Return the same for a test's failing rows. A test may rename or compute columns, so its own query is traced."""
+    """Return the columns of a test's rows that need no mask. A test may compute columns, so its own query is traced."""
     test = Node(id=test_id, kind=Kind.MODEL, name=test_id, materialized="view", parents=tuple(parents), code=Code(sql))
     return shown_columns(Facts(replace(project, nodes={**project.nodes, test_id: test})), test_id)
 
 
 def masked(
-    test_id: str, names: Sequence[str], rows: Sequence[Sequence[object]], shown: Collection[str]
+    test: str, names: Sequence[str], rows: Sequence[Sequence[object]], shown: Collection[str]
 ) -> list[RejectedRow]:
     def text(name: str, value: object) -> str | None:
         if value is None:
@@ -52,11 +59,11 @@ def masked(
         return str(value)[:_LONGEST_VALUE] if name.lower() in shown else MASK
 
     return [
-        RejectedRow(test_id, {name: text(name, value) for name, value in zip(names, row, strict=True)}) for row in rows
+        RejectedRow(test, {name: text(name, value) for name, value in zip(names, row, strict=True)}) for row in rows
     ]
 
 
-def _is_known_impersonal(facts: Facts, column: Edge) -> bool:
+def _is_known_impersonal(facts: Facts, column: Edge, *, is_time: bool = False) -> bool:
     """Whether every path into the column comes to a declaration that it is not personal, or to a count."""
     pending, seen = [column], {column}
     while pending:
@@ -67,7 +74,7 @@ def _is_known_impersonal(facts: Facts, column: Edge) -> bool:
         # A person's id is masked too, or it would outlive their erasure.
         if name in facts.marks.of(edge.node) or name in holding(facts, edge.node).columns:
             return False
-        if _is_declared_impersonal(model, name) or _is_time_of_the_row(model, name):
+        if _is_declared_impersonal(model, name) or _is_time_of_the_row(model, name, is_time and edge == column):
             continue
         value = _computed_value(model, edge)
         if value is None or value.gap:
@@ -96,19 +103,14 @@ def _is_declared_impersonal(model: Model, name: str) -> bool:
     return any((column.not_pii or column.declassify) and column.name.lower() == name for column in columns)
 
 
-def _is_time_of_the_row(model: Model, name: str, *, confirmed: bool = False) -> bool:
+def _is_time_of_the_row(model: Model, name: str, is_known_time: bool) -> bool:
     """Whether the project declares it as the `event_time`, a partition by time, or a time that a snapshot adds."""
     node = model.node
-    declared = [
-        node.event_time,
-        *(key.column for key in node.partition_by),
-        *(node.snapshot.columns if node.snapshot else ()),
-    ]
-    if name not in (unquote(column).lower() for column in declared if column):
+    if name not in declared_times(node):
         return False
     column = next((column for column in model.lineage if column.name.lower() == name), None)
     if column is None or not column.resolved or column.external_origins:
         return False
     is_time = types.is_temporal(column.type) or (column.type is None and name == unquote(node.event_time or "").lower())
     is_suspect = any(is_unanswered_suspect(model.facts.model(origin.node), origin.column) for origin in column.origins)
-    return (is_time or confirmed) and not is_suspect
+    return (is_time or is_known_time) and not is_suspect

@@ -44,9 +44,11 @@ class RecordLog(Generic[T]):
     ) -> None:
         self.name, self.version = name, 1 + len(migrations)
         self._record_type, self._migrations = record_type, migrations
-        types = {field.name: field.type for field in msgspec.structs.fields(record_type)}
+        fields = msgspec.structs.fields(record_type)
+        types = {field.name: field.type for field in fields}
         self._is_json = lookup is not None
-        self._fields = {name: name for name in types} if lookup is None else lookup
+        # By column, the field that it holds and that field's type.
+        self._fields = {field.encode_name: field.name for field in fields} if lookup is None else lookup
         self._types = {column: types[field] for column, field in self._fields.items()}
         if self._is_json:
             self._types[_JSON_COLUMN] = record_type

@@ -1,4 +1,4 @@
-"""A private temporary folder that does not outlive its command, even one that was killed."""
+"""A private temporary folder for one command. If the command is killed, the next one removes the folder."""
 
 import shutil
 import tempfile
@@ -17,7 +17,7 @@ _CLAIMED = "claimed"
 @contextmanager
 def work_folder() -> Iterator[Path]:
     for old in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
-        # It may be in use, or another user's.
+        # The folder may be in use, or belong to another user.
         with suppress(OSError):
             remove_abandoned(old)
     folder = Path(tempfile.mkdtemp(prefix=_PREFIX)).resolve()

@@ -1,9 +1,9 @@
 """Quarantines the rows that weir_window leaves out: those with no date, and those that came after their day's last run.
 
-It runs once a build's last node is done, when a query that fails has no transaction left to end.
+It runs after a build's last node, so that a query that fails cannot roll back a model's transaction.
 """
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from datetime import date, timedelta
 from functools import partial
 from typing import Any, NamedTuple
@@ -14,10 +14,10 @@ from dbt_weir.bridge.run_connections import ThreadConnection, committed
 from dbt_weir.bridge.schemas import describe_relation
 from dbt_weir.errors import InputError
 from dbt_weir.features.quarantine.records import record_quarantine
-from dbt_weir.features.quarantine.report import Quarantined, how_to_load, left_out
+from dbt_weir.features.quarantine.report import how_to_load, left_out
+from dbt_weir.features.quarantine.result import Quarantined
 from dbt_weir.project.model import Node, SignalScan
 from dbt_weir.reports.masking import masked, shown_columns_of_test
-from dbt_weir.reports.rejected_rows import RejectedRow
 from dbt_weir.reports.terminal import safe
 from dbt_weir.sql.late_rows import late_days, summed_columns
 from dbt_weir.sql.parse import UnreadableError
@@ -27,7 +27,7 @@ from dbt_weir.state.store import store_of
 from dbt_weir.warehouses.connection import QueryError
 from dbt_weir.warehouses.registry import engine_for
 
-# How far before the window weir looks where the engine may bill for it.
+# How far before the window weir looks for late rows, on an engine that may bill for reading them.
 _BILLED_REACH = timedelta(days=7)
 _SKIP = "\n  = help: if no such row can reach the model, give weir_window `quarantine=false`"
 
@@ -40,67 +40,72 @@ class Window(NamedTuple):
     end: str
     column: str
     period: str
+    # False under `quarantine=false`, which also clears what earlier builds found.
     is_searched: bool
 
 
 def quarantine(
-    survey: EvidenceCollector,
+    collector: EvidenceCollector,
     windows: Collection[Window],
     results: Sequence[Any],
     enforces: Callable[[Node], bool],
     as_run: Callable[[Any], str],
 ) -> None:
-    """`results` are dbt's. `as_run` gives a node's SQL without erased people. Only enforced models are recorded."""
-    for model in () if survey.limited else (result.node for result in results if result.status == "success"):
-        # A dry run of the model's other branch notes a window too.
+    """Search each model in dbt's `results`, and record what is found if weir enforces there.
+
+    `as_run` gives a node's SQL as the warehouse got it, which leaves out erased people.
+    """
+    for model in () if collector.limited else (result.node for result in results if result.status == "success"):
+        # A dry run of the model's other branch also calls weir_window, so keep only the windows in the SQL that ran.
         ran = sorted(one for one in windows if one.node == model.unique_id and one.start in model.compiled_code)
         if not ran:
             continue
-        node = survey.project.nodes[model.unique_id]
+        node = collector.project.nodes[model.unique_id]
         searched = [window for window in ran if window.is_searched]
-        searches = [("rows with no date", partial(_undated, survey, node, model, one)) for one in searched]
-        searches += [("late rows", partial(_late, survey, node, model, as_run, one)) for one in searched]
+        searches = [("rows with no date", partial(_undated, collector, node, model, one)) for one in searched]
+        searches += [("late rows", partial(_late, collector, node, model, as_run, one)) for one in searched]
         found: list[Quarantined] = []
         is_complete = True
         for what, search in searches:
             try:
-                found += committed(survey.adapter, lambda connection: list(search(connection)))  # noqa: B023
+                found += committed(collector.adapter, search)
             except (UnreadableError, QueryError) as error:
                 is_complete = False
                 say(safe(f"{node.name} was not searched for {what}, which its window drops: {error}") + _SKIP)
         # A search that failed does not show that the earlier rows are gone.
-        recorded = _record(survey, node, found) if enforces(node) and (found or is_complete) else ""
+        recorded = _record(collector, node, found) if enforces(node) and (found or is_complete) else ""
         if found:
             say("\n".join([safe(f"{node.name} {left_out(found)}{recorded}"), *how_to_load(node.name, found)]))
 
 
 def _undated(
-    survey: EvidenceCollector, node: Node, model: Any, window: Window, connection: ThreadConnection
-) -> Iterator[Quarantined]:
-    dialect, name = engine_for(survey.project.adapter).dialect.name, f"{node.id}.undated"
+    collector: EvidenceCollector, node: Node, model: Any, window: Window, connection: ThreadConnection
+) -> list[Quarantined]:
+    dialect, name = engine_for(collector.project.adapter).dialect.name, f"{node.id}.undated"
+    found = []
     for reason, sql in undated_rows(model.compiled_code, dialect, window.start, window.end):
         [(rows,)] = connection.query(f"select count(*) from (\n{sql}\n) as undated")
         if rows:
             names, sample = connection.fetch(f"select * from (\n{sql}\n) as undated limit {MOST_ROWS}")
-            shown = shown_columns_of_test(survey.as_seen(), name, sql, node.parents)
-            samples = [RejectedRow(reason, row.values) for row in masked(name, names, sample, shown)]
-            yield Quarantined(reason, rows, sample=samples)
+            shown = shown_columns_of_test(collector.as_seen(), name, sql, node.parents)
+            found.append(Quarantined(reason, rows, sample=masked(reason, names, sample, shown)))
+    return found
 
 
 def _late(
-    survey: EvidenceCollector,
+    collector: EvidenceCollector,
     node: Node,
     model: Any,
     as_run: Callable[[Any], str],
     window: Window,
     connection: ThreadConnection,
-) -> Iterator[Quarantined]:
+) -> list[Quarantined]:
     """Compare the days before the window with what the model's query gives for them now."""
-    start, warehouse = date.fromisoformat(window.start), engine_for(survey.project.adapter)
+    start, engine = date.fromisoformat(window.start), engine_for(collector.project.adapter)
     if start <= date.min + _BILLED_REACH or not (node.incremental and window.column):
-        return
+        return []
     table, since = model.relation_name, date.min
-    if not (warehouse.reads_are_free or node.monitoring.signal_scan is SignalScan.TABLE):
+    if not (engine.reads_are_free or node.monitoring.signal_scan is SignalScan.TABLE):
         since = (start - _BILLED_REACH).replace(day=1) if window.period == "month" else start - _BILLED_REACH
     elif node.privacy.retention or node.hooks.pre or node.hooks.post:
         # The oldest days may have been deleted on purpose.
@@ -113,25 +118,29 @@ def _late(
 
     def shared_columns() -> list[tuple[str, str]]:
         names = connection.fetch(f"select * from (\n{sql}\n) as weir_rows where false")[0]
-        built = describe_relation(survey.adapter, survey.config, model) or ()
+        built = describe_relation(collector.adapter, collector.config, model) or ()
         return [one for one in built if one[0].lower() in map(str.lower, names)]
 
-    dialect, keys = warehouse.dialect.name, node.incremental.unique_key
+    dialect, keys = engine.dialect.name, node.incremental.unique_key
     summed = summed_columns(model.compiled_code, dialect, shared_columns)
     days = connection.query(late_days(sql, table, window.column, keys, summed, (since, start), dialect))
-    if days:
-        first, last = (date.fromisoformat(str(day)[:10]) for day in (days[0][0], days[-1][0]))
-        reason = f"{window.column} is before the window, " + (f"on {last}" if first == last else f"{first} to {last}")
-        end = last + timedelta(days=1)
-        if window.period == "month":
-            first, end = first.replace(day=1), (last.replace(day=1) + timedelta(days=31)).replace(day=1)
-        yield Quarantined(reason, sum(int(rows) for _, rows in days), start=first, end=end)
+    return [_as_late(days, window)] if days else []
 
 
-def _record(survey: EvidenceCollector, node: Node, found: Sequence[Quarantined]) -> str:
-    store = store_of(node, survey.project.adapter)
+def _as_late(days: Sequence[Sequence[Any]], window: Window) -> Quarantined:
+    """`days` are the days that lack rows, in order, each with the number that it lacks."""
+    first, last = (date.fromisoformat(str(day)[:10]) for day in (days[0][0], days[-1][0]))
+    reason = f"{window.column} is before the window, " + (f"on {last}" if first == last else f"{first} to {last}")
+    end = last + timedelta(days=1)
+    if window.period == "month":
+        first, end = first.replace(day=1), (last.replace(day=1) + timedelta(days=31)).replace(day=1)
+    return Quarantined(reason, sum(int(rows) for _, rows in days), start=first, end=end)
+
+
+def _record(collector: EvidenceCollector, node: Node, found: Sequence[Quarantined]) -> str:
+    store = store_of(node, collector.project.adapter)
     try:
-        committed(survey.adapter, partial(record_quarantine, store=store, model=node.id, found=found))
+        committed(collector.adapter, partial(record_quarantine, store=store, model=node.id, found=found))
     except (QueryError, InputError) as error:
         return f", and could not record that in {store.schema}: {error}"
     return f": quarantined in {store.schema}"

@@ -11,9 +11,8 @@ from uuid import uuid4
 from msgspec import Struct
 from msgspec.structs import replace
 
-from dbt_weir.features.quarantine.report import Quarantine, Quarantined
+from dbt_weir.features.quarantine.result import Quarantine, Quarantined
 from dbt_weir.project.model import Project
-from dbt_weir.reports.rejected_rows import RejectedRow
 from dbt_weir.state.record_log import RecordLog
 from dbt_weir.state.releases.history import create_store
 from dbt_weir.state.releases.rejected import append_rejected, read_rejected
@@ -35,8 +34,8 @@ _QUARANTINES = RecordLog("quarantined_rows", _Record, lookup={"model_id": "model
 def record_quarantine(connection: Writer, store: Store, model: str, found: Sequence[Quarantined]) -> None:
     """Add a record, unless the model's last one says the same."""
     record = _Record(uuid4().hex, model, datetime.now(timezone.utc), [replace(one, sample=()) for one in found])
-    latest = _latest(connection, store)
-    if record.found == (latest[model].found if model in latest else []):
+    last = _latest(_QUARANTINES.read(connection, store, model_id=model)).get(model)
+    if record.found == (last.found if last else []):
         return
     create_store(connection, store)
     _QUARANTINES.create(connection, store)
@@ -44,24 +43,20 @@ def record_quarantine(connection: Writer, store: Store, model: str, found: Seque
     _QUARANTINES.append(connection, store, record)
 
 
-def quarantines(
+def read_quarantines(
     connection: Connection, project: Project, node_ids: Iterable[str], *, with_samples: bool = False
 ) -> list[Quarantine]:
     """Return what the last build of each of these models left out, where that was anything."""
-    latest = cache(lambda store: _latest(connection, store))
-    held = []
+    latest = cache(lambda store: _latest(_QUARANTINES.read(connection, store)))
+    quarantines = []
     for node in (project.nodes[key] for key in node_ids):
         store = store_of(node, project.adapter) if node.has_table and node.enforced else None
         if store and (record := latest(store).get(node.id)) and record.found:
             rows = read_rejected(connection, store, record) if with_samples else ()
-            found = [
-                replace(one, sample=[RejectedRow(row.test, row.values) for row in rows if row.test == one.reason] or ())
-                for one in record.found
-            ]
-            held.append(Quarantine(node.id, record.at, found))
-    return held
+            found = [replace(one, sample=[row for row in rows if row.test == one.reason] or ()) for one in record.found]
+            quarantines.append(Quarantine(node.id, record.at, found))
+    return quarantines
 
 
-def _latest(connection: Connection, store: Store) -> dict[str, _Record]:
-    records = sorted(_QUARANTINES.read(connection, store), key=lambda record: record.at)
-    return {record.model: record for record in records}
+def _latest(records: Iterable[_Record]) -> dict[str, _Record]:
+    return {record.model: record for record in sorted(records, key=lambda record: record.at)}

@@ -1,1 +1,1 @@
-"""`weir status`, `weir history`, `weir rejected` and `weir rollback`."""
+"""The commands that work with the record of releases: `weir status`, `history`, `rejected` and `rollback`."""

@@ -1,159 +1,148 @@
-"""Which release a model's table holds, and which each file that is delivered from it holds."""
+"""Which release a model's table holds, and which release each file that is written from it holds."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime, timezone
 from functools import cache
 
 from msgspec.structs import replace
 
+from dbt_weir.features.quarantine.records import read_quarantines
 from dbt_weir.features.releases.history import stored_inputs
-from dbt_weir.features.releases.status_report import Destination, ModelStatus, State, worst
-from dbt_weir.features.signals.summary import signals_of
+from dbt_weir.features.releases.result import Destination, ModelStatus, State, Status, worst
+from dbt_weir.features.signals.summary import signals_of, with_local_costs
 from dbt_weir.project.model import Node, Project
 from dbt_weir.reports.terminal import count
 from dbt_weir.state.releases.history import read_history
-from dbt_weir.state.releases.records import CHANGE_THE_TABLE, Outcome, Release, current, origin
+from dbt_weir.state.releases.records import Outcome, Release, bounds, current, last_write, origin
 from dbt_weir.state.store import store_of
 from dbt_weir.warehouses.connection import Connection, QueryError
 
-Histories = Callable[[str], Sequence[Release]]
-
-# dbt-duckdb's materialization for a file.
-_DELIVERY = "external"
-_DOUBTS = {
+# The materialization that writes a file.
+_FILE = "external"
+_UNPUBLISHED = (Outcome.REJECTED, Outcome.REFUSED, Outcome.FAILED)
+_WHY_NO_RELEASE = {
     Outcome.UNSETTLED: "its last write did not finish",
     Outcome.LIMITED: "it was last built under --empty or --sample",
 }
-_SETBACKS = (Outcome.REJECTED, Outcome.REFUSED, Outcome.FAILED)
 
 
-def statuses(connection: Connection, project: Project, selected: Sequence[str] | None) -> list[ModelStatus]:
-    """Of the selected models that are recorded. A delivery stands for the models that it delivers."""
-
-    @cache
-    def history(node_id: str) -> Sequence[Release]:
-        return read_history(connection, store_of(project.nodes[node_id], project.adapter), node_id)
-
-    def is_tracked(node: Node) -> bool:
-        return node.has_table and node.is_recorded
-
-    files = [node for node in project.nodes.values() if node.materialized == _DELIVERY and not node.retired]
-    delivered = {file.id: [node.id for node in stored_inputs(project, file) if is_tracked(node)] for file in files}
-    wanted = {
-        model for key in (project.nodes if selected is None else selected) for model in delivered.get(key) or [key]
-    }
-    return [
-        _status(connection, project, node, [file for file in files if node.id in delivered[file.id]], history)
-        for node in project.nodes.values()
-        if node.id in wanted and is_tracked(node)
+def read_status(connection: Connection, project: Project, selected: Collection[str]) -> Status:
+    """Report on the selected models that are recorded. Selecting a file selects the models that it is written from."""
+    reader = _StatusReader(connection, with_local_costs(project))
+    nodes = reader.project.nodes
+    recorded = [node for node in nodes.values() if node.has_table and node.is_recorded]
+    files = [node for node in nodes.values() if node.materialized == _FILE and not node.retired]
+    inputs = {file.id: {node.id for node in stored_inputs(project, file) if node.is_recorded} for file in files}
+    wanted = {model for key in selected for model in inputs.get(key) or [key]}
+    models = [
+        reader.status(node, [file for file in files if node.id in inputs[file.id]])
+        for node in recorded
+        if node.id in wanted
     ]
+    alerted = [model.node for model in models if model.signals.alerts]
+    quarantines = read_quarantines(connection, project, selected)
+    return Status(worst(model.state for model in models), alerted, models, quarantines)
 
 
-def _status(
-    connection: Connection, project: Project, node: Node, files: Sequence[Node], history: Histories
-) -> ModelStatus:
-    own = _with_setbacks(_own(connection, node, history(node.id)), node, history(node.id))
-    places = (own, *(_with_setbacks(_delivery(connection, f, node, history), f, history(f.id)) for f in files))
-    notes = tuple(_notes(project, node, history))
-    signals = signals_of(connection, project, node, history(node.id), datetime.now(timezone.utc))
-    return ModelStatus(node.id, worst([place.state for place in places]), own.release, places, notes, signals)
+class _StatusReader:
+    def __init__(self, connection: Connection, project: Project) -> None:
+        self._connection, self.project = connection, project
+        self._history = cache(lambda key: read_history(connection, store_of(project.nodes[key], project.adapter), key))
+
+    def status(self, node: Node, files: Sequence[Node]) -> ModelStatus:
+        found = (self._own_table(node), *(self._file(file, node) for file in files))
+        places = [self._unless_rejected(place) for place in found]
+        signals = signals_of(self._connection, self.project, node, self._history(node.id), datetime.now(timezone.utc))
+        state = worst(place.state for place in places)
+        return ModelStatus(node.id, state, places[0].release, places, list(self._notes(node)), signals)
+
+    def _unless_rejected(self, place: Destination) -> Destination:
+        """The readers of a rejected model have a sound release, but not the rows that they are waiting for."""
+        node = self.project.nodes[place.node]
+        failures = [] if node.retired else open_failures(self._history(node.id))
+        if not failures:
+            return place
+        last = failures[-1]
+        earlier = f"{count(len(failures), 'period')} in all were not published" if failures[1:] else ""
+        parts = (f"attempt {last.number} ended as {last.outcome.value}", earlier, place.message)
+        fix = f"see `weir history {node.name} --release {last.number}`, correct the cause, and run it again"
+        return replace(place, state=State.REJECTED, message="; ".join(filter(None, parts)), help=fix)
+
+    def _own_table(self, node: Node) -> Destination:
+        """Say which of a model's own releases its table, view or file holds."""
+        kind = {_FILE: "file", "view": "view"}.get(node.materialized, "table")
+        history = self._history(node.id)
+        written = last_write(history)
+        if written is None:
+            doubt = "no release of it is recorded"
+        elif not (doubt := _WHY_NO_RELEASE.get(written.outcome) or self._difference(node, written)):
+            return Destination(node.id, kind, State.PUBLISHED, written.number)
+        if history or (node.is_recorded and node.enforced):
+            fix = f"dbt build --select {node.name}"
+        else:
+            fix = f"let weir.yml enforce and gate {node.name}, then build it"
+        return Destination(node.id, kind, State.UNKNOWN, None, doubt, fix)
+
+    def _difference(self, node: Node, release: Release) -> str:
+        """Count the rows, since the record alone would miss a deleted file or a table that was built without weir."""
+        where = " where 1 = 0" if release.rows is None else ""
+        try:
+            [(rows,)] = self._connection.query(f"select count(*) from {node.relations[0]}{where}")
+        except QueryError as error:
+            return f"it cannot be read: {error}"
+        if release.rows in (None, rows):
+            return ""
+        return f"it was changed outside the gate: its row count is {rows:,}, and was {release.rows:,}"
+
+    def _file(self, file: Node, model: Node) -> Destination:
+        """Say which of the model's releases a file holds."""
+        own, fix = self._own_table(file), f"dbt build --select {file.name}"
+        written, wanted = last_write(self._history(file.id)), current(self._history(model.id))
+        if wanted and written is None and file.gated and file.enforced:
+            return replace(own, state=State.BEHIND, message="no release was delivered", help=fix)
+        if written is None or own.state is not State.PUBLISHED:
+            return own
+        delivered = self._read_by(written, model.id)
+        if wanted and delivered and origin(delivered) == origin(wanted):
+            return replace(own, release=wanted.number)
+        own = replace(own, release=delivered.number if delivered else None)
+        if wanted is None:
+            return replace(own, state=State.UNKNOWN)
+        return replace(own, state=State.BEHIND, message=f"release {wanted.number} was not delivered", help=fix)
+
+    def _read_by(self, child: Release, parent_id: str) -> Release | None:
+        """Return the parent's release from which the child's release was built."""
+        return next((one for one in self._history(parent_id) if one.id == child.upstream.get(parent_id)), None)
+
+    def _notes(self, node: Node) -> Iterator[str]:
+        if node.retired:
+            yield "it is retired, and accepts no new release"
+        if node.is_inlined or not (release := current(self._history(node.id))):
+            return
+        # A parent may well run more often than its child, so a newer parent is only a note.
+        for parent in stored_inputs(self.project, node):
+            then, now = self._read_by(release, parent.id), current(self._history(parent.id))
+            if then and now and origin(then) != origin(now):
+                yield f"it was built from release {then.number} of {parent.name}, which is now at release {now.number}"
 
 
-def _with_setbacks(place: Destination, node: Node, history: Sequence[Release]) -> Destination:
-    """Readers of a rejected model have a sound release, but not the rows that they are waiting for."""
-    setbacks = [] if node.retired else open_setbacks(history)
-    if not setbacks:
-        return place
-    last = setbacks[-1]
-    earlier = f"; {count(len(setbacks), 'period')} in all were not published" if setbacks[1:] else ""
-    message = "; ".join(filter(None, (f"attempt {last.number} ended as {last.outcome.value}{earlier}", place.message)))
-    fix = f"see `weir history {node.name} --release {last.number}`, correct the cause, and run it again"
-    return replace(place, state=State.REJECTED, message=message, help=fix)
-
-
-def open_setbacks(history: Sequence[Release]) -> list[Release]:
-    """Return the attempts that were not published, and that no later one has made up for."""
-    setbacks: list[Release] = []
+def open_failures(history: Sequence[Release]) -> list[Release]:
+    """Return the attempts that were not published, and that no later release has made up for."""
+    failures: list[Release] = []
     for attempt in history:
-        if attempt.action == "try":
-            continue
         if attempt.outcome is Outcome.PUBLISHED:
-            setbacks = [setback for setback in setbacks if not _makes_up_for(attempt, setback)]
-        elif attempt.outcome in _SETBACKS:
-            setbacks = [*(setback for setback in setbacks if setback.window != attempt.window), attempt]
-    return setbacks
+            failures = [failure for failure in failures if not _makes_up_for(attempt, failure)]
+        elif attempt.outcome in _UNPUBLISHED and attempt.action != "try":
+            failures = [*(failure for failure in failures if bounds(failure) != bounds(attempt)), attempt]
+    return failures
 
 
-def _makes_up_for(release: Release, setback: Release) -> bool:
-    """A batch with an end date is made up for by a release of those dates, and not by the batches after it."""
-    missed, window = setback.window, release.window
-    if release.rebuilt or missed is None or missed.end is None or window is None:
+def _makes_up_for(release: Release, failure: Release) -> bool:
+    """A failed batch that has an end date is made up for by a release of its own dates, and not by later batches."""
+    if release.rebuilt or failure.window is None or failure.window.end is None:
         return True
     # A partition that a backfill did not replace still has its old rows, which are sound.
-    if setback.action != "build" and release.action == "build":
+    if failure.action != "build" and release.action == "build":
         return True
-    return (window.start or "") <= (missed.start or "") and (window.end is None or window.end >= missed.end)
-
-
-def _own(connection: Connection, node: Node, history: Sequence[Release]) -> Destination:
-    kind = {_DELIVERY: "file", "view": "view"}.get(node.materialized, "table")
-    held = current(history)
-    doubt = _doubt(connection, node, held) if held else _no_release(history)
-    if held and not doubt:
-        return Destination(node.id, kind, State.PUBLISHED, held.number)
-    if not history and not (node.is_recorded and node.enforced):
-        fix = f"let weir.yml enforce and gate {node.name}, then build it"
-    else:
-        fix = f"dbt build --select {node.name}"
-    return Destination(node.id, kind, State.UNKNOWN, None, doubt, fix)
-
-
-def _no_release(history: Sequence[Release]) -> str:
-    writes = [release for release in history if release.outcome in CHANGE_THE_TABLE]
-    return _DOUBTS[writes[-1].outcome] if writes else "no release of it is recorded"
-
-
-def _doubt(connection: Connection, node: Node, held: Release) -> str:
-    """The record alone would miss a file that was deleted, or a table that was built without weir."""
-    counted = "" if held.rows is not None else " where 1 = 0"
-    try:
-        rows = connection.query(f"select count(*) from {node.relations[0]}{counted}")[0][0]
-    except QueryError as error:
-        return f"it cannot be read: {error}"
-    if held.rows is None or rows == held.rows:
-        return ""
-    return f"it was changed outside the gate: its row count is {rows:,}, and was {held.rows:,}"
-
-
-def _delivery(connection: Connection, file: Node, model: Node, history: Histories) -> Destination:
-    own = _own(connection, file, history(file.id))
-    written, wanted = current(history(file.id)), current(history(model.id))
-    fix = f"dbt build --select {file.name}"
-    never = file.gated and file.enforced and not any(one.outcome in CHANGE_THE_TABLE for one in history(file.id))
-    if wanted and never:
-        return Destination(file.id, own.kind, State.BEHIND, None, "no release was delivered", fix)
-    if written is None or own.state is not State.PUBLISHED:
-        return own
-    held = _read_by(written, model.id, history)
-    number = held.number if held else None
-    if wanted is None:
-        return Destination(file.id, own.kind, State.UNKNOWN, number)
-    if held and origin(held) == origin(wanted):
-        return Destination(file.id, own.kind, State.PUBLISHED, wanted.number)
-    message = f"release {wanted.number} was not delivered"
-    return Destination(file.id, own.kind, State.BEHIND, number, message, fix)
-
-
-def _read_by(child: Release, parent_id: str, history: Histories) -> Release | None:
-    return next((release for release in history(parent_id) if release.id == child.upstream.get(parent_id)), None)
-
-
-def _notes(project: Project, node: Node, history: Histories) -> Iterator[str]:
-    if node.retired:
-        yield "it is retired, and accepts no new release"
-    held = current(history(node.id))
-    # A parent may well run more often than its child, so this changes no state.
-    for parent in stored_inputs(project, node) if held and not node.is_inlined else ():
-        read, now = held and _read_by(held, parent.id, history), current(history(parent.id))
-        if read and now and origin(read) != origin(now):
-            yield f"it was built from release {read.number} of {parent.name}, which is now at release {now.number}"
+    (start, end), (missed_start, missed_end) = bounds(release), bounds(failure)
+    return start <= missed_start and missed_end <= end

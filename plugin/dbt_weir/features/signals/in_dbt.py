@@ -1,9 +1,10 @@
-"""Measures a build's recorded models once its last node is done, when an error has no transaction left to end."""
+"""Measures a build's recorded models after its last node, so that an error cannot roll back a model's transaction."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
+from dbt_weir.bridge.compat import flag
 from dbt_weir.bridge.connection import AdapterConnection
 from dbt_weir.bridge.evidence_collector import EvidenceCollector
 from dbt_weir.bridge.messages import describe_crash, say
@@ -18,28 +19,30 @@ from dbt_weir.reports.terminal import safe
 from dbt_weir.state.releases.records import Outcome, Release, Verdict
 from dbt_weir.state.store import Store
 from dbt_weir.warehouses.connection import QueryError
+from dbt_weir.warehouses.registry import engine_for
 
 _RAN = ("pass", "warn", "fail", "error")
 
 
 def record_signals(
-    survey: EvidenceCollector,
+    collector: EvidenceCollector,
     store_for: Callable[[Node], Store | None],
     releases: Sequence[Release],
     results: Sequence[Any],
 ) -> None:
-    """`results` are dbt's. Each store gets one insert, since on Iceberg each is a commit."""
-    nodes = survey.project.nodes
+    """`results` are dbt's. `store_for` gives None for a model whose attempts are not recorded."""
+    nodes = collector.project.nodes
+    stores = {release.model: store for release in releases if (store := store_for(nodes[release.model]))}
     attempts: dict[str, list[Release]] = {}
     for release in releases:
-        if release.outcome is not Outcome.REFUSED and store_for(nodes[release.model]):
+        if release.model in stores and release.outcome is not Outcome.REFUSED:
             attempts.setdefault(release.model, []).append(release)
     if not attempts:
         return
-    profiles = _profiles(survey, attempts)
+    profiles = _profiles(collector, attempts)
     by_node = {result.node.unique_id: result for result in results}
-    tests = data_tests(survey.manifest)
-    by_store: dict[Store | None, list[Measured]] = {}
+    tests = data_tests(collector.manifest)
+    by_store: dict[Store, list[Measured]] = {}
     for key, batches in attempts.items():
         passed = _test_outcomes(batches, [by_node[test] for test in tests.get(key, ()) if test in by_node])
         run = Measured(
@@ -49,26 +52,26 @@ def record_signals(
             seconds=round(by_node[key].execution_time, 3) if key in by_node else None,
             tests_run=len(passed),
             tests_passed=sum(passed.values()),
-            by_hand=_is_by_hand(survey, nodes[key]),
-            cost=survey.spending.last_run(key),
+            by_hand=_is_by_hand(collector, nodes[key]),
+            cost=collector.spending.last_run(key),
             profile=profiles.get(key, Profile()),
         )
-        by_store.setdefault(store_for(nodes[key]), []).append(run)
+        by_store.setdefault(stores[key], []).append(run)
+    # A store's runs are inserted together, because on Iceberg each insert is a commit.
     for store, runs in by_store.items():
-        assert store
         try:
-            committed(survey.adapter, partial(append_signals, store=store, runs=runs))
+            committed(collector.adapter, partial(append_signals, store=store, runs=runs))
         except QueryError as error:
             say(safe(f"signals are not recorded in {store.schema}: {error}"))
 
 
-def _is_by_hand(survey: EvidenceCollector, node: Node) -> bool:
-    config = survey.config
-    return bool(node.incremental and (config.cli_vars.get("weir_start") or getattr(config.args, "EVENT_TIME_START", 0)))
+def _is_by_hand(collector: EvidenceCollector, node: Node) -> bool:
+    config = collector.config
+    return bool(node.incremental and (config.cli_vars.get("weir_start") or flag(config, "event_time_start")))
 
 
 def _test_outcomes(batches: Sequence[Release], later: Sequence[Any]) -> dict[str, bool]:
-    """Whether each test that ran, at the gate or after it, passed every time. A warning is no pass."""
+    """Whether each test that ran, at the gate or after it, passed every time. A warning is not a pass."""
     gated = (test for release in batches for test in release.tests if test.verdict is not Verdict.NOT_GATING)
     outcomes = [(test.id, test.verdict.value) for test in gated]
     outcomes += [(result.node.unique_id, str(result.status)) for result in later if str(result.status) in _RAN]
@@ -76,40 +79,26 @@ def _test_outcomes(batches: Sequence[Release], later: Sequence[Any]) -> dict[str
     return {test: test not in failed for test, _ in outcomes}
 
 
-def _profiles(survey: EvidenceCollector, attempts: Mapping[str, Sequence[Release]]) -> dict[str, Profile]:
-    adapter = survey.project.adapter
+def _profiles(collector: EvidenceCollector, attempts: Mapping[str, Sequence[Release]]) -> dict[str, Profile]:
+    engine, nodes = engine_for(collector.project.adapter), collector.project.nodes
     changed = [key for key, batches in attempts.items() if any(one.outcome is Outcome.PUBLISHED for one in batches)]
-    found = {key: Profile(note=why) for key in changed if (why := why_not_scanned(survey.project.nodes[key], adapter))}
-    # Before the threads start, since the facts are not thread-safe.
-    harmless = {key: _harmless(survey, key) for key in changed if key not in found}
+    found = {key: Profile(note=why) for key in changed if (why := why_not_scanned(nodes[key], engine))}
+    # The facts are not thread-safe, so they are asked before the threads start.
+    shown = {key: shown_times(collector.facts, key) for key in changed if key not in found}
 
-    def look(node: Node) -> None:
+    def measure(node: Node) -> None:
+        first, connection = attempts[node.id][0], AdapterConnection(collector.adapter)
+        since = first.window.start if first.window and not _is_by_hand(collector, node) else None
         try:
-            found[node.id] = _profile(survey, node, attempts[node.id], harmless[node.id])
+            columns = describe_relation(collector.adapter, collector.config, collector.manifest.nodes[node.id])
+            if not columns:
+                raise QueryError("its columns cannot be listed")
+            found[node.id] = profile(
+                connection, node, engine, columns, rebuilt=first.rebuilt, since=since, shown=shown[node.id]
+            )
         except Exception as error:
             cause = str(error) if isinstance(error, QueryError) else describe_crash(error)
             found[node.id] = Profile(note=f"its table could not be read: {cause}")
 
-    survey.each(harmless, look)
+    collector.each(shown, measure)
     return found
-
-
-def _harmless(survey: EvidenceCollector, node_id: str) -> set[str]:
-    node = survey.project.nodes[node_id]
-    return shown_times(survey.facts, node_id) if node.event_time or node.partition_by or node.snapshot else set()
-
-
-def _profile(survey: EvidenceCollector, node: Node, batches: Sequence[Release], harmless: set[str]) -> Profile:
-    columns = describe_relation(survey.adapter, survey.config, survey.manifest.nodes[node.id])
-    if not columns:
-        raise QueryError("its columns cannot be listed")
-    window = None if _is_by_hand(survey, node) else batches[0].window
-    return profile(
-        AdapterConnection(survey.adapter),
-        node,
-        survey.project.adapter,
-        columns,
-        rebuilt=batches[0].rebuilt,
-        since=window.start if window else None,
-        harmless=harmless,
-    )

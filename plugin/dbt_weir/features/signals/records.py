@@ -1,4 +1,4 @@
-"""One run's measurements, in a table of their own beside the releases. Rows are only ever added."""
+"""The measurements of each run, which have a table of their own beside the releases."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
@@ -12,7 +12,7 @@ from dbt_weir.warehouses.connection import Connection, Writer
 
 
 class Profile(Struct, frozen=True, kw_only=True):
-    """What a look at the table found."""
+    """What the query of the model's table found."""
 
     # The first day that was read, or None for the whole table.
     since: str | None = None
@@ -27,7 +27,7 @@ class Profile(Struct, frozen=True, kw_only=True):
 
 
 class Measured(Struct, frozen=True, kw_only=True):
-    """Its row count and its time are those of the release."""
+    """One run of a model. Its row count and its time are in the record of its release."""
 
     model: str
     # The run's last attempt: a microbatch model has one for each batch.

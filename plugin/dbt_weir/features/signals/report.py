@@ -1,63 +1,12 @@
-"""What a model's last run measured, and how that compares with its history. Each value's fields are its JSON."""
+"""The lines that `weir status` prints about a model's signals."""
 
-from collections.abc import Iterator, Mapping
-from datetime import datetime, time, timedelta
-from enum import Enum
+from collections.abc import Iterator
+from datetime import time, timedelta
 
-from msgspec import Struct
-
+from dbt_weir.features.signals.result import Judgement, Signals, SignalState
 from dbt_weir.project.durations import format_duration
 from dbt_weir.project.sizes import format_size
 from dbt_weir.reports.terminal import Paint, count, safe, some, table
-
-
-class Watch(Enum):
-    STALL = "stall"
-    VOLUME = "volume"
-    COST = "cost"
-
-
-class Reading(Enum):
-    USUAL = "usual"
-    ALERT = "alert"
-    NOT_JUDGED = "not-judged"
-
-
-class Judgement(Struct, frozen=True):
-    signal: Watch
-    state: Reading
-    # What is wrong, or what could not be judged and why.
-    message: str = ""
-
-
-class Signals(Struct, frozen=True, kw_only=True):
-    """None stands for what was not measured."""
-
-    owner: str | None
-    # One for each Watch.
-    judgements: tuple[Judgement, ...]
-    # Of its last release.
-    released_at: datetime | None = None
-    rows: int | None = None
-    rows_added: int | None = None
-    bytes: int | None = None
-    time_column: str | None = None
-    newest: datetime | None = None
-    # From `newest` until now.
-    age_seconds: float | None = None
-    # By column, for those that have a NULL, among the rows from the day `measured_since` on or else all.
-    null_rates: Mapping[str, float] | None = None
-    measured_since: str | None = None
-    # Why freshness or the null rates are missing.
-    note: str = ""
-    # Of its last run, published or not.
-    tests_run: int | None = None
-    tests_passed: int | None = None
-    seconds: float | None = None
-
-    @property
-    def alerts(self) -> list[Judgement]:
-        return [judgement for judgement in self.judgements if judgement.state is Reading.ALERT]
 
 
 def signal_lines(signals: Signals) -> list[str]:
@@ -71,9 +20,9 @@ def signal_lines(signals: Signals) -> list[str]:
 
 
 def _verdict(judgement: Judgement) -> str:
-    if judgement.state is Reading.NOT_JUDGED:
+    if judgement.state is SignalState.NOT_JUDGED:
         return f"not judged, {judgement.message}"
-    if judgement.state is Reading.ALERT:
+    if judgement.state is SignalState.ALERT:
         return "alert"
     return f"as usual, but {judgement.message}" if judgement.message else "as usual"
 

@@ -5,10 +5,10 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from dbt_weir.features.signals.baseline import FEWEST_RUNS, WEEK, WEEKS_COMPARED
-from dbt_weir.features.signals.judge import Published, judge_cost, judge_stall, judge_volume
+from dbt_weir.features.signals.judge import PublishedRun, judge_cost, judge_stall, judge_volume, not_judged
 from dbt_weir.features.signals.records import Measured, Profile, read_signals
-from dbt_weir.features.signals.report import Judgement, Reading, Signals, Watch
+from dbt_weir.features.signals.result import Judgement, Signal, Signals
+from dbt_weir.features.signals.usual_range import FEWEST_RUNS, WEEK, WEEKS_COMPARED
 from dbt_weir.project.dbt_project import usual_target_folder
 from dbt_weir.project.evidence import read_or_start, with_history
 from dbt_weir.project.model import Node, Project, Run
@@ -21,7 +21,7 @@ _LOOKBACK, _RUNS_READ = (WEEKS_COMPARED + 2) * WEEK, 3 * FEWEST_RUNS
 
 
 def with_local_costs(project: Project) -> Project:
-    """The project with the cost history of its target folder, which may be older than the recorded signals."""
+    """Return the project with the cost history of its target folder, which may be older than the recorded signals."""
     return with_history(project, read_or_start(usual_target_folder(project.root))) if project.root else project
 
 
@@ -29,8 +29,8 @@ def signals_of(
     connection: Connection, project: Project, node: Node, history: Sequence[Release], now: datetime
 ) -> Signals:
     runs = _recent_runs(history)
+    first = runs[0][0].number if runs else 0
     try:
-        first = runs[0][0].number if runs else 0
         measured = read_signals(connection, store_of(node, project.adapter), node.id, first) if history else {}
     except QueryError as error:
         return replace(summarise(node, history, {}, now), note=f"its signals cannot be read: {error}")
@@ -66,7 +66,7 @@ def summarise(node: Node, history: Sequence[Release], measured: Mapping[str, Mea
 
 
 def _recent_runs(history: Sequence[Release]) -> list[list[Release]]:
-    """The attempts of each invocation that published something. A microbatch model has one for each batch."""
+    """Return the attempts of each invocation that published. A microbatch model has one for each batch."""
     by_invocation: dict[str, list[Release]] = {}
     for release in history:
         by_invocation.setdefault(release.invocation or release.id, []).append(release)
@@ -79,34 +79,34 @@ def _record(batches: Sequence[Release], measured: Mapping[str, Measured]) -> Mea
     return next((measured[release.id] for release in reversed(batches) if release.id in measured), None)
 
 
-def _published(node: Node, batches: Sequence[Release], record: Measured | None) -> Published:
+def _published(node: Node, batches: Sequence[Release], record: Measured | None) -> PublishedRun:
     last = next(release for release in reversed(batches) if release.outcome is Outcome.PUBLISHED)
     if last.action != "build":
         unusual = f"a {last.action}"
     elif (node.incremental or node.snapshot) and any(release.rebuilt for release in batches):
         unusual = "a first build or a full refresh"
     else:
-        # A run with no signals still shows in its window, which only a batch has an end to otherwise.
+        # With no signals to say so, a window that has an end was given by hand, unless it is a microbatch.
         is_batched = node.incremental and node.incremental.strategy == "microbatch"
         by_hand = record.by_hand if record else last.window and last.window.end and not is_batched
         unusual = "for dates that were given by hand" if by_hand else ""
-    return Published(last.at, last.rows, record.profile.newest if record else None, unusual, last.action == "build")
+    return PublishedRun(last.at, last.rows, record.profile.newest if record else None, unusual, last.action == "build")
 
 
 def _judgements(
-    node: Node, published: Sequence[Published], records: Sequence[Measured | None], now: datetime
+    node: Node, published: Sequence[PublishedRun], records: Sequence[Measured | None], now: datetime
 ) -> tuple[Judgement, ...]:
     if node.retired or not published:
         cause = "it is retired" if node.retired else "no release of it is recorded"
-        return tuple(Judgement(watch, Reading.NOT_JUDGED, cause) for watch in Watch)
+        return tuple(not_judged(signal, cause) for signal in Signal)
     grows = bool(node.incremental or node.snapshot or published[-1].newest)
     stall = judge_stall(published, now, node.monitoring.stall_after, grows=grows)
     if node.is_inlined:
-        return stall, *(Judgement(watch, Reading.NOT_JUDGED, "it is a view") for watch in (Watch.VOLUME, Watch.COST))
+        return stall, *(not_judged(signal, "it is a view") for signal in (Signal.VOLUME, Signal.COST))
     return stall, judge_volume(published), judge_cost(_costs(node, published, records), published[-1].unusual)
 
 
-def _costs(node: Node, published: Sequence[Published], records: Sequence[Measured | None]) -> list[Run]:
+def _costs(node: Node, published: Sequence[PublishedRun], records: Sequence[Measured | None]) -> list[Run]:
     pairs = zip(published, records, strict=True)
     recorded = [record.cost for run, record in pairs if record and record.cost and not run.unusual]
     if not recorded or not (records[-1] and records[-1].cost):

@@ -1,4 +1,4 @@
-"""Copies of a model's last releases, one table each. Only an erasure writes to one again."""
+"""Copies of a model's last releases, one table each. Only an erasure ever changes a copy."""
 
 from collections.abc import Sequence
 
@@ -31,13 +31,13 @@ def keep(connection: Writer, store: Store, release: Release, relation: Relation)
 
 
 def copies(connection: Connection, store: Store, model: str) -> set[str]:
-    """Every table that holds a copy of the model, also one that a killed run left with no record."""
+    """Return every table that holds a copy of the model, also one that a killed run left with no record."""
     prefix = table_prefix("kept", model)
     return {table for table in store.tables(connection) if table.startswith(prefix)}
 
 
 def kept_releases(connection: Connection, store: Store, history: Sequence[Release]) -> list[Release]:
-    """Those of one model's releases that can still be restored, oldest first. A rollback may share another's copy."""
+    """Return the releases that can still be restored, oldest first. A rollback shares the copy that it restored."""
     existing = copies(connection, store, history[0].model) if history else set()
     return [release for release in history if release.outcome is Outcome.PUBLISHED and release.kept in existing]
 

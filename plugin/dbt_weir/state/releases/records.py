@@ -13,8 +13,9 @@ from msgspec import Struct, field
 DETAIL_VAR = "weir_release_detail"
 # The id and the name of the test that the gate adds once somebody has been erased.
 STAYS_ERASED = "erased_people_stay_erased"
-# Keys of a release's `detail`: the id of the release that a rollback restored, and what a backfill was asked to do.
-RESTORES, BACKFILL = "restores", "backfill"
+# Keys of a release's `detail`. They hold the id of the release that a rollback restored, the start of the first batch
+# that it undid, and what a backfill was asked to do.
+RESTORES, REDO_FROM, BACKFILL = "restores", "redo_from", "backfill"
 
 
 class Outcome(Enum):
@@ -22,9 +23,9 @@ class Outcome(Enum):
     # Written before a write that no transaction covers, and again with the same id once its end is known.
     # One that is left like this was killed or failed halfway: readers may have its rows, or the ones before.
     UNSETTLED = "unsettled"
-    # Built under --empty or --sample. The table has changed, and is no release.
+    # Built under --empty or --sample. The table has changed, but what it holds is not a release.
     LIMITED = "limited"
-    # In all the rest, readers kept what they had. A test failed, or could not be run.
+    # A test failed, or could not be run. With this outcome and those below, readers kept what they had.
     REJECTED = "rejected"
     # The model is retired, or a check stopped it before it ran.
     REFUSED = "refused"
@@ -65,8 +66,6 @@ class TestResult(Struct, frozen=True):
     def blocks(self) -> bool:
         return self.verdict in (Verdict.FAIL, Verdict.ERROR)
 
-    bars = blocks
-
 
 class Tested(Struct, frozen=True):
     """A test's result as reports show it."""
@@ -102,33 +101,38 @@ class Release(Struct, frozen=True, kw_only=True):
     action: str = "build"
     target: str = ""
     invocation: str = ""
-    # A hash of the code, macros and config of the model and its ancestors. No data is in it: no seed's rows, no var.
+    # A hash of the code, macros and config of the model and its ancestors. It leaves out seeds' rows and vars.
     definition: str = ""
     # A hash of what the model itself found in vars, the environment and the target. Empty if it reads none.
     inputs: str = ""
     # Whether the table was made anew, and not added to.
     rebuilt: bool = True
     window: Window | None = None
-    # Of the whole table, as it is or would have been afterwards. None for a view.
+    # The rows of the whole table, as it is or would have been afterwards. None for a view.
     rows: int | None = None
     way: GateStrategy = GateStrategy.NONE
     tests: tuple[TestResult, ...] = ()
     # Why it was not published, was not gated, or was let through. It quotes no data.
     note: str = ""
-    # The table in the store that was given a copy of it. It is dropped in time: see `kept.kept_releases`.
+    # The table in the store that was given a copy of it. `kept.kept_releases` says whether that table still exists.
     kept: str | None = None
     # By unique id, the id of the release that each recorded parent held, also through views. None if it held none.
     upstream: Mapping[str, str | None] = {}
-    # Whatever JSON the action wants remembered. No personal value.
+    # Any JSON that the action needs later. It must hold no personal value.
     detail: Mapping[str, Any] = {}
 
 
 CHANGE_THE_TABLE = (Outcome.PUBLISHED, Outcome.UNSETTLED, Outcome.LIMITED)
 
 
+def last_write(history: Sequence[Release]) -> Release | None:
+    """Return the last attempt that changed the table, or may have."""
+    return next((release for release in reversed(history) if release.outcome in CHANGE_THE_TABLE), None)
+
+
 def current(history: Sequence[Release]) -> Release | None:
-    """The release that readers have. None if there is none, or if a later write has left that in doubt."""
-    last = next((release for release in reversed(history) if release.outcome in CHANGE_THE_TABLE), None)
+    """Return the release that readers have, or None if there is none or a later write has left that in doubt."""
+    last = last_write(history)
     return last if last and last.outcome is Outcome.PUBLISHED else None
 
 

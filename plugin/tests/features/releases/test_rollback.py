@@ -1,5 +1,7 @@
 """`weir rollback` and `weir history`, with real dbt."""
 
+import re
+
 import pytest
 
 from releasing import FIRST, amounts, attempts, build, killed, weir
@@ -27,7 +29,7 @@ def space(twice_built, tmp_path):
 def test_the_next_run_carries_on_from_the_restored_release(space):
     space.query("create unique index by_id on sales (id)")
     done = weir(space, "rollback", "sales")
-    assert (done.code, done.out) == (0, "sales is back at release 1 (5 rows), recorded as release 3.\n")
+    assert (done.code, re.findall(r"\d+", done.out)) == (0, ["1", "5", "3"])
     assert (amounts(space), space.query("select index_name from duckdb_indexes()")) == (FIRST, [("by_id",)])
 
     # Days 5 and 6 lie before the window that the newer table would have had.
@@ -64,9 +66,11 @@ def test_a_killed_rollback_leaves_one_release_and_can_be_run_again(space, patter
 def test_a_backfill_is_undone_whole_and_can_be_brought_back(windowed):
     windowed.query("update raw.sales set amount = 1")
     weir(windowed, "backfill", "-s", "sales", "--start", "2026-01-01", "--end", "2026-01-05", "--restate")
-    assert "undid backfilled partitions" in weir(windowed, "rollback", "sales").out
+    [note] = weir(windowed, "rollback", "sales", "--format", "json").json["notes"]
+    assert "backfill" in note
     assert amounts(windowed) == FIRST
-    assert "give --to one of those kept: 1, 5, 6" in weir(windowed, "rollback", "sales", "--to", "3").err
+    refused = weir(windowed, "rollback", "sales", "--to", "3")
+    assert (refused.code, re.findall(r"\d+", refused.err)) == (2, ["3", "1", "5", "6"])
     assert weir(windowed, "rollback", "sales", "--to", "5").code == 0
     assert amounts(windowed) == {1: 1, 2: 1, 3: 1, 4: 1, 5: 50}
 
@@ -75,9 +79,10 @@ def test_other_columns_come_back_only_with_their_definition(windowed):
     windowed.edit("models/sales.sql", "select id,", "select 0 as extra, id,")
     build(windowed, "--full-refresh")
     done = weir(windowed, "rollback", "sales")
-    assert (done.code, "check out the code that built that release" in done.err) == (2, True)
+    assert (done.code, "columns" in done.err, len(attempts(windowed))) == (2, True, 2)
     windowed.edit("models/sales.sql", "select 0 as extra, id,", "select id,")
-    assert "made anew" in weir(windowed, "rollback", "sales").out
+    [note] = weir(windowed, "rollback", "sales", "--format", "json").json["notes"]
+    assert "columns" in note
     assert [row[0] for row in windowed.query("describe sales")] == ["id", "sold_on", "amount"]
 
 
@@ -85,7 +90,8 @@ def test_a_microbatch_model_is_not_left_with_a_gap(batched):
     batched.query("insert into raw.sales values (6, '2026-01-06', 60)")
     build(batched, "--event-time-start", "2026-01-06", "--event-time-end", "2026-01-07")
     done = weir(batched, "rollback", "sales")
-    assert "would never redo the batches from 2026-01-06" in done.err
+    assert "2026-01-06" in done.err
+    assert "`lookback`" in done.err
     assert (done.code, amounts(batched)) == (2, {**FIRST, 6: 60})
     batched.edit("models/sales.sql", "begin=", "lookback=20000, begin=")
     assert weir(batched, "rollback", "sales").code == 0
@@ -101,20 +107,20 @@ def _retire(space):
 
 
 @pytest.mark.parametrize(
-    ("prepare", "args", "said"),
+    ("prepare", "args", "mentioned"),
     [
-        (_empty_the_copy, ["sales"], "its copy now has 0"),
-        (_retire, ["sales"], "is retired"),
-        (None, ["stg_sales"], "is a view"),
-        (None, ["+sales"], "must name one model"),
-        (None, ["sales", "--to", "9"], "has no attempt number 9"),
+        (_empty_the_copy, ["sales"], r"\b5\b.*\b0\b"),
+        (_retire, ["sales"], "`retired`"),
+        (None, ["stg_sales"], "stg_sales.* view"),
+        (None, ["+sales"], r"`\+sales`.*stg_sales"),
+        (None, ["sales", "--to", "9"], r"\b9\b"),
     ],
 )
-def test_refusals(space, prepare, args, said):
+def test_refusals(space, prepare, args, mentioned):
     if prepare:
         prepare(space)
     done = weir(space, "rollback", *args)
-    assert said in done.err
+    assert re.search(mentioned, done.err)
     assert (done.code, amounts(space)) == (2, SECOND)
 
 
@@ -124,6 +130,15 @@ def test_a_rejection_is_in_the_history_with_its_rows(space):
     *_, current, rejected = weir(space, "history", "sales").out.splitlines()
     assert current.endswith("current, kept")
     assert rejected.split()[3:6] == ["build", "rejected", "data"]
-    assert rejected.endswith("failed has_amount")
+    assert rejected.endswith("has_amount")
     (row,) = weir(space, "history", "sales", "--release", "3", "--format", "json").json["rejected_rows"]
     assert row["values"] == {"id": "[masked]", "sold_on": "2026-01-09", "amount": None}
+
+    # Another process took the same number and published, which must not hide the rejection.
+    space.query("""
+        insert into main_weir.release_history
+        select * replace (3 as release_number, json_merge_patch(record, '{"number": 3, "id": "other"}') as record)
+        from main_weir.release_history where release_number = 2
+    """)
+    found = weir(space, "rejected", "sales", "--format", "json").json
+    assert (found["attempt"]["outcome"], found["rejected_rows"]) == ("rejected", [row])

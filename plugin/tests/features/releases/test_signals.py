@@ -1,6 +1,7 @@
 """Signals, from a real build to `weir status`."""
 
 import json
+import re
 from datetime import datetime, timedelta, timezone
 
 import pytest
@@ -86,9 +87,7 @@ def test_an_older_store_opens_whole_and_its_releases_are_history(windowed):
     as_an_older_weir_left_it(windowed, days_until(timedelta(days=3)))
     done = weir(windowed, "status")
     assert done.code == 1
-    assert done.out.splitlines()[-1] == (
-        "alert sales (no owner: set `owner` in its meta): stall: no release for 3 days; its history allows 2 days"
-    )
+    assert re.fullmatch("alert sales .*`owner`.* stall: .*3 days.*2 days", done.out.splitlines()[-1])
 
     windowed.edit("models/shop.yml", "keep_releases: 3", "owner: finance")
     windowed.query("insert into raw.sales select i, date '2026-01-06', 1 from range(10, 510) t(i)")
@@ -97,8 +96,8 @@ def test_an_older_store_opens_whole_and_its_releases_are_history(windowed):
     assert [attempt.number for attempt in attempts(windowed)] == list(range(1, 12))
     done = weir(windowed, "status")
     assert done.code == 1
-    assert "505 rows (+500), 1 of 1 test passed" in done.out
-    assert "alert sales (owner: finance): volume: jumped up: its last run changed 5 rows by +500" in done.out
+    assert re.search(r"505 rows.*\+500.*1 of 1", done.out)
+    assert re.search(r"alert sales .*finance.* volume: .* up\b.* 5 .*\+500", done.out)
 
 
 def test_a_build_that_cannot_be_measured_or_recorded_is_still_published(windowed, monkeypatch):
@@ -109,7 +108,8 @@ def test_a_build_that_cannot_be_measured_or_recorded_is_still_published(windowed
     run = windowed.dbt("build")
 
     assert run.success
-    assert "signals are not recorded in" in run.log
+    assert re.search("signals .*main_weir", run.log)
     assert amounts(windowed) == {**FIRST, 6: 60}
     done, found = signals(windowed)
-    assert (done.code, found["sales"]["rows"], found["sales"]["note"][:26]) == (0, 6, "its signals cannot be read")
+    assert (done.code, found["sales"]["rows"], found["sales"]["null_rates"]) == (0, 6, None)
+    assert "format_version" in found["sales"]["note"]

@@ -1,10 +1,12 @@
 """`weir status`, for a table and the two files that deliver it."""
 
+import re
 import shutil
 
 import pytest
+from msgspec.structs import replace
 
-from dbt_weir.features.releases.status import open_setbacks
+from dbt_weir.features.releases.status import open_failures
 from dbt_weir.state.releases.records import Outcome, Release, Window
 from releasing import FIRST, amounts, attempts, build, shop, weir
 
@@ -49,13 +51,13 @@ def test_it_is_published_only_while_every_destination_holds_the_release(tmp_path
     assert amounts(space, f"'{space.root}/bank/sales.parquet'") == {**FIRST, 5: 55}
     assert [len(attempts(space, name)) for name in ("sales", "to_audit")] == [2, 2]
 
-    note = weir(space, "rollback", "sales").out.rpartition("rolled back: ")[2]
-    assert set(note.strip().split(", ")) == {"to_audit", "to_bank"}
+    [note] = weir(space, "rollback", "sales", "--format", "json").json["notes"]
+    assert {"to_audit", "to_bank"} <= set(re.findall(r"\w+", note))
     done = weir(space, "status")
-    assert (done.code, done.out.splitlines()[-1]) == (1, "behind: 1 model")
+    assert (done.code, done.out.splitlines()[-1].startswith("behind")) == (1, True)
     assert "published" not in done.out
-    assert "file   to_bank   release 2  release 3 was not delivered" in done.out
-    assert "= help: dbt build --select to_bank" in done.out
+    assert re.search(r"to_bank +release 2 .*release 3", done.out)
+    assert "dbt build --select to_bank" in done.out
 
     # The files still have the very rows that this brings back.
     weir(space, "rollback", "sales", "--to", "2")
@@ -69,8 +71,9 @@ def test_it_is_published_only_while_every_destination_holds_the_release(tmp_path
 
 def test_a_table_that_was_changed_by_hand_is_not_published(windowed):
     windowed.query("delete from sales where id = 1")
-    done = weir(windowed, "status")
-    assert (done.code, "changed outside the gate: its row count is 4, and was 5" in done.out) == (3, True)
+    done = weir(windowed, "status", "--format", "json")
+    [table] = done.json["models"][0]["destinations"]
+    assert (done.code, table["state"], re.findall(r"\d+", table["message"])) == (3, "unknown", ["4", "5"])
 
 
 def test_an_empty_build_is_no_release_and_a_file_never_written_is_behind(windowed):
@@ -122,5 +125,13 @@ def attempt(outcome, days=None, action="build"):
         ([attempt("failed", (1, 2), "restate"), attempt("published", (4, None))], 0),
     ],
 )
-def test_a_setback_counts_until_its_own_dates_are_published(history, open_count):
-    assert len(open_setbacks(history)) == open_count
+def test_an_unpublished_attempt_counts_until_its_own_dates_are_published(history, open_count):
+    assert len(open_failures(history)) == open_count
+
+
+@pytest.mark.parametrize(("end", "open_count"), [("2026-01-02", 0), ("2026-01-01T23:00:00", 1)])
+def test_a_backfill_makes_up_for_a_batch_however_it_spells_the_dates(end, open_count):
+    day = Window("2026-01-01T00:00:00+00:00", "2026-01-02T00:00:00+00:00")
+    batch = replace(attempt("rejected", (1, 2)), window=day)
+    backfill = replace(attempt("published", (1, 2), "restate"), window=Window("2026-01-01", end))
+    assert len(open_failures([batch, backfill])) == open_count

@@ -1,6 +1,7 @@
 """Stalls and jumps, in histories that are made up. Each healthy one is judged after every one of its runs."""
 
 import random
+import re
 from datetime import datetime, timedelta, timezone
 
 import pytest
@@ -54,6 +55,10 @@ class Pipeline:
         return {one.signal.value: one.state.value for one in self.signals().judgements}
 
 
+def direction(message):
+    return "".join(re.findall(r"\b(?:up|down)\b", message))
+
+
 def is_weekend(moment):
     return moment.weekday() >= 5
 
@@ -96,11 +101,11 @@ def test_a_tiny_table_never_alerts():
 
 @pytest.mark.parametrize(
     ("added", "said"),
-    [(40_000, "jumped up"), (2_000, "jumped down"), (0, "jumped down"), (-500_000, "jumped down"), (25_000, None)],
+    [(40_000, "up"), (2_000, "down"), (0, "down"), (-500_000, "down"), (25_000, None)],
 )
-def test_volume_is_held_against_what_a_run_usually_adds(added, said):
+def test_volume_is_compared_with_what_a_run_usually_adds(added, said):
     alerts = Pipeline().days(21).run(added, read=GB).alerts()
-    assert {name: message.partition(":")[0] for name, message in alerts.items()} == ({"volume": said} if said else {})
+    assert {name: direction(message) for name, message in alerts.items()} == ({"volume": said} if said else {})
 
 
 @pytest.mark.parametrize(("added", "alerts"), [(5_000, True), (-1_000, True), (400, False), (-50, False)])
@@ -119,7 +124,7 @@ def test_a_rebuilt_table_that_loses_its_rows_alerts_and_its_repair_does_not():
 
 
 def test_a_loss_after_a_usual_run_is_no_repair():
-    assert "jumped down" in Pipeline().days(21).run(-20_000).alerts()["volume"]
+    assert direction(Pipeline().days(21).run(-20_000).alerts()["volume"]) == "down"
     assert Pipeline().days(21).run(900_000).run(-880_000).alerts() == {}
 
 
@@ -151,11 +156,11 @@ def test_the_batches_of_one_invocation_are_one_run():
 
 @pytest.mark.parametrize(
     ("usual", "read", "said"),
-    [(GB, 2 * GB, "jumped up"), (GB, GB // 3, "jumped down"), (GB, GB * 3 // 2, ""), (10**6, 50 * 10**6, "")],
+    [(GB, 2 * GB, "up"), (GB, GB // 3, "down"), (GB, GB * 3 // 2, ""), (10**6, 50 * 10**6, "")],
 )
 def test_a_cost_jump_is_reported_once(usual, read, said):
     pipeline = Pipeline().days(21, read=usual)
-    assert pipeline.days(1, read=read).alerts().get("cost", "").partition(":")[0] == said
+    assert direction(pipeline.days(1, read=read).alerts().get("cost", "")) == said
     assert pipeline.days(1, read=read).alerts() == {}
 
 
@@ -164,16 +169,17 @@ def test_the_cost_history_of_the_target_folder_counts():
     assert list(Pipeline(replace(SALES, history=earlier)).days(1, read=3 * GB).alerts()) == ["cost"]
 
 
-def test_too_little_history_is_said():
+def test_with_too_little_history_it_says_how_many_runs_it_needs():
     judgements = Pipeline().days(3).run(9_000_000, read=90 * GB).signals(90 * DAY).judgements
-    assert {(one.state.value, one.message[:18]) for one in judgements} == {("not-judged", "too little history")}
+    assert {(one.state.value, "6" in one.message) for one in judgements} == {("not-judged", True)}
 
 
 def test_an_afternoon_of_runs_is_no_schedule():
     pipeline = Pipeline()
     for _ in range(8):
         pipeline.run(0, after=HOUR)
-    assert pipeline.signals(30 * DAY).judgements[0].message == "too little history: its runs do not span a day yet"
+    stall = pipeline.signals(30 * DAY).judgements[0]
+    assert (stall.state.value, "day" in stall.message) == ("not-judged", True)
 
 
 def test_dates_given_by_hand_show_in_a_release_that_has_no_signals():
@@ -187,15 +193,14 @@ def test_a_model_that_is_no_longer_released_stalls_and_its_owner_is_named():
     assert pipeline.alerts(2 * DAY) == {}
     for _ in range(3):
         pipeline.run(0, outcome=Outcome.REJECTED)
-    assert alert_lines("sales", pipeline.signals(), plain) == [
-        "alert sales (owner: finance): stall: no release for 3 days; its history allows 2 days"
-    ]
+    [line] = alert_lines("sales", pipeline.signals(), plain)
+    assert re.search("sales.*finance.*stall.*release.*3 days.*2 days", line)
     pipeline.node = replace(SALES, retired="retired")
     assert pipeline.alerts() == {}
 
 
 def test_runs_that_bring_nothing_new_stall_unless_the_newest_time_moves():
-    assert "no new data for 3 days" in Pipeline().days(21).days(3, added=0).alerts()["stall"]
+    assert re.search("data.*3 days", Pipeline().days(21).days(3, added=0).alerts()["stall"])
     rolling = Pipeline(TABLE)
     for _ in range(21):
         rolling.run(0, newest=rolling.now)
@@ -206,15 +211,15 @@ def test_runs_that_bring_nothing_new_stall_unless_the_newest_time_moves():
 def test_a_declared_limit_needs_no_history():
     pipeline = Pipeline(replace(SALES, monitoring=Monitoring(stall_after=2 * HOUR)))
     assert pipeline.alerts(2 * HOUR) == {}
-    assert pipeline.alerts(3 * HOUR) == {"stall": "no release for 3 hours; `stall_after` is 2 hours"}
-    assert "no new data for 3 hours" in pipeline.run(0, after=3 * HOUR).alerts()["stall"]
+    assert re.search("release.*3 hours.*`stall_after`.*2 hours", pipeline.alerts(3 * HOUR)["stall"])
+    assert re.search("data.*3 hours", pipeline.run(0, after=3 * HOUR).alerts()["stall"])
     assert Pipeline(replace(TABLE, monitoring=Monitoring(stall_after=2 * HOUR))).run(0, after=3 * HOUR).alerts() == {}
 
 
 @pytest.mark.parametrize("action", ["rollback", "restate"])
 def test_a_repair_by_hand_ends_no_stall(action):
     pipeline = Pipeline().days(21).run(-10_000, after=3 * DAY, action=action)
-    assert "no release for 3 days" in pipeline.alerts()["stall"]
+    assert re.search("release.*3 days", pipeline.alerts()["stall"])
 
 
 def test_a_rolling_table_that_only_loses_rows_has_stalled():

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from builders import model, project
 from dbt_weir.features.signals.profile import profile, why_not_scanned
+from dbt_weir.warehouses.registry import engine_for
 
 COLUMNS = [("Sold_At", "timestamp"), ('it\'s "odd"', "varchar"), ("id", "integer")]
 TABLE = """
@@ -17,15 +18,15 @@ insert into sales values ('2026-01-01', null, 1), ('2026-01-02', null, 2), ('202
 """
 
 
-def look(adapter, *, since="2026-01-02", rebuilt=False, harmless=("sold_at",), event_time="sold_at", **meta):
+def look(adapter, *, since="2026-01-02", rebuilt=False, shown=("sold_at",), event_time="sold_at", **meta):
     nodes = project(model("sales", materialized="incremental", event_time=event_time, meta=meta), adapter=adapter).nodes
     node = replace(nodes["model.shop.sales"], relations=("sales",))
-    if why_not_scanned(node, adapter):
+    if why_not_scanned(node, engine_for(adapter)):
         return None
     with duckdb.connect() as database:
         database.execute(TABLE)
         connection = SimpleNamespace(query=lambda sql: database.execute(sql).fetchall())
-        return profile(connection, node, adapter, COLUMNS, rebuilt=rebuilt, since=since, harmless=harmless)
+        return profile(connection, node, engine_for(adapter), COLUMNS, rebuilt=rebuilt, since=since, shown=shown)
 
 
 @pytest.mark.parametrize(
@@ -53,9 +54,6 @@ def test_an_engine_that_bills_bytes_is_read_only_as_far_as_the_model_allows(adap
 def test_nulls_and_the_newest_time_are_found_and_a_personal_time_is_not_read():
     found = look("duckdb")
     assert (found.nulls, found.newest) == ({'it\'s "odd"': 1}, datetime(2026, 1, 3, 10, tzinfo=timezone.utc))
-    hidden = look("duckdb", harmless=())
-    assert (hidden.nulls, hidden.newest, hidden.note) == (
-        found.nulls,
-        None,
-        "Sold_At may be personal data: if it is not, give it `pii: false`",
-    )
+    hidden = look("duckdb", shown=())
+    assert (hidden.nulls, hidden.newest, hidden.time_column) == (found.nulls, None, None)
+    assert "Sold_At" in hidden.note

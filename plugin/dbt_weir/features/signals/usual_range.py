@@ -8,7 +8,7 @@ from statistics import median_high, median_low
 from msgspec import Struct
 
 WEEK = timedelta(days=7)
-# Of the weeks in which the model ran.
+# Only weeks in which the model ran are counted.
 WEEKS_COMPARED = 4
 FEWEST_RUNS = 5
 _SAME_HOUR = timedelta(minutes=30)
@@ -19,31 +19,34 @@ class Point(Struct, frozen=True):
     value: float
 
 
-class Band(Struct, frozen=True):
+class UsualRange(Struct, frozen=True):
     low: float
     high: float
-    # The points span a week, so a weekend is among them.
-    seasoned: bool
+    # If so, a weekend is among the points.
+    spans_a_week: bool
 
 
-def band(points: Sequence[Point]) -> Band | None:
-    """The median of each week's lowest value, and of each week's highest. None for too few points, oldest first."""
+def usual_range(points: Sequence[Point]) -> UsualRange | None:
+    """Return the median of each week's lowest value and of each week's highest, or None if there are too few points.
+
+    The points are in order, oldest first.
+    """
     if len(points) < FEWEST_RUNS:
         return None
     weeks: dict[int, list[float]] = {}
     for point in reversed(points):
         weeks.setdefault((points[-1].at - point.at) // WEEK, []).append(point.value)
-    seasoned = len(weeks) > 1
+    spans_a_week = len(weeks) > 1
     # The oldest week may lack some of its days.
     whole = list(weeks.values())[:-1][:WEEKS_COMPARED] or [weeks[0]]
-    return Band(median_low(map(min, whole)), median_high(map(max, whole)), seasoned)
+    return UsualRange(median_low(map(min, whole)), median_high(map(max, whole)), spans_a_week)
 
 
-def covers(points: Sequence[Point], usual: Band, moment: datetime) -> bool:
-    """A model's first Saturday cannot be judged by its weekdays, nor its first morning by its night."""
+def can_judge(points: Sequence[Point], usual: UsualRange, moment: datetime) -> bool:
+    """Whether the points say what is usual at this moment. Weekdays say nothing of a first Saturday, for example."""
     alike = (moment - point.at for point in points if _is_weekend(point.at) == _is_weekend(moment))
     same_hour = any((since + _SAME_HOUR) % timedelta(days=1) <= 2 * _SAME_HOUR for since in alike)
-    return usual.seasoned or (same_hour and moment.weekday() in {point.at.weekday() for point in points})
+    return usual.spans_a_week or (same_hour and moment.weekday() in {point.at.weekday() for point in points})
 
 
 def _is_weekend(moment: datetime) -> bool:
@@ -51,5 +54,5 @@ def _is_weekend(moment: datetime) -> bool:
 
 
 def gaps(moments: Sequence[datetime]) -> list[Point]:
-    """The seconds from each moment to the next."""
+    """Return the seconds from each moment to the next."""
     return [Point(later, (later - earlier).total_seconds()) for earlier, later in pairwise(moments)]

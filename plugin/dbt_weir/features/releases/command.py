@@ -1,0 +1,130 @@
+"""`weir status`, `weir history`, `weir rejected` and `weir rollback`."""
+
+from pathlib import Path
+
+import click
+
+from dbt_weir.commands.console import emit, painter
+from dbt_weir.commands.options import ListCommand, output_options
+from dbt_weir.commands.warehouse import Warehouse, warehouse_options
+
+_EXIT_CODES = {"published": 0, "behind": 1, "rejected": 1, "unknown": 3}
+_SHOWN = 20
+
+
+@click.command(cls=ListCommand)
+@click.option("--select", "-s", multiple=True, metavar="SELECTOR...", help="Only these models, as dbt selects them.")
+@warehouse_options
+@output_options()
+def status(warehouse: Warehouse, select: tuple[str, ...], form: str, output: Path | None) -> int:
+    """Show which release each model's table and each of its files holds, its signals, and its quarantine.
+
+    Exits 0 if all is published. Exits 1 if a model's last run was not published, a destination is behind, or a model
+    has stalled or its volume or cost has jumped. Exits 3 if what a destination holds is unknown.
+
+    \b
+    Examples:
+      weir status
+      weir status --select orders --format json
+    """
+    from dbt_weir.features.releases.report import format_status
+    from dbt_weir.features.releases.status import read_status
+    from dbt_weir.project import selectors
+
+    with warehouse.open() as dbt:
+        project = dbt.project
+        found = read_status(dbt.connection, project, selectors.select(project, select) if select else project.nodes)
+    _emit(found, format_status(project.nodes, found, painter(output)), form, output)
+    return 1 if found.alerted else _EXIT_CODES[found.state.value]
+
+
+@click.command()
+@click.argument("model")
+@click.option("--release", type=int, metavar="NUMBER", help="Show this attempt in full, with its rejected rows.")
+@click.option("--all", "show_all", is_flag=True, help=f"Show every attempt, not only the last {_SHOWN}.")
+@warehouse_options
+@output_options()
+def history(
+    warehouse: Warehouse, model: str, release: int | None, show_all: bool, form: str, output: Path | None
+) -> None:
+    """List each attempt to publish a model, and whether its data or its definition changed.
+
+    \b
+    Examples:
+      weir history orders
+      weir history orders --release 7
+    """
+    from dbt_weir.features.releases.history import ModelHistory
+    from dbt_weir.features.releases.report import format_attempt, format_history
+
+    with warehouse.open() as dbt:
+        found = ModelHistory(dbt.connection, dbt.project, model)
+        if release is None:
+            attempts = found.attempts()
+            fields = {"node": found.node.id, "attempts": attempts}
+            text = format_history(found.node.name, attempts if show_all else attempts[-_SHOWN:], len(attempts))
+        else:
+            attempt, rows = found.in_full(found.numbered(release))
+            fields = {"node": found.node.id, "attempts": [attempt], "rejected_rows": rows}
+            text = format_attempt(found.node.name, attempt, rows)
+    _emit(fields, text, form, output)
+
+
+@click.command()
+@click.argument("model")
+@warehouse_options
+@output_options()
+def rejected(warehouse: Warehouse, model: str, form: str, output: Path | None) -> None:
+    """Show the rows that the gate last rejected for a model, and those in its quarantine, masked.
+
+    \b
+    Examples:
+      weir rejected orders
+      weir rejected orders --format json
+    """
+    from dbt_weir.features.quarantine.records import read_quarantines
+    from dbt_weir.features.releases.history import ModelHistory
+    from dbt_weir.features.releases.report import format_rejected
+
+    with warehouse.open() as dbt:
+        found = ModelHistory(dbt.connection, dbt.project, model)
+        attempt, rows = found.last_rejection()
+        quarantines = read_quarantines(dbt.connection, dbt.project, [found.node.id], with_samples=True)
+    fields = {"node": found.node.id, "attempt": attempt, "rejected_rows": rows, "quarantines": quarantines}
+    _emit(fields, format_rejected(found.node.name, attempt, rows, quarantines), form, output)
+
+
+@click.command()
+@click.argument("model")
+@click.option("--to", "number", type=int, metavar="NUMBER", help="The release to restore.  [default: the one before]")
+@click.option("--allow-data-loss", is_flag=True, help="Go on even if no later run could load the undone dates again.")
+@warehouse_options
+@output_options()
+def rollback(
+    warehouse: Warehouse, model: str, number: int | None, form: str, output: Path | None, *, allow_data_loss: bool
+) -> None:
+    """Restore a kept release of a model, in one step.
+
+    \b
+    Examples:
+      weir rollback orders
+      weir rollback orders --to 7
+    """
+    from dbt_weir.features.releases.history import ModelHistory
+    from dbt_weir.features.releases.report import format_rollback
+
+    with warehouse.open() as dbt:
+        # This imports dbt, which is known to be installed only once the warehouse is open.
+        from dbt_weir.features.releases.rollback import roll_back
+
+        found = ModelHistory(dbt.connection, dbt.project, model)
+        done = roll_back(dbt, found, number, allow_data_loss=allow_data_loss)
+    _emit(done, format_rollback(found.node.name, done), form, output)
+
+
+def _emit(result: object, text: str, form: str, output: Path | None) -> None:
+    from msgspec import to_builtins
+
+    from dbt_weir.reports.json import encode
+
+    emit(encode(to_builtins(result)) if form == "json" else text, output)

@@ -1,0 +1,99 @@
+"""What the release commands find. Each struct's fields are its JSON."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from enum import Enum
+
+from msgspec import Struct
+
+from dbt_weir.features.quarantine.result import Quarantine
+from dbt_weir.features.signals.result import Signals
+from dbt_weir.state.releases.records import GateStrategy, Outcome, Tested, Window
+
+
+class Change(Enum):
+    """Why an attempt's rows may differ from those that they replace."""
+
+    FIRST = "first"
+    DATA = "data"
+    VARS = "vars"
+    DEFINITION = "definition"
+    ROLLBACK = "rollback"
+
+
+class Attempt(Struct, frozen=True, kw_only=True):
+    number: int
+    id: str
+    at: datetime
+    # "build", "try", "restate", "reconstruct" or "rollback".
+    action: str
+    outcome: Outcome
+    change: Change
+    definition: str
+    target: str
+    rebuilt: bool
+    window: Window | None
+    rows: int | None
+    gate: GateStrategy
+    tests: tuple[Tested, ...]
+    note: str
+    current: bool
+    kept: bool
+    # The number of the release that a rollback restored, and the commit that a reconstruction ran.
+    restored: int | None
+    commit: str | None
+
+
+class Rollback(Struct, frozen=True):
+    node: str
+    # False where the table already held that release.
+    changed: bool
+    restored: int
+    # The number under which the rollback is recorded.
+    release: int
+    rows: int | None
+    notes: tuple[str, ...]
+
+
+class State(Enum):
+    """The state of a destination, from the best to the worst."""
+
+    PUBLISHED = "published"
+    UNKNOWN = "unknown"
+    BEHIND = "behind"
+    REJECTED = "rejected"
+
+
+def worst(states: Iterable[State]) -> State:
+    """With no states the answer is `unknown`, because nothing was shown to be published."""
+    return max(states, key=list(State).index, default=State.UNKNOWN)
+
+
+class Destination(Struct, frozen=True):
+    """A model's own table, or a file that is written from it."""
+
+    # The model itself, or the model that writes the file.
+    node: str
+    kind: str
+    state: State
+    # The number of the release that it holds, in the history of the model whose destination it is.
+    release: int | None
+    message: str = ""
+    help: str = ""
+
+
+class ModelStatus(Struct, frozen=True):
+    node: str
+    state: State
+    release: int | None
+    destinations: Sequence[Destination]
+    notes: Sequence[str]
+    signals: Signals
+
+
+class Status(Struct, frozen=True):
+    state: State
+    # The models that have an alert.
+    alerted: Sequence[str]
+    models: Sequence[ModelStatus]
+    quarantines: Sequence[Quarantine]
