@@ -24,7 +24,3 @@ def facts_of(*nodes, stored=None, scanned=None, **settings):
 def cost_audit(*nodes, select=None, **settings):
     selected = select and [f"model.shop.{name}" for name in select]
     return run_audit(facts_of(*nodes, **settings), selected, ["cost"])
-
-
-def said(result):
-    return [f"{f.status.value} {f.rule}: {f.node.rpartition('.')[2]} {f.message}" for f in result.findings]

@@ -12,17 +12,19 @@ from dbt_weir.project.yaml_loader import load_yaml
 class Example(Struct, frozen=True, forbid_unknown_fields=True):
     """Each side maps a file's path to its text. `good` holds only the files that differ from `bad`."""
 
-    bad: Mapping[str, str]
-    good: Mapping[str, str]
+    bad: Mapping[str, str] = {}
+    good: Mapping[str, str] = {}
     # The files that both sides need, and that are right as they are.
     given: Mapping[str, str] = {}
-    # What no file says: the day of the audit, each model's saved dry run, and each source's columns in the warehouse.
+    # The day of the audit.
     today: str | None = None
+    # The size of each model's saved dry run.
     scans: Mapping[str, str] = {}
     # What a model's earlier runs scanned, which the good side scans again.
     usual_scans: Mapping[str, str] = {}
     # The files that the bad side saved after dbt wrote the manifest.
     edited: tuple[str, ...] = ()
+    # Each source's columns and types in the warehouse.
     warehouse: Mapping[str, Mapping[str, str]] = {}
 
 

@@ -1,11 +1,10 @@
-"""Each command's result for programs to read. Fields may be added, and none may change its meaning."""
+"""The JSON that commands print. A release may add fields, but must not change what one means."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
 
-from dbt_weir.analysis.facts import Model
 from dbt_weir.checks.findings import Audit, Finding
 from dbt_weir.project.model import Project
 from dbt_weir.reports.staleness import audited_json
@@ -56,22 +55,3 @@ def finding_json(finding: Finding) -> Json:
         "beyond_baseline": finding.beyond,
         "waiver": waiver and {"reason": waiver.reason, "owner": waiver.owner, "until": waiver.until},
     }
-
-
-def lineage_json(models: Sequence[Model]) -> bytes:
-    columns = [
-        {
-            "node": model.node.id,
-            "column": column.name,
-            "resolved": column.resolved,
-            "reason": column.reason,
-            "cause": column.cause,
-            "parents": [{"node": link.node, "column": link.column, "kind": link.kind} for link in column.parents],
-            "origins": [{"node": origin.node, "column": origin.column} for origin in column.origins],
-            "external_origins": [{"name": origin.node, "column": origin.column} for origin in column.external_origins],
-        }
-        for model in models
-        for column in model.lineage
-    ]
-    resolved = sum(bool(column["resolved"]) for column in columns)
-    return encode({"coverage": resolved / len(columns) if columns else 0.0, "columns": columns})

@@ -27,7 +27,7 @@ A good example shows only the files that change.
 
 
 def describe(rule: AnyRule) -> tuple[str, list[str]]:
-    """What the rule asks, and the paragraphs that say why."""
+    """Split the rule's docstring into what it asks and the paragraphs that say why."""
     paragraphs = (inspect.getdoc(rule.inspect) or "").split("\n\n")
     summary, *why = (" ".join(paragraph.split()) for paragraph in paragraphs)
     return summary, why
@@ -65,7 +65,7 @@ def rules_markdown(rules: Iterable[AnyRule], examples: Mapping[str, Example]) ->
     for check, members in groupby(rules, lambda rule: rule.check):
         parts.append(f"## {check}")
         for rule in members:
-            parts += _markdown(rule, examples[rule.name])
+            parts += _markdown(rule, examples.get(rule.name, Example()))
     return "\n\n".join(parts)
 
 
@@ -99,8 +99,9 @@ def _sections(example: Example) -> Iterator[tuple[str, list[str], Mapping[str, s
         facts.append(f"In the warehouse, `{source}` has {', '.join(f'`{n} {kind}`' for n, kind in columns.items())}.")
     if facts or example.given:
         yield "Given", facts, example.given
-    yield "Bad", [], example.bad
-    yield "Good", [], example.good
+    if example.bad:
+        yield "Bad", [], example.bad
+        yield "Good", [], example.good
 
 
 def _wrap(paragraph: str, width: int = 100) -> str:

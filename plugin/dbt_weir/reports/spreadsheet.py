@@ -12,7 +12,7 @@ _FORMULA = re.compile(r"""(^|;)(?=[\s"]*[=+\-@\uff1d\uff0b\uff0d\uff20])""")
 
 
 def to_csv(fields: Sequence[str], rows: Iterable[Mapping[str, object]]) -> bytes:
-    """With a byte-order mark, without which Excel does not read UTF-8."""
+    """The result starts with a byte-order mark, without which Excel does not read UTF-8."""
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(fields)

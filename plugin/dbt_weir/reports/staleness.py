@@ -1,4 +1,4 @@
-"""What a command read: a manifest, and how it compares with the project's files."""
+"""Says which manifest a command read, and whether it matches the project's files."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -11,7 +11,7 @@ def audited_lines(files: FileCheck | None) -> Iterator[str]:
     if files is None or files.changed:
         return
     if files.root is None:
-        yield safe(f"Only the manifest was read ({files.manifest}): its project's files are not at hand to compare.")
+        yield safe(f"Only the manifest was read ({files.manifest}): its project's files were not found to compare.")
     elif files.not_compared:
         shown = "; ".join(files.not_compared[:3]) + ("; and more" if files.not_compared[3:] else "")
         yield safe(f"No edit since {files.manifest} was found. Not compared: {shown}.")

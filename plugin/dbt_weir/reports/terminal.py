@@ -1,4 +1,4 @@
-"""Text for a terminal: safe from what users' names may hold, and coloured only on request."""
+"""Text for a terminal. Control characters in users' names are escaped, and colour is used only on request."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -19,7 +19,7 @@ _CODES = {
 
 
 def safe(text: str) -> str:
-    """One line, in which nothing can move the cursor or pose as another line of the report."""
+    """Return the text as one line, in which nothing can move the cursor or pose as another line of the report."""
     if text.isprintable():
         return text
     return _UNSAFE.sub(lambda match: " " if match[0] in "\t\n" else ascii(match[0])[1:-1], text)
@@ -38,7 +38,7 @@ def count(number: int, noun: str) -> str:
 
 
 def some(names: Sequence[str]) -> str:
-    """A list that fits on a line: `a, b, c, d and 86 more`."""
+    """Return a list that fits on a line: `a, b, c, d and 86 more`."""
     if len(names) <= _LISTED + 1 and len(", ".join(names)) <= _LIST_WIDTH:
         return ", ".join(names)
     shown = list(names[:_LISTED])
@@ -48,6 +48,7 @@ def some(names: Sequence[str]) -> str:
 
 
 def table(rows: Sequence[Sequence[str]], indent: str = "") -> list[str]:
+    """Return one line for each row, with the columns aligned and every cell made safe."""
     cells = [[safe(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return [indent + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]

@@ -40,13 +40,15 @@ def format_audit(project: Project, audit: Audit, *, show_all: bool = False, pain
         return f"{format_findings(project, audit.findings, paint=paint)}\n\n{format_decision(audit, paint)}"
     parts = [
         "\n".join(_undeclared(project, audit)),
-        format_findings(project, audit.findings if show_all else _news(audit), show_all=show_all, paint=paint),
+        format_findings(
+            project, audit.findings if show_all else _not_in_baseline(audit), show_all=show_all, paint=paint
+        ),
         "\n".join(_summary(project, audit, show_all, paint)),
     ]
     return "\n\n".join(filter(None, parts))
 
 
-def _news(audit: Audit) -> list[Finding]:
+def _not_in_baseline(audit: Audit) -> list[Finding]:
     return [finding for finding in audit.findings if not finding.accepted]
 
 
@@ -62,6 +64,7 @@ def name_of(project: Project, node_id: str, column: str | None = None) -> str:
 
 
 def _by_rule(findings: Iterable[Finding]) -> list[list[Finding]]:
+    """Group the findings by status and rule, with the most serious group first."""
     rules: dict[tuple[int, bool, int, str], list[Finding]] = {}
     order = list(_SHOWN)
     for finding in findings:
@@ -71,7 +74,7 @@ def _by_rule(findings: Iterable[Finding]) -> list[list[Finding]]:
 
 
 def _by_cause(findings: Sequence[Finding]) -> list[list[Finding]]:
-    """Group the findings that start at one node, and those that say the same words."""
+    """Group the findings that start at one node, and those that have the same message."""
     causes = {finding.cause for finding in findings}
     leaders: dict[object, Finding] = {}
     groups: dict[object, list[Finding]] = {}
@@ -83,7 +86,7 @@ def _by_cause(findings: Sequence[Finding]) -> list[list[Finding]]:
 
 
 def _shown(groups: Sequence[Sequence[Finding]]) -> int:
-    """Folding a single cause would hide its fix and save next to nothing."""
+    """Return how many causes to show. A single one over the limit is shown too, since hiding it saves little."""
     limit = _SHOWN[groups[0][0].status]
     return limit if len(groups) > limit + 1 else len(groups)
 
@@ -108,7 +111,7 @@ def _block(project: Project, group: Sequence[Finding], paint: Paint) -> Iterator
     if waiver := first.waiver:
         notes.append(("waiver", f"{waiver.reason} ({waiver.owner}, until {waiver.until})"))
     else:
-        worse = f"accepted less of {some(first.beyond)}" if first.beyond else ""
+        worse = f"worse than when it was accepted: {some(first.beyond)}" if first.beyond else ""
         notes += [("baseline", "accepted" if first.accepted else worse), ("help", first.help)]
     yield from (f"{margin} = {label}: {safe(note)}" for label, note in notes if note)
 
@@ -118,7 +121,7 @@ def _subjects(project: Project, findings: Sequence[Finding]) -> str:
 
 
 def _undeclared(project: Project, audit: Audit) -> Iterator[str]:
-    """A quiet report on a project that declares nothing must not read as a clean bill of health."""
+    """Say what the project has not declared, so that a report with no findings is not taken for a pass."""
     models = [node for node in project.nodes.values() if node.has_query]
     governed = [node for node in models if node.governed] or models
     if "contract" in audit.requested and not any(node.published for node in governed):
@@ -134,17 +137,17 @@ def _summary(project: Project, audit: Audit, show_all: bool, paint: Paint) -> It
     yield from audited_lines(project.files)
     if audit.known is not None:
         yield f"Only what is new counts. Left out: {count(audit.known, 'finding')} that the base has too."
-    if accepted := len(audit.findings) - len(_news(audit)):
+    if accepted := len(audit.findings) - len(_not_in_baseline(audit)):
         yield f"The baseline accepts {count(accepted, 'finding')}, counted as waived."
     tally = Counter((finding.check, finding.status) for finding in audit.findings)
-    barring = {finding.check for finding in audit.findings if finding.blocking}
+    blocking = {finding.check for finding in audit.findings if finding.blocking}
     width = max(map(len, audit.checks))
     for check, status in audit.checks.items():
         detail = ", ".join(f"{tally[check, kind]:,} {kind.value}" for kind in _SHOWN if tally[check, kind])
         if status is CheckStatus.NOT_RUN:
             detail = "nothing to check" if check in audit.requested else "not asked for"
-        elif status is CheckStatus.UNVERIFIED and check not in barring:
-            detail += " (no bar to approval)"
+        elif status is CheckStatus.UNVERIFIED and check not in blocking:
+            detail += " (does not block approval)"
         elif check == "stream" and not detail:
             detail = ONLY_DECLARED
         padding = " " * (len("unverified") - len(status.value))

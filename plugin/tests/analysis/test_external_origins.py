@@ -7,9 +7,8 @@ import pytest
 from builders import column, manifest, model, project, source
 from dbt_weir.analysis.facts import Facts
 from dbt_weir.analysis.subjects import holding
-from dbt_weir.features.lineage.report import format_lineage
+from dbt_weir.features.lineage.report import format_lineage, lineage_json
 from dbt_weir.project.load import project_from
-from dbt_weir.reports.json import lineage_json
 from dbt_weir.reports.masking import shown_columns
 from ruled import verdicts
 

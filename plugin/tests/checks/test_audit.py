@@ -50,7 +50,7 @@ def test_severity_comes_from_the_policy_then_the_problem_then_the_rule(finds, de
 
 
 @pytest.mark.parametrize(("default", "decision"), [(FAIL, Decision.NOT_VERIFIED), (WARN, Decision.APPROVED)])
-def test_unverified_bars_approval_only_if_it_would_fail_and_never_shows_as_a_pass(finds, default, decision):
+def test_unverified_blocks_approval_only_if_it_would_fail_and_never_shows_as_a_pass(finds, default, decision):
     finds(problem(unverified=True), problem("is odd", severity=WARN), default=default)
     result = audit(node())
     assert (result.decision, result.checks["pii"]) == (decision, CheckStatus.UNVERIFIED)
@@ -172,18 +172,19 @@ def test_different_findings_have_different_fingerprints_and_repeats_are_dropped(
 @pytest.mark.parametrize(
     ("nodes", "select", "cause"),
     [
-        ([], None, "no enabled model"),
-        ([node("raw.people", Kind.SOURCE)], None, "no enabled model"),
-        ([node(governed=False), node("rates", Kind.SEED)], None, "installed package"),
-        ([node("a"), node("b", governed=False)], ["model.shop.b"], "installed package"),
-        ([node()], [], "selection holds none"),
+        ([], None, "manifest"),
+        ([node("raw.people", Kind.SOURCE)], None, "manifest"),
+        ([node(governed=False), node("rates", Kind.SEED)], None, "packages: govern"),
+        ([node("a"), node("b", governed=False)], ["model.shop.b"], "packages: govern"),
+        ([node()], [], "select"),
     ],
 )
 def test_an_audit_of_no_model_is_not_approved(finds, nodes, select, cause):
     finds()
     result = audit(*nodes, select=select, checks=["pii"])
     assert result.decision is Decision.NOT_VERIFIED
-    assert cause in result.findings[0].message
+    assert result.findings[0].rule == "policy/nothing-checked"
+    assert cause in result.findings[0].help
 
 
 def test_a_source_can_be_audited_alone(finds):

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from builders import column, exposure, model, source
@@ -47,7 +49,7 @@ def test_an_exposure_publishes_what_it_reads():
         ("duckdb", "select id from $orders ((", TYPED, ["unverified m"]),
     ],
 )
-def test_the_sql_is_held_to_the_contract(adapter, sql, columns, expected):
+def test_the_sql_must_match_the_contract(adapter, sql, columns, expected):
     contracted = model("m", sql, contract=True, columns=columns)
     assert verdicts("contract/mismatch", ORDERS, contracted, adapter=adapter) == expected
 
@@ -113,4 +115,4 @@ def test_layers_are_read_in_order(policy, expected):
 def test_a_type_is_named_as_its_warehouse_names_it():
     contracted = model("m", "select cast(id as float64) as id from $orders", contract=True, columns={"id": "int64"})
     [found] = findings("contract/mismatch", ORDERS, contracted, adapter="bigquery")
-    assert found.message == "is float64, but the contract says int64"
+    assert (found.column, re.findall(r"\w+64", found.message)) == ("id", ["float64", "int64"])

@@ -30,24 +30,27 @@ def test_zero_is_a_budget_and_a_figure():
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
-        ({}, "no dry run of its present definition"),
-        ({"cost": scans(full_refresh=1)}, "no dry run of its present definition"),
+        ({}, "weir_check"),
+        ({"cost": scans(full_refresh=1)}, "weir_check"),
         ({"cost": scans(1, accuracy=Accuracy.UNKNOWN, note="its parent is not built")}, "its parent is not built"),
-        ({"adapter": "postgres"}, "no dry run for this adapter yet"),
-        ({"python": True}, "Python model"),
+        ({"adapter": "postgres"}, "dbt docs generate"),
+        ({"python": True}, "Python"),
     ],
 )
 def test_a_budget_with_no_figure_is_unverified(fields, cause):
     result = check(scan_budget=GB, **fields)
     assert result.decision is Decision.NOT_VERIFIED
-    assert cause in result.findings[0].message
+    [found] = result.findings
+    assert (found.rule, found.subject) == ("cost/over-budget", "scan_budget")
+    assert cause in found.message + found.help
 
 
 def test_each_run_of_an_incremental_model_has_its_own_budget():
     budgets = {"scan_budget": GB, "full_refresh_budget": 10 * GB, **INCREMENTAL}
     assert check(cost=scans(GB, 10 * GB), **budgets).findings == ()
     [refresh] = check(cost=scans(GB, 11 * GB), **budgets).findings
-    assert refresh.message == "scans 11 GB in a full refresh, over its full_refresh_budget of 10 GB"
+    assert refresh.subject == "full_refresh_budget"
+    assert refresh.message.index("11 GB") < refresh.message.index("10 GB")
     both = check(cost=scans(2 * GB, 12 * GB), **budgets).findings
     assert [finding.fingerprint == refresh.fingerprint for finding in both] == [False, True]
 

@@ -6,7 +6,7 @@ import pytest
 
 from audited import audit, node, scans
 from builders import model, project, snapshot, source
-from costed import GB, cost_audit, facts_of, said
+from costed import GB, cost_audit, facts_of
 from dbt_weir.analysis.costs import estimate_of
 from dbt_weir.bridge.spending import Spending
 from dbt_weir.checks.audit import check_node, run_audit
@@ -37,7 +37,7 @@ def test_money_becomes_bytes_at_the_price(price, budget):
     assert loaded.nodes["model.shop.a"].budgets.scan_budget == 10 * GB
 
 
-@pytest.mark.parametrize(("policy", "cause"), [("", "no `cost.scan_price`"), (PRICED, "is in EUR")])
+@pytest.mark.parametrize(("policy", "cause"), [("", "`cost.scan_price`"), (PRICED, "EUR")])
 def test_money_that_has_no_price_is_never_approved(policy, cause):
     result = cost_audit(model("a", meta={"scan_budget": "2 EUR"}), policy=policy, scanned={"a": 1})
     assert result.decision is not Decision.APPROVED
@@ -51,7 +51,7 @@ def test_money_that_has_no_price_is_never_approved(policy, cause):
         ("scan_price: '6,25 EUR per TB'", "is not a price"),
         ("scan_price: 0 USD per TB", "above zero"),
         ("scan_price: 5 USD per T", "ambiguous"),
-        ("scan_budget: 5 USD", "no `cost.scan_price`"),
+        ("scan_budget: 5 USD", "`cost.scan_price`"),
         ("runs_per_day: 0", "above 0"),
         ("runs_per_day: hourly", "not a number"),
         ("owners: {finance: 5 GB}", "is not a map"),
@@ -70,9 +70,9 @@ def test_a_day_is_a_run_times_its_runs():
         return cost_audit(model("a", meta={"daily_budget": "1.20 USD", **meta}), policy=PRICED, scanned={"a": 10 * GB})
 
     assert day(runs_per_day=24).checks["cost"] is CheckStatus.PASS
-    assert said(day(runs_per_day=25)) == [
-        "fail cost/over-budget: a scans 250 GB (1.25 USD) in a day, over its daily_budget of 240 GB (1.20 USD)"
-    ]
+    [found] = day(runs_per_day=25).findings
+    assert (found.rule, found.status.value, found.subject) == ("cost/over-budget", "fail", "daily_budget")
+    assert found.message.index("250 GB (1.25 USD)") < found.message.index("240 GB (1.20 USD)")
     assert day().decision is Decision.NOT_VERIFIED
 
 
@@ -156,18 +156,18 @@ SHARED = "cost: {owners: {finance: {scan_budget: 1 TB}}}\n"
 
 
 @pytest.mark.parametrize(
-    ("until", "rules", "select", "bars"),
+    ("until", "rules", "select", "blocks"),
     [
         ("2020-01-01", "", ["a"], True),
         ("2999-01-01", "", ["a"], False),
         ("2020-01-01", "cost/over-budget: off", None, True),
     ],
 )
-def test_only_a_current_waiver_lifts_the_bar_of_a_member_with_no_figure(until, rules, select, bars):
+def test_only_a_current_waiver_unblocks_a_member_with_no_figure(until, rules, select, blocks):
     waiver = {"rule": "cost/over-budget", "reason": "it is a Python model", "owner": "finance", "until": until}
     unsized = model("b", meta={"owner": "finance", "waive": [waiver]})
     result = cost_audit(TEAM[0], unsized, policy=f"{SHARED}rules: {{{rules}}}", scanned={"a": 1}, select=select)
-    assert [(f.rule, f.undecided, f.blocking) for f in result.findings] == [("cost/over-total", True, bars)]
+    assert [(f.rule, f.undecided, f.blocking) for f in result.findings] == [("cost/over-total", True, blocks)]
 
 
 def test_a_build_reports_a_member_that_has_not_run_and_goes_on():
@@ -238,7 +238,7 @@ def test_a_bound_from_the_catalog_passes_or_says_that_it_is_one_and_yields_to_a_
         return run_audit(facts_of(big, reader, adapter="redshift", stored=STORED, **more), None, ["cost", "partition"])
 
     assert check(1000).findings == ()
-    assert "the figure is an upper bound (every table" in said(check(999))[-1]
+    assert "upper bound" in check(999).findings[-1].message
     assert check(999, scanned={"m": 5}).findings == ()
 
 

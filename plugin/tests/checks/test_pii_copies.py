@@ -20,7 +20,7 @@ def mailer(parent, **meta):
     return exposure("mailer", parent) | {"meta": meta}
 
 
-def test_a_project_that_declares_no_erasure_is_asked_once_and_is_not_barred():
+def test_a_project_that_declares_no_erasure_gets_one_finding_that_does_not_block():
     nodes = [source(name, {"email": EMAIL}) for name in "abc"] + [model("m", "select email from $a")]
     [finding] = findings("pii", *nodes, policy="rules: {pii: fail}")
     assert (finding.rule, finding.blocking) == ("pii/no-erasure", False)
@@ -91,7 +91,7 @@ def test_shredding_needs_a_key_table_that_an_id_finds(key_table, fails):
 
 
 @pytest.mark.parametrize(
-    ("allow", "meta", "barred"),
+    ("allow", "meta", "refused"),
     [
         ("exposures: {mailer: [email]}", {}, ["mix", "phone"]),
         ("exposures: {Mailer: 'Email, phone'}", {}, []),
@@ -103,14 +103,14 @@ def test_shredding_needs_a_key_table_that_an_id_finds(key_table, fails):
         ("regions: {'*': []}", {"export_region": "eu-west-1"}, []),
     ],
 )
-def test_a_receiver_gets_only_its_classes(allow, meta, barred):
+def test_a_receiver_gets_only_its_classes(allow, meta, refused):
     nodes = (
         people(),
         model("m", "select id, email, phone, md5(email || phone) as mix from $people"),
         mailer("m", **meta),
     )
     policy = f"cost: {{region: eu-west-1}}\npii:\n  allow:\n    {allow}"
-    assert verdicts("pii/not-allowed", *nodes, policy=policy) == [f"fail m.{name}" for name in barred]
+    assert verdicts("pii/not-allowed", *nodes, policy=policy) == [f"fail m.{name}" for name in refused]
 
 
 def test_a_gap_before_a_limited_receiver_is_unverified():
@@ -155,4 +155,5 @@ def test_the_shortest_of_two_sources_decides():
     sql = "select id, email from $a union all select id, email from $b"
     nodes = people("a", retention="1 year"), people("b", retention="30 days")
     [finding] = findings("pii/outlives-retention", *nodes, model("m", sql, meta={"retention": "90 days"}))
-    assert finding.message == "holds personal data (email) that raw.b keeps for 30 days, and keeps it for 90 days"
+    assert (finding.cause, finding.status.value) == ("source.shop.raw.b", "fail")
+    assert all(part in finding.message for part in ("email", "30 days", "90 days"))

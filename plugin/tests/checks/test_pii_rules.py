@@ -98,7 +98,7 @@ def test_a_table_that_is_named_in_a_string_may_be_a_tagged_one(adapter, table):
     assert verdicts("lineage/hardcoded-relation", *nodes, adapter=adapter) == ["warn m"]
 
 
-def test_a_parent_that_is_named_in_a_string_is_no_stray():
+def test_a_parent_that_is_named_in_a_string_is_not_a_hardcoded_relation():
     assert verdicts("lineage/hardcoded-relation", PEOPLE, model("m", "select * from query_table(' $people')")) == []
 
 

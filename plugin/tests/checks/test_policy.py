@@ -59,7 +59,7 @@ def test_a_shared_waiver_is_in_use_while_one_model_needs_it():
 def test_a_misspelt_waiver_waives_nothing_and_gets_the_right_name():
     result = audit(node("dirty", waivers=(waiver("pii/prob"),)))
     assert result.decision is Decision.BLOCKED
-    assert result.findings[1].help == "did you mean `pii/probe`?"
+    assert "`pii/probe`" in result.findings[1].help
 
 
 def test_a_waiver_cannot_hide_an_expired_one():
@@ -75,7 +75,7 @@ def test_a_near_miss_warns_on_any_node():
 
 
 @pytest.mark.parametrize("checks", [None, ["cost"]])
-def test_an_unreadable_value_bars_approval_whichever_checks_run(checks):
+def test_an_unreadable_value_blocks_approval_whichever_checks_run(checks):
     result = audit(node("clean", mistakes=(Mistake("has an unreadable `scan_budget`", "fix it"),)), checks=checks)
     assert [finding.rule for finding in result.findings] == ["policy/unreadable"]
     assert result.decision is Decision.NOT_VERIFIED

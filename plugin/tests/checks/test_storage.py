@@ -3,7 +3,7 @@
 import pytest
 
 from builders import exposure, model, seed, source
-from costed import GB, cost_audit, facts_of, said
+from costed import GB, cost_audit, facts_of
 from dbt_weir.analysis.filters import Mismatch, mismatches
 from dbt_weir.checks.findings import CheckStatus
 
@@ -21,7 +21,7 @@ TABLES = (
 
 
 def joins(sql, adapter="duckdb"):
-    return said(cost_audit(*TABLES, model("m", sql), adapter=adapter, stored={"tiny": 500}))
+    return list(cost_audit(*TABLES, model("m", sql), adapter=adapter, stored={"tiny": 500}).findings)
 
 
 @pytest.mark.parametrize(
@@ -38,7 +38,7 @@ def joins(sql, adapter="duckdb"):
 )
 def test_two_growing_tables_with_no_condition_are_found(sql):
     [finding] = joins(sql)
-    assert finding.startswith("warn cost/cross-join: m joins every row of ")
+    assert (finding.rule, finding.status.value, finding.node) == ("cost/cross-join", "warn", "model.shop.m")
 
 
 @pytest.mark.parametrize(
@@ -94,15 +94,16 @@ def test_only_a_large_growing_table_is_asked_for_its_retention(config, settings,
 def test_an_export_to_another_region_is_priced():
     def exported(region, policy="cost: {region: EU-West-1, egress_price: 0.02 USD per GB, runs_per_day: 4}", **more):
         board = {**exposure("board", "m"), "meta": {"export_region": region}}
-        return said(cost_audit(model("m"), board, policy=policy, **more))
+        return cost_audit(model("m"), board, policy=policy, **more).findings
 
-    assert exported("us-east-1", stored={"m": 50 * GB}) == [
-        "warn cost/egress: m leaves EU-West-1 for us-east-1, to the exposure board: "
-        "a full copy is 50 GB (1.00 USD), and one for each run is 200 GB (4.00 USD) a day"
-    ]
-    assert "the cost is unknown" in exported("us-east-1")[0]
-    assert exported("eu-west-1") == []
-    assert "cost.region" in exported("us-east-1", policy="")[0]
+    [priced] = exported("us-east-1", stored={"m": 50 * GB})
+    assert (priced.rule, priced.status.value, priced.subject) == ("cost/egress", "warn", "the exposure board")
+    assert all(part in priced.message for part in ("EU-West-1", "us-east-1", "50 GB (1.00 USD)", "200 GB (4.00 USD)"))
+    [unsized] = exported("us-east-1")
+    assert (unsized.status.value, "USD" in unsized.message) == ("warn", False)
+    assert exported("eu-west-1") == ()
+    [no_region] = exported("us-east-1", policy="")
+    assert (no_region.status.value, "cost.region" in no_region.message) == ("unverified", True)
 
 
 @pytest.mark.parametrize(
@@ -116,7 +117,7 @@ def test_an_export_to_another_region_is_priced():
         (["sold > day", "sold is not null"], None),
     ],
 )
-def test_readers_that_mostly_filter_on_another_column_are_told_of(filters, found):
+def test_readers_that_mostly_filter_on_another_column_are_reported(filters, found):
     events = source("events", {"day": "date", "sold_at": "timestamp"}, meta={"partition_by": "day"})
     view = model("stg", "select day, sold_at as sold from $events", materialized="view")
     readers = [model(f"r{index}", f"select * from $stg where {text}") for index, text in enumerate(filters)]

@@ -143,7 +143,7 @@ def test_a_parent_that_is_a_field_has_that_fields_personal_data(put, weir_json, 
 
 
 @pytest.mark.parametrize(("shows", "code"), [("ordinary", 0), ("full_refresh", 3)])
-def test_a_full_refresh_does_not_stand_in_for_an_ordinary_run_that_is_not_shown(put, weir_json, shows, code):
+def test_a_full_refresh_does_not_replace_an_ordinary_run_that_is_not_shown(put, weir_json, shows, code):
     sql = "select id from $people {% if is_incremental() %} where id > (select max(id) from $this) {% endif %}"
     rules = one_rule("if 'limit' in model.sql: yield Problem('has a limit', '')")
     put(model("a", sql, materialized="incremental", shows=shows), rules=rules)

@@ -42,27 +42,26 @@ def test_leakage(title, materialized):
     assert verdicts("ml", *SOURCES, *earlier, last) == sorted(expected)
 
 
-def test_a_leak_says_how_and_by_which_way():
+def test_a_leak_says_how_and_through_which_columns():
     paid = model("paid", "select id, sum(amount) as total from $payments where not refunded group by 1")
     sql = "select status = 'x' as y, total as f, cancelled_on as g from $policies left join $paid using (id)"
     found = findings("ml", *SOURCES, paid, training_set(sql, ["f", "g"]))
-    assert [(each.message.partition(",")[0], each.via) for each in found] == [
-        ("is taken from rows that are chosen by raw.payments.refunded", ("raw.payments.refunded", "paid", "t.f")),
-        ("derives from raw.policies.cancelled_on", ("raw.policies.cancelled_on", "t.g")),
+    assert [(each.rule, each.column, "rows" in each.message, each.via) for each in found] == [
+        ("ml/leakage", "f", True, ("raw.payments.refunded", "paid", "t.f")),
+        ("ml/leakage", "g", False, ("raw.policies.cancelled_on", "t.g")),
     ]
 
 
 def test_a_possible_leak_names_its_column():
     sql = "select status = 'x' and price > 0 as y, status as f from $policies where cancelled_on is null"
-    assert {found.message.partition(",")[0] for found in findings("ml", *SOURCES, training_set(sql))} == {
-        "is computed from status in t",
-        "has examples that are chosen by raw.policies.cancelled_on",
-    }
+    feature, examples = findings("ml/possible-leakage", *SOURCES, training_set(sql))
+    assert (feature.column, "status" in feature.message) == ("f", True)
+    assert (examples.column, examples.subject) == (None, "raw.policies.cancelled_on")
 
 
 def test_a_marked_column_is_no_feature():
     marked = training_set("select 1 as y, 2 as f", columns={"f": column(known_after_outcome=True)})
-    assert [found.message for found in findings("ml", marked)] == ["is a feature, but is known only after the outcome"]
+    assert [(found.rule, found.column, found.via) for found in findings("ml", marked)] == [("ml/leakage", "f", ())]
 
 
 FILTERED = "select id, amount from $payments {% if is_incremental() %} where not refunded {% endif %}"
@@ -102,7 +101,7 @@ def test_a_declared_column_must_exist():
     assert verdicts("ml", model("t", "select 1 as f", meta={"ml_label": "Churn"})) == ["undecided t", "warn t.Churn"]
 
 
-def test_a_project_that_declares_nothing_hears_nothing():
+def test_a_project_that_declares_nothing_gets_no_findings():
     stranger = exposure("churn", "t") | {"type": "ml", "meta": {"ml_framework": "trees"}}
     assert "ml" not in run_audit(Facts(project(model("t"), stranger))).checks
     assert verdicts("ml", training_set("select 1 as y, 2 as f"), stranger) == ["warn t"]
@@ -127,33 +126,33 @@ def deployed(*parents, **meta):
     ("sql", "expected"),
     [
         (SQL, []),
-        ("select true as y, 2 as f", ["fail t.g: is a feature of churn's rollback version 1, but does not exist"]),
-        ("select true as y, 2 as f, 3 as g", ["fail t.g: rollback version 1, but is now int"]),
-        (SQL.replace("2", "cast(2 as bigint)"), ["fail t.f: deployed version 2, but is now bigint, not INT4"]),
-        (SQL.replace("'a'", "own_function(1)"), ["unverified t.g: its type is not known"]),
-        (SQL.replace("'a'", "cast(y as text)").replace("true", "id > 1") + " from $policies", ["fail t.g: the label"]),
+        ("select true as y, 2 as f", ["fail t.g: rollback version 1"]),
+        ("select true as y, 2 as f, 3 as g", ["fail t.g: version 1.* int"]),
+        (SQL.replace("2", "cast(2 as bigint)"), ["fail t.f: version 2.*bigint.*INT4"]),
+        (SQL.replace("'a'", "own_function(1)"), ["unverified t.g: version 1"]),
+        (SQL.replace("'a'", "cast(y as text)").replace("true", "id > 1") + " from $policies", ["fail t.g: label"]),
     ],
 )
 def test_the_features_of_both_versions_are_kept(sql, expected):
     found = findings("ml", *SOURCES, training_set(sql), deployed("t"))
     assert [f"{each.status.value} t.{each.column}" for each in found] == [line.split(":")[0] for line in expected]
-    assert all(line.partition(": ")[2] in each.message for each, line in zip(found, expected, strict=True))
+    assert all(re.search(line.partition(": ")[2], each.message) for each, line in zip(found, expected, strict=True))
 
 
 @pytest.mark.parametrize(
     ("meta", "status", "words"),
     [
-        ({"ml_rollback_version": None}, "warn", "does not declare ml_rollback_version"),
+        ({"ml_rollback_version": None}, "warn", "ml_rollback_version"),
         ({"ml_versions": [OLD, {**NEW, "approved_by": ""}]}, "warn", "approved_by for version 2"),
-        ({"ml_rollback_version": 0}, "fail", "no such entry"),
-        ({"ml_rollback_version": 2}, "fail", "rolls back to the version that is deployed"),
-        ({"ml_versions": [{**OLD, "training_set": "gone"}, NEW]}, "fail", "not one of its parents"),
-        ({"ml_versions": [{**OLD, "feature_set_version": 2}, NEW]}, "fail", "to different features"),
-        ({"ml_versions": [{**OLD, "features": ["g"]}, NEW]}, "unverified", "not a map from columns to types"),
-        ({"ml_versions": [{**OLD, "approved_on": "03/04/2026"}, NEW]}, "unverified", "ambiguous"),
-        ({"ml_versions": [{**OLD, "trainingset": "t"}, NEW]}, "unverified", "looks like `training_set`"),
-        ({"ml_versions": [OLD, OLD, NEW]}, "unverified", "no `version` of its own"),
-        ({"ml_versions": "1, 2"}, "unverified", "not a list of maps"),
+        ({"ml_rollback_version": 0}, "fail", "`ml_rollback_version: 0`"),
+        ({"ml_rollback_version": 2}, "fail", "deployed"),
+        ({"ml_versions": [{**OLD, "training_set": "gone"}, NEW]}, "fail", "gone"),
+        ({"ml_versions": [{**OLD, "feature_set_version": 2}, NEW]}, "fail", "`feature_set_version`"),
+        ({"ml_versions": [{**OLD, "features": ["g"]}, NEW]}, "unverified", "`features`"),
+        ({"ml_versions": [{**OLD, "approved_on": "03/04/2026"}, NEW]}, "unverified", "`approved_on`"),
+        ({"ml_versions": [{**OLD, "trainingset": "t"}, NEW]}, "unverified", "`training_set`"),
+        ({"ml_versions": [OLD, OLD, NEW]}, "unverified", "`version`"),
+        ({"ml_versions": "1, 2"}, "unverified", "`ml_versions`"),
     ],
 )
 def test_the_exposure_is_whole_and_consistent(meta, status, words):

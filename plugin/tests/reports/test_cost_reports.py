@@ -49,7 +49,7 @@ def test_json_tells_zero_from_unknown():
     ]
 
 
-def test_the_dearest_day_comes_first_with_its_price_and_the_scan_to_fix():
+def test_the_most_expensive_day_comes_first_with_its_price_and_the_scan_to_fix():
     events = source("events", {"day": "date", "sold": "date"}, meta={"partition_by": "day"})
     hourly = model("hourly", "select * from $events where sold = current_date", meta={"runs_per_day": 24})
     twice = model("twice", "select * from $events where sold = current_date union all select * from $events")

@@ -92,9 +92,9 @@ def test_what_is_not_declared_is_said_first(report):
 
 
 @pytest.mark.parametrize("default", [FAIL, WARN])
-def test_an_unverified_check_says_if_it_bars_nothing(report, default):
+def test_an_unverified_check_says_if_it_does_not_block(report, default):
     text = report(lambda each: Problem("is unclear", "look", unverified=True), [node()], default=default)
-    assert ("no bar to approval" in text) == (default is WARN)
+    assert ("does not block" in text) == (default is WARN)
 
 
 def test_packages_are_counted(report):

@@ -18,7 +18,7 @@ from dbt_weir.commands.options import (
     output_options,
 )
 
-# These read only what is declared, so no SQL is analysed for them.
+# These checks read only declarations, so no SQL is analysed if only they are asked for.
 _DECLARED_ONLY = {"policy"}
 
 

@@ -1,17 +1,14 @@
-"""`weir cost`: the dearest models first, with the scan to fix, the shared budgets, and what is only worth knowing."""
+"""`weir cost` as text and as JSON: the most expensive models, the scans to fix, shared budgets and storage."""
 
 from collections.abc import Iterator, Sequence
 
-from msgspec import Struct
-
-from dbt_weir.analysis.costs import estimate_of, known_bytes
+from dbt_weir.analysis.costs import known_bytes
 from dbt_weir.analysis.facts import Facts, Model
 from dbt_weir.analysis.filters import mismatches
-from dbt_weir.checks.budgets import grows_for_ever, is_budgeted, priced, scanned_name, shares
+from dbt_weir.checks.budgets import is_budgeted, priced, scanned_name
 from dbt_weir.checks.findings import Audit
-from dbt_weir.project.model import Node
+from dbt_weir.features.cost.result import ModelCost, TotalCost, growing, most_expensive_first, totals
 from dbt_weir.project.money import Price
-from dbt_weir.project.policy import Total
 from dbt_weir.project.sizes import format_size
 from dbt_weir.reports.json import Json, encode, finding_json
 from dbt_weir.reports.terminal import Paint, count, plain, safe, some, table
@@ -24,57 +21,12 @@ _HEADER = ("model", "run", "budget", "a day", "tests", "last actual", "full refr
 _ALWAYS_SHOWN = ("model", "run")
 
 
-class _Row(Struct, frozen=True):
-    model: Model
-    ordinary: Estimate | None
-    full_refresh: Estimate | None
-
-    @property
-    def node(self) -> Node:
-        return self.model.node
-
-    @property
-    def tests(self) -> Estimate | None:
-        return self.node.cost.tests if self.node.cost else None
-
-    @property
-    def daily(self) -> int | None:
-        size, runs = known_bytes(self.ordinary), self.node.budgets.runs_per_day
-        return None if size is None or runs is None else round(size * runs)
-
-    @property
-    def actual(self) -> int | None:
-        cost = self.node.cost
-        runs = [run for run in self.node.history if not run.full_refresh and (not cost or run.target == cost.target)]
-        return runs[-1].actual if runs else None
-
-
-def _ranked(facts: Facts, node_ids: Sequence[str]) -> list[_Row]:
-    """By the bytes of a day, or of one run where the runs are not declared. Unknown ones come last."""
-    models = [model for model in map(facts.model, node_ids) if model.node.has_query and not model.node.is_inlined]
-    rows = [_Row(model, estimate_of(model), estimate_of(model, rebuild=True)) for model in models]
-
-    def weight(row: _Row) -> int:
-        return next(size for size in (row.daily, known_bytes(row.ordinary), row.actual, -1) if size is not None)
-
-    return sorted(rows, key=weight, reverse=True)
-
-
-def _totals(facts: Facts, node_ids: Sequence[str]) -> Iterator[tuple[Total, int, int, int]]:
-    """Each shared budget with its bytes, its number of models, and how many of those have no figure."""
-    chosen = set(node_ids)
-    others = [facts.model(key) for key in facts.project.nodes if key not in chosen]
-    for total in facts.project.policy.totals:
-        parts = shares(total, list(map(facts.model, node_ids)), others)
-        yield total, sum(part.bytes or 0 for part in parts), len(parts), sum(part.bytes is None for part in parts)
-
-
 def format_cost(
     facts: Facts, node_ids: Sequence[str], audit: Audit, *, show_all: bool = False, paint: Paint = plain
 ) -> str:
     project = facts.project
-    rows = _ranked(facts, node_ids)
-    known = [row for row in rows if show_all or _has_something(row)]
+    rows = most_expensive_first(facts, node_ids)
+    known = [row for row in rows if show_all or _has_figure_or_budget(row)]
     shown = known if show_all else known[:_MODELS_SHOWN]
     notes = []
     if not any(is_budgeted(node) for node in project.nodes.values() if node.governed):
@@ -94,16 +46,16 @@ def format_cost(
     return "\n\n".join(filter(None, map("\n".join, parts)))
 
 
-def _has_something(row: _Row) -> bool:
+def _has_figure_or_budget(row: ModelCost) -> bool:
     has_figure = any(known_bytes(each) is not None for each in (row.ordinary, row.full_refresh))
-    return has_figure or bool(row.node.cost or row.node.history) or is_budgeted(row.node)
+    return has_figure or bool(row.model.node.cost or row.model.node.history) or is_budgeted(row.model.node)
 
 
 def _section(title: str, lines: Sequence[str]) -> list[str]:
     return [title, *(f"  {safe(line)}" for line in lines)] if lines else []
 
 
-def _table(rows: Sequence[_Row]) -> list[str]:
+def _table(rows: Sequence[ModelCost]) -> list[str]:
     if not rows:
         return []
     columns = zip(_HEADER, *map(_cells, rows), strict=True)
@@ -111,8 +63,8 @@ def _table(rows: Sequence[_Row]) -> list[str]:
     return table(list(zip(*kept, strict=True)))
 
 
-def _cells(row: _Row) -> tuple[str, ...]:
-    node, cost, price = row.node, row.node.cost, row.model.policy.scan_price
+def _cells(row: ModelCost) -> tuple[str, ...]:
+    node, cost, price = row.model.node, row.model.node.cost, row.model.policy.scan_price
     sign = _SIGNS.get(row.ordinary.accuracy, "") if row.ordinary else ""
     measured = f"{cost.measured_at:%Y-%m-%d %H:%M} on {cost.target}" if cost else "-"
     return (
@@ -137,18 +89,18 @@ def _figure(estimate: Estimate | None, price: Price | None = None) -> str:
     return "unknown" if estimate is None or size is None else _SIGNS.get(estimate.accuracy, "") + priced(size, price)
 
 
-def _scans_to_fix(rows: Sequence[_Row]) -> Iterator[str]:
+def _scans_to_fix(rows: Sequence[ModelCost]) -> Iterator[str]:
     for row in rows:
         if row.ordinary and row.ordinary.largest and (name := scanned_name(row.model.facts, row.ordinary)):
             size = format_size(row.ordinary.largest.bytes)
-            yield f"{row.node.name} reads up to {size} of {name}: {_advice(row.model, name)}"
+            yield f"{row.model.node.name} reads up to {size} of {name}: {_advice(row.model, name)}"
 
 
 def _advice(model: Model, name: str) -> str:
     if name == model.node.name:
         return "bound its own table, with `incremental_predicates` if it merges"
     for scan in model.open_scans:
-        table = model.facts.model(scan.table).node
+        table = model.facts.node(scan.table)
         if table.name == name and table.partition_by and not scan.unknown:
             column = table.partition_by[0].column
             return scan.unprunable.fix.replace("{column}", column) if scan.unprunable else f"bound {column} from below"
@@ -159,17 +111,17 @@ def _advice(model: Model, name: str) -> str:
 
 def _total_lines(facts: Facts, node_ids: Sequence[str]) -> Iterator[str]:
     price = facts.project.policy.scan_price
-    for total, size, models, unknown in _totals(facts, node_ids):
-        gaps = f", of which {unknown:,} with no figure" if unknown else ""
-        used = f"{priced(size, price)} of {priced(total.limit, price)}"
-        yield f"{total.name}: {used}, from {count(models, 'model')}{gaps}"
+    for total in totals(facts, node_ids):
+        gaps = f", of which {total.models_unknown:,} with no figure" if total.models_unknown else ""
+        used = f"{priced(total.bytes, price)} of {priced(total.budget.limit, price)}"
+        yield f"{total.budget.name}: {used}, from {count(total.models, 'model')}{gaps}"
 
 
 def _storage_lines(facts: Facts, node_ids: Sequence[str], show_all: bool) -> Iterator[str]:
     listed = ", ".join if show_all else some
     project = facts.project
-    if growing := [project.nodes[key].name for key in _growing(facts, node_ids)]:
-        yield f"Growing, with no retention: {listed(growing)}"
+    if names := [node.name for node in growing(facts, node_ids)]:
+        yield f"Growing, with no retention: {listed(names)}"
     if project.orphans:
         yield f"Owned by no model at the last weir_check (weir drops nothing): {listed(project.orphans)}"
     for found in mismatches(facts, node_ids):
@@ -179,17 +131,8 @@ def _storage_lines(facts: Facts, node_ids: Sequence[str], show_all: bool) -> Ite
         yield f"{node.name} is partitioned by {keys}, but {readers} use {found.column} instead"
 
 
-def _growing(facts: Facts, node_ids: Sequence[str]) -> list[str]:
-    nodes = [node for node in map(facts.project.nodes.__getitem__, node_ids) if node.governed and grows_for_ever(node)]
-    return [node.id for node in sorted(nodes, key=lambda node: node.stored_bytes or 0, reverse=True)]
-
-
 def cost_json(facts: Facts, node_ids: Sequence[str], audit: Audit) -> bytes:
     price = facts.project.policy.scan_price
-    totals = [
-        {"owner": each.owner, "key": each.key, "budget_bytes": each.limit, "bytes": size, "models_unknown": unknown}
-        for each, size, _, unknown in _totals(facts, node_ids)
-    ]
     filters = [
         {"node": found.node, "column": found.column, "readers": found.readers, "filtering_readers": found.of}
         for found in mismatches(facts, node_ids)
@@ -198,9 +141,9 @@ def cost_json(facts: Facts, node_ids: Sequence[str], audit: Audit) -> bytes:
         {
             "decision": audit.decision,
             "currency": price and price.money.currency,
-            "models": [_model_json(row, price) for row in _ranked(facts, node_ids)],
-            "totals": totals,
-            "no_retention": _growing(facts, node_ids),
+            "models": [_model_json(row, price) for row in most_expensive_first(facts, node_ids)],
+            "totals": [_total_json(total) for total in totals(facts, node_ids)],
+            "no_retention": [node.id for node in growing(facts, node_ids)],
             "orphans": facts.project.orphans,
             "filtered_by_another_column": filters,
             "findings": [finding_json(finding) for finding in audit.findings],
@@ -208,8 +151,13 @@ def cost_json(facts: Facts, node_ids: Sequence[str], audit: Audit) -> bytes:
     )
 
 
-def _model_json(row: _Row, price: Price | None) -> Json:
-    node, cost, ordinary, full_refresh = row.node, row.node.cost, row.ordinary, row.full_refresh
+def _total_json(total: TotalCost) -> Json:
+    budget = {"owner": total.budget.owner, "key": total.budget.key, "budget_bytes": total.budget.limit}
+    return {**budget, "bytes": total.bytes, "models_unknown": total.models_unknown}
+
+
+def _model_json(row: ModelCost, price: Price | None) -> Json:
+    node, cost, ordinary, full_refresh = row.model.node, row.model.node.cost, row.ordinary, row.full_refresh
     size = known_bytes(ordinary)
     return {
         "node": node.id,

@@ -26,8 +26,7 @@ def lineage(inputs: Inputs, form: str, output: Path | None) -> None:
       weir lineage --select orders
       weir lineage --format json --output lineage.json
     """
-    from dbt_weir.features.lineage.report import format_lineage
-    from dbt_weir.reports.json import lineage_json
+    from dbt_weir.features.lineage.report import format_lineage, lineage_json
 
     project, selected = inputs.load()
     node_ids = [node_id for node_id in or_all(selected, project) if project.nodes[node_id].has_query]

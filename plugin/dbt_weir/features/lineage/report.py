@@ -1,10 +1,11 @@
-"""Lineage for people to read. It says where it is incomplete."""
+"""Column lineage as text and as JSON. Both say where it is incomplete."""
 
 from collections.abc import Iterator, Sequence
 
 from dbt_weir.analysis.facts import Model
 from dbt_weir.analysis.lineage import ColumnLineage
 from dbt_weir.project.model import Project
+from dbt_weir.reports.json import encode
 from dbt_weir.reports.terminal import Paint, count, plain, safe, some, table
 from dbt_weir.reports.text import name_of
 
@@ -43,3 +44,22 @@ def _lineage_rows(project: Project, columns: Sequence[ColumnLineage]) -> Iterato
             yield column.name, f"<- {', '.join(parents)}"
         else:
             yield column.name, f"<- {', '.join(parents)}  (from {', '.join(origins)})"
+
+
+def lineage_json(models: Sequence[Model]) -> bytes:
+    columns = [
+        {
+            "node": model.node.id,
+            "column": column.name,
+            "resolved": column.resolved,
+            "reason": column.reason,
+            "cause": column.cause,
+            "parents": [{"node": link.node, "column": link.column, "kind": link.kind} for link in column.parents],
+            "origins": [{"node": origin.node, "column": origin.column} for origin in column.origins],
+            "external_origins": [{"name": origin.node, "column": origin.column} for origin in column.external_origins],
+        }
+        for model in models
+        for column in model.lineage
+    ]
+    resolved = sum(bool(column["resolved"]) for column in columns)
+    return encode({"coverage": resolved / len(columns) if columns else 0.0, "columns": columns})

@@ -41,7 +41,7 @@ def explain(name: str, form: str, output: Path | None) -> None:
       weir explain partition/missing-filter
     """
     from dbt_weir.checks.audit import all_rules
-    from dbt_weir.checks.examples import load_examples
+    from dbt_weir.checks.examples import Example, load_examples
     from dbt_weir.checks.names import suggest
     from dbt_weir.reports.rules import format_rule, rule_json
 
@@ -53,7 +53,7 @@ def explain(name: str, form: str, output: Path | None) -> None:
         raise InputError(name, "would be a rule of your team's own", "read the files under `custom_rules` in weir.yml")
     if rule is None:
         raise InputError(name, "is no rule", suggest(name, known))
-    example = load_examples()[rule.name]
+    example = load_examples().get(rule.name, Example())
     emit(rule_json(rule, example) if form == "json" else format_rule(rule, example, paint=painter(output)), output)
 
 

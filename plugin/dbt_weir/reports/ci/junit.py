@@ -7,7 +7,7 @@ from dbt_weir.checks.findings import CheckStatus, Status
 from dbt_weir.reports.ci.sheet import Entry, Sheet
 from dbt_weir.reports.terminal import safe
 
-# XML can hold these no more than the control characters, which `safe` has spelled out.
+# XML cannot hold these two characters. `safe` has already escaped the control characters.
 _NOT_XML = re.compile("[\ufffe\uffff]")
 _COUNTS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 
@@ -38,7 +38,7 @@ def _case(entry: Entry) -> Element:
         tag = "failure" if finding.status is Status.FAIL else "error"
         SubElement(case, tag, message=entry.message, type=finding.rule).text = entry.text
         return case
-    # JUnit has no warning, and a finding is no pass.
+    # JUnit has no status for a warning, and a finding must not show as a pass.
     SubElement(case, "skipped", message=f"{finding.status.value}: {entry.message}")
     SubElement(case, "system-out").text = entry.text
     return case

@@ -19,11 +19,11 @@ _LEVELS = ("note", "warning", "error")
 
 def sarif(sheet: Sheet) -> bytes:
     # GitHub ignores SARIF's suppressions, and would open an alert for each waived finding.
-    entries = [each for each in sheet.entries if not each.excuse]
+    entries = [each for each in sheet.entries if not each.waived_because]
     waived = [
         {"ruleId": each.finding.rule, "fingerprint": each.finding.fingerprint, "message": each.text}
         for each in sheet.entries
-        if each.excuse
+        if each.waived_because
     ]
     names = sorted({each.finding.rule for each in entries})
     run = {
@@ -53,7 +53,7 @@ def _result(entry: Entry, rule_index: int) -> Json:
     return {
         "ruleId": finding.rule,
         "ruleIndex": rule_index,
-        # SARIF's kinds for an open question allow no level, and viewers would show them as harmless.
+        # An unverified finding is not given SARIF's kind `open`, which has no level and looks harmless in viewers.
         "level": _LEVELS[entry.level],
         "message": _message(entry.text),
         "locations": [location],

@@ -1,4 +1,4 @@
-"""A command's findings, with the paths and the words that every CI format needs."""
+"""A command's findings, with the paths and the text that every CI format needs."""
 
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
@@ -13,24 +13,25 @@ from dbt_weir.reports.terminal import safe
 
 class Entry(Struct, frozen=True):
     finding: Finding
-    # The name of its node and column. Empty for the whole project.
+    # The name of its node and column. It is empty for a finding about the whole project.
     subject: str
-    # From the repository's root.
+    # Relative to the repository's root.
     path: str
 
     @property
     def message(self) -> str:
         finding = self.finding
-        return safe(f"{'Not verified: ' if finding.undecided else ''}{f'{self.subject} {finding.message}'.strip()}")
+        prefix = "Not verified: " if finding.undecided else ""
+        return safe(prefix + f"{self.subject} {finding.message}".strip())
 
     @property
     def text(self) -> str:
         finding = self.finding
-        notes = {"From": " -> ".join(finding.via), "Help": finding.help, "Waived": self.excuse}
+        notes = {"From": " -> ".join(finding.via), "Help": finding.help, "Waived": self.waived_because}
         return "\n".join([self.message, *(safe(f"{label}: {note}") for label, note in notes.items() if note)])
 
     @property
-    def excuse(self) -> str | None:
+    def waived_because(self) -> str | None:
         waiver = self.finding.waiver
         if waiver:
             return safe(f"{waiver.reason} ({waiver.owner}, until {waiver.until})")
@@ -40,7 +41,7 @@ class Entry(Struct, frozen=True):
 
     @property
     def level(self) -> int:
-        """2 bars approval, 1 does not, and 0 is waived."""
+        """2 if the finding blocks approval, 1 if it does not, and 0 if it is waived."""
         return 0 if self.finding.status is Status.WAIVED else 2 if self.finding.blocking else 1
 
 
@@ -53,13 +54,13 @@ class Sheet(Struct, frozen=True):
 
 
 def entry(folder: PurePosixPath, finding: Finding, name: str) -> Entry:
-    """CI shows only what has a file, so a finding about the whole project stands on the project's own."""
+    """CI shows only what has a file, so a finding about the whole project points at dbt_project.yml."""
     subject = ".".join(filter(None, (name, finding.column)))
     return Entry(finding, subject, str(folder / (finding.path or PROJECT_FILE)))
 
 
 def folder_in_repository(project: Project) -> PurePosixPath:
-    """Where the artifacts lie outside the project, the current folder stands for it."""
+    """Return the project's folder within its git repository. If that is not known, the current folder is used."""
     root = (project.root or Path.cwd()).resolve()
     top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
     return PurePosixPath(root.relative_to(top).as_posix())
