@@ -9,7 +9,7 @@ from dbt_weir.analysis.node_columns import NodeColumns, type_of
 from dbt_weir.project.model import Kind, Node, PartitionKey
 from dbt_weir.project.values import unquote
 from dbt_weir.sql import types
-from dbt_weir.sql.dialect import Dialect
+from dbt_weir.sql.dialect import ByValue, Dialect
 from dbt_weir.sql.pruning import Obstacle
 from dbt_weir.sql.shapes import Carry, Scan, Shape, Table, distinct_scans
 
@@ -111,9 +111,9 @@ def _is_wildcard(node: Node) -> bool:
 
 def _is_listed_by_value(node: Node, dialect: Dialect) -> bool:
     """Whether each partition is one value of its columns, as in Hive's folders, and not a range of them."""
-    if dialect.name == "duckdb":
+    if dialect.by_value is ByValue.FILES:
         return node.materialized == "external" or bool(node.relations and _FILES.match(node.relations[0]))
-    if dialect.name == "bigquery":
+    if dialect.by_value is ByValue.WILDCARDS:
         return not node.partition_by
     return not any(key.transform for key in node.partition_by)
 

@@ -20,7 +20,6 @@ KINDS = {kind.value: kind for kind in Kind}
 # BigQuery's catalog gives this one column to a table whose columns it could not list.
 UNKNOWN_COLUMN = "<unknown>"
 _DEFAULT_MATERIALIZATION = {Kind.MODEL: "view", Kind.SNAPSHOT: "snapshot", Kind.SEED: "seed", Kind.SOURCE: ""}
-_QUOTES = {"bigquery": "`", "databricks": "`", "spark": "`", "snowflake": ""}
 
 
 def is_node(node_id: str) -> bool:
@@ -92,7 +91,8 @@ def _relations(raw: RawNode, materialized: str, adapter: str) -> tuple[str, ...]
     if materialized == "ephemeral":
         # dbt named the CTE after the model before it named it after the alias.
         return tuple(dict.fromkeys((f"__dbt__cte__{identifier}", f"__dbt__cte__{raw.name}")))
-    quote = _QUOTES.get(adapter, '"')
+    engine = engine_for(adapter)
+    quote = engine.quote_mark if engine.dbt_quotes_names else ""
     own = raw.relation_name or ".".join(f"{quote}{p}{quote}" for p in (raw.database, raw.schema, identifier) if p)
     deferred = raw.defer_relation.relation_name if raw.defer_relation else None
     return (own, deferred) if deferred and deferred != own else (own,)

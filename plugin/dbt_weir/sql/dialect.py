@@ -1,4 +1,4 @@
-"""What the passes need to know about one warehouse's SQL. Each file in warehouses/ fills this in."""
+"""What the passes need to know about one warehouse's SQL. Each engine in warehouses/ fills this in."""
 
 from collections.abc import Mapping
 from enum import Enum
@@ -16,6 +16,14 @@ class Fold(Enum):
     UPPER = "upper"
 
 
+class ByValue(Enum):
+    """Which tables have a partition for each value of their columns, as in Hive's folders, and not for a range."""
+
+    UNTRANSFORMED = "those whose partition keys have no transform"
+    FILES = "those that are files"
+    WILDCARDS = "wildcard tables, which declare no partitioning"
+
+
 class Types(Struct, frozen=True, kw_only=True):
     # Names that mean one type here, mapped to the one that we compare by.
     aliases: Mapping[str, str] = {}
@@ -27,7 +35,7 @@ class Types(Struct, frozen=True, kw_only=True):
     decimal_literals: bool = False
     # Whether dbt tells decimal(18,2) from decimal(18,3) when it enforces a contract here.
     compares_precision: bool = False
-    # Whether a struct's fields may stand in another order than the contract's. Elsewhere they are matched by position.
+    # Whether a struct's fields may be in another order than the contract's. Elsewhere they are matched by position.
     fields_by_name: bool = False
     # Whether a date less an interval, or a truncated date, is a timestamp.
     arithmetic_gives_timestamps: bool = False
@@ -58,6 +66,7 @@ class Dialect(Struct, frozen=True, kw_only=True):
     # The schemas and prefixes under which the warehouse keeps functions of its own.
     function_schemas: frozenset[str] = frozenset({"pg_catalog", "snowflake", "system", "builtin"})
     types: Types = Types()
+    by_value: ByValue = ByValue.UNTRANSFORMED
     pruning: Pruning = Pruning(unsure=UNDOCUMENTED)
 
     def spell(self, name: str, quoted: bool = False) -> str:

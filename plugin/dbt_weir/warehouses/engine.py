@@ -47,6 +47,8 @@ class Engine:
     partition_config: tuple[str, ...] = ()
     sql = Templates()
     quote_mark = '"'
+    # Whether dbt quotes a relation's parts unless the project says otherwise.
+    dbt_quotes_names = True
     # Any other engine may bill for each byte read. Trino does where it is Athena or Starburst Galaxy.
     reads_are_free = False
     # Whether dbt's own materializations are one transaction, DDL included.
@@ -178,7 +180,8 @@ class Engine:
     def _listing(self, view: str, beside: Schema, schemas: Collection[str]) -> str:
         """Return `view` of the information schema and a WHERE clause, for these schemas in the database of `beside`."""
         names = ", ".join(self.literal(name.lower()) for name in schemas)
-        return f"{_information_schema(beside)}.{view} where lower(table_schema) in ({names})"
+        information_schema = Schema(beside.database, "information_schema", (beside.marks[0], ""))
+        return f"{information_schema}.{view} where {self.sql.listed_schema} in ({names})"
 
     # Writing
 
@@ -306,7 +309,3 @@ class Engine:
         """
         sizes = list(statements.values()) or [response.get("bytes_processed")]
         return sum(filter(None, sizes)) if all(isinstance(size, int) for size in sizes) else None
-
-
-def _information_schema(beside: Schema) -> Schema:
-    return Schema(beside.database, "information_schema", (beside.marks[0], ""))

@@ -15,6 +15,8 @@ class Templates(Struct, frozen=True, kw_only=True):
     later: str = "{moment} + {seconds} * interval '1' second"
     # The start of the {period} ("hour", "day", "month" or "year") that holds {value}.
     start_of_period: str = "date_trunc('{period}', {value})"
+    # The name of a table's schema in the information schema, in lower case.
+    listed_schema: str = "lower(table_schema)"
     # The name of the type of {column}.
     type_of: str = "typeof({column})"
     # {value} as a double, or NULL if it cannot be one.

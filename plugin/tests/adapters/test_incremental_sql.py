@@ -99,17 +99,17 @@ def runs(real):
     for name, config in product((None, *names_offered(real)), list(configs(real.name))):
         config = {"incremental_strategy": name, **config}
         for older in (False, True) if real.name == "databricks" else (False,):
-            held, sent = real.run({**BATCHED, **config}, older=older)
+            in_use, sent = real.run({**BATCHED, **config}, older=older)
             if sent is None:
                 break
-            found.append((config, held, older, seen_in(sent)))
+            found.append((config, in_use, older, seen_in(sent)))
     return found
 
 
 def test_each_strategy_and_default_does_what_weir_believes(real, runs):
     wrong = []
-    for config, held, older, seen in runs:
-        how = read_incremental(held, real.name)
+    for config, in_use, older, seen in runs:
+        how = read_incremental(in_use, real.name)
         ours = how.adapter_effect and believed(how, how.adapter_effect.on_each_runtime[-1 if older else 0])
         if ours != seen:
             wrong.append(f"{config}{' on an older runtime' * older}\n  weir:    {ours}\n  adapter: {seen}")
@@ -124,7 +124,7 @@ def test_the_adapter_offers_exactly_the_strategies_that_weir_lists(real, runs):
 
 def test_every_row_was_compared(real, runs):
     strategies = engine_for(real.name).strategies
-    compared = [strategies.row(held["incremental_strategy"] or strategies.default, held) for _, held, *_ in runs]
+    compared = [strategies.row(in_use["incremental_strategy"] or strategies.default, in_use) for _, in_use, *_ in runs]
     assert [row for row in strategies.rows if row not in compared] == []
 
 

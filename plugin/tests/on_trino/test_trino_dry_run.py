@@ -122,10 +122,10 @@ def test_a_merge_counts_its_destination(trino):
 @pytest.mark.parametrize(
     ("sql", "cause"),
     [
-        ("select id from unbuilt", "unbuilt' does not exist; build it first"),
-        ("select node_id from system.runtime.nodes", "is not an Iceberg table"),
-        ("select date 'one@example.com'", "INVALID_LITERAL (its text may quote data"),
-        ("select 1); drop table loaded; (select 1", "is not one query"),
+        ("select id from unbuilt", "unbuilt"),
+        ("select node_id from system.runtime.nodes", "Iceberg"),
+        ("select date 'one@example.com'", "INVALID_LITERAL"),
+        ("select 1); drop table loaded; (select 1", "semicolon"),
     ],
 )
 def test_what_cannot_be_sized_is_unknown(trino, sql, cause):

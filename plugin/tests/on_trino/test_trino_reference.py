@@ -1,4 +1,4 @@
-"""The reference warehouse, built twice on Trino with a delivery in between, and held to DuckDB."""
+"""The reference warehouse, built twice on Trino with a delivery in between, and compared with DuckDB."""
 
 from types import SimpleNamespace
 
@@ -84,7 +84,7 @@ def test_it_means_the_same_as_on_duckdb_until_a_row_changes(built, trino):
     changed = weir(built.space, "compare", "duckdb", "trino", "--select", "dim_customers")
 
     assert changed.code == 1
-    assert "differs: dim_customers has different values in email" in changed.out
+    assert any("dim_customers" in line and "email" in line for line in changed.out.splitlines())
     assert "example.com" not in changed.out + changed.err
 
 

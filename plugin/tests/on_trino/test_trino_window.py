@@ -31,14 +31,14 @@ def test_no_row_is_lost(trino, tmp_path):
     trino.query("insert into raw_sales values (30, date '2026-01-07', 1), (-1, date '2026-01-03', 1)")
     build(space, "--select", "sales", "daily")
     assert trino.query("select id from sales where id >= 30 order by id") == [(30,), (90,), (91,)]
-    held = weir(space, "status", "--format", "json").json["quarantines"]
-    found = [[(one["rows"], one.get("start")) for one in model["found"]] for model in held]
+    quarantines = weir(space, "status", "--format", "json").json["quarantines"]
+    found = [[(one["rows"], one.get("start")) for one in model["found"]] for model in quarantines]
     assert found == [[(1, None), (1, "2026-01-03")]] * 2
 
     def plan(model, day):
         dates = ("--start", f"2026-01-0{day}", "--end", f"2026-01-0{day + 1}")
         done = weir(space, "backfill", "--select", model, *dates, "--restate", "--dry-run")
-        return done.code, "would lose history" in done.err
+        return done.code, "--allow-data-loss" in done.err
 
     # The first day, and one of the second day's four rows.
     trino.query("delete from raw_sales where id < 5")

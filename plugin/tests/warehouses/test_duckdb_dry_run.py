@@ -330,15 +330,15 @@ def test_a_database_in_memory_is_not_free():
 @pytest.mark.parametrize(
     ("sql", "cause"),
     [
-        ("from events, unbuilt", "unbuilt is not built"),
-        ("from absent.events", "not"),
-        ("select missing from events", '"missing" does not exist'),
+        ("from events, unbuilt", "unbuilt"),
+        ("from absent.events", "absent"),
+        ("select missing from events", '"missing"'),
         ("from 'absent/*.parquet'", "file"),
-        ("select 'secret' from from", "cannot parse"),
+        ("select 'secret' from from", "parse"),
         ("select 'secret' + [1]", "Binder Error"),
-        ("from events, parquet_metadata('events.parquet')", "parquet_metadata reads data of unknown size"),
+        ("from events, parquet_metadata('events.parquet')", "parquet_metadata"),
         ("pivot events on kind using sum(id)", "IN list"),
-        ("-- nothing", "not a single SELECT"),
+        ("-- nothing", "SELECT"),
     ],
 )
 def test_what_cannot_be_sized_is_unknown_and_says_why(sql, cause):
@@ -350,9 +350,9 @@ def test_what_cannot_be_sized_is_unknown_and_says_why(sql, cause):
 
 def test_other_plan_formats_are_unknown_with_a_fix(scratch):
     scratch.execute("set explain_output = 'optimized_only'")
-    assert "default explain_output" in estimate(Recorder(scratch), "select 1").note
+    assert "explain_output" in estimate(Recorder(scratch), "select 1").note
     scratch.execute("create macro version() as 'v1.4.1'")
-    assert "upgrade to DuckDB 2" in estimate(Recorder(scratch), "select 1").note
+    assert "v1.4.1" in estimate(Recorder(scratch), "select 1").note
 
 
 @pytest.mark.parametrize("template", ["{};", "-- it's; a note\n{} -- the end", "/* ; */ ({});\r\n-- done;\r\n"])

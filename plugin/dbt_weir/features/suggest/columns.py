@@ -75,7 +75,7 @@ class ColumnEvidence:
         if node.observed and not doubts.outdated:
             return Columns(_from_the_catalog(model, top_level(node.observed.columns)), "the catalog")
         why = f"the catalog is older than {_names(model, doubts.outdated)}" if node.observed else "no catalog has it"
-        if model.warehouse.dialect.name != "duckdb":
+        if model.warehouse.types_have_lengths:
             raise CannotAddError(f"{why}, and its SQL alone does not give lengths and precisions", GENERATE_CATALOG)
         if doubts.unseen:
             raise CannotAddError(f"{why}, and the real types of its sources have not been seen", GENERATE_CATALOG)

@@ -13,7 +13,6 @@ from dbt_weir.project.artifacts import Manifest, RawNode
 from dbt_weir.project.model import Node
 from dbt_weir.project.values import unquote
 from dbt_weir.reports.terminal import count, some
-from dbt_weir.sql.dialect import Dialect
 from dbt_weir.sql.quoting import reserved_words
 from dbt_weir.state.edits.properties import (
     BY_HAND,
@@ -29,6 +28,7 @@ from dbt_weir.state.edits.properties import (
     yaml_path,
 )
 from dbt_weir.state.edits.yaml_additions import load, with_order
+from dbt_weir.warehouses.engine import Engine
 
 KIND = "contracts"
 _MATERIALIZATIONS = ("table", "view", "incremental")
@@ -39,7 +39,7 @@ _ON_SCHEMA_CHANGE = ("append_new_columns", "fail")
 class _Contract(NamedTuple):
     node: Node
     raw: RawNode
-    dialect: Dialect
+    engine: Engine
     # An error here is reported only if the file has no contract yet.
     columns: Columns | CannotAddError
 
@@ -57,9 +57,9 @@ def draft_contracts(
             continue
         try:
             _check_config(model.node, raw)
-            contracts.append(_Contract(model.node, raw, model.warehouse.dialect, evidence.columns(model)))
+            contracts.append(_Contract(model.node, raw, model.warehouse, evidence.columns(model)))
         except CannotAddError as error:
-            contracts.append(_Contract(model.node, raw, model.warehouse.dialect, error))
+            contracts.append(_Contract(model.node, raw, model.warehouse, error))
     for contract, refusal in files.add(contracts, _add, _in_the_order_of_the_table):
         if refusal:
             yield NotDrafted(KIND, contract.node, None, refusal.cause, refusal.fix)
@@ -106,7 +106,7 @@ def _add(document: Document, contract: _Contract) -> bool:
         cause = "a contract would put its constraints in force, and its rows may break them"
         raise CannotAddError(cause, f"{BY_HAND}, and try it with `dbt build`")
     for name, kind in contract.columns.typed:
-        _add_column(listed, name, kind, contract.dialect)
+        _add_column(listed, name, kind, contract.engine)
     return True
 
 
@@ -119,24 +119,24 @@ def _check_listed(listed: list[Any], columns: Columns) -> None:
         raise CannotAddError(cause, "rename or remove that entry, since a contract lists exactly the columns")
 
 
-def _add_column(listed: list[Any], name: str, kind: str, dialect: Dialect) -> None:
+def _add_column(listed: list[Any], name: str, kind: str, engine: Engine) -> None:
     # dbt renders a name as Jinja, and escapes nothing when it quotes one.
     if re.search(r"""["`\\.{]|^$""", name) or "{" in kind:
         raise CannotAddError(f"dbt cannot name the column `{name}` in a contract", "give it a plain alias")
     is_word = re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) and name.lower() not in reserved_words()
-    is_plain = is_word and dialect.spell(name) == name
-    column = entry_named(listed, as_written(name, dialect) if is_plain else name, folded)
+    is_plain = is_word and engine.dialect.spell(name) == name
+    column = entry_named(listed, as_written(name, engine.dialect) if is_plain else name, folded)
     written = str(column["name"])
     if not is_plain and unquote(written) == written:
         column.setdefault("quote", True)
     is_quoted = unquote(written) != written or column.get("quote") is True
     # dbt compares the names letter for letter.
-    if dialect.spell(unquote(written), is_quoted) != name or not (is_quoted or is_plain):
+    if engine.dialect.spell(unquote(written), is_quoted) != name or not (is_quoted or is_plain):
         raise CannotAddError(f"its YAML has `{written}` for `{name}`", "spell and quote it as in the table")
-    _add_type(column, name, kind, dialect)
+    _add_type(column, name, kind, engine)
 
 
-def _add_type(column: Document, name: str, kind: str, dialect: Dialect) -> None:
+def _add_type(column: Document, name: str, kind: str, engine: Engine) -> None:
     declared = column.get("data_type")
     plain = partial(re.sub, r"\s", "")
     # Snowflake's catalog says NUMBER for every number, and a table made with that would round to whole numbers.
@@ -147,9 +147,9 @@ def _add_type(column: Document, name: str, kind: str, dialect: Dialect) -> None:
     elif declared is None:
         column["data_type"] = kind
     elif plain(str(declared).lower()) != plain(kind.lower()):
-        # Elsewhere, two names for a type may differ in their length.
-        is_synonym = dialect.name == "duckdb" and type_of(str(declared), dialect) == type_of(kind, dialect)
-        if not is_synonym:
+        # Where types have lengths, two names for one type may still differ in their length.
+        is_synonym = type_of(str(declared), engine.dialect) == type_of(kind, engine.dialect)
+        if engine.types_have_lengths or not is_synonym:
             raise CannotAddError(f"its YAML says that {name} is {declared}, but it is {kind}", "correct the data_type")
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from dbt_weir.sql.dialect import Dialect, Types
+from dbt_weir.sql.dialect import ByValue, Dialect, Types
 from dbt_weir.sql.pruning import UNDOCUMENTED, Pruning, Quirk, Route, Step
 from dbt_weir.warehouses.connection import Connection, Estimate, IncrementalRun, Merge
 from dbt_weir.warehouses.engine import Engine, Operation
@@ -76,6 +76,7 @@ class BigQuery(Engine):
             fields_by_name=True,
         ),
         function_schemas=frozenset({"bqutil", "net", "ml", "ai", "obj", "keys", "aead", "hll_count", "kll_quantiles"}),
+        by_value=ByValue.WILDCARDS,
         pruning=_PRUNING,
     )
     partition_config = ("partition_by",)

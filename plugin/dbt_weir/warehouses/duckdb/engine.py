@@ -9,7 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from dbt_weir.errors import InputError
-from dbt_weir.sql.dialect import Dialect, Types
+from dbt_weir.sql.dialect import ByValue, Dialect, Types
 from dbt_weir.sql.pruning import ORDERED_STEPS, Pruning, Quirk, Route, Step
 from dbt_weir.warehouses.catalog import Column, Definition, StoredHistory
 from dbt_weir.warehouses.connection import Connection, Estimate, IncrementalRun, Merge, Session, Writer
@@ -79,7 +79,7 @@ _BY_SIZE = frozenset({Route.JOIN, Route.RANGE_JOIN, Route.LIST})
 # reaches a table's scan only if every other filter on that table does, including those that a reader adds.
 _AS_A_RANGE = frozenset({Step.CAST, Step.TIMESTAMP_CAST, Step.TRUNCATE, Step.OTHER_TRUNCATE, Step.YEAR})
 _NOT_AS_A_RANGE = frozenset({Quirk.TWO_FUNCTIONS, Quirk.TRUNCATED_ELSEWHERE})
-# Measured on DuckDB 2, and held to it by tests/sql/test_pruning_on_duckdb.py.
+# Measured on DuckDB 2, and checked by tests/sql/test_pruning_on_duckdb.py.
 _TABLES = Pruning(
     prunes=frozenset({*_AS_A_RANGE, *Route} - _BY_SIZE),
     # Zone maps never see through text.
@@ -146,6 +146,7 @@ class DuckDB(Engine):
             fields_by_name=True,
             arithmetic_gives_timestamps=True,
         ),
+        by_value=ByValue.FILES,
         pruning=replace(_TABLES, by_value=_FILES),
     )
     partition_config = ("partitioned_by", "partition_by", "options.partition_by")

@@ -70,6 +70,7 @@ class Snowflake(Engine):
     strategies = _STRATEGIES
     lineage_namespace = "snowflake://ORGANIZATION-ACCOUNT"
     operations = frozenset({Operation.DRY_RUN})
+    dbt_quotes_names = False
     meters_statements = True
 
     def safe_error(self, message: str) -> str | None:

@@ -1,7 +1,7 @@
 """Trino, on Iceberg or Hive tables."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -11,7 +11,7 @@ from dbt_weir.sql.pruning import ORDERED_STEPS, UNDOCUMENTED, Form, Pruning, Qui
 from dbt_weir.warehouses.catalog import Column, NotPurged, StoredHistory
 from dbt_weir.warehouses.connection import Connection, Estimate, IncrementalRun, Merge, QueryError, Writer
 from dbt_weir.warehouses.engine import TEXT_LEFT_OUT, Engine, Operation
-from dbt_weir.warehouses.relation import Relation, Schema
+from dbt_weir.warehouses.relation import Relation
 from dbt_weir.warehouses.strategies import (
     APPEND,
     DELETE_INSERT,
@@ -57,6 +57,8 @@ _SQL = Templates(
     instant="timestamp '{moment:%Y-%m-%d %H:%M:%S} UTC'",
     # The coalesce makes a timestamp of a date, and leaves a time zone on.
     later="date_add('second', {seconds}, coalesce({moment}, cast(null as timestamp(6))))",
+    # Names are all in lower case here, and Trino lists every schema unless the filter is on the bare column.
+    listed_schema="table_schema",
     as_json="json_format(cast({value} as json))",
     bytes_as_text="from_utf8({value})",
     sha256="lower(to_hex(sha256(to_utf8({text}))))",
@@ -129,10 +131,6 @@ class Trino(Engine):
         except QueryError as error:
             return "does not exist" not in str(error)
         return True
-
-    def _listing(self, view: str, beside: Schema, schemas: Collection[str]) -> str:
-        """Names are all in lower case here, and Trino lists every schema unless the filter is on the bare column."""
-        return super()._listing(view, beside, schemas).replace("where lower(table_schema)", "where table_schema")
 
     def replace_rows(
         self, connection: Writer, table: Relation, source: Relation, columns: Sequence[str], where: str = "true"
