@@ -73,4 +73,4 @@ def void_builds(config: Any, node_ids: Iterable[str], note: str) -> None:
 
 def _was_gated(release: Release) -> bool:
     tested = any(test.verdict in (Verdict.PASS, Verdict.WARN) for test in release.tests)
-    return release.outcome is Outcome.PUBLISHED and release.way is not GateStrategy.NONE and tested
+    return release.outcome is Outcome.PUBLISHED and release.strategy is not GateStrategy.NONE and tested

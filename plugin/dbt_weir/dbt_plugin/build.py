@@ -22,7 +22,7 @@ from dbt_weir.features.erase.in_dbt.gate_test import Erased
 from dbt_weir.features.erase.in_dbt.keeping_out import keeping_out
 from dbt_weir.features.gate import messages as wording
 from dbt_weir.features.gate.in_dbt.publisher import Publisher
-from dbt_weir.features.quarantine.in_dbt import Window, quarantine
+from dbt_weir.features.quarantine.in_dbt import WindowCall, quarantine
 from dbt_weir.features.releases.in_dbt import catching_up
 from dbt_weir.features.signals.in_dbt import record_signals
 from dbt_weir.state.releases.records import Release
@@ -137,7 +137,7 @@ class CheckedBuild(Build):
     ) -> None:
         super().__init__(task, selected, collector)
         self._collector, self._checks, self._publisher = collector, checks, publisher
-        self._windows: set[Window] = set()
+        self._windows: set[WindowCall] = set()
         self._checks_finished = False
 
     @property
@@ -194,7 +194,7 @@ class CheckedBuild(Build):
 
     def note_window(self, node_id: str, start: str, end: str, column: str, period: str, search: bool | None) -> None:
         if search is not None:
-            self._windows.add(Window(node_id, start, end, column, period, bool(search)))
+            self._windows.add(WindowCall(node_id, start, end, column, period, bool(search)))
         self._publisher.note_window(node_id, start, end)
 
     def _finish(self, results: Sequence[Any], *, interrupted: bool) -> None:

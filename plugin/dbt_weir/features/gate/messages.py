@@ -111,7 +111,7 @@ def _not_gated(project: Project, releases: Sequence[Release]) -> list[str]:
         tests = [test for test in release.tests if test.verdict is Verdict.NOT_GATING]
         if not tests or release.outcome not in (Outcome.PUBLISHED, Outcome.UNSETTLED):
             continue
-        if release.way is GateStrategy.NONE and all(test.note == release.note for test in tests):
+        if release.strategy is GateStrategy.NONE and all(test.note == release.note for test in tests):
             lines[release.model] = f"not gated: {project.nodes[release.model].name}, since {release.note}"
             continue
         for test in tests:

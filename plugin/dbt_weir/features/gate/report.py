@@ -6,7 +6,6 @@ from dbt_weir.checks.findings import Decision
 from dbt_weir.features.gate.result import Delivery
 from dbt_weir.reports.rejected_rows import how_to_unmask, rejected_tables
 from dbt_weir.reports.terminal import Paint, count, safe, table
-from dbt_weir.state.releases.records import Tested
 
 _ROWS_SHOWN = 10
 
@@ -27,7 +26,7 @@ def _delivery(delivery: Delivery, paint: Paint) -> Iterator[str]:
         yield from (f"  {safe(line)}" for line in delivery.note.splitlines())
     elif not delivery.tests:
         yield "  it has no test of severity error"
-    yield from table([(test.verdict, test.name, _finding(test)) for test in delivery.tests], "  ")
+    yield from table([test.table_row for test in delivery.tests], "  ")
     for test, rows in rejected_tables(delivery.rejected_rows, _ROWS_SHOWN):
         yield safe(f"  Rows that failed {test}:")
         yield from table(rows, "    ")
@@ -35,7 +34,3 @@ def _delivery(delivery: Delivery, paint: Paint) -> Iterator[str]:
     if delivery.skipped_hooks:
         yield f"  = note: skipped {count(delivery.skipped_hooks, 'hook')}, so a build may end otherwise"
     yield ""
-
-
-def _finding(test: Tested) -> str:
-    return count(test.failures, "result") if test.failures else test.note

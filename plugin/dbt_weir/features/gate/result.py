@@ -7,7 +7,8 @@ from msgspec import Struct
 from dbt_weir.checks.findings import Decision
 from dbt_weir.project.model import Project
 from dbt_weir.reports.rejected_rows import RejectedRow
-from dbt_weir.state.releases.records import Outcome, Release, Tested, Verdict, Window
+from dbt_weir.state.releases.records import Outcome, Release, TestResult, Verdict, Window
+from dbt_weir.state.releases.rejected import with_test_names
 
 WRITES_WHILE_COMPILING = "its Jinja writes to the warehouse while it compiles"
 
@@ -29,7 +30,7 @@ class Delivery(Struct, frozen=True, kw_only=True):
     status: str
     window: Window | None
     rows: int | None
-    tests: tuple[Tested, ...]
+    tests: tuple[TestResult, ...]
     note: str
     skipped_hooks: int
     rejected_rows: tuple[RejectedRow, ...]
@@ -46,17 +47,16 @@ def decide(project: Project, tries: Sequence[Tried]) -> tuple[Decision, list[Del
 
 def _delivery(project: Project, tried: Tried) -> Delivery:
     release = tried.release
-    names = {test.id: test.name for test in release.tests}
     return Delivery(
         node=release.model,
         name=project.nodes[release.model].name,
         status=_status(tried),
         window=release.window,
         rows=release.rows,
-        tests=tuple(Tested(test.name, test.verdict.value, test.failures, test.note) for test in release.tests),
+        tests=release.tests,
         note=release.note,
         skipped_hooks=tried.skipped_hooks,
-        rejected_rows=tuple(RejectedRow(names[row.test], row.values) for row in tried.rows),
+        rejected_rows=tuple(with_test_names(release, tried.rows)),
     )
 
 

@@ -32,7 +32,7 @@ _BILLED_REACH = timedelta(days=7)
 _SKIP = "\n  = help: if no such row can reach the model, give weir_window `quarantine=false`"
 
 
-class Window(NamedTuple):
+class WindowCall(NamedTuple):
     """What one call of weir_window was given, and the dates that it chose."""
 
     node: str
@@ -46,7 +46,7 @@ class Window(NamedTuple):
 
 def quarantine(
     collector: EvidenceCollector,
-    windows: Collection[Window],
+    windows: Collection[WindowCall],
     results: Sequence[Any],
     enforces: Callable[[Node], bool],
     as_run: Callable[[Any], str],
@@ -79,7 +79,7 @@ def quarantine(
 
 
 def _undated(
-    collector: EvidenceCollector, node: Node, model: Any, window: Window, connection: ThreadConnection
+    collector: EvidenceCollector, node: Node, model: Any, window: WindowCall, connection: ThreadConnection
 ) -> list[Quarantined]:
     dialect, name = engine_for(collector.project.adapter).dialect.name, f"{node.id}.undated"
     found = []
@@ -97,7 +97,7 @@ def _late(
     node: Node,
     model: Any,
     as_run: Callable[[Any], str],
-    window: Window,
+    window: WindowCall,
     connection: ThreadConnection,
 ) -> list[Quarantined]:
     """Compare the days before the window with what the model's query gives for them now."""
@@ -127,7 +127,7 @@ def _late(
     return [_as_late(days, window)] if days else []
 
 
-def _as_late(days: Sequence[Sequence[Any]], window: Window) -> Quarantined:
+def _as_late(days: Sequence[Sequence[Any]], window: WindowCall) -> Quarantined:
     """`days` are the days that lack rows, in order, each with the number that it lacks."""
     first, last = (date.fromisoformat(str(day)[:10]) for day in (days[0][0], days[-1][0]))
     reason = f"{window.column} is before the window, " + (f"on {last}" if first == last else f"{first} to {last}")

@@ -13,8 +13,8 @@ from dbt_weir.reports.rejected_rows import RejectedRow
 from dbt_weir.reports.terminal import some
 from dbt_weir.state.releases.history import read_history
 from dbt_weir.state.releases.kept import kept_releases
-from dbt_weir.state.releases.records import BACKFILL, RESTORES, Outcome, Release, Tested, bounds, current, origin
-from dbt_weir.state.releases.rejected import read_rejected
+from dbt_weir.state.releases.records import BACKFILL, RESTORES, Outcome, Release, bounds, current, origin
+from dbt_weir.state.releases.rejected import read_rejected, with_test_names
 from dbt_weir.state.store import store_of
 from dbt_weir.warehouses.connection import Connection
 
@@ -45,8 +45,8 @@ class ModelHistory:
                 rebuilt=release.rebuilt,
                 window=release.window,
                 rows=release.rows,
-                gate=release.way,
-                tests=tuple(Tested(test.name, test.verdict.value, test.failures, test.note) for test in release.tests),
+                gate=release.strategy,
+                tests=release.tests,
                 note=release.note,
                 current=release is self.current,
                 kept=release in self.kept,
@@ -57,9 +57,7 @@ class ModelHistory:
         ]
 
     def in_full(self, release: Release) -> tuple[Attempt, list[RejectedRow]]:
-        names = {test.id: test.name for test in release.tests}
-        stored = read_rejected(self._connection, self.store, release)
-        rows = [RejectedRow(names.get(row.test, row.test), row.values) for row in stored]
+        rows = with_test_names(release, read_rejected(self._connection, self.store, release))
         return self.attempts()[self.releases.index(release)], rows
 
     def last_rejection(self) -> tuple[Attempt | None, list[RejectedRow]]:

@@ -11,7 +11,7 @@ from dbt_weir.features.signals.report import alert_lines, signal_lines
 from dbt_weir.project.model import Node
 from dbt_weir.reports.rejected_rows import RejectedRow, how_to_unmask, rejected_tables
 from dbt_weir.reports.terminal import Paint, count, safe, some, table
-from dbt_weir.state.releases.records import Tested
+from dbt_weir.state.releases.records import TestResult
 
 _STYLES = {State.PUBLISHED: "pass", State.UNKNOWN: "unverified", State.BEHIND: "fail", State.REJECTED: "fail"}
 _FACTS = ("at (UTC)", "action", "outcome", "change", "definition", "window", "rows")
@@ -62,7 +62,7 @@ def format_attempt(name: str, attempt: Attempt, rejected: Sequence[RejectedRow])
     marks = f" ({_marks(attempt)})" if _marks(attempt) else ""
     lines = [safe(f"{name}, attempt {attempt.number}{marks}"), *table(facts, "  ")]
     if attempt.tests:
-        lines += ["", "Tests", *table([(test.verdict, test.name, _test_detail(test)) for test in attempt.tests], "  ")]
+        lines += ["", "Tests", *table([test.table_row for test in attempt.tests], "  ")]
     for test, rows in rejected_tables(rejected):
         lines += ["", safe(f"Rows that failed {test}"), *table(rows, "  ")]
     return "\n".join([*lines, *how_to_unmask(rejected)])
@@ -101,12 +101,8 @@ def _marks(attempt: Attempt) -> str:
     return ", ".join(["current"] * attempt.current + ["kept"] * attempt.kept)
 
 
-def _test_detail(test: Tested) -> str:
-    return "; ".join(filter(None, (count(test.failures, "result") if test.failures else "", test.note)))
-
-
-def _test_summary(tests: Sequence[Tested]) -> str:
-    if failed := [test.name for test in tests if test.verdict in ("fail", "error")]:
+def _test_summary(tests: Sequence[TestResult]) -> str:
+    if failed := [test.name for test in tests if test.blocks]:
         return f"failed {some(failed)}"
-    verdicts = Counter(test.verdict for test in tests)
+    verdicts = Counter(test.verdict.value for test in tests)
     return ", ".join(f"{number} {verdict}" for verdict, number in verdicts.items()) or "-"

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from dbt_weir.features.quarantine.result import Quarantine
 from dbt_weir.features.signals.result import Signals
-from dbt_weir.state.releases.records import GateStrategy, Outcome, Tested, Window
+from dbt_weir.state.releases.records import GateStrategy, Outcome, TestResult, Window
 
 
 class Change(Enum):
@@ -35,7 +35,7 @@ class Attempt(Struct, frozen=True, kw_only=True):
     window: Window | None
     rows: int | None
     gate: GateStrategy
-    tests: tuple[Tested, ...]
+    tests: tuple[TestResult, ...]
     note: str
     current: bool
     kept: bool

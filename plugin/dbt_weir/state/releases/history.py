@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from dbt_weir.state.record_log import RecordLog
-from dbt_weir.state.releases.records import CHANGE_THE_TABLE, Outcome, Release, current
+from dbt_weir.state.releases.records import CHANGE_THE_TABLE, Outcome, Release
 from dbt_weir.state.releases.rejected import REJECTED
 from dbt_weir.state.store import Store
 from dbt_weir.warehouses.connection import Connection, Writer
@@ -39,37 +39,31 @@ def read_history(connection: Connection, store: Store, model: str) -> list[Relea
     return _attempts(HISTORY.read(connection, store, model_id=model))
 
 
-def latest(connection: Connection, store: Store, model: str) -> Release | None:
-    """Return the model's last attempt, from a store that exists."""
-    where = f"where model_id = {store.text(model)}"
-    last = f"select max(release_number) from {store.relation(HISTORY.name)} {where}"
-    attempts = _attempts(HISTORY.select(connection, store, f"{where} and release_number = ({last})"))
-    return attempts[-1] if attempts else None
+def recent_attempts(connection: Connection, store: Store, model: str | None = None) -> dict[str, list[Release]]:
+    """Return, by model, the attempts since the last one that surely changed its table, from a store that exists.
 
-
-def last_numbers(connection: Connection, store: Store) -> dict[str, int]:
-    """Return the number of each model's last attempt, from a store that exists."""
-    table = store.relation(HISTORY.name)
-    rows = connection.query(f"select model_id, max(release_number) from {table} group by model_id")
-    return {model: int(number) for model, number in rows}
-
-
-def current_releases(connection: Connection, store: Store) -> dict[str, Release | None]:
-    """Return the release that readers have of each model in a store that exists, without fetching older attempts."""
+    They are enough to find its current release and its last attempt, without fetching years of history.
+    """
     # An attempt that was unsettled may have a second row, which says that it failed and changed nothing.
     settled = ", ".join(store.text(outcome.value) for outcome in CHANGE_THE_TABLE if outcome is not Outcome.UNSETTLED)
+    only = f" and attempts.model_id = {store.text(model)}" if model else ""
     newest = (
-        f"select model_id, max(release_number) as newest from {store.relation(HISTORY.name)}"
-        f" where outcome in ({settled}) group by model_id"
+        f"select model_id, max(release_number) as newest from {store.relation(HISTORY.name)} attempts"
+        f" where outcome in ({settled}){only} group by model_id"
     )
     clauses = (
         f"attempts left join ({newest}) changed on attempts.model_id = changed.model_id"
-        " where release_number >= coalesce(newest, 0)"
+        f" where release_number >= coalesce(newest, 0){only}"
     )
     by_model: dict[str, list[Release]] = {}
     for release in _attempts(HISTORY.select(connection, store, clauses)):
         by_model.setdefault(release.model, []).append(release)
-    return {model: current(history) for model, history in by_model.items()}
+    return by_model
+
+
+def latest(connection: Connection, store: Store, model: str) -> Release | None:
+    attempts = recent_attempts(connection, store, model).get(model)
+    return attempts[-1] if attempts else None
 
 
 def _attempts(rows: Iterable[Release]) -> list[Release]:

@@ -9,6 +9,8 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from dbt_weir.reports.terminal import count
+
 # A var that holds a map. A build copies it into the `detail` of each attempt, so a backfill can mark its own.
 DETAIL_VAR = "weir_release_detail"
 # The id and the name of the test that the gate adds once somebody has been erased.
@@ -66,16 +68,10 @@ class TestResult(Struct, frozen=True):
     def blocks(self) -> bool:
         return self.verdict in (Verdict.FAIL, Verdict.ERROR)
 
-
-class Tested(Struct, frozen=True):
-    """A test's result as reports show it."""
-
-    __test__ = False
-
-    name: str
-    verdict: str
-    failures: int | None
-    note: str
+    @property
+    def table_row(self) -> tuple[str, str, str]:
+        found = count(self.failures, "result") if self.failures else ""
+        return self.verdict.value, self.name, "; ".join(filter(None, (found, self.note)))
 
 
 class Window(Struct, frozen=True):
@@ -90,6 +86,8 @@ class Window(Struct, frozen=True):
 
 
 class Release(Struct, frozen=True, kw_only=True):
+    """One attempt, whatever its outcome. The fields are stored as JSON, so their stored names must not change."""
+
     # dbt's unique id.
     model: str
     # Counts the model's attempts, from 1. Two processes that write at once may take the same number, never one id.
@@ -110,7 +108,7 @@ class Release(Struct, frozen=True, kw_only=True):
     window: Window | None = None
     # The rows of the whole table, as it is or would have been afterwards. None for a view.
     rows: int | None = None
-    way: GateStrategy = GateStrategy.NONE
+    strategy: GateStrategy = field(default=GateStrategy.NONE, name="way")
     tests: tuple[TestResult, ...] = ()
     # Why it was not published, was not gated, or was let through. It quotes no data.
     note: str = ""

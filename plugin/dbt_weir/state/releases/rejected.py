@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from dbt_weir.reports.rejected_rows import RejectedRow
 from dbt_weir.state.record_log import RecordLog
+from dbt_weir.state.releases.records import Release
 from dbt_weir.state.store import Store
 from dbt_weir.warehouses.connection import Connection, Writer
 
@@ -41,3 +42,9 @@ def append_rejected(connection: Writer, store: Store, owner: Owner, rows: Sequen
 def read_rejected(connection: Connection, store: Store, owner: Owner) -> list[RejectedRow]:
     stored = sorted(REJECTED.read(connection, store, release_id=owner.id), key=lambda row: (row.test_id, row.row_index))
     return [RejectedRow(row.test_id, row.row_data) for row in stored]
+
+
+def with_test_names(release: Release, rows: Sequence[RejectedRow]) -> list[RejectedRow]:
+    """Replace each test's unique id with its name, for a report."""
+    names = {test.id: test.name for test in release.tests}
+    return [RejectedRow(names.get(row.test, row.test), row.values) for row in rows]

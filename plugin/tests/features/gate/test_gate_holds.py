@@ -132,7 +132,7 @@ def test_a_bad_batch_fails_alone(story):
 
 
 def test_a_model_is_staged_only_where_no_transaction_covers_it(story):
-    staged = {name for name in story.names if current(story.history[name]).way is GateStrategy.STAGE}
+    staged = {name for name in story.names if current(story.history[name]).strategy is GateStrategy.STAGE}
     uncovered = {"delivered", "committing", "committing_macro", "scripted"}
     assert staged == (uncovered if story.transactions else set(story.names))
 

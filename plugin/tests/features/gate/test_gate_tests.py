@@ -146,7 +146,7 @@ def test_the_tests_see_what_a_hook_in_the_transaction_did(run):
 
 
 def test_a_commit_that_could_not_be_foreseen_waits_for_the_tests(last, visible):
-    assert (last["sly"].outcome, last["sly"].way, "sly" in visible) == (
+    assert (last["sly"].outcome, last["sly"].strategy, "sly" in visible) == (
         Outcome.REJECTED,
         GateStrategy.TRANSACTION,
         False,

@@ -8,7 +8,7 @@ from dbt_weir.errors import InputError
 from dbt_weir.project.model import Kind, Node
 from dbt_weir.reports.rejected_rows import RejectedRow
 from dbt_weir.sql.quoting import text_literal
-from dbt_weir.state.releases.history import append, create_store, current_releases, last_numbers, read_history
+from dbt_weir.state.releases.history import append, create_store, latest, read_history, recent_attempts
 from dbt_weir.state.releases.kept import copies, keep, kept_releases, prune
 from dbt_weir.state.releases.records import Outcome, Release, TestResult, Verdict, Window, current
 from dbt_weir.state.releases.rejected import append_rejected, read_rejected
@@ -69,7 +69,7 @@ def test_a_record_and_its_rows_come_back_as_written(connection):
     append_rejected(connection, STORE, written, rows)
     assert read_history(connection, STORE, MODEL) == [written]
     assert read_rejected(connection, STORE, written) == rows
-    assert last_numbers(connection, STORE) == {MODEL: 1}
+    assert (latest(connection, STORE, MODEL), latest(connection, STORE, "other")) == (written, None)
 
 
 @pytest.mark.parametrize(
@@ -89,7 +89,9 @@ def test_no_release_is_current_while_a_write_is_in_doubt(connection, later, held
         append(connection, STORE, replace(second, outcome=outcome))
     history = read_history(connection, STORE, MODEL)
     assert [attempt.outcome for attempt in history] == [Outcome.PUBLISHED, later[-1]]
-    assert current(history) == current_releases(connection, STORE)[MODEL] == (held and history[held - 1])
+    recent = recent_attempts(connection, STORE)[MODEL]
+    assert recent[-1] == latest(connection, STORE, MODEL) == history[-1]
+    assert current(history) == current(recent) == (held and history[held - 1])
 
 
 def test_pruning_leaves_the_last_copies_and_drops_one_with_no_record(connection):

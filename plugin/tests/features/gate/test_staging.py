@@ -74,10 +74,10 @@ def built(tmp_path_factory):
 def test_the_stage_foresees_the_table(built, name):
     space, history = built
     release = history[name][-1]
-    assert (release.outcome, release.way, release.rebuilt) == (Outcome.PUBLISHED, GateStrategy.STAGE, False)
+    assert (release.outcome, release.strategy, release.rebuilt) == (Outcome.PUBLISHED, GateStrategy.STAGE, False)
     actual = space.query(f"select count(*), sum(mark) from ({CHECKSUM.format(name)})")
     assert [(release.rows, release.tests[0].failures)] == actual
 
 
 def test_a_merge_that_cannot_be_foreseen_keeps_its_transaction(built):
-    assert [release.way for release in built[1]["conditional"]] == [GateStrategy.STAGE, GateStrategy.TRANSACTION]
+    assert [release.strategy for release in built[1]["conditional"]] == [GateStrategy.STAGE, GateStrategy.TRANSACTION]

@@ -63,9 +63,9 @@ class Replacement:
     def refusal(self, release: Release, *, limited: bool) -> str:
         if limited or release.rebuilt:
             self.error = "this run would not add to the table: unset DBT_FULL_REFRESH, DBT_EMPTY and DBT_SAMPLE"
-        elif self.is_staged and release.way is not GateStrategy.STAGE:
+        elif self.is_staged and release.strategy is not GateStrategy.STAGE:
             self.error = f"a backfill needs a stage here, but {release.note}"
-        elif not self.is_staged and release.way is not GateStrategy.TRANSACTION:
+        elif not self.is_staged and release.strategy is not GateStrategy.TRANSACTION:
             self.error = "a backfill needs the model, its hooks and the gate to run in one transaction, and they do not"
         return self.error
 

@@ -41,7 +41,7 @@ class Attempt:
         self._connection = ThreadConnection(self._adapter)
         self._relation = dbt_relation(gate.collector, model)
         self._existing = self._adapter.get_relation(model.database, model.schema, model.alias)
-        self._stage = Stage(gate, node, model) if plan.release.way is GateStrategy.STAGE else None
+        self._stage = Stage(gate, node, model) if plan.release.strategy is GateStrategy.STAGE else None
         self._tests: GateTests | None = None
         self._hooks = PostHooks(gate.collector, model, provisional=False)
         self._transaction: object = None
@@ -51,10 +51,10 @@ class Attempt:
         self.skipped_hooks = 0
 
     def run(self, execute: Execute) -> Any:
-        if self.release.way is GateStrategy.NONE:
+        if self.release.strategy is GateStrategy.NONE:
             self._record_unsettled()
         try:
-            result = execute() if self.release.way is GateStrategy.NONE else self._run_with_hooks(execute)
+            result = execute() if self.release.strategy is GateStrategy.NONE else self._run_with_hooks(execute)
         except Exception as error:
             self._failed(without_data(str(error)))
             raise
@@ -69,7 +69,7 @@ class Attempt:
     def passes(self) -> dict[str, Any]:
         """dbt's results for the tests that saw exactly what readers now have."""
         hooks = self._model.config.post_hook
-        if self.release.way is GateStrategy.TRANSACTION:
+        if self.release.strategy is GateStrategy.TRANSACTION:
             exact = all(hook.transaction for hook in hooks) and not self._hooks.delayed_any
         else:
             # The tests saw only a preview of a merge, and a file may not give back exactly what was written to it.
@@ -153,7 +153,7 @@ class Attempt:
 
     def _lost_the_transaction(self) -> None:
         late = (test.not_gating(_TRANSACTION_ENDED) for test in self._plan.before_commit)
-        self._update(way=GateStrategy.NONE, note=_TRANSACTION_ENDED, tests=(*late, *self.release.tests))
+        self._update(strategy=GateStrategy.NONE, note=_TRANSACTION_ENDED, tests=(*late, *self.release.tests))
         self._record_unsettled()
 
     def _test(self, subject: Any, relation: Any) -> None:
@@ -202,7 +202,7 @@ class Attempt:
             self._update(outcome=Outcome.LIMITED)
             self._history.record(self._node, self.release)
             return
-        if self.release.way is GateStrategy.NONE and self._node.materialized in _COUNTED:
+        if self.release.strategy is GateStrategy.NONE and self._node.materialized in _COUNTED:
             self._history.write(self._node, "its rows were not counted", count)
         if self._provisional:
             self._update(outcome=Outcome.PUBLISHED)
@@ -238,7 +238,7 @@ class Attempt:
 
     def _restore_cache(self) -> None:
         """dbt's cache of relations does not roll back, and later batches and hooks trust it."""
-        if self.release.way is not GateStrategy.TRANSACTION:
+        if self.release.strategy is not GateStrategy.TRANSACTION:
             return
         if self._existing is None:
             self._adapter.cache_dropped(self._relation)

@@ -52,9 +52,10 @@ class BuildHistory:
         if written:
             history.create_store(connection, store)
             history.check_writable(connection, store)
-            self._numbers |= {key: n for key, n in history.last_numbers(connection, store).items() if key in models}
         if written or history.HISTORY.exists(connection, store):
-            self._current |= {key: r for key, r in history.current_releases(connection, store).items() if key in models}
+            for key, attempts in history.recent_attempts(connection, store).items():
+                if key in models:
+                    self._numbers[key], self._current[key] = attempts[-1].number, current(attempts)
 
     def _recorded_parents(self, node_id: str) -> list[str]:
         """Return the recorded models whose rows this one reads, directly or through views."""

@@ -54,7 +54,7 @@ def plan_attempt(gate: GateContext, run: ModelRun, release: Release, erasure_tes
     is_last = not run.batch or run.runner.batch_idx == len(run.runner.batches) - 1
     keep = bool(node.monitoring.keep_releases) and not node.is_inlined and is_last and (not backfill or backfill.keep)
     return Plan(
-        replace(release, way=strategy, note=why_not, tests=tuple(not_gating)), before, after, erasure_test, keep
+        replace(release, strategy=strategy, note=why_not, tests=tuple(not_gating)), before, after, erasure_test, keep
     )
 
 

@@ -233,11 +233,11 @@ class Publisher:
                 self._refuse(run, why)
                 raise WeirError(why)
             execute = partial(backfill.run, run.model, execute)
-        if self._mode.is_try and plan.release.way is GateStrategy.NONE:
+        if self._mode.is_try and plan.release.strategy is GateStrategy.NONE:
             self._ended(Tried(plan.release, untried=True))
             return _result(run, RunStatus.Success, "not tried")
         group = self._groups.of(run.node.id)
-        in_transaction = plan.release.way is GateStrategy.TRANSACTION
+        in_transaction = plan.release.strategy is GateStrategy.TRANSACTION
         lasting_hooks = [hook for hook in run.model.config.pre_hook if not (in_transaction and hook.transaction)]
         try:
             if group and may_change_rows(self._collector, lasting_hooks):
