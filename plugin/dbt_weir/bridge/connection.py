@@ -151,10 +151,13 @@ def fetch(adapter: Any, sql: str) -> tuple[list[str], Rows]:
     return list(table.column_names), [tuple(row) for row in table]
 
 
-def has_transactions(adapter: Any) -> bool:
-    """Return whether a model is built in one transaction. dbt-duckdb lets a profile turn that off."""
+def has_transactions(adapter: Any, relation: Any = None) -> bool:
+    """Return whether a model is built in one transaction. dbt-duckdb has none for some profiles and some catalogs."""
     disabled = getattr(adapter.config.credentials, "disable_transactions", False)
-    return engine_for(adapter.type()).has_transactions and not disabled
+    covered = getattr(adapter, "catalog_supports_transactions", lambda relation: True)
+    in_lake = getattr(adapter, "is_ducklake", lambda relation: False)
+    uncovered = relation is not None and (not covered(relation) or in_lake(relation))
+    return engine_for(adapter.type()).has_transactions and not (disabled or uncovered)
 
 
 def committed(adapter: Any, work: Callable[[ThreadConnection], T]) -> T:

@@ -45,6 +45,8 @@ class Engine:
     strategies: Strategies = STANDARD
     # The dotted config keys that partition a table here. Another adapter's keys mean nothing.
     partition_config: tuple[str, ...] = ()
+    # The config keys that make a merge do something other than update the rows that match and insert the rest.
+    custom_merge_config: tuple[str, ...] = ()
     sql = Templates()
     quote_mark = '"'
     # Whether dbt quotes a relation's parts unless the project says otherwise.

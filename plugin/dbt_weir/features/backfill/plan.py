@@ -16,7 +16,7 @@ from dbt_weir.features.backfill.partitions import Layout, Partition, Period, cut
 from dbt_weir.features.backfill.result import Backfill, Status, Step
 from dbt_weir.features.backfill.swap import ALLOW_LOSS
 from dbt_weir.project.definitions import digest
-from dbt_weir.project.graph import reach
+from dbt_weir.project.graph import reach, with_descendants
 from dbt_weir.project.model import Node, Project
 from dbt_weir.reports.terminal import count, some
 from dbt_weir.state.releases.history import read_history
@@ -128,7 +128,7 @@ def _layouts(definition: Restatement, selected: Sequence[Node]) -> dict[str, Lay
 
 def _require_no_gap(definition: Restatement, node: Node, layout: Layout, whole: Partition) -> None:
     """weir_window continues from the newest rows, so rows past a gap would hide the gap from every later run."""
-    if not layout.batched and (run := definition.next_window(node.id)):
+    if not layout.batched and (run := definition.today.next_window(node.id)):
         start, newest = run
         if start < whole.start.date() and (whole.end.date() - newest).days > 1:
             cause = f"has yet to load the days from {start}, and its later runs would skip those before --start"
@@ -206,7 +206,6 @@ def _notes(
     for node in nodes:
         yield from definition.notes(node.id)
     rebuilt = {node.id for node in nodes}
-    later = reach(rebuilt, lambda key: (node.id for node in project.nodes.values() if key in node.parents))
-    left = later.union(node.id for node in selected) - rebuilt
+    left = with_descendants(project.nodes, rebuilt).union(node.id for node in selected) - rebuilt
     if names := [node.name for node in project.nodes.values() if node.id in left and not node.is_inlined]:
         yield f"not rebuilt, so backfill or build them afterwards: {some(names)}"

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from dbt_weir.project.model import Node, Project
 from dbt_weir.reports.terminal import count, safe, some
-from dbt_weir.state.releases.records import STAYS_ERASED, GateStrategy, Outcome, Release, TestResult, Verdict, Window
+from dbt_weir.state.releases.records import STAYS_ERASED, GateStrategy, Outcome, Release, TestResult, Verdict
 
 FIRST_BATCH_ONLY = "dbt would replace its table with the first batch, before the others are tested"
 _LINES_LISTED = 10
@@ -21,14 +21,11 @@ def _describe(test: TestResult) -> str:
     return safe(f"{test.verdict.value} {test.name}: {found}{f', and {test.note}' if test.note else ''}")
 
 
-def _span(window: Window | None) -> str:
-    return f" for [{window.start or '...'}, {window.end or '...'})" if window and (window.start or window.end) else ""
-
-
 def rejection(node: Node, release: Release, *, recorded: bool, left_out: Collection[str] = ()) -> str:
-    name = node.name
+    name, window = node.name, release.window
+    span = f" for {window}" if window and (window.start or window.end) else ""
     kept = "its previous query, which still shows its parents' rows" if node.is_inlined else "what they had"
-    lines = [safe(f"{name} was not published{_span(release.window)}. Readers keep {kept}.")]
+    lines = [safe(f"{name} was not published{span}. Readers keep {kept}.")]
     lines += [_describe(test) for test in release.tests if test.blocks]
     if others := sorted(left_out):
         lines.append(safe(f"= note: this run does not rebuild {some(others)}. Select together what changes together"))

@@ -11,8 +11,6 @@ from msgspec import Struct, field
 
 from dbt_weir.reports.terminal import count
 
-# A var that holds a map. A build copies it into the `detail` of each attempt, so a backfill can mark its own.
-DETAIL_VAR = "weir_release_detail"
 # The id and the name of the test that the gate adds once somebody has been erased.
 STAYS_ERASED = "erased_people_stay_erased"
 # Keys of a release's `detail`. They hold the id of the release that a rollback restored, the start of the first batch

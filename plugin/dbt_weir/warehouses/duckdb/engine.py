@@ -154,6 +154,13 @@ class DuckDB(Engine):
     lineage_namespace = "duckdb://PATH"
     operations = frozenset(Operation)
     sql = _SQL
+    custom_merge_config = (
+        "merge_clauses",
+        "merge_insert_condition",
+        "merge_on_using_columns",
+        "merge_update_condition",
+        "merge_update_set_expressions",
+    )
     has_transactions = True
     enforces_primary_keys = True
     types_have_lengths = False

@@ -46,8 +46,7 @@ class Reconstruction(Restatement):
             if node.language != "sql":
                 cause = f"was a Python model at {self._at}, and has changed since"
                 raise InputError(node.name, cause, "check that commit out, and build it there")
-        with self._compiling(node_id):
-            self._same_layout[node_id] = self._then.layouts(node_id) == [layout]
+        self._same_layout[node_id] = self._then.layouts(node_id) == [layout]
         return layout
 
     def hashes(self, node_id: str) -> tuple[str, str]:
@@ -65,7 +64,7 @@ class Reconstruction(Restatement):
         """Return the models that have changed since the commit, or that have an ancestor which has."""
         today = self._dbt.manifest.nodes
         models = [key for key, node in self._nodes.items() if node.resource_type == "model"]
-        edited = {key for key in models if key not in today or self._today.hashes(key) != self._then.hashes(key)}
+        edited = {key for key in models if key not in today or self.today.hashes(key) != self._then.hashes(key)}
         return {key for key in models if not edited.isdisjoint(reach([key], self._model_parents))}
 
     def _model_parents(self, node_id: str) -> list[str]:
@@ -96,8 +95,7 @@ class Reconstruction(Restatement):
         return f"select * from (\n{sql}\n) as whole where {within(self.engine, self._layouts[node_id], partition)}"
 
     def sql(self, node_id: str, partition: Partition) -> str:
-        with self._compiling(node_id):
-            return self._cut(node_id, partition, self._compiled(node_id, partition)[node_id].compiled_code)
+        return self._cut(node_id, partition, self._compiled(node_id, partition)[node_id].compiled_code)
 
     def _adapt(self, manifest: Any, node_id: str, partition: Partition) -> None:
         nodes = self._compiled(node_id, partition)

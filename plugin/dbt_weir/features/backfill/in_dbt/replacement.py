@@ -8,8 +8,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from dbt_weir.bridge.compat import Hook, get_adapter_by_type
+from dbt_weir.bridge.connection import ThreadConnection
 from dbt_weir.bridge.messages import WeirError
-from dbt_weir.bridge.run_connections import ThreadConnection
 from dbt_weir.features.backfill.partitions import spelled
 from dbt_weir.features.backfill.swap import NEW_ROWS, Swap, SwapError
 from dbt_weir.features.gate.in_dbt.dbt_nodes import edited

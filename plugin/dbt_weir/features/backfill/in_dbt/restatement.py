@@ -1,18 +1,15 @@
 """A backfill under today's definition."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from datetime import date
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from dbt_weir.bridge.branches import BranchError
+from dbt_weir.bridge.connection import has_transactions
 from dbt_weir.bridge.destinations import merge_of
 from dbt_weir.bridge.hooks import changes_own_rows, with_macros
 from dbt_weir.bridge.mode import BuildMode, RunKind
 from dbt_weir.bridge.patches import has_opted_in
-from dbt_weir.bridge.run_connections import has_transactions
 from dbt_weir.bridge.runner import Runner, fresh_copy
-from dbt_weir.errors import SEE_THE_LOG, InputError
+from dbt_weir.errors import InputError
 from dbt_weir.features.backfill.in_dbt.compiler import PartitionCompiler, window_vars
 from dbt_weir.features.backfill.in_dbt.replacement import Replacement
 from dbt_weir.features.backfill.partitions import Layout, Partition
@@ -33,7 +30,7 @@ class Restatement:
         self.engine = engine_that_can(Operation.BACKFILL, dbt.project.adapter)
         dbt.connection.open()
         self._dbt, self.connection, self.project = dbt, dbt.connection, dbt.project
-        self._today = PartitionCompiler(dbt)
+        self.today = PartitionCompiler(dbt)
         self._layouts: dict[str, Layout] = {}
 
     def layout(self, node_id: str) -> Layout | None:
@@ -41,8 +38,7 @@ class Restatement:
         node = self.project.nodes[node_id]
         if not node.incremental or node.python:
             return None
-        with self._compiling(node_id):
-            layouts = self._today.layouts(node_id)
+        layouts = self.today.layouts(node_id)
         if not layouts:
             return None
         if len(layouts) > 1:
@@ -50,7 +46,7 @@ class Restatement:
             raise InputError(node.name, f"has more than one window: {windows}", "call weir_window once")
         if self._dbt.manifest.nodes[node_id].config.full_refresh:
             raise InputError(node.name, "sets `full_refresh: true`, so each run replaces its table", "build it instead")
-        if self._today.is_rebuild(node_id):
+        if self.today.is_rebuild(node_id):
             raise InputError(node.name, "has no table on this target", f"run `dbt build --select +{node.name}` first")
         self._require_harmless_hooks(node_id)
         self._layouts[node_id] = layouts[0]
@@ -68,19 +64,13 @@ class Restatement:
 
     def hashes(self, node_id: str) -> tuple[str, str]:
         """Return the hashes of the definition and of the inputs, as a release records them."""
-        return self._today.hashes(node_id)
+        return self.today.hashes(node_id)
 
     def notes(self, node_id: str) -> Sequence[str]:
         return ()
 
-    def next_window(self, node_id: str) -> tuple[date, date] | None:
-        """Return where an ordinary run would start, and a day that the table has reached. An empty table has none."""
-        with self._compiling(node_id):
-            return self._today.next_window(node_id)
-
     def sql(self, node_id: str, partition: Partition) -> str:
-        with self._compiling(node_id):
-            return str(self._today.partition(node_id, self._layouts[node_id], partition).compiled_code)
+        return str(self.today.partition(node_id, self._layouts[node_id], partition).compiled_code)
 
     def inlined_sql(self, node_id: str, backfilled: Collection[str]) -> Mapping[str, str]:
         """Return, by relation, the query of each view that the model reads and of each parent that is backfilled."""
@@ -89,9 +79,8 @@ class Restatement:
         def inlined(key: str) -> list[str]:
             return [parent for parent in nodes[key].parents if nodes[parent].is_inlined or parent in backfilled]
 
-        with self._compiling(node_id):
-            named = [key for key in reach(inlined(node_id), inlined) if nodes[key].materialized != "ephemeral"]
-            return {nodes[key].relations[0]: self._today.whole(key).compiled_code for key in named}
+        named = [key for key in reach(inlined(node_id), inlined) if nodes[key].materialized != "ephemeral"]
+        return {nodes[key].relations[0]: self.today.whole(key).compiled_code for key in named}
 
     def estimate(self, node_id: str, partition: Partition) -> Estimate:
         node, sql = self.project.nodes[node_id], self.sql(node_id, partition)
@@ -110,8 +99,7 @@ class Restatement:
         """Run one partition through the checks and the gate, and record it with `mark`. Return any error."""
         replacement = Replacement(node_id, self.project.adapter, swap, mark, *self.hashes(node_id), keep)
         manifest = fresh_copy(self._dbt.manifest)
-        with self._compiling(node_id):
-            self._adapt(manifest, node_id, swap.partition)
+        self._adapt(manifest, node_id, swap.partition)
         replacement.hook_into(manifest.nodes[node_id])
         start, end = (f"{moment:%Y-%m-%dT%H:%M:%S}" for moment in (swap.partition.start, swap.partition.end))
         flags = ["--event-time-start", start, "--event-time-end", end] if swap.layout.batched else []
@@ -124,11 +112,3 @@ class Restatement:
 
     def _adapt(self, manifest: Any, node_id: str, partition: Partition) -> None:
         """Make the manifest compile to this definition's SQL. Today's manifest already does."""
-
-    @contextmanager
-    def _compiling(self, node_id: str) -> Iterator[None]:
-        try:
-            yield
-        except BranchError as error:
-            name = self.project.nodes[node_id].name
-            raise InputError(name, f"cannot be compiled: {error}", SEE_THE_LOG) from None

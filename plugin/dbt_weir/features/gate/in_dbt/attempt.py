@@ -11,8 +11,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from dbt_weir.bridge.compat import Hook
+from dbt_weir.bridge.connection import ThreadConnection, committed, start_afresh
 from dbt_weir.bridge.messages import WeirError, describe_crash, say
-from dbt_weir.bridge.run_connections import ThreadConnection, committed, start_afresh
 from dbt_weir.features.gate.in_dbt.context import Execute, GateContext
 from dbt_weir.features.gate.in_dbt.dbt_nodes import dbt_relation, edited
 from dbt_weir.features.gate.in_dbt.gate_tests import GateTests
@@ -99,7 +99,7 @@ class Attempt:
         self.skipped_hooks = total - len(config.pre_hook) - len(config.post_hook)
 
     def before(self, context: Any) -> None:
-        with self._own_errors():
+        with self._explaining_errors():
             if self._stage:
                 subject = self._stage.build(context, rebuilt=self.release.rebuilt)
                 self._test(subject, self._stage.relation(subject))
@@ -112,7 +112,7 @@ class Attempt:
     def after(self, context: Any) -> None:
         if self._stage:
             return
-        with self._own_errors():
+        with self._explaining_errors():
             if self._transaction_id() != self._transaction:
                 self._lost_the_transaction()
                 return
@@ -131,7 +131,7 @@ class Attempt:
         self.release = replace(self.release, **fields)
 
     @contextmanager
-    def _own_errors(self) -> Iterator[None]:
+    def _explaining_errors(self) -> Iterator[None]:
         try:
             yield
         except QueryError as error:
@@ -141,6 +141,7 @@ class Attempt:
             raise WeirError(f"{safe(self._node.name)} was not published: {self.release.note}\n= help: {fix}") from None
 
     def _begin(self) -> object:
+        """Make sure that a transaction is open, and return its id."""
         if not self._adapter.connections.get_thread_connection().transaction_open:
             self._adapter.connections.begin()
         # After a pre-hook's COMMIT, which dbt-postgres sends for `before_begin`, each statement would commit itself.

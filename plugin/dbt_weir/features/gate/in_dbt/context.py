@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from dbt_weir.bridge.connection import ThreadConnection
 from dbt_weir.bridge.evidence_collector import EvidenceCollector
 from dbt_weir.bridge.mode import BuildMode
-from dbt_weir.bridge.run_connections import ThreadConnection
 from dbt_weir.features.gate.in_dbt.history import BuildHistory
 from dbt_weir.features.gate.in_dbt.lost_views import LostViews
 from dbt_weir.features.gate.in_dbt.scope import Scope

@@ -12,9 +12,8 @@ from msgspec.structs import replace
 from dbt_weir.bridge.branches import NoFiles, uncompiled, with_nodes
 from dbt_weir.bridge.commit_guard import held_open, rewriting
 from dbt_weir.bridge.compat import TestRunner
-from dbt_weir.bridge.connection import undisturbed
+from dbt_weir.bridge.connection import ThreadConnection, start_afresh, undisturbed
 from dbt_weir.bridge.evidence_collector import EvidenceCollector
-from dbt_weir.bridge.run_connections import ThreadConnection, start_afresh
 from dbt_weir.features.gate.in_dbt.dbt_nodes import dbt_relation
 from dbt_weir.project.graph import reach
 from dbt_weir.reports.masking import masked, shown_columns_of_test

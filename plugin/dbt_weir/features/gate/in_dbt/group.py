@@ -13,8 +13,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from dbt_weir.bridge.compat import RunStatus, TestStatus
+from dbt_weir.bridge.connection import committed
 from dbt_weir.bridge.messages import WeirError, say
-from dbt_weir.bridge.run_connections import committed
 from dbt_weir.features.gate import messages, undo
 from dbt_weir.features.gate.in_dbt.context import GateContext
 from dbt_weir.features.gate.in_dbt.dbt_nodes import update_cache
@@ -34,6 +34,8 @@ _BUILT_IN = ("table", "view", "incremental", "snapshot")
 
 @dataclass
 class _Change:
+    """A model of the group that has started to run, and may have to be taken back."""
+
     node: Node
     hooks: PostHooks
     tests: dict[str, GateTest] = field(default_factory=dict)
@@ -68,21 +70,23 @@ class Group:
             self._changes[node.id].written_early = True
 
     def admit(
-        self, node: Node, model: Any, now: Sequence[GateTest], later: Sequence[GateTest], *, always: bool = False
+        self, node: Node, model: Any, before: Sequence[GateTest], after: Sequence[GateTest], *, always: bool = False
     ) -> PostHooks | None:
-        """Save the model if it may have to be taken back, and return its hooks. `now` are run before it commits."""
+        """Save the model if it may have to be taken back, and return its post-hooks. Otherwise return None.
+
+        `before` and `after` are the tests to run before its commit and after it.
+        """
         with self._lock:
             change = self._changes.get(node.id)
             is_new = change is None
             if change is None:
-                if not (later or always) and self._needs_no_copy(node, now):
+                if not (after or always) and self._needs_no_copy(node, before):
                     return None
                 if node.materialized in CANNOT_BE_TAKEN_BACK and self._failed():
                     raise WeirError(messages.not_written(node, self._failed()))
-                change = self._changes[node.id] = _Change(
-                    node, PostHooks(self._gate.collector, model, provisional=True)
-                )
-            change.tests.update({test.id: test for test in (*now, *later)})
+                hooks = PostHooks(self._gate.collector, model, provisional=True)
+                change = self._changes[node.id] = _Change(node, hooks)
+            change.tests.update({test.id: test for test in (*before, *after)})
         try:
             if is_new and node.materialized not in CANNOT_BE_TAKEN_BACK:
                 change.saved = self._save(node)
@@ -92,14 +96,14 @@ class Group:
             raise WeirError(messages.not_saved(node, str(error))) from None
         return change.hooks
 
-    def _needs_no_copy(self, node: Node, now: Sequence[GateTest]) -> bool:
+    def _needs_no_copy(self, node: Node, before: Sequence[GateTest]) -> bool:
         """Return whether nothing can fail the model any more once it has passed the tests before its commit."""
         if self._is_one_model:
             return True
         if self._pending != {node.id} or self._gate.collector.branches.is_batched(node.id):
             return False
         self._run_tests(test for test in self._open_tests() if node.id not in test.reads)
-        return not self._failed() and {test.id for test in self._open_tests()} <= {test.id for test in now}
+        return not self._failed() and {test.id for test in self._open_tests()} <= {test.id for test in before}
 
     def _save(self, node: Node) -> undo.Saved | None:
         engine = self._gate.engine
@@ -140,9 +144,10 @@ class Group:
                 del self._changes[change.node.id]
                 if not change.written_early:
                     self._drop_copy(change)
-                elif failure := self._restore(change):
+                    continue
+                if failure := self._restore(change):
                     errors[change.node.id] = messages.taken_back(change.node, "its run failed", (), failure)
-                self._forget_passes([change.node.id] if change.written_early else [])
+                self._forget_passes([change.node.id])
             # Taking a model back changes what the other tests that read it would say.
             while rejected := self._to_take_back():
                 # A table may have a foreign key to its parent's new rows, and a view needs its parent's old columns.
@@ -201,6 +206,7 @@ class Group:
         return rejected
 
     def _forget_passes(self, node_ids: Collection[str]) -> None:
+        """A test that passed on rows which have since been taken back proves nothing."""
         for test in self._gate.scope.tests:
             known = self._verdicts.get(test.id)
             if known and not known.blocks and not test.reads.isdisjoint(node_ids):
@@ -231,9 +237,8 @@ class Group:
         try:
             committed(self._adapter, partial(undo.restore, engine=self._gate.engine, saved=saved))
         except QueryError as error:
-            return (
-                f"{error}. Until it is next built, its previous rows are in {saved.copy}" if saved.copy else str(error)
-            )
+            where = f". Until it is next built, its previous rows are in {saved.copy}" if saved.copy else ""
+            return f"{error}{where}"
         update_cache(collector, node.id, None)
         if saved.definition:
             update_cache(collector, node.id, saved.definition.kind)
@@ -246,9 +251,8 @@ class Group:
         status = self._results[node.id].status if node.id in self._results else None
         releases = self._gate.history.attempts.get(node.id, [])
         for index, release in enumerate(releases):
-            if release.outcome is Outcome.PUBLISHED or (
-                release.outcome is Outcome.UNSETTLED and status == RunStatus.Success
-            ):
+            has_succeeded = release.outcome is Outcome.UNSETTLED and status == RunStatus.Success
+            if release.outcome is Outcome.PUBLISHED or has_succeeded:
                 keep = release is releases[-1] and bool(node.monitoring.keep_releases) and not node.is_inlined
                 releases[index] = self._gate.history.publish(node, self._with_verdicts(release, change), keep=keep)
         self._drop_copy(change)

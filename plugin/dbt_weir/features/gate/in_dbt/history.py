@@ -8,8 +8,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from dbt_weir.bridge.connection import ThreadConnection, committed
 from dbt_weir.bridge.messages import say
-from dbt_weir.bridge.run_connections import ThreadConnection, committed
 from dbt_weir.errors import InputError
 from dbt_weir.project.graph import reach
 from dbt_weir.project.model import Node, Project

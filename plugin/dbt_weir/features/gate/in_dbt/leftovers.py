@@ -5,9 +5,9 @@ from functools import cache, partial
 
 from msgspec.structs import replace
 
+from dbt_weir.bridge.connection import ThreadConnection, committed, has_transactions
 from dbt_weir.bridge.evidence_collector import EvidenceCollector
 from dbt_weir.bridge.messages import say
-from dbt_weir.bridge.run_connections import ThreadConnection, committed, has_transactions
 from dbt_weir.errors import InputError
 from dbt_weir.features.gate.in_dbt.dbt_nodes import update_cache
 from dbt_weir.features.gate.undo import places_for_copy

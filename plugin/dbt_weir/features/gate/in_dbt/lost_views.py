@@ -4,9 +4,9 @@ from collections.abc import Collection
 from functools import partial
 from threading import Lock
 
+from dbt_weir.bridge.connection import ThreadConnection, committed
 from dbt_weir.bridge.evidence_collector import EvidenceCollector
 from dbt_weir.bridge.messages import say
-from dbt_weir.bridge.run_connections import ThreadConnection, committed
 from dbt_weir.features.gate import undo
 from dbt_weir.features.gate.in_dbt.dbt_nodes import update_cache
 from dbt_weir.project.graph import reach

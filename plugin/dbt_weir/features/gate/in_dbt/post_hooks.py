@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from dbt_weir.bridge import commit_guard
+from dbt_weir.bridge.connection import committed
 from dbt_weir.bridge.evidence_collector import EvidenceCollector
 from dbt_weir.bridge.hooks import changes_own_rows
-from dbt_weir.bridge.run_connections import committed
 from dbt_weir.features.gate.in_dbt.dbt_nodes import edited
 from dbt_weir.sql.hook_statements import Statement, called_sources, exports, statements
 from dbt_weir.warehouses.connection import Writer

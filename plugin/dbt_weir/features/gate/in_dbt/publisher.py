@@ -1,6 +1,6 @@
 """Takes each model of a build through the gate. Where weir does not enforce, it does nothing and writes nothing."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from datetime import date
 from functools import partial
 from threading import current_thread
@@ -25,15 +25,7 @@ from dbt_weir.features.gate.result import WRITES_WHILE_COMPILING, Tried
 from dbt_weir.project.model import Node
 from dbt_weir.reports.terminal import safe
 from dbt_weir.sql.writes import Effect, writes
-from dbt_weir.state.releases.records import (
-    CHANGE_THE_TABLE,
-    DETAIL_VAR,
-    GateStrategy,
-    Outcome,
-    Release,
-    Verdict,
-    Window,
-)
+from dbt_weir.state.releases.records import CHANGE_THE_TABLE, GateStrategy, Outcome, Release, Verdict, Window
 from dbt_weir.warehouses.engine import Operation
 from dbt_weir.warehouses.registry import engine_for
 
@@ -270,7 +262,6 @@ class Publisher:
 
     def _new_release(self, run: ModelRun) -> Release:
         node, collector, batch = run.node, self._collector, run.batch
-        detail = collector.config.cli_vars.get(DETAIL_VAR)
         release = Release(
             model=node.id,
             number=self.history.next_number(node),
@@ -283,7 +274,6 @@ class Publisher:
             rebuilt=self._is_rebuild(run),
             window=Window(batch[0].isoformat(), batch[1].isoformat()) if batch else self._windows.get(node.id),
             upstream=self.history.upstream(node),
-            detail=detail if isinstance(detail, Mapping) else {},
         )
         return self._mode.backfill.stamped(release) if self._mode.backfill else release
 

@@ -3,8 +3,8 @@
 import copy
 from typing import Any
 
+from dbt_weir.bridge.connection import ThreadConnection
 from dbt_weir.bridge.destinations import partitions_in_key
-from dbt_weir.bridge.run_connections import ThreadConnection
 from dbt_weir.features.gate.in_dbt.context import GateContext
 from dbt_weir.features.gate.in_dbt.dbt_nodes import dbt_relation
 from dbt_weir.features.gate.preview import Column, StagedWrite, preview

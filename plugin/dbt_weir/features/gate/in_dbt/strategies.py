@@ -4,24 +4,17 @@ import re
 from typing import Any
 
 from dbt_weir.bridge.compat import get_adapter_package_names
+from dbt_weir.bridge.connection import has_transactions
 from dbt_weir.bridge.evidence_collector import EvidenceCollector
-from dbt_weir.bridge.run_connections import has_transactions
 from dbt_weir.features.gate.in_dbt.context import GateContext
 from dbt_weir.features.gate.in_dbt.dbt_nodes import dbt_relation
 from dbt_weir.features.gate.preview import STRATEGIES
 from dbt_weir.project.model import Node
 from dbt_weir.state.releases.records import GateStrategy
+from dbt_weir.warehouses.engine import Engine
 
 _KNOWN = ("table", "view", "incremental", "snapshot", "external")
 _COMMITS = re.compile(r"\b(?:commit|rollback)\b|(?:^|;)\s*(?:end|abort)\b\s*(?:;|$|transaction|work)", re.IGNORECASE)
-# dbt-duckdb's settings that make a merge do something else than update the matches and insert the rest.
-_MERGE_SETTINGS = (
-    "merge_clauses",
-    "merge_insert_condition",
-    "merge_on_using_columns",
-    "merge_update_condition",
-    "merge_update_set_expressions",
-)
 
 
 def choose_strategy(gate: GateContext, node: Node, model: Any, *, rebuilt: bool) -> tuple[GateStrategy, str]:
@@ -35,7 +28,7 @@ def choose_strategy(gate: GateContext, node: Node, model: Any, *, rebuilt: bool)
     if node.materialized not in _KNOWN or not macro or macro.package_name not in _own_packages(adapter):
         return GateStrategy.NONE, f"weir does not know what the materialization `{node.materialized}` does"
     no_transaction = _why_no_transaction(collector, node, model)
-    no_stage = _why_no_stage(node, model, rebuilt=rebuilt)
+    no_stage = _why_no_stage(gate.engine, node, model, rebuilt=rebuilt)
     if no_transaction and no_stage:
         return GateStrategy.NONE, f"{no_transaction}, and {no_stage}"
     # A stage would not show the rows that a backfill deletes.
@@ -44,12 +37,7 @@ def choose_strategy(gate: GateContext, node: Node, model: Any, *, rebuilt: bool)
 
 
 def _why_no_transaction(collector: EvidenceCollector, node: Node, model: Any) -> str | None:
-    adapter = collector.adapter
-    relation = dbt_relation(collector, model)
-    covered = getattr(adapter, "catalog_supports_transactions", lambda relation: True)
-    # dbt-duckdb builds some DuckLake tables in autocommit.
-    in_lake = getattr(adapter, "is_ducklake", lambda relation: False)
-    if not has_transactions(adapter) or not covered(relation) or in_lake(relation):
+    if not has_transactions(collector.adapter, dbt_relation(collector, model)):
         return "it is built with no transaction"
     if node.materialized == "external":
         return "it writes a file"
@@ -67,14 +55,14 @@ def _may_commit(collector: EvidenceCollector, hook: str) -> bool:
     return any(_COMMITS.search(text) for text in (hook, *texts))
 
 
-def _why_no_stage(node: Node, model: Any, *, rebuilt: bool) -> str | None:
+def _why_no_stage(engine: Engine, node: Node, model: Any, *, rebuilt: bool) -> str | None:
     if node.snapshot:
         return "a snapshot cannot be staged"
     if node.incremental is None or rebuilt:
         return None
     if node.incremental.strategy not in STRATEGIES:
         return f"the strategy `{node.incremental.strategy}` cannot be staged"
-    setting = next((name for name in _MERGE_SETTINGS if model.config.get(name)), None)
+    setting = next((name for name in engine.custom_merge_config if model.config.get(name)), None)
     return f"a merge with `{setting}` cannot be staged" if setting and node.incremental.strategy == "merge" else None
 
 
