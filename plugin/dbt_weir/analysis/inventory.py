@@ -13,8 +13,9 @@ from dbt_weir.analysis.facts import Facts, Model
 from dbt_weir.analysis.lineage import STAR
 from dbt_weir.analysis.node_columns import NodeColumns
 from dbt_weir.analysis.personal import Mark, Personal
+from dbt_weir.project.data_tests import StoredFailures
 from dbt_weir.project.durations import in_days
-from dbt_weir.project.model import Code, Exposure, Kind, Node, StoredFailures
+from dbt_weir.project.model import Code, Exposure, Kind, Node
 from dbt_weir.project.values import PERSONAL
 from dbt_weir.sql.values import Flow
 

@@ -24,7 +24,7 @@ from dbt_weir.project.policy_companions import companions
 from dbt_weir.project.policy_file import POLICY_NAME, PolicyFile
 from dbt_weir.project.staleness.checksums import take_checksums
 from dbt_weir.project.staleness.files import checksum
-from dbt_weir.state.results.signatures import beside_key, jinja_beside, signatures
+from dbt_weir.state.results.signatures import other_jinja, other_jinja_key, signatures
 
 _SECTIONS = ("nodes", "sources", "exposures", "groups", "metrics", "semantic_models", "saved_queries", "unit_tests")
 _JINJA = re.compile(r"\{[{%]")
@@ -93,7 +93,7 @@ def _hash_inputs(config: Any, manifest: Any, definitions: Definitions) -> dict[s
     for node_id, node in (*manifest.nodes.items(), *manifest.sources.items()):
         uses = definitions.uses(_jinja_beside(node))
         if uses.vars or uses.env_vars or uses.target:
-            inputs[beside_key(node_id)] = hashed(node, uses)
+            inputs[other_jinja_key(node_id)] = hashed(node, uses)
         uses = definitions.uses(node.raw_code) if node.resource_type == "operation" else uses
         if uses.vars or uses.env_vars:
             inputs[f"{node_id}#vars"] = hashed_vars(node, uses)
@@ -105,7 +105,7 @@ def _jinja_beside(node: Any) -> str:
     generic = getattr(node, "test_metadata", None)
     arguments = generic.kwargs if generic else getattr(node, "loaded_at_query", None)
     hooks = [hook.sql for name in ("pre_hook", "post_hook") for hook in getattr(node.config, name, ())]
-    return jinja_beside(str(node.resource_type), getattr(node, "raw_code", ""), arguments, hooks)
+    return other_jinja(str(node.resource_type), getattr(node, "raw_code", ""), arguments, hooks)
 
 
 def _values(

@@ -23,8 +23,7 @@ from dbt_weir.checks.findings import Finding, Status
 from dbt_weir.project.artifacts import RawNode
 from dbt_weir.project.branches import Templates
 from dbt_weir.project.definitions import own_hashes
-from dbt_weir.project.evidence import Entry, Evidence, matching, read_or_start, update_evidence, with_entry
-from dbt_weir.project.evidence_merge import merged
+from dbt_weir.project.evidence import Entry, Evidence, matching, merged, read_or_start, update_evidence, with_entry
 from dbt_weir.project.graph import reach
 from dbt_weir.project.model import Code, Cost, Node, Observed, Project
 from dbt_weir.project.policy_file import PolicyFile

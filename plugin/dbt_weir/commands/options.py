@@ -62,7 +62,7 @@ class Inputs:
         from dbt_weir.checks.rules.policy import stale_help, stale_message
 
         loaded, selected = self.read_to_decide()
-        if (files := loaded.project.files) and files.changed:
+        if files := loaded.project.stale_files:
             raise StaleManifestError(f"{stale_message(files)}\n  = help: {stale_help(files)}")
         return loaded, selected
 

@@ -76,7 +76,7 @@ class GenericTest(Struct, gc=False):
 
     @property
     def may_be_built_in(self) -> bool:
-        """A package's test may have the name of one of dbt's own."""
+        """Whether it is one of dbt's own tests. A package's test may have the same name."""
         return self.namespace in (None, "dbt")
 
 
@@ -142,8 +142,16 @@ class RawNode(Struct, gc=False):
 
     @property
     def tested_node(self) -> str | None:
-        """A source's tests, and all before manifest v9, have no attached_node, and list it last."""
+        """A source's tests, and all tests before manifest v9, have no attached_node, and list that node last."""
         return self.attached_node or next(reversed(self.needs), None)
+
+    @property
+    def test_arguments(self) -> Json:
+        return (self.test_metadata and self.test_metadata.kwargs) or {}
+
+    @property
+    def tested_column(self) -> Any:
+        return self.column_name or self.test_arguments.get("column_name")
 
     @property
     def needs(self) -> tuple[str, ...]:
@@ -229,12 +237,21 @@ class Catalog(Artifact):
 _A = TypeVar("_A", bound=Artifact)
 
 
+def is_node(unique_id: str) -> bool:
+    """Whether an id is that of a model, snapshot, seed or source."""
+    return unique_id.startswith(("model.", "snapshot.", "seed.", "source."))
+
+
+def package_of(unique_id: str) -> str:
+    return unique_id.partition(".")[2].partition(".")[0]
+
+
 def read_manifest(path: Path) -> Manifest:
     return read_artifact(path, Manifest, "manifest")
 
 
 def likely_adapter(manifest: Path) -> str:
-    """A guess from the file's start, where dbt writes the metadata. A pipe is not read, since that would use it up."""
+    """Guess the adapter from the file's start. A pipe is not read, since that would use it up."""
     with suppress(OSError):
         if manifest.is_file():
             with manifest.open("rb") as file:
@@ -248,7 +265,7 @@ def read_catalog(path: Path) -> Catalog:
 
 
 def convert_manifest(manifest: Mapping[str, Any]) -> Manifest:
-    """Type the manifest that a running dbt holds."""
+    """Convert the manifest that a running dbt holds in memory."""
     try:
         return msgspec.convert(manifest, Manifest)
     except msgspec.ValidationError as error:
@@ -256,7 +273,7 @@ def convert_manifest(manifest: Mapping[str, Any]) -> Manifest:
 
 
 def disabled_entries(manifest: Manifest) -> Iterator[tuple[str, RawNode]]:
-    """Those that have a node's shape: `disabled` holds every kind of resource."""
+    """Yield the disabled entries that have a node's shape. `disabled` holds every kind of resource."""
     for key, entries in (manifest.disabled or {}).items():
         with suppress(msgspec.ValidationError):
             yield from ((key, raw) for raw in msgspec.convert(entries, list[RawNode]))

@@ -36,7 +36,7 @@ class Accepted(Struct, frozen=True, omit_defaults=True):
     column: str
     status: AcceptedStatus
     fingerprint: str
-    # None for a finding that has no degrees, and in version 1, which measured none.
+    # How far it went. None for a finding that is simply there or not, and in version 1 of the file.
     seen: Extent | None = None
 
     @property
@@ -44,7 +44,7 @@ class Accepted(Struct, frozen=True, omit_defaults=True):
         return self.fingerprint.lower(), self.status
 
     def widens(self, other: "Accepted | None") -> bool:
-        """Whether it accepts anything that another baseline's entry for the same finding does not."""
+        """Whether this entry accepts anything that another baseline's entry for the same finding does not."""
         if other is None:
             return True
         if other.seen is None:
@@ -53,7 +53,7 @@ class Accepted(Struct, frozen=True, omit_defaults=True):
 
 
 def beyond(seen: Extent, now: Extent) -> tuple[str, ...]:
-    """The parts of a finding that go further than what was seen."""
+    """Return the parts of a finding that go further than the baseline accepted."""
     return tuple(name for name in sorted(now) if now[name] > seen.get(name, 0) * (GROWTH if name == BYTES else 1))
 
 
@@ -64,7 +64,7 @@ def is_least(extent: Extent) -> bool:
 
 
 class Baseline(Struct, frozen=True):
-    # Where the file is, or would be. None for a project that is not at hand.
+    # Where the file is, or would be. None if the project's folder is not available.
     path: Path | None = None
     # By fingerprint and status.
     entries: Mapping[tuple[str, str], Accepted] = {}
@@ -75,7 +75,7 @@ class _Header(Struct, forbid_unknown_fields=True):
 
 
 def find_baseline(folders: Sequence[Path]) -> Baseline:
-    """That of the first folder that has one. Otherwise an empty one, which belongs in the last."""
+    """Read the baseline of the first folder that has one, or return an empty one for the last folder."""
     for path in (folder / BASELINE_NAME for folder in folders):
         if path.exists():
             return parse_baseline(require_text(path, MAX_BASELINE_BYTES, _RESTORE), path)
@@ -83,7 +83,7 @@ def find_baseline(folders: Sequence[Path]) -> Baseline:
 
 
 def parse_baseline(text: str, path: Path) -> Baseline:
-    """A merge may leave the lines in any order, and some of them twice."""
+    """Read the lines in any order, and allow repeats, since a git merge may leave both."""
     lines = {f"{path}:{number}": line.strip() for number, line in enumerate(text.split("\n"), 1) if line.strip()}
     headers = {place: line for place, line in lines.items() if '"weir_baseline":' in line}
     if lines and not headers:
@@ -97,7 +97,7 @@ def parse_baseline(text: str, path: Path) -> Baseline:
 
 
 def _joined(one: Accepted, other: Accepted) -> Accepted:
-    """Two branches may each have accepted more of one finding. A line from version 1 must not undo a measure."""
+    """Keep the larger amount of each part, since two branches may each have accepted more of one finding."""
     if one.seen is None or other.seen is None:
         return other if one.seen is None else one
     return replace(one, seen={**one.seen, **{name: max(n, one.seen.get(name, 0)) for name, n in other.seen.items()}})
@@ -113,7 +113,7 @@ def _decode(line: str, shape: type[T], place: str) -> T:
 
 
 def baseline_text(entries: Iterable[Accepted]) -> bytes:
-    """Sorted, with an empty line before each node, so that changes to different nodes do not touch."""
+    """Sort the entries, with an empty line before each node, so that changes to two nodes merge cleanly."""
     lines, node = [msgspec.json.encode(_Header(VERSION))], None
     for entry in sorted(entries, key=lambda each: (each.node, each.rule, each.column, each.status, each.fingerprint)):
         lines += [b""] * (entry.node != node)

@@ -45,7 +45,7 @@ class Templates:
         self._calls: dict[str, set[str]] = {}
 
     def code(self, raw: RawNode, relations: tuple[str, ...], strategy: str | None) -> Code:
-        """`strategy` is None unless the model is incremental."""
+        """Assign a node's compiled SQL to the branches that it shows. `strategy` is None unless it is incremental."""
         sql = raw.compiled_code
         if not sql or raw.language == "python":
             return Code()
@@ -60,9 +60,9 @@ class Templates:
         return Code(ordinary=sql) if proved and not _shows_arm(False, sql, pieces, others) else Code(full_refresh=sql)
 
     def macros_of(self, raw: RawNode) -> dict[str, str]:
-        """The text of each macro that a node's query may call, at any remove.
+        """Return the text of each macro that a node's query may call, directly or through other macros.
 
-        A node's own `depends_on.macros` will not do: it lacks calls in branches that were not taken, and a build
+        A node's own `depends_on.macros` is not enough: it lacks calls in branches that were not taken, and a build
         adds those of hooks and of the materialization.
         """
         called = reach(self._called_in(raw.raw_code or ""), self._called_by)
@@ -105,7 +105,7 @@ def _jinja(template: str) -> str:
 
 
 def _reads_itself(sql: str, relation: str) -> bool:
-    """Only a table that exists can be read, and a first build has none."""
+    """Whether the query reads its own table, which a first build cannot do."""
     bare = without_quotes(_STRING_OR_COMMENT.sub(lambda match: match[2] or " ", sql)) + " "
     name = without_quotes(relation)
     spellings = (name, ".".join(name.split(".")[-2:]))

@@ -1,14 +1,13 @@
 """What a project declares about a node's columns: types, personal data, and NULLs."""
 
 import re
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from msgspec.structs import replace
 
 from dbt_weir.project import values
-from dbt_weir.project.artifacts import ColumnConfig, Manifest, RawColumn, RawNode
+from dbt_weir.project.artifacts import ColumnConfig, RawColumn, RawNode
 from dbt_weir.project.meta import COLUMN_KEYS, Declared, merge, read_meta
 from dbt_weir.project.model import Column
 from dbt_weir.project.policy_file import PolicyFile
@@ -20,49 +19,12 @@ _PII_KEYS = ("is_pii", "sensitive")
 _PII_TAGS = ("pii", "contains_pii")
 # Masks and policy tags also guard prices and secrets, so one counts only if its name speaks of people.
 _PERSONAL_POLICY = re.compile(r"(?<![a-z])(?<!non_)(?<!not_)(?<!no_)(pii|personal|phi|gdpr|email|phone|ssn)(?![a-z])")
-_ANY_FAILURE = ("!=0", "<>0", ">0", ">=1")
-
-
-def tested_not_null(manifest: Manifest) -> Mapping[str, list[str]]:
-    """By node, the columns in which one NULL fails a test."""
-    tested: dict[str, list[str]] = defaultdict(list)
-    for test in manifest.nodes.values():
-        generic = test.test_metadata
-        if generic is None or generic.name != "not_null" or not generic.may_be_built_in:
-            continue
-        if _is_strict(test) and (node_id := test.tested_node):
-            tested[node_id] += map(unquote, strings(test.column_name or (generic.kwargs or {}).get("column_name")))
-    return tested
-
-
-def _is_strict(test: RawNode) -> bool:
-    def setting(key: str, default: str) -> str:
-        value = test.setting(key)
-        return default if value is None else values.scalar(value).lower().replace(" ", "")
-
-    return (
-        test.enabled
-        and not test.setting("where")
-        and setting("severity", "error") == "error"
-        and setting("error_if", "!=0") in _ANY_FAILURE
-        and setting("fail_calc", "count(*)") == "count(*)"
-        and setting("limit", "") != "0"
-    )
-
-
-def constrained_not_null(raw: RawNode, kinds: Collection[str]) -> Iterator[str]:
-    for key, column in (raw.columns or {}).items():
-        if column.constraints and any(constraint.type in kinds for constraint in column.constraints):
-            yield unquote(column.name or key)
-    for constraint in raw.constraints or ():
-        if constraint.type in kinds:
-            yield from map(unquote, constraint.columns or ())
 
 
 def read_columns(
     raw: RawNode, not_null: Collection[str], declared: Mapping[str, Declared], policy_file: PolicyFile, closed: bool
 ) -> tuple[tuple[Column, ...], Declared]:
-    """The columns, and their waivers and mistakes.
+    """Return a node's columns, and the waivers and mistakes in their `meta`.
 
     `declared` is from weir.yml. `closed` means that the documented columns are all that there are.
     """
@@ -135,7 +97,7 @@ def _pii_fields(said: Mapping[str, Any]) -> dict[str, Any]:
 def _conventions(
     meta: Mapping[str, Any], entry: RawColumn, config: ColumnConfig, policy: PolicyFile
 ) -> Iterator[str | None]:
-    """What other conventions say of the column: a class, or None for "not personal"."""
+    """Yield what each of the other tools' conventions says: a class of personal data, or None for "not personal"."""
     labels = merge(entry.databricks_tags, config.databricks_tags)
     for key in (*_PII_TAGS, *policy.pii_keys):
         if key in labels:

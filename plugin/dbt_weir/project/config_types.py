@@ -1,4 +1,4 @@
-"""The types of dbt's own settings in a node's `config`. Read as if it were absent, a damaged one could hide a fault."""
+"""Checks the types of dbt's own settings in a node's `config`. A damaged one, read as absent, could hide a fault."""
 
 from typing import Annotated, Any, Literal
 

@@ -1,14 +1,14 @@
 """What reads the nodes without being one: tests, the semantic layer and exposures."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from msgspec import Struct
 
 from dbt_weir.project import values
 from dbt_weir.project.artifacts import Manifest, RawNode, Resource
-from dbt_weir.project.meta import merge
+from dbt_weir.project.meta import meta_of
 from dbt_weir.project.model import Project
 
 _WORD = re.compile(r"\w+")
@@ -36,9 +36,8 @@ def read_consumers(manifest: Manifest, project: Project) -> list[Consumer]:
     owners = {group.name: values.owner(group.owner) for group in (manifest.groups or {}).values()}
 
     def consumer(key: str, resource: Resource, reads: Mapping[str, Words], through: tuple[str, ...] = ()) -> Consumer:
-        config = resource.config or {}
-        group = values.scalar(config.get("group"))
-        owner = values.owner(merge(resource.meta, config.get("meta")).get("owner")) or owners.get(group)
+        group = values.scalar((resource.config or {}).get("group"))
+        owner = values.owner(meta_of(resource).get("owner")) or owners.get(group)
         return Consumer(key, resource.name, owner, reads, through)
 
     def whole(resource: Resource) -> dict[str, Words]:
@@ -68,6 +67,7 @@ def is_test(raw: RawNode) -> bool:
 
 
 def words(*parts: object) -> frozenset[str]:
+    """Return every word in these texts, lists and maps, in lower case."""
     found: set[str] = set()
     for part in parts:
         if isinstance(part, str):
@@ -79,8 +79,8 @@ def words(*parts: object) -> frozenset[str]:
 
 def _test(key: str, raw: RawNode, project: Project) -> Consumer:
     own, generic = raw.tested_node, raw.test_metadata
-    arguments = {name: value for name, value in ((generic and generic.kwargs) or {}).items() if name != "model"}
-    column = raw.column_name or arguments.get("column_name")
+    arguments = {name: value for name, value in raw.test_arguments.items() if name != "model"}
+    column = raw.tested_column
     named = words(column, raw.setting("where"))
     reads: dict[str, Words]
     if generic and generic.name in _OWN_COLUMNS_ONLY and generic.may_be_built_in:
@@ -119,14 +119,11 @@ def _metric_reads(metric: Resource, semantic: Mapping[str, Resource]) -> dict[st
 
 
 def _sliced_by(named: frozenset[str], semantic: Mapping[str, Resource]) -> dict[str, Words]:
-    """The columns behind each `entity__dimension`."""
+    """Return, by node, the columns behind each name of the form `entity__dimension`."""
     parts = {part for word in named if "__" in word for part in word.split("__")}
     reads: dict[str, Words] = {}
     for model in semantic.values() if parts else ():
-        if used := list(_named([*(model.entities or ()), *(model.dimensions or ())], parts)):
+        elements = (*(model.entities or ()), *(model.dimensions or ()))
+        if used := [element for element in elements if str(element.get("name")).lower() in parts]:
             reads |= {node: (reads.get(node) or frozenset()) | _columns(used) for node in model.needs}
     return reads
-
-
-def _named(elements: list[dict[str, Any]], names: set[str]) -> Iterator[dict[str, Any]]:
-    return (element for element in elements if str(element.get("name")).lower() in names)

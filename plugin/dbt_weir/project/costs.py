@@ -24,7 +24,7 @@ _SEE_THE_PRICE = "write a size, or set `cost.scan_price` in weir.yml in this cur
 
 
 def stored_bytes(table: CatalogTable | None, relations: Sequence[str]) -> int | None:
-    """None also for 0, which is what a catalog says of a view or an external table, and for another target's table."""
+    """Return a table's size in the catalog. None for another target's table, and for 0, which a view has."""
     for name, unit in _SIZES.items() if table and table.stats else ():
         statistic = table.stats.get(name) if table and table.stats else None
         if statistic and (number := _NUMBER.fullmatch(str(statistic.value))):
@@ -34,7 +34,7 @@ def stored_bytes(table: CatalogTable | None, relations: Sequence[str]) -> int | 
 
 
 def _is_named(relation: str, entry: CatalogName | None) -> bool:
-    """From the right, since some adapters leave the database out of a relation's name."""
+    """Whether a catalog entry is this relation. Some adapters leave the database out of a relation's name."""
     given = ".".join(part or "" for part in (entry.database, entry.schema, entry.name)) if entry else ""
     theirs, ours = (values.without_quotes(name).split(".")[::-1] for name in (given, relation))
     return all(part in ("", own) for part, own in zip(theirs, ours, strict=False))
@@ -54,7 +54,7 @@ def check_owners(policy: Policy, nodes: Iterable[Node], disabled: Callable[[], I
 
 
 def _names(owner: str | None) -> set[str]:
-    """A model may have several owners."""
+    """Split an owner into lower-case names, since a model may have several owners."""
     return {name.strip().lower() for name in (owner, *owner.split(","))} if owner else set()
 
 
@@ -69,7 +69,7 @@ class CostDeclarations:
                 self._regions[parent].append((f"the exposure {exposure.name}", exposure.region or ""))
 
     def budgets(self, node: Node, found: TableMeta, governed: bool) -> tuple[Budgets, tuple[Mistake, ...]]:
-        """The node's budgets in bytes, from what its `meta` was `found` to say and from weir.yml's defaults."""
+        """Return the node's budgets in bytes, from its `meta` or else from the defaults in weir.yml."""
         defaults = self._file.budgets if governed and node.kind is Kind.MODEL and not node.is_inlined else {}
         sizes: dict[str, int | None] = {}
         mistakes = []
@@ -96,8 +96,8 @@ class CostDeclarations:
         places = [*self._regions.get(node.id, ()), *([("its own location", own_region)] if own_region else ())]
         return tuple(place for place in places if values.fold(place[1]) != values.fold(self._policy.region or ""))
 
-    def weighed(self, mistakes: tuple[Mistake, ...], budgets: Budgets, totals: Sequence[Total]) -> tuple[Mistake, ...]:
-        """Other tools use these keys too, so a value that is not ours only warns, unless a budget or price needs it."""
+    def soften(self, mistakes: tuple[Mistake, ...], budgets: Budgets, totals: Sequence[Total]) -> tuple[Mistake, ...]:
+        """Only warn of an unreadable value that no budget or price needs, since other tools use these keys too."""
         if not mistakes:
             return mistakes
         policy = self._policy

@@ -21,8 +21,7 @@ class Folders(Struct, frozen=True):
 
 
 def read_folders(root: Path) -> Folders:
-    path = root / PROJECT_FILE
-    settings = parse_settings(path, read_source(path))
+    path, settings = root / PROJECT_FILE, read_settings(root)
 
     def folders(key: str, default: str) -> tuple[Path, ...]:
         names = [default] if settings.get(key) is None else settings[key]
@@ -35,8 +34,12 @@ def read_folders(root: Path) -> Folders:
     )
 
 
+def read_settings(root: Path) -> dict[str, Any]:
+    return parse_settings(root / PROJECT_FILE, read_source(root / PROJECT_FILE))
+
+
 def read_source(path: Path) -> str:
-    """A file's text, with its byte-order mark and line ends as they are."""
+    """Read a file that may be edited, keeping its byte-order mark and its line ends."""
     try:
         return path.read_bytes().decode()
     except OSError as error:
@@ -63,7 +66,7 @@ def _problem(error: Exception) -> str:
 
 
 def usual_target_folder(root: Path) -> Path:
-    """Where the user's own dbt commands write. Ours tell dbt to write elsewhere, so its config does not say."""
-    written = parse_settings(root / PROJECT_FILE, read_source(root / PROJECT_FILE)).get("target-path")
+    """Return where the user's own dbt commands write. weir's commands tell dbt to write elsewhere."""
+    written = read_settings(root).get("target-path")
     plain = written if isinstance(written, str) and "{" not in written else None
     return root / (os.environ.get("DBT_ENGINE_TARGET_PATH") or os.environ.get("DBT_TARGET_PATH") or plain or "target")

@@ -7,31 +7,18 @@ from typing import Any
 from msgspec.structs import replace
 
 from dbt_weir.errors import InputError
-from dbt_weir.project import partitions, values
+from dbt_weir.project import data_tests, partitions, values
 from dbt_weir.project.artifacts import CatalogTable, Manifest, RawNode
-from dbt_weir.project.columns import constrained_not_null, read_columns, tested_not_null
+from dbt_weir.project.columns import read_columns
 from dbt_weir.project.costs import CostDeclarations, stored_bytes
 from dbt_weir.project.durations import freshness_limit
 from dbt_weir.project.experiments.events import read_taxonomy
-from dbt_weir.project.failures import stored_failures
 from dbt_weir.project.meta import MODEL_KEYS, SOURCE_KEYS, Declared, TableMeta, meta_of, read_meta
-from dbt_weir.project.model import (
-    Exposure,
-    Kind,
-    Mistake,
-    Monitoring,
-    Node,
-    PartitionKey,
-    Privacy,
-    Topic,
-    TrainingColumns,
-)
+from dbt_weir.project.model import Exposure, Kind, Mistake, Monitoring, Node, PartitionKey, Privacy, TrainingColumns
 from dbt_weir.project.policy_file import Declaration, PolicyFile, Selection
 from dbt_weir.project.readers import Key
-from dbt_weir.project.row_keys import generic_tests, row_keys
 from dbt_weir.project.selectors import Selector
-from dbt_weir.project.thresholds import movable_settings
-from dbt_weir.project.topics import DEAD_LETTER
+from dbt_weir.project.topics import DEAD_LETTER, Topic
 from dbt_weir.warehouses.registry import engine_for
 
 
@@ -47,10 +34,7 @@ class Declarations:
         self._file = policy_file
         self._engine = engine_for(manifest.metadata.adapter_type or "")
         self._costs = CostDeclarations(policy_file, exposures, self._engine)
-        self._tested = tested_not_null(manifest)
-        self._key_tests = generic_tests(manifest)
-        self._failures = stored_failures(manifest)
-        self._movable = movable_settings(manifest)
+        self._tests = data_tests.tests_by_node(manifest)
         self._group_owners = {group.name: values.owner(group.owner) for group in (manifest.groups or {}).values()}
         self._exposed = {parent: exposure.name for exposure in reversed(exposures) for parent in exposure.parents}
 
@@ -78,14 +62,18 @@ class Declarations:
                 by_column[name] = by_column.get(name, Declared()).overlaid(column)
         found = TableMeta(**{key: value for key, value in said.values.items() if key in _keys(node)})
 
-        pinned = found.pin_schema
-        not_null = [*self._tested.get(node.id, ()), *self._constrained(node, raw)]
-        columns, remarks = read_columns(raw, not_null, by_column, self._file, pinned or node.contract_enforced)
-        partition_by, mistakes = self._partitioning(node, raw, table, found.partition_by)
+        tests_with_ids = self._tests.get(node.id, [])
+        tests = [test for _, test in tests_with_ids]
+        not_null = [*data_tests.tested_not_null(tests), *self._constrained(node, raw)]
+        columns, of_columns = read_columns(
+            raw, not_null, by_column, self._file, found.pin_schema or node.contract_enforced
+        )
+        partition_by, partition_mistakes = self._partitioning(node, raw, table, found.partition_by)
         governed = self._file.govern_packages or not node.installed
         owner = self._owner(node, meta, found.owner)
-        budgets, cost_mistakes = self._costs.budgets(node, found, governed)
+        budgets, budget_mistakes = self._costs.budgets(node, found, governed)
         totals = self._costs.totals(node, owner) if governed else ()
+        meta_mistakes = self._costs.soften(said.mistakes, budgets, totals)
         folders = _folders(node)
         published = self._published(node, folders)
         layers = self._file.policy.layers
@@ -108,7 +96,7 @@ class Declarations:
             layer=next((layers.index(folder) for folder in reversed(folders) if folder in layers), None),
             compatibility=found.compatibility,
             retired=found.retired,
-            pin_schema=pinned,
+            pin_schema=found.pin_schema,
             topic=_topic(found.kafka_topic, raw, found) if found.kafka_topic else None,
             extra_columns=found.extra_columns,
             privacy=Privacy(
@@ -116,19 +104,19 @@ class Declarations:
                 export_region=found.export_region,
                 erasure=found.erasure,
                 key_table=found.key_table,
-                stored_failures=tuple(self._failures.get(node.id, ())),
+                stored_failures=tuple(data_tests.stored_failures(tests_with_ids)),
                 exports=self._costs.exports(node, found.export_region),
             ),
             owner=owner,
             grain=found.grain,
-            row_keys=row_keys(node.id, raw, self._key_tests.get(node.id, [])),
+            row_keys=data_tests.row_keys(node.id, raw, tests),
             ml=TrainingColumns(found.ml_label, found.ml_features),
             audit_columns=found.audit_columns,
             taxonomy=read_taxonomy(found.event_taxonomy, meta, node.event_time) if found.event_taxonomy else None,
             stored_bytes=stored_bytes(table, node.relations),
-            movable_tests=self._movable.get(node.id, ()),
-            waivers=said.waivers + remarks.waivers,
-            mistakes=self._costs.weighed(said.mistakes, budgets, totals) + remarks.mistakes + mistakes + cost_mistakes,
+            movable_tests=tuple(dict.fromkeys(data_tests.settings_from_vars(tests))),
+            waivers=said.waivers + of_columns.waivers,
+            mistakes=meta_mistakes + of_columns.mistakes + partition_mistakes + budget_mistakes,
             budgets=budgets,
             totals=totals,
         )
@@ -149,7 +137,7 @@ class Declarations:
         if not node.contract_enforced or node.is_inlined:
             return []
         kinds = ("not_null", "primary_key") if self._engine.enforces_primary_keys else ("not_null",)
-        return list(constrained_not_null(raw, kinds))
+        return [name for columns in data_tests.constrained(raw, *kinds) for name in columns]
 
     def _partitioning(
         self, node: Node, raw: RawNode, table: CatalogTable | None, declared: tuple[PartitionKey, ...]

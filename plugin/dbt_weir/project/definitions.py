@@ -17,7 +17,7 @@ from dbt_weir.project.branches import Templates
 from dbt_weir.project.meta import TABLE_KEYS, UNHASHED
 from dbt_weir.project.model import Kind, Node, Project
 
-# Among the names of vars: one is computed, so it could be any.
+# Stands for a var whose name is computed, and so could be any var.
 ANY = "*"
 
 _IGNORED_CONFIG = frozenset(
@@ -35,18 +35,18 @@ _TARGET = re.compile(r"target[.\[]")
 
 
 class Uses(Struct, frozen=True):
-    """What a template can reach, judged by its words, which errs towards too much."""
+    """What a template can reach. It is judged by the template's words, so it may include too much."""
 
     # A hash of the macros.
     macros: str = ""
     vars: frozenset[str] = frozenset()
     env_vars: frozenset[str] = frozenset()
     target: bool = False
-    # What the YAML files say about columns, as a masking macro does.
+    # Whether it reads what the YAML files say about columns, as a masking macro does.
     columns: bool = False
-    # `weir_analysis`, so it compiles differently for analysis.
+    # Whether it reads `weir_analysis`, and so compiles differently for analysis.
     analysis: bool = False
-    # A macro whose name is computed.
+    # Whether it calls a macro whose name is computed.
     any_macro: bool = False
 
 
@@ -94,7 +94,7 @@ class Definitions:
 
 
 def own_hashes(project: Project, definitions: Definitions, inputs: Mapping[str, str]) -> dict[str, str]:
-    """A hash of what makes each node's own SQL. Of a parent that is only the name, unless it is ephemeral."""
+    """Hash what makes each node's own SQL. A parent counts only by its name, unless it is ephemeral."""
     nodes = project.nodes
     hashes = definitions.hashes((replace(node, parents=()) for node in nodes.values()), inputs)
     for node in nodes.values():

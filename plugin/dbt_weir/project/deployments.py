@@ -1,13 +1,12 @@
 """What an exposure declares about the ML model that it stands for."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from datetime import date
 from typing import Annotated, Any
 
 from msgspec import Struct
 
 from dbt_weir.project import values
-from dbt_weir.project.model import Deployment, Node, TrainedVersion
 from dbt_weir.project.readers import Reader, keys_of, read_leniently
 
 
@@ -39,32 +38,42 @@ class _DeploymentMeta(Struct):
     ml_versions: Annotated[list[Mapping[str, Any]], Reader(_entries)]
 
 
-class _VersionMeta(Struct):
-    version: _Label
-    training_set: _Label
-    training_data_version: _Label
-    feature_set_version: _Label
-    features: Annotated[tuple[tuple[str, str], ...], Reader(_features)]
-    approved_by: Annotated[str | None, Reader(values.owner)]
-    approved_on: Annotated[date | None, Reader(values.day)]
+class TrainedVersion(Struct, frozen=True):
+    """One version of an ML model."""
+
+    version: Annotated[str, Reader(_label)]
+    training_set: _Label = None
+    # The id of the training set, if exactly one of the exposure's parents has that name.
+    node: str | None = None
+    training_data_version: _Label = None
+    feature_set_version: _Label = None
+    # Each feature, with the type that it had in training.
+    features: Annotated[tuple[tuple[str, str], ...], Reader(_features)] = ()
+    approved_by: Annotated[str | None, Reader(values.owner)] = None
+    approved_on: Annotated[date | None, Reader(values.day)] = None
 
 
-def read_deployment(meta: Mapping[str, Any], parents: Sequence[Node]) -> Deployment | None:
+class Deployment(Struct, frozen=True):
+    version: str | None = None
+    rollback_version: str | None = None
+    versions: Mapping[str, TrainedVersion] = {}
+    # Each text completes a sentence that starts with the exposure's name. A baseline identifies it by that text.
+    mistakes: tuple[str, ...] = ()
+
+
+def read_deployment(meta: Mapping[str, Any], find_parent: Callable[[str | None], str | None]) -> Deployment | None:
     """Return None if the exposure's `ml_` keys are another tool's."""
+    if not any(key.startswith("ml_") for key in meta):
+        return None
     said, mistakes = read_leniently(meta, _DeploymentMeta, 0.87)
     if not mistakes and meta.keys().isdisjoint(keys_of(_DeploymentMeta)):
         return None
     versions: dict[str, TrainedVersion] = {}
     for entry in said.get("ml_versions", ()):
-        fields, more = read_leniently(entry, _VersionMeta, 0.87)
+        fields, more = read_leniently(entry, TrainedVersion, 0.87)
         mistakes += more
         if "version" not in fields or fields["version"] in versions:
             mistakes.append("has an entry in `ml_versions` with no `version` of its own")
         else:
-            versions[fields["version"]] = TrainedVersion(**fields, node=_parent(fields.get("training_set"), parents))
+            versions[fields["version"]] = TrainedVersion(**fields, node=find_parent(fields.get("training_set")))
     return Deployment(said.get("ml_version"), said.get("ml_rollback_version"), versions, tuple(mistakes))
-
-
-def _parent(name: str | None, parents: Sequence[Node]) -> str | None:
-    named = [node.id for node in parents if name is None or node.is_called(name)]
-    return named[0] if len(named) == 1 else None

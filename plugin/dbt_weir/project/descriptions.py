@@ -1,4 +1,4 @@
-"""What the YAML files say in words, and where each node is stored. No check needs these, so an audit skips them."""
+"""Each node's descriptions, and where it is stored. No check needs these, so an audit does not read them."""
 
 from pathlib import Path
 
@@ -29,7 +29,7 @@ class Description(Struct):
         )
 
     def of_columns(self) -> dict[str, str]:
-        """By lower-case name."""
+        """Return each column's description, by the column's name in lower case."""
         columns = (self.columns or {}).items()
         return {unquote(name).lower(): text for name, column in columns if (text := (column.description or "").strip())}
 

@@ -32,7 +32,7 @@ def parse_duration(text: str) -> timedelta:
 
 
 def freshness_limit(freshness: object, name: str) -> timedelta | None:
-    """The `warn_after` or `error_after` in a source's `freshness`."""
+    """Return the `warn_after` or the `error_after` of a source's `freshness`."""
     limit = freshness.get(name) if isinstance(freshness, dict) else None
     if (
         isinstance(limit, dict)
@@ -44,7 +44,7 @@ def freshness_limit(freshness: object, name: str) -> timedelta | None:
 
 
 def format_duration(length: timedelta) -> str:
-    """In the largest unit, up to days, of which it holds at least two."""
+    """Write a length of time in the largest unit, up to days, of which it holds at least two."""
     seconds = length.total_seconds()
     unit = next((name for name in ("day", "hour", "minute") if seconds >= 2 * _SECONDS[name]), "second")
     number = round(seconds / _SECONDS[unit], 1)

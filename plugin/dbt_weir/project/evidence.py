@@ -14,17 +14,18 @@ from dbt_weir.files import require_bytes, update_file
 from dbt_weir.project.artifacts import MAX_ARTIFACT_BYTES, Manifest
 from dbt_weir.project.definitions import Definitions
 from dbt_weir.project.model import Code, Cost, Node, Observed, Project, Run
+from dbt_weir.warehouses.connection import Estimate
 
 EVIDENCE_FILE = "weir.json"
 VERSION = 1
-# Enough for the commands that may share one target folder at a time.
+# This is enough for the commands that may share one target folder at a time.
 _INVOCATIONS_KEPT = 4
 
 _Stored = TypeVar("_Stored")
 
 
 class Entry(Struct, frozen=True, omit_defaults=True):
-    """What was seen of one node. It counts only while the node's definition has this hash."""
+    """What dbt commands saw of one node. It counts only while the node's definition has this hash."""
 
     definition: str
     code: Code | None = None
@@ -54,7 +55,7 @@ class Evidence(Struct, frozen=True):
     inputs: Mapping[str, Mapping[str, str]] = {}
     nodes: Mapping[str, Entry] = {}
     overrides: tuple[Override, ...] = ()
-    # By node. Unlike an entry it outlasts a change of definition, whose effect it is there to show.
+    # Each node's runs. They are kept when its definition changes, so that they can show the change's effect.
     history: Mapping[str, tuple[Run, ...]] = {}
     orphans: tuple[str, ...] | None = None
     # The name of the target of each invocation in `inputs`.
@@ -80,6 +81,7 @@ def read_evidence(folder: Path) -> Evidence | None:
 
 
 def read_versioned(path: Path, shape: type[_Stored], known: int, fix: str) -> _Stored | None:
+    """Read a JSON file of weir's that states its format's version. Return None if there is no such file."""
     try:
         path.stat()
         content = require_bytes(path, MAX_ARTIFACT_BYTES, fix)
@@ -94,7 +96,7 @@ def read_versioned(path: Path, shape: type[_Stored], known: int, fix: str) -> _S
 
 
 def read_or_start(folder: Path) -> Evidence:
-    """For a writer, which replaces a file that it cannot use."""
+    """Read weir.json in order to update it. A file that is missing or damaged is started afresh."""
     try:
         return read_evidence(folder) or Evidence(VERSION)
     except InputError:
@@ -129,7 +131,7 @@ def with_evidence(project: Project, manifest: Manifest, evidence: Evidence) -> P
 
 
 def _on_target(entry: Entry, target: str | None) -> Entry:
-    """Two targets may give the same names to tables of different sizes."""
+    """Drop a dry run that was made on another target, whose tables may have the same names and other sizes."""
     return replace(entry, cost=None) if target and entry.cost and entry.cost.target != target else entry
 
 
@@ -152,3 +154,53 @@ def with_entry(node: Node, entry: Entry) -> Node:
         cost=entry.cost,
         relations=tuple(dict.fromkeys((*node.relations, *entry.deferred))),
     )
+
+
+def merged(project: Project, saved: Mapping[str, Entry], seen: Mapping[str, Entry], *, live: bool) -> dict[str, Entry]:
+    """Join one command's entries with the saved ones.
+
+    Unless the command was `live`, what it failed to find out does not erase what an earlier command found.
+    """
+    entries = {}
+    drifted: set[str] = set()
+    for node in project.nodes.values():
+        old, new = saved.get(node.id), seen.get(node.id)
+        if old and not drifted.isdisjoint(node.parents):
+            # What the warehouse said of this query rested on a source's former columns.
+            old = replace(old, described=None, cost=None)
+        if not drifted.isdisjoint(node.parents) or _has_drifted(old, new):
+            drifted.add(node.id)
+        if old and new and old.definition == new.definition:
+            entries[node.id] = _joined(old, new, live)
+        elif entry := new or old:
+            entries[node.id] = entry
+    return entries
+
+
+def _has_drifted(old: Entry | None, new: Entry | None) -> bool:
+    before, after = old and old.observed, new and new.observed
+    return before is not None and after is not None and before != after
+
+
+def _joined(old: Entry, new: Entry, live: bool) -> Entry:
+    return replace(
+        new,
+        code=old.code if old.code and not old.code.error and (new.code is None or new.code.error) else new.code,
+        observed=new.observed if live else new.observed or old.observed,
+        described=new.described or old.described,
+        cost=_joined_cost(old.cost, new.cost, live),
+        deferred=tuple(dict.fromkeys(new.deferred + old.deferred)),
+    )
+
+
+def _joined_cost(old: Cost | None, new: Cost | None, live: bool) -> Cost | None:
+    if old is None or new is None or old.target != new.target:
+        return new or old
+
+    def better(before: Estimate | None, after: Estimate | None) -> Estimate | None:
+        return before if after is None or (after.bytes is None and before and not live) else after
+
+    ordinary, full_refresh = better(old.ordinary, new.ordinary), better(old.full_refresh, new.full_refresh)
+    all_new = ordinary is new.ordinary and full_refresh is new.full_refresh
+    measured_at = new.measured_at if all_new else old.measured_at
+    return Cost(new.target, measured_at, ordinary, full_refresh, new.tests or old.tests)

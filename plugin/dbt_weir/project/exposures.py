@@ -3,14 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from msgspec.structs import replace
-
 from dbt_weir.errors import InputError
 from dbt_weir.project import values
 from dbt_weir.project.artifacts import Manifest, Resource
+from dbt_weir.project.deployments import read_deployment
 from dbt_weir.project.graph import reach
 from dbt_weir.project.meta import meta_of
-from dbt_weir.project.model import Deployment, Exposure, Node
+from dbt_weir.project.model import Exposure, Node
 from dbt_weir.project.policy import Policy
 
 if TYPE_CHECKING:
@@ -23,22 +22,28 @@ def read_exposures(manifest: Manifest, nodes: Mapping[str, Node]) -> tuple[Expos
     for key, exposure in sorted((manifest.exposures or {}).items()):
         # A dashboard that reads a metric is fed by the metric's models.
         needs = reach(exposure.needs, lambda other: between[other].needs if other in between else ())
-        parents = tuple(sorted(other for other in needs if other in nodes))
-        reads, mistakes = _registered(exposure, [nodes[parent] for parent in parents])
-        meta = meta_of(exposure)
-        region = values.scalar(meta.get("export_region")) or None
-        plain = Exposure(key, exposure.name, values.owner(exposure.owner), parents, reads, mistakes, region)
-        deployment = _deployment(meta, [nodes[parent] for parent in parents])
-        exposures.append(replace(plain, is_ml=exposure.type == "ml", deployment=deployment))
+        exposures.append(_exposure(key, exposure, [nodes[other] for other in sorted(needs) if other in nodes]))
     return tuple(exposures)
 
 
-def _deployment(meta: Mapping[str, object], parents: list[Node]) -> Deployment | None:
-    if not any(key.startswith("ml_") for key in meta):
-        return None
-    from dbt_weir.project.deployments import read_deployment
+def _exposure(key: str, raw: Resource, parents: list[Node]) -> Exposure:
+    def find_parent(name: str | None) -> str | None:
+        named = [node.id for node in parents if name is None or node.is_called(name)]
+        return named[0] if len(named) == 1 else None
 
-    return read_deployment(meta, parents)
+    meta = meta_of(raw)
+    reads, mistakes = _registered(meta.get("reads"), parents)
+    return Exposure(
+        id=key,
+        name=raw.name,
+        owner=values.owner(raw.owner),
+        parents=tuple(node.id for node in parents),
+        reads=reads,
+        mistakes=mistakes,
+        region=values.scalar(meta.get("export_region")) or None,
+        is_ml=raw.type == "ml",
+        deployment=read_deployment(meta, find_parent),
+    )
 
 
 def check_allowed(policy: Policy, manifest: Manifest) -> None:
@@ -65,15 +70,14 @@ def experiments_among(
 
 
 def _is_experiment(meta: Mapping[str, object], nodes: Mapping[str, Node]) -> bool:
-    """One key alone may be another tool's, or a folder's default."""
+    """Whether an exposure declares an experiment. One key alone may be another tool's, or a folder's default."""
     if "exposure_event" not in meta:
         return "primary_metric" in meta and isinstance(meta.get("allocation"), Mapping)
     has_company = not meta.keys().isdisjoint(("allocation", "assignment_unit", "primary_metric"))
     return has_company or any(node.taxonomy for node in nodes.values())
 
 
-def _registered(exposure: Resource, parents: list[Node]) -> tuple[dict[str, tuple[str, ...]], tuple[str, ...]]:
-    said = meta_of(exposure).get("reads")
+def _registered(said: object, parents: list[Node]) -> tuple[dict[str, tuple[str, ...]], tuple[str, ...]]:
     if said is None:
         return {}, ()
     if not isinstance(said, Mapping):

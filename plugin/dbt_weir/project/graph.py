@@ -9,7 +9,7 @@ from dbt_weir.project.model import Node
 
 
 def parents_first(parents: Mapping[str, Sequence[str]], subject: object) -> list[str]:
-    """The ids in an order that does not depend on the manifest's."""
+    """Order the ids with parents first, in a way that does not depend on the manifest's order."""
     for child, needed in parents.items():
         for parent in needed:
             if parent not in parents:
@@ -23,7 +23,7 @@ def parents_first(parents: Mapping[str, Sequence[str]], subject: object) -> list
 
 
 def named_in_sql(parents: Iterable[str], nodes: Mapping[str, Node]) -> list[str]:
-    """What a query with these parents names, nearest first: dbt writes an ephemeral parent's SQL into it."""
+    """Return the nodes that a query with these parents names. dbt writes an ephemeral parent's SQL into it."""
     found = list(dict.fromkeys(parents))
     seen = set(found)
     for key in found:
@@ -43,7 +43,7 @@ def with_descendants(nodes: Mapping[str, Node], start: Iterable[str]) -> set[str
 
 
 def reach(start: Iterable[str], step: Callable[[str], Iterable[str]], depth: int | None = None) -> set[str]:
-    """The start, and all that lies within `depth` steps of it."""
+    """Return the start, and everything that lies within `depth` steps of it."""
     found = set(start)
     edge, taken = set(found), 0
     while edge and taken != depth:

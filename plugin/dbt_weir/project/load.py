@@ -1,6 +1,7 @@
 """Artifacts and weir.yml, read into a Project."""
 
 import hashlib
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date, datetime, timezone
 from pathlib import Path
@@ -16,12 +17,13 @@ from dbt_weir.project.artifacts import (
     RawNode,
     convert_manifest,
     disabled_entries,
+    is_node,
+    package_of,
     read_catalog,
     read_manifest,
 )
 from dbt_weir.project.baseline import find_baseline
 from dbt_weir.project.branches import Templates
-from dbt_weir.project.closed_functions import closed_functions
 from dbt_weir.project.config_types import check_config
 from dbt_weir.project.costs import check_owners
 from dbt_weir.project.dbt_project import usual_target_folder
@@ -30,10 +32,13 @@ from dbt_weir.project.evidence import EVIDENCE_FILE, Evidence, read_evidence, wi
 from dbt_weir.project.exposures import check_allowed, experiments_among, read_exposures
 from dbt_weir.project.graph import parents_first
 from dbt_weir.project.model import Node, Project
-from dbt_weir.project.nodes import is_node, read_node
+from dbt_weir.project.nodes import read_node
 from dbt_weir.project.policy_file import POLICY_NAME, PolicyFile, parse_policy, read_policy
 from dbt_weir.project.selectors import Selector
 from dbt_weir.project.state import with_state
+
+# A function that queries, or that dbt has yet to render, may read a table.
+_QUERY = re.compile(r"\bselect\b.*\bfrom\b|\{\{", re.IGNORECASE | re.DOTALL)
 
 
 class Loaded(NamedTuple):
@@ -147,15 +152,11 @@ def find_policy(folders: Iterable[Path]) -> Path | None:
     return None
 
 
-def _package(unique_id: str) -> str:
-    return unique_id.partition(".")[2].partition(".")[0]
-
-
 def _catalog_tables(path: Path, manifest: Manifest) -> dict[str, CatalogTable]:
     catalog = read_catalog(path)
     tables = {**catalog.nodes, **(catalog.sources or {})}
-    theirs = set(map(_package, tables))
-    if theirs and theirs.isdisjoint(map(_package, (*manifest.nodes, *(manifest.sources or ())))):
+    theirs = set(map(package_of, tables))
+    if theirs and theirs.isdisjoint(map(package_of, (*manifest.nodes, *(manifest.sources or ())))):
         cause = f"is from another project: it describes {', '.join(sorted(theirs)[:3])}, which the manifest lacks"
         raise InputError(path, cause, "run `dbt docs generate` in this project, or delete the file")
     return tables
@@ -211,7 +212,7 @@ def _assemble(
         root=root,
         target_path=target_path,
         macros=manifest.macros or {},
-        closed_functions=closed_functions(manifest),
+        closed_functions=_closed_functions(manifest),
     )
 
 
@@ -232,6 +233,13 @@ def _project_name(manifest: Manifest) -> str | None:
     if metadata.project_name or not metadata.project_id:
         return metadata.project_name or None
     # Before v10 a manifest holds only the name's hash.
-    packages = set(map(_package, (*manifest.nodes, *(manifest.sources or ()), *(manifest.macros or ()))))
+    packages = set(map(package_of, (*manifest.nodes, *(manifest.sources or ()), *(manifest.macros or ()))))
     hashes = {hashlib.md5(name.encode(), usedforsecurity=False).hexdigest(): name for name in packages}
     return hashes.get(metadata.project_id, "")
+
+
+def _closed_functions(manifest: Manifest) -> frozenset[str]:
+    """Return the lower-case names of the project's functions whose results come from their arguments alone."""
+    functions = (manifest.functions or {}).values()
+    closed = (raw for raw in functions if not raw.needs and not _QUERY.search(raw.compiled_code or raw.raw_code or ""))
+    return frozenset((raw.alias or raw.name).lower() for raw in closed)

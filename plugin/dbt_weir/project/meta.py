@@ -245,12 +245,12 @@ class Declared(Struct, frozen=True):
 
 
 def merge(*metas: object) -> dict[str, Any]:
-    """One `meta` from those that dbt keeps apart, under folded keys. A later one wins."""
+    """Merge the `meta` maps that dbt keeps apart, with one spelling for each key. A later map wins."""
     return {values.fold(key): value for meta in metas if isinstance(meta, dict) for key, value in meta.items()}
 
 
 def meta_of(raw: RawNode | Resource) -> dict[str, Any]:
-    """From the top level and from `config`. A source's table starts with its source's."""
+    """Return a node's `meta` from the top level and from `config`. A source's table inherits its source's."""
     inherited = raw.source_meta if isinstance(raw, RawNode) else None
     return merge(inherited, raw.meta, (raw.config or {}).get("meta"))
 

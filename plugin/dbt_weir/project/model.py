@@ -8,14 +8,17 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from dbt_weir.project.artifacts import Macro
+from dbt_weir.project.data_tests import RowKeys, StoredFailures
+from dbt_weir.project.deployments import Deployment
+from dbt_weir.project.experiments.events import Taxonomy
 from dbt_weir.project.policy import Policy, Total, Waiver
+from dbt_weir.project.topics import Topic
 from dbt_weir.warehouses.connection import Estimate
 from dbt_weir.warehouses.strategies import STANDARD, Effect, Replaces
 
 if TYPE_CHECKING:
-    from dbt_weir.project.artifacts import Macro
     from dbt_weir.project.experiments.declared import Experiment
-    from dbt_weir.project.experiments.events import Taxonomy
 
 
 class Kind(Enum):
@@ -64,36 +67,26 @@ class Column(Struct, frozen=True, gc=False):
     data_type: str | None = None
     # The class of personal data, or "personal" where the tag gives none.
     pii: str | None = None
-    # `pii: false`, which only answers pii/suspected.
+    # It declares `pii: false`, which silences pii/suspected and nothing else.
     not_pii: bool = False
     declassify: str | None = None
-    # By a constraint, or by a not_null test of severity error with no `where`.
+    # Proved by a constraint, or by a not_null test of severity error with no `where`.
     not_null: bool = False
     # The kind of person whose id it holds, such as "customer".
     subject: str | None = None
-    # Of such a key: whether the row is that person's own, or only refers to them. None if it does not say.
+    # For such a key: whether the row is that person's own, or only refers to them. None if it does not say.
     owns_row: bool | None = None
-    # Of a personal column: the keys of the people whom it is about, if that is not the row's owner.
+    # For a personal column: the keys of the people whom it is about, if that is not the row's owner.
     pii_of: tuple[str, ...] = ()
     # Its value is not known yet when a prediction is made, so no feature may derive from it.
     known_after_outcome: bool = False
-
-
-class RowKeys(Struct, frozen=True, gc=False):
-    """What tests and constraints say about the columns that identify a row. All names are in lower case."""
-
-    primary: tuple[str, ...] = ()
-    # Each set of columns that a test or a constraint holds to be unique.
-    unique: tuple[tuple[str, ...], ...] = ()
-    # For each `relationships` test: its column, the id of the node that it points to, and that node's column.
-    relationships: tuple[tuple[str, str, str], ...] = ()
 
 
 class Observed(Struct, frozen=True):
     """A relation's columns as the warehouse reported them, in order, with their type names."""
 
     columns: tuple[tuple[str, str], ...]
-    # Seen by a dbt command that ran the plugin. Otherwise they come from catalog.json, which may be stale.
+    # True if a dbt command that ran the plugin saw them. Otherwise they come from catalog.json, which may be stale.
     live: bool = False
 
 
@@ -115,12 +108,12 @@ class Code(Struct, frozen=True):
 
 
 class Incremental(Struct, frozen=True):
-    # As dbt will run it, so with the adapter's default filled in: "merge", "append", "delete+insert", ...
+    # The strategy that dbt will run, with the adapter's default filled in: "merge", "append", "delete+insert", ...
     strategy: str
     unique_key: tuple[str, ...] = ()
     # `incremental_predicates`, as they are written. The effect says what they call the table.
     predicates: tuple[str, ...] = ()
-    # From the adapter's strategies in warehouses/, if it has one of this name.
+    # What this strategy does on this adapter, if warehouses/ knows a strategy of this name.
     adapter_effect: Effect | None = None
 
     @property
@@ -152,7 +145,7 @@ class Cost(Struct, frozen=True):
     measured_at: datetime
     ordinary: Estimate | None = None
     full_refresh: Estimate | None = None
-    # Its data tests together, as of the last weir_check.
+    # The total for its data tests, as of the last weir_check.
     tests: Estimate | None = None
 
 
@@ -166,21 +159,6 @@ class Run(Struct, frozen=True):
     actual: int | None
 
 
-class Topic(Struct, frozen=True, kw_only=True):
-    """The Kafka topic that feeds a source, as declared."""
-
-    name: str
-    exactly_once: bool
-    # How the loader writes: "append", "idempotent" or "transactional".
-    sink: str | None
-    dead_letter: str | None
-    lag_alert: timedelta | None
-    # The source's own freshness target.
-    freshness: timedelta | None
-    # By Kafka's names, with one spelling for each value.
-    properties: Mapping[str, str]
-
-
 class Mistake(Struct, frozen=True):
     """A declaration in `meta` that weir cannot use."""
 
@@ -191,17 +169,6 @@ class Mistake(Struct, frozen=True):
     column: str | None = None
     # The key whose value is unreadable.
     key: str = ""
-
-
-class StoredFailures(Struct, frozen=True):
-    """A test that stores its failing rows in a table."""
-
-    id: str
-    name: str
-    parents: tuple[str, ...]
-    sql: str | None
-    # For one of dbt's own tests, the columns that it takes from the tested table.
-    selected: str | None = None
 
 
 class Hooks(Struct, frozen=True, gc=False):
@@ -260,7 +227,7 @@ class Node(Struct, frozen=True, kw_only=True):
     package: str = ""
     # False for an installed package, unless the policy governs packages.
     governed: bool = True
-    # From a package, not from the root project.
+    # Whether it comes from a package and not from the root project.
     installed: bool = False
     # Whether weir.yml's `enforce` selects it. The policy's targets must match too.
     enforced: bool = False
@@ -316,13 +283,13 @@ class Node(Struct, frozen=True, kw_only=True):
     grain: tuple[str, ...] = ()
     row_keys: RowKeys = RowKeys()
     audit_columns: tuple[str, ...] = ()
-    taxonomy: "Taxonomy | None" = None
+    taxonomy: Taxonomy | None = None
     ml: TrainingColumns = TrainingColumns()
     budgets: Budgets = Budgets()
     # The shared budgets that it counts toward.
     totals: tuple[Total, ...] = ()
     cost: Cost | None = None
-    # Oldest first, whatever its definition was then.
+    # Its earlier runs, oldest first, including those of earlier definitions.
     history: tuple[Run, ...] = ()
     # Its table's size in catalog.json.
     stored_bytes: int | None = None
@@ -338,7 +305,7 @@ class Node(Struct, frozen=True, kw_only=True):
         return self.name.removesuffix(f".v{self.version}") if self.version else self.name
 
     def is_called(self, name: str) -> bool:
-        """In any letter case, with or without its version."""
+        """Whether this is the node's name, in any letter case, with or without its version."""
         return name.lower() in (self.name.lower(), self.base_name.lower())
 
     @property
@@ -366,40 +333,17 @@ class Node(Struct, frozen=True, kw_only=True):
         return self.materialized in ("view", "ephemeral")
 
 
-class TrainedVersion(Struct, frozen=True):
-    """One version of an ML model."""
-
-    version: str
-    # Its training set as it was named, and that node's id if exactly one of the exposure's parents fits.
-    training_set: str | None = None
-    node: str | None = None
-    training_data_version: str | None = None
-    feature_set_version: str | None = None
-    # Each with the type that it had in training.
-    features: tuple[tuple[str, str], ...] = ()
-    approved_by: str | None = None
-    approved_on: date | None = None
-
-
-class Deployment(Struct, frozen=True):
-    version: str | None = None
-    rollback_version: str | None = None
-    versions: Mapping[str, TrainedVersion] = {}
-    # Worded to follow the exposure's name.
-    mistakes: tuple[str, ...] = ()
-
-
 class Exposure(Struct, frozen=True):
     id: str
     name: str
     owner: str | None
     parents: tuple[str, ...]
-    # The columns that it has registered, by parent. Of any other parent it reads all.
+    # The columns that its `reads` lists, by parent. It reads every column of any other parent.
     reads: Mapping[str, tuple[str, ...]] = {}
-    # What is wrong with that register, worded to follow the exposure's name.
+    # What is wrong with `reads`. Each text completes a sentence that starts with the exposure's name.
     mistakes: tuple[str, ...] = ()
     region: str | None = None
-    # Of dbt's type `ml`.
+    # Whether its `type` in dbt is `ml`.
     is_ml: bool = False
     deployment: Deployment | None = None
 
@@ -433,10 +377,9 @@ class Project(Struct, frozen=True, kw_only=True):
     orphans: tuple[str, ...] | None = None
     # The names, in lower case, of the functions that it defines and that read no table.
     closed_functions: frozenset[str] = frozenset()
-    # None inside dbt, which has just parsed the files.
+    # How the manifest compares with the files. None inside dbt, which has just parsed them.
     files: FileCheck | None = None
-    # By unique id.
-    macros: Mapping[str, "Macro"] = {}
+    macros: Mapping[str, Macro] = {}
 
     @property
     def subjects(self) -> list[str]:
@@ -444,6 +387,10 @@ class Project(Struct, frozen=True, kw_only=True):
         return sorted({column.subject for node in self.nodes.values() for column in node.columns if column.subject})
 
     @property
+    def stale_files(self) -> FileCheck | None:
+        """The comparison with the project's files, if any of them has changed since the manifest was written."""
+        return self.files if self.files and self.files.changed else None
+
+    @property
     def is_stale(self) -> bool:
-        """Whether files have changed since the manifest was written, so that nothing may be decided from it."""
-        return bool(self.files and self.files.changed)
+        return self.stale_files is not None

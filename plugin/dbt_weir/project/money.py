@@ -33,7 +33,7 @@ class Price(Struct, frozen=True):
 
 
 def parse_budget(text: str) -> int | Money:
-    """A size, or an amount such as `2.50 USD`. Raises ValueError, whose text says why not."""
+    """Read a size, or an amount such as `2.50 USD`. Raises ValueError, whose text says what is wrong."""
     return _money(text) or parse_size(text)
 
 
@@ -50,7 +50,7 @@ def parse_price(text: str) -> Price:
 
 
 def in_bytes(budget: int | Money, price: Price | None) -> int:
-    """Raises ValueError if the price cannot convert it."""
+    """Convert a budget to bytes. Raises ValueError for money that the price cannot convert."""
     if isinstance(budget, int):
         return budget
     if price is None:

@@ -2,16 +2,9 @@
 
 from collections.abc import Mapping
 
-from dbt_weir.project.artifacts import CatalogTable, RawNode
+from dbt_weir.project.artifacts import CatalogTable, RawNode, is_node
 from dbt_weir.project.branches import Templates
-from dbt_weir.project.model import (
-    Hooks,
-    Incremental,
-    Kind,
-    Node,
-    Observed,
-    Snapshot,
-)
+from dbt_weir.project.model import Hooks, Incremental, Kind, Node, Observed, Snapshot
 from dbt_weir.project.values import strings
 from dbt_weir.warehouses.registry import engine_for
 from dbt_weir.warehouses.strategies import APPEND, MERGE, Config
@@ -20,11 +13,6 @@ KINDS = {kind.value: kind for kind in Kind}
 # BigQuery's catalog gives this one column to a table whose columns it could not list.
 UNKNOWN_COLUMN = "<unknown>"
 _DEFAULT_MATERIALIZATION = {Kind.MODEL: "view", Kind.SNAPSHOT: "snapshot", Kind.SEED: "seed", Kind.SOURCE: ""}
-
-
-def is_node(node_id: str) -> bool:
-    """Whether an id is that of a model, snapshot, seed or source."""
-    return node_id.partition(".")[0] in KINDS
 
 
 def read_node(
@@ -133,7 +121,7 @@ def _hooks(hooks: object) -> tuple[str, ...]:
 def _observed(table: CatalogTable | None) -> Observed | None:
     if not table or not table.columns:
         return None
-    # The catalog's columns may stand in any order.
+    # The catalog's columns may be listed in any order.
     ordered = sorted([(column.index, column.name or key, column.type) for key, column in table.columns.items()])
     columns = tuple([(name, kind) for _, name, kind in ordered if name != UNKNOWN_COLUMN])
     return Observed(columns) if columns else None

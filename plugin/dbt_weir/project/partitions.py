@@ -82,6 +82,6 @@ def as_stored(keys: tuple[PartitionKey, ...], raw: RawNode) -> tuple[PartitionKe
 
 
 def catalogued(table: CatalogTable | None) -> tuple[PartitionKey, ...]:
-    """BigQuery's catalog names the partitioning column, though not its granularity."""
+    """Return the partitioning column from the catalog. BigQuery gives it, though not its granularity."""
     statistic = table.stats.get("partitioning_type") if table and table.stats else None
     return tuple(map(PartitionKey, strings(statistic.value))) if statistic else ()

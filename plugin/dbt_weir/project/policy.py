@@ -1,4 +1,4 @@
-"""The rules of the house, as weir.yml states them."""
+"""The project's policy, as the checks read it. policy_settings.py has the keys of weir.yml that it comes from."""
 
 from collections.abc import Mapping
 from datetime import date
@@ -18,7 +18,7 @@ class Severity(Enum):
 
 
 class Waiver(Struct, frozen=True):
-    # A rule, or a whole check.
+    # The name of a rule, or of a whole check.
     rule: str
     reason: str
     owner: str
@@ -58,10 +58,10 @@ class Policy(Struct, frozen=True, kw_only=True):
     path: str | None = None
     # By rule, or by check. A rule's own entry wins.
     severities: Mapping[str, Severity] = {}
-    # None means nowhere.
+    # Where findings stop a model. None means nowhere.
     enforce: Enforcement | None = None
     stop_unverified: bool = False
-    # Whether the gate stages each model, which is the only way on a warehouse where weir does not do so unasked.
+    # Whether the gate stages each model, even on a warehouse where it does not do so by default.
     always_stage: bool = False
     # The share of each model's columns that must resolve. None where weir.yml sets none.
     min_coverage: float | None = None
@@ -81,5 +81,5 @@ class Policy(Struct, frozen=True, kw_only=True):
     acknowledgements: tuple[Acknowledgement, ...] = ()
     # Python files that hold the team's own rules.
     custom_rules: tuple[Path, ...] = ()
-    # From its own file, beside weir.yml.
+    # It is read from its own file, beside weir.yml.
     baseline: Baseline = Baseline()

@@ -23,7 +23,7 @@ def read_texts(folder: Path, names: Iterable[str]) -> dict[str, str]:
 
 
 def companions(root: Path, policy_text: str | None) -> dict[str, str] | None:
-    """What weir.json keeps for a later diff. None if it cannot be read, which the checks report by themselves."""
+    """Return the texts that weir.json keeps for a later diff, or None if they cannot be read."""
     try:
         return read_texts(root, [BASELINE_NAME, *rule_names(parse_policy(policy_text or "").policy)])
     except InputError:

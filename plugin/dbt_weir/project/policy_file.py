@@ -47,7 +47,7 @@ class PolicyFile(Struct, frozen=True, kw_only=True):
     ungated: Selection | None = None
     pii_keys: tuple[str, ...] = ()
     pii_tags: tuple[str, ...] = ()
-    # The defaults of models, in bytes by key.
+    # The default budgets of models, in bytes, by key.
     budgets: Mapping[str, int] = {}
     runs_per_day: float | None = None
     declarations: tuple[Declaration, ...] = ()

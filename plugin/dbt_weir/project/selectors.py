@@ -75,7 +75,7 @@ class Selector:
         )
 
     def _candidates(self, method: str, value: str) -> Iterable[Node]:
-        """So that a long list of plain names does not cost a pass over the project for each."""
+        """Narrow the nodes to try, so that a long list of plain names does not scan the project for each name."""
         if method != "fqn" or _is_glob(value):
             return self._nodes.values()
         return self._by_word.get(value.rpartition(".")[2], ())

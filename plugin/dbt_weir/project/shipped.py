@@ -36,7 +36,7 @@ def stale_files(root: Path) -> list[str]:
 
 
 def project_copies(folders: Folders, shipped: Mapping[str, str]) -> dict[Path, str]:
-    """The text of the project's weir files, with those that `weir init` once wrote and that no longer ship."""
+    """Return the text of the project's weir files, including those from `weir init` that no longer ship."""
     paths = [path for folder in folders.macros for path in sorted(folder.glob(f"{FOLDER}/*.sql"))]
     paths += [path for folder in folders.generic_tests for path in sorted(folder.glob("weir_*.sql"))]
     texts = {path: read_text(path) for path in paths if path.is_file()}

@@ -1,4 +1,4 @@
-"""Slim CI: what this run did not compile or see is taken from another state of the project."""
+"""Slim CI: takes what this run did not compile or see from the artifacts of another run (dbt's --state)."""
 
 from msgspec.structs import replace
 
@@ -13,6 +13,7 @@ def with_state(project: Project, manifest: Manifest, other: Project, other_manif
     templates, other_templates = Templates(manifest), Templates(other_manifest)
     variables, old_variables = _variables(project, manifest), _variables(other, other_manifest)
     unchanged: set[str] = set()
+    undisturbed: set[str] = set()
 
     def same_query(node: Node, old: Node) -> bool:
         raw, old_raw = manifest.nodes.get(node.id), other_manifest.nodes.get(node.id)
@@ -31,37 +32,12 @@ def with_state(project: Project, manifest: Manifest, other: Project, other_manif
         )
 
     def same_injection(parent: str) -> bool:
-        """An ephemeral parent's SQL is part of its child's."""
+        """Whether a parent adds the same SQL to its child, as an ephemeral one does."""
         materializations = (project.nodes[parent].materialized, other.nodes[parent].materialized)
         return parent in unchanged or "ephemeral" not in materializations
 
-    def lacks_catalog(node: Node) -> bool:
-        """Whether a source's partitioning, if the other state has one, can only have come from its catalog."""
-        raw = (other_manifest.sources or {}).get(node.id)
-        if raw is None or node.partition_by or (node.observed and not node.observed.live):
-            return False
-        return not raw.external and "partition_by" not in meta_of(raw)
-
-    nodes = dict(project.nodes)
-    for node in project.nodes.values():
-        if old := other.nodes.get(node.id):
-            if node.has_query and same_query(node, old):
-                unchanged.add(node.id)
-            nodes[node.id] = _borrow(node, old, node.id in unchanged)
-            if lacks_catalog(node):
-                nodes[node.id] = replace(nodes[node.id], partition_by=old.partition_by)
-    for node_id in _undisturbed(project, manifest, other, other_manifest, unchanged):
-        nodes[node_id] = replace(nodes[node_id], cost=nodes[node_id].cost or other.nodes[node_id].cost)
-    return replace(project, nodes=nodes)
-
-
-def _undisturbed(
-    project: Project, manifest: Manifest, other: Project, other_manifest: Manifest, unchanged: set[str]
-) -> set[str]:
-    """The nodes that read the same tables in the same way in both states, so that the other's dry runs hold."""
-    variables, old_variables = _variables(project, manifest), _variables(other, other_manifest)
-
-    def same(node: Node, old: Node) -> bool:
+    def reads_the_same(node: Node, old: Node) -> bool:
+        """Whether the other state's dry runs hold for this node, provided that they hold for its parents."""
         # For a seed that dbt does not hash, this compares the rows.
         if (node.has_query or node.kind is Kind.SEED) and variables.get(node.id) != old_variables.get(node.id):
             return False
@@ -71,11 +47,26 @@ def _undisturbed(
             return manifest.nodes[node.id].checksum == other_manifest.nodes[node.id].checksum
         return not (node.observed and node.observed.live) or node.observed == old.observed
 
-    found: set[str] = set()
+    nodes = dict(project.nodes)
     for node in project.nodes.values():
-        if (old := other.nodes.get(node.id)) and found.issuperset(node.parents) and same(node, old):
-            found.add(node.id)
-    return found
+        if old := other.nodes.get(node.id):
+            if node.has_query and same_query(node, old):
+                unchanged.add(node.id)
+            nodes[node.id] = _borrow(node, old, node.id in unchanged)
+            if _lacks_catalog(node, other_manifest):
+                nodes[node.id] = replace(nodes[node.id], partition_by=old.partition_by)
+            if undisturbed.issuperset(node.parents) and reads_the_same(node, old):
+                undisturbed.add(node.id)
+                nodes[node.id] = replace(nodes[node.id], cost=node.cost or old.cost)
+    return replace(project, nodes=nodes)
+
+
+def _lacks_catalog(node: Node, other_manifest: Manifest) -> bool:
+    """Whether a source's partitioning, if the other state has one, can only have come from its catalog."""
+    raw = (other_manifest.sources or {}).get(node.id)
+    if raw is None or node.partition_by or (node.observed and not node.observed.live):
+        return False
+    return not raw.external and "partition_by" not in meta_of(raw)
 
 
 def _variables(project: Project, manifest: Manifest) -> dict[str, str]:
@@ -89,7 +80,7 @@ def _borrow(node: Node, old: Node, unchanged: bool) -> Node:
     node = replace(
         node,
         relations=tuple(dict.fromkeys(node.relations + old.relations)),
-        # Whatever saw them then, they may be stale now.
+        # The other state's columns may be stale now, even if they were live then.
         observed=node.observed or (Observed(old.observed.columns) if old.observed else None),
     )
     # A var can change the SQL of an unchanged file, so a branch that failed here is not replaced.

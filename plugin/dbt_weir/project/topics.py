@@ -2,6 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from datetime import timedelta
+
+from msgspec import Struct
 
 from dbt_weir.files import plain_text
 from dbt_weir.project import values
@@ -16,6 +19,21 @@ _SYNONYMS = {
     "message.send.max.retries": "retries",
 }
 DEAD_LETTER = "errors.deadletterqueue.topic.name"
+
+
+class Topic(Struct, frozen=True, kw_only=True):
+    """The Kafka topic that feeds a source, as declared."""
+
+    name: str
+    exactly_once: bool
+    # How the loader writes: "append", "idempotent" or "transactional".
+    sink: str | None
+    dead_letter: str | None
+    lag_alert: timedelta | None
+    # The source's own freshness target.
+    freshness: timedelta | None
+    # By Kafka's names, with one spelling for each value.
+    properties: Mapping[str, str]
 
 
 def _whole(value: object) -> str:
@@ -36,7 +54,7 @@ def _acks(value: object) -> str:
     return "all" if values.scalar(value) == "-1" else _one_of("all", "1", "0")(value)
 
 
-# The rest is dropped unread, since a pasted configuration may hold a password.
+# Any other property is dropped unread, since a pasted configuration may hold a password.
 _PROPERTIES: Mapping[str, Callable[[object], str]] = {
     "replication.factor": _whole,
     "min.insync.replicas": _whole,

@@ -16,14 +16,14 @@ _DATE_FORMATS = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %b %Y", "%d %B %Y", "%b
 
 
 def show(value: object) -> str:
-    """A value for a message: short, and on one line."""
+    """Describe a value for a message, briefly and on one line."""
     if isinstance(value, Mapping | list):
         return "a map" if isinstance(value, Mapping) else "a list"
     return reprlib.repr(str(value))
 
 
 def fold(key: object) -> str:
-    """One spelling for `Scan-Budget`, `scan budget` and `scan_budget`."""
+    """Give `Scan-Budget`, `scan budget` and `scan_budget` one spelling."""
     return str(key).strip().lower().replace("-", "_").replace(" ", "_")
 
 
@@ -62,7 +62,7 @@ def scalar(value: object) -> str:
 
 
 def strings(value: object) -> tuple[str, ...]:
-    """dbt takes one string wherever it takes a list of them."""
+    """Return the texts in a value. dbt takes one string wherever it takes a list of them."""
     if not value:
         return ()
     items = value if isinstance(value, list | tuple) else (value,)
@@ -109,7 +109,7 @@ def share(value: object) -> float:
 
 
 def retention(value: object) -> str | None:
-    """Other tools use this key, so nothing is refused."""
+    """Return the text of any value, since other tools use this key too."""
     return None if not value or _word(value) in NO | {"none"} else scalar(value) or show(value)
 
 

@@ -32,17 +32,18 @@ def news(weir_json):
     return audit
 
 
-def test_only_a_new_finding_blocks_wherever_the_old_one_has_moved(put, weir, news):
+def test_only_a_new_finding_blocks_wherever_the_old_one_has_moved(put, weir, weir_json, news):
     put(leak("a"))
     assert news()[0] == 1
     assert weir("baseline")[0] == 0
     assert news() == (0, [])
-    assert "The baseline accepts 1 finding" in weir("audit")[1]
+    assert [finding["in_baseline"] for finding in weir_json("audit")[1]["findings"]] == [True]
+    assert "baseline" in weir("audit")[1]
     put(leak("a", "-- moved\n\nselect id,\n  lower(email) as email,\n  email as again from $people"))
     assert news() == (1, [("pii/untagged", "model.shop.a", "again")])
 
 
-def test_an_entry_that_no_longer_applies_is_reported_and_pruned(put, weir, news):
+def test_an_entry_that_no_longer_applies_is_reported_and_pruned(put, weir, weir_json, news):
     put(leak("fixed"), leak("gone"), leak("stays"))
     weir("baseline")
     put(leak("fixed", "select id from $people"), leak("stays"), leak("new"))
@@ -52,7 +53,8 @@ def test_an_entry_that_no_longer_applies_is_reported_and_pruned(put, weir, news)
         ("pii/untagged", "model.shop.new"),
     }
     assert news("--select", "stays") == (0, [])
-    assert "0 accepted, 2 removed, 1 in all" in weir("baseline", "--prune")[1]
+    update = weir_json("baseline", "--prune")[1]
+    assert (update["added"], update["removed"], update["total"]) == (0, 2, 1)
     assert news() == (1, [("pii/untagged", "model.shop.new", "email")])
 
 
@@ -63,12 +65,14 @@ def test_a_selection_accepts_only_its_own_findings_and_keeps_the_others(put, wei
     assert news() == (1, [("pii/untagged", "model.shop.c", "email")])
 
 
-def test_missing_evidence_is_never_accepted_and_costs_no_entry(put, weir, news):
+def test_missing_evidence_is_never_accepted_and_costs_no_entry(put, weir, weir_json, news):
     put(leak("a"))
     weir("baseline")
     before = FILE.read_text()
     put(leak("a", shows=None), model("budgeted", meta={"scan_budget": "1 GB"}))
-    assert "still barring approval" in weir("baseline")[1]
+    left = weir_json("baseline")[1]["findings"]
+    assert {finding["node"] for finding in left} == {"model.shop.a", "model.shop.budgeted"}
+    assert left[0]["rule"] in weir("baseline")[1]
     assert FILE.read_text() == before
     assert news()[0] == 3
 
@@ -125,10 +129,10 @@ def test_version_1_accepts_what_cannot_have_grown_and_is_then_measured(put, weir
     ("text", "cause"),
     [
         (b'{"weir_baseline":3}', "version 3"),
-        (b'{"weir_baseline":1}\n<<<<<<< HEAD', ":2: holds a merge conflict"),
-        (b'{"weir_baseline":1}\n{"node":"a"}', ":2: is not a line of a baseline"),
-        (b"node,rule", "no line gives its version"),
-        ('{"weir_baseline":1}'.encode("utf-16"), "is not UTF-8"),
+        (b'{"weir_baseline":1}\n<<<<<<< HEAD', "conflict"),
+        (b'{"weir_baseline":1}\n{"node":"a"}', "jsonl:2: "),
+        (b"node,rule", "version"),
+        ('{"weir_baseline":1}'.encode("utf-16"), "UTF-8"),
     ],
 )
 def test_a_damaged_file_is_refused_and_left_as_it_is(put, weir, text, cause):

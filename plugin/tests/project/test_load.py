@@ -31,20 +31,22 @@ def with_metadata(document, **metadata):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        pytest.param(" \n", "is empty", id="empty"),
-        pytest.param(TEXT[:-40], "is truncated", id="truncated"),
-        pytest.param("<html>", "is not JSON", id="html"),
-        pytest.param("[]", "is not a dbt manifest", id="list"),
-        pytest.param(json.dumps(catalog_of({"model.shop.m": {"a": "int"}})), "is dbt's catalog", id="catalog"),
-        pytest.param(json.dumps(catalog_of({})), "is dbt's catalog", id="empty catalog"),
+        pytest.param(" \n", "empty", id="empty"),
+        pytest.param(TEXT[:-40], "truncated", id="truncated"),
+        pytest.param("<html>", "JSON", id="html"),
+        pytest.param("[]", "`array`", id="list"),
+        pytest.param(json.dumps(catalog_of({"model.shop.m": {"a": "int"}})), "catalog", id="catalog"),
+        pytest.param(json.dumps(catalog_of({})), "catalog", id="empty catalog"),
         pytest.param('{"metadata": {"dbt_schema_version": "x/run-results/v6.json"}}', "run-results", id="results"),
-        pytest.param(TEXT.replace("v12.json", "v6.json"), "older than v7", id="old"),
-        pytest.param(TEXT.replace("v12.json", "v13.json"), "newer than v12", id="new"),
-        pytest.param(TEXT.replace('"name": "m"', '"name": 5'), "Expected `str`, got `int`", id="retyped"),
-        pytest.param(json.dumps({**SMALL, "sources": {}}), "depends on source.shop.raw.s", id="dangling"),
-        pytest.param(json.dumps(with_metadata(SMALL, adapter_type=None)), "name its adapter", id="no adapter"),
-        pytest.param(TEXT.replace('"config"', '"other"'), "lacks its config", id="no config"),
-        pytest.param(json.dumps(manifest(model("a", "$b"), model("b", "$a"))), "cycle: model.shop.", id="cycle"),
+        pytest.param(TEXT.replace("v12.json", "v6.json"), "v6", id="old"),
+        pytest.param(TEXT.replace("v12.json", "v13.json"), "v13", id="new"),
+        pytest.param(TEXT.replace('"name": "m"', '"name": 5'), ".name`", id="retyped"),
+        pytest.param(json.dumps({**SMALL, "sources": {}}), "source.shop.raw.s", id="dangling"),
+        pytest.param(json.dumps(with_metadata(SMALL, adapter_type=None)), "adapter", id="no adapter"),
+        pytest.param(TEXT.replace('"config"', '"other"'), "model.shop.m", id="no config"),
+        pytest.param(
+            json.dumps(manifest(model("a", "$b"), model("b", "$a"))), "model.shop.a -> model.shop.b", id="cycle"
+        ),
         pytest.param(TEXT[:-1] + ', "x": ' + "[" * 200_000 + "]" * 200_000 + "}", "nested", id="deep"),
     ],
 )
@@ -61,14 +63,14 @@ def test_a_bad_manifest_names_the_file_the_cause_and_the_fix(tmp_path, text, cau
 def test_paths_that_cannot_be_read(tmp_path, monkeypatch):
     path = write(tmp_path, model("m"))
     for options in ({"catalog": tmp_path / "none.json"}, {"policy": tmp_path / "none.yml"}):
-        with pytest.raises(InputError, match=r"none\.\w+: does not exist"):
+        with pytest.raises(InputError, match=r"none\.\w+: "):
             load_project(path, **options)
-    with pytest.raises(InputError, match="is a folder"):
+    with pytest.raises(InputError, match="folder"):
         load_project(path.parent)
-    with pytest.raises(InputError, match="manifest artifact, not a catalog"):
+    with pytest.raises(InputError, match=r"catalog\.json"):
         load_project(path, catalog=path)
     monkeypatch.setattr(artifacts, "MAX_ARTIFACT_BYTES", 100)
-    with pytest.raises(InputError, match="larger than the limit of 100 bytes"):
+    with pytest.raises(InputError, match="100 bytes"):
         load_project(path)
 
 
@@ -84,7 +86,7 @@ def test_a_byte_order_mark_changes_nothing_and_utf16_is_named(tmp_path):
 
 def test_a_catalog_from_another_project_is_refused_but_a_stale_one_is_not(tmp_path):
     assert load_project(write(tmp_path, model("m"), catalog={"model.shop.gone": {"a": "int"}})).name == "shop"
-    with pytest.raises(InputError, match="from another project: it describes bank"):
+    with pytest.raises(InputError, match="bank"):
         load_project(write(tmp_path, model("m"), catalog={"model.bank.m": {"a": "int"}}))
 
 
@@ -102,7 +104,7 @@ def test_the_default_policy_is_the_current_folders_and_then_the_projects(tmp_pat
     (tmp_path / "shop/weir.yml").write_text("layers: [theirs]")
     assert (load_project(path).policy.layers, load_project(path).root) == (("theirs",), tmp_path / "shop")
     (tmp_path / "weir.yaml").write_text("layers: [here]")
-    with pytest.raises(InputError, match=r"rename it to weir\.yml"):
+    with pytest.raises(InputError, match=r"(?s)weir\.yaml.*weir\.yml"):
         load_project(path)
     (tmp_path / "weir.yaml").rename("weir.yml")
     assert load_project(path).policy.layers == ("here",)

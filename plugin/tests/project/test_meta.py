@@ -127,10 +127,10 @@ def test_a_source_table_inherits_its_sources_meta():
 @pytest.mark.parametrize(
     ("meta", "words"),
     [
-        ({"scan_budget": "1,500 GB"}, "sets `scan_budget` to '1,500 GB', which is ambiguous"),
+        ({"scan_budget": "1,500 GB"}, "1,500 GB"),
         ({"scan_budget": True}, "`scan_budget`"),
-        ({"grain": 5}, "is not a list of columns"),
-        ({"partition_by": {"column": "dt"}}, "has no `field`"),
+        ({"grain": 5}, "`grain`"),
+        ({"partition_by": {"column": "dt"}}, "`field`"),
     ],
 )
 def test_an_unreadable_value_is_a_mistake(meta, words):
@@ -147,7 +147,7 @@ def test_an_unreadable_value_is_a_mistake(meta, words):
         ("onwer", "`owner`"),
         ("waivers", "`waive`"),
         ("partitioned_by", "`partition_by`"),
-        ("pin_schema", "move it to a source"),
+        ("pin_schema", "source"),
     ],
 )
 def test_near_misses(key, fix):
@@ -173,13 +173,13 @@ def test_a_waivers_date(until):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"reason": None}, "has no reason"),
-        ({"reason": "  "}, "reason that is not text"),
-        ({"owner": ""}, "has no owner"),
-        ({"until": None}, "has no until"),
+        ({"reason": None}, "reason"),
+        ({"reason": "  "}, "reason"),
+        ({"owner": ""}, "owner"),
+        ({"until": None}, "until"),
         ({"until": "01/02/2099"}, "ambiguous"),
-        ({"until": "forever"}, "not a date"),
-        ({"colum": "id"}, "looks like `column`"),
+        ({"until": "forever"}, "forever"),
+        ({"colum": "id"}, "`column`"),
     ],
 )
 def test_a_bad_waiver_waives_nothing_and_spares_the_others(change, words):

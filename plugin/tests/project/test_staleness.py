@@ -265,11 +265,11 @@ def test_a_parse_that_wrote_no_manifest_does_not_vouch_for_the_old_one(checkout,
 
 def test_a_build_of_a_large_seed_counts_only_for_the_rows_that_it_loaded(checkout):
     from dbt_weir.project.load import load
-    from dbt_weir.state.results.standing import read_standing
+    from dbt_weir.state.results.current import read_current_results
 
     def counts():
         path = Path("target/manifest.json")
-        result = read_standing(load(path, catalog=None, policy=None, state=None), path).runs["seed.tiny.large"]
+        result = read_current_results(load(path, catalog=None, policy=None, state=None), path).runs["seed.tiny.large"]
         return not isinstance(result, str)
 
     space = checkout()

@@ -70,9 +70,9 @@ def test_a_source_is_partitioned_by_the_states_catalog_but_not_by_its_meta(tmp_p
 
 def test_a_wrong_state(tmp_path):
     head = write(tmp_path / "ci", model("m"))
-    with pytest.raises(InputError, match=r"manifest\.json: does not exist"):
+    with pytest.raises(InputError, match=r"manifest\.json: "):
         load_project(head, state=tmp_path)
-    with pytest.raises(InputError, match="is of shop on trino, not of shop on duckdb"):
+    with pytest.raises(InputError, match=r"trino.*duckdb"):
         load_project(head, state=write(tmp_path / "prod", model("m"), adapter="trino"))
 
 

@@ -10,7 +10,8 @@ from dbt_weir.analysis.lineage import Gap
 from dbt_weir.analysis.node_columns import type_of
 from dbt_weir.checks.common import LIST_COLUMNS, missing_column
 from dbt_weir.checks.rule import FAIL, WARN, Problem, rule, unverified
-from dbt_weir.project.model import Deployment, Exposure, TrainedVersion
+from dbt_weir.project.deployments import Deployment, TrainedVersion
+from dbt_weir.project.model import Exposure
 from dbt_weir.sql import types
 
 if TYPE_CHECKING:

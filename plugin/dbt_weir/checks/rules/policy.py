@@ -20,8 +20,8 @@ from dbt_weir.checks.rule import (
     every_node,
     rule,
 )
+from dbt_weir.project.data_tests import DECIDING
 from dbt_weir.project.model import FileCheck, Mistake
-from dbt_weir.project.thresholds import DECIDING
 
 NOTICE_DAYS = 14
 STALE_MANIFEST = "policy/stale-manifest"

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dbt_weir.analysis.facts import Model
 from dbt_weir.checks.rule import FAIL, WARN, Problem, rule
 from dbt_weir.project.durations import format_duration
-from dbt_weir.project.model import Topic
+from dbt_weir.project.topics import Topic
 
 ONLY_DECLARED = "declared, not observed on a broker"
 

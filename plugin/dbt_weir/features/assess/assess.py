@@ -14,7 +14,7 @@ from dbt_weir.features.assess.from_rules import from_rules, replay_findings
 from dbt_weir.features.assess.from_runs import from_runs
 from dbt_weir.features.assess.result import Assessment, Criterion, CriterionStatus, Proof, Risk
 from dbt_weir.features.diff.result import Review
-from dbt_weir.state.results.standing import Standing
+from dbt_weir.state.results.current import CurrentResults
 
 _WORST_FIRST = (FAIL, NOT_RUN, PASS, CriterionStatus.NOT_APPLICABLE)
 # The order in which to supply what is missing. Any other command comes after these.
@@ -30,7 +30,7 @@ _STEPS = (
 
 
 def make_assessment(
-    facts: Facts, selected: Sequence[str] | None, audit: Audit, diff: Review | None, standing: Standing
+    facts: Facts, selected: Sequence[str] | None, audit: Audit, diff: Review | None, standing: CurrentResults
 ) -> Assessment:
     nodes = {key: facts.project.nodes[key] for key in audit.checked}
     release = ReleaseEvidence(
@@ -66,7 +66,7 @@ def make_assessment(
 
 
 def _criterion(release: ReleaseEvidence, definition: Definition, proofs: list[Proof]) -> Criterion:
-    if (files := release.facts.project.files) and files.changed:
+    if files := release.facts.project.stale_files:
         # What failed may have been fixed, and what did not apply may now.
         proofs = [Proof(NOT_RUN, stale_message(files), "dbt compile")]
     proofs = proofs or [_without_evidence(release, definition)]

@@ -34,12 +34,12 @@ def assessed(inputs: Inputs, base: Path | None, approver: str | None = None) -> 
     from dbt_weir.features.assess.assess import make_assessment
     from dbt_weir.features.diff.review import review_against
     from dbt_weir.features.diff.since_base import with_base_policy
-    from dbt_weir.state.results.standing import read_standing
+    from dbt_weir.state.results.current import read_current_results
 
     loaded, selected = inputs.read_to_decide(base)
     project = loaded.project
     validate_policy(project)
-    standing = read_standing(loaded, inputs.manifest)
+    standing = read_current_results(loaded, inputs.manifest)
     diff = review_against(loaded, base, selected, approver) if base else None
     facts = analyse(project, governed(selected, project))
     audit = run_audit(facts, selected)

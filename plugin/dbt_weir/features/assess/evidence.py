@@ -11,7 +11,7 @@ from dbt_weir.features.assess.result import CriterionStatus, Proof, Risk
 from dbt_weir.features.diff.result import Review
 from dbt_weir.project.model import Node
 from dbt_weir.reports.terminal import some
-from dbt_weir.state.results.standing import Standing
+from dbt_weir.state.results.current import CurrentResults
 
 PASS, FAIL, NOT_RUN = CriterionStatus.PASS, CriterionStatus.FAIL, CriterionStatus.NOT_RUN
 
@@ -27,7 +27,7 @@ class ReleaseEvidence(Struct, frozen=True, kw_only=True):
     # The findings of the audit and of the saved replays.
     findings: tuple[Finding, ...]
     diff: Review | None
-    standing: Standing
+    standing: CurrentResults
     now: datetime
 
     def names(self, node_ids: Iterable[str]) -> str:

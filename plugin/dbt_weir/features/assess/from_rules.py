@@ -16,14 +16,14 @@ from dbt_weir.features.assess.result import Proof, Risk
 from dbt_weir.project.model import Node
 from dbt_weir.project.policy import Severity
 from dbt_weir.reports.terminal import count, some
-from dbt_weir.state.results.standing import Standing
+from dbt_weir.state.results.current import CurrentResults
 
 # When a finding's help starts like this, running these commands is the whole fix.
 _COMMAND = re.compile(r"run `((?:dbt|weir) [^`]+)`(?: and (?:then )?`((?:dbt|weir) [^`]+)`)?")
 _UNREADABLE = "lineage/unreadable-sql"
 
 
-def replay_findings(facts: Facts, nodes: Sequence[Node], standing: Standing) -> tuple[Finding, ...]:
+def replay_findings(facts: Facts, nodes: Sequence[Node], standing: CurrentResults) -> tuple[Finding, ...]:
     """Judge the saved replays under today's policy. A model with no valid replay is unverified."""
 
     def replayed(node: Node) -> Replayed:

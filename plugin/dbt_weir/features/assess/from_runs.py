@@ -15,7 +15,7 @@ from dbt_weir.project.graph import reach
 from dbt_weir.project.model import Node
 from dbt_weir.project.policy import Severity
 from dbt_weir.reports.terminal import count, some
-from dbt_weir.state.results.standing import DeclaredTest, Limits, is_built
+from dbt_weir.state.results.current import DeclaredTest, Limits, is_built
 from dbt_weir.state.results.store import Ending, ReplayResult, Result
 
 _BUILD, _FRESHNESS = "dbt build", "dbt source freshness"

@@ -1,26 +1,10 @@
-"""What `weir baseline` did."""
+"""The text and JSON of `weir baseline`."""
 
-from pathlib import Path
-
-from msgspec import Struct
-
-from dbt_weir.checks.findings import Finding
+from dbt_weir.features.baseline.result import Update
 from dbt_weir.project.model import Project
 from dbt_weir.reports.json import encode, finding_json
 from dbt_weir.reports.terminal import count, safe
 from dbt_weir.reports.text import format_findings
-
-
-class Update(Struct, frozen=True):
-    path: Path
-    written: tuple[Path, ...]
-    added: int
-    removed: int
-    # The entries of an older file that now say how far their findings go.
-    measured: int
-    total: int
-    # The findings that still bar approval.
-    left: tuple[Finding, ...]
 
 
 def format_baseline(project: Project, update: Update) -> str:
@@ -30,7 +14,7 @@ def format_baseline(project: Project, update: Update) -> str:
     if update.written:
         lines.append(safe(f"Commit {' and '.join(path.name for path in update.written)}."))
     if update.left:
-        lines.append(f"Not accepted, so still barring approval: {count(len(update.left), 'finding')} above.")
+        lines.append(f"Not accepted, so still blocking approval: {count(len(update.left), 'finding')} above.")
     return "\n\n".join(filter(None, [format_findings(project, update.left), "\n".join(lines)]))
 
 

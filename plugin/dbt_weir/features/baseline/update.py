@@ -6,7 +6,7 @@ from typing import cast
 from dbt_weir.analysis.facts import Facts
 from dbt_weir.checks.extent import extent_of
 from dbt_weir.checks.findings import Audit
-from dbt_weir.features.baseline.report import Update
+from dbt_weir.features.baseline.result import Update
 from dbt_weir.project.baseline import BASELINE_NAME, Accepted, AcceptedStatus, baseline_text
 from dbt_weir.state.edits.files import Edit, apply
 
@@ -15,7 +15,7 @@ _MERGE_RULE = f"{BASELINE_NAME} merge=union\n".encode()
 
 
 def update_baseline(facts: Facts, audit: Audit, *, accept: bool) -> Update:
-    """An entry goes only where its rule reached a verdict, so an audit that saw less than the last loses none."""
+    """Write the baseline. An entry is removed only where its rule reached a verdict, so a partial audit loses none."""
     baseline = facts.project.policy.baseline
     path = baseline.path or Path(BASELINE_NAME)
     entries = dict(baseline.entries)

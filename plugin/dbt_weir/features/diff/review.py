@@ -40,7 +40,7 @@ def review(comparison: Comparison, selected: Collection[str] | None = None, appr
     `approver` is the reviewer who has approved every loosening of the policy.
     """
     sides = comparison.sides
-    if (files := sides.head.project.files) and files.changed:
+    if files := sides.head.project.stale_files:
         stale = Gap("", stale_message(files), stale_help(files), blocking=True)
         return Review(sides, comparison.directory, Decision.NOT_VERIFIED, (), (stale,), ())
     chosen = set(sides.head.project.nodes if selected is None else selected)

@@ -15,12 +15,12 @@ _LIMITS = ("max_drop", "max_rise")
 
 
 def variant_name(value: object) -> str:
-    """As a warehouse spells the value when it is cast to text."""
+    """Spell a variant as a warehouse does when it casts the value to text."""
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def number(value: object) -> float:
-    """NaN for anything that is not one."""
+    """Read a number, or return NaN for anything that is not one."""
     try:
         return float(values.scalar(value))
     except ValueError:

@@ -17,7 +17,7 @@ _ADDITIVE = {aggregation.value: aggregation for aggregation in Aggregation}
 
 
 class _Refusal(Exception):
-    """Its text follows "it"."""
+    """Why a metric cannot be used. The text completes a sentence that starts with "it"."""
 
 
 class Metrics:
@@ -80,7 +80,7 @@ class Metrics:
         return (replace(total, aggregation=_ADDITIVE[kind]),)
 
     def _measure(self, metric: Resource) -> tuple[Resource, Json, Json]:
-        """Its semantic model, its measure, and how it uses that."""
+        """Return a metric's semantic model, its measure, and the settings with which it uses that measure."""
         params = metric.type_params or {}
         # In dbt's newer syntax a simple metric is a measure of its own name.
         own = None if params.get("measure") else params.get("metric_aggregation_params")
@@ -101,7 +101,7 @@ def _sql(element: Mapping[str, Any]) -> str:
 
 
 def _own_entities(model: Resource) -> list[Json]:
-    """Those that tell one of its rows from another."""
+    """Return the entities that identify a row of the semantic model."""
     return [entity for entity in model.entities or () if entity.get("type") in ("primary", "unique")]
 
 
@@ -109,7 +109,7 @@ def _unit(model: Resource, unit: str) -> str:
     for entity in model.entities or ():
         if unit.lower() in (entity["name"].lower(), _sql(entity).lower()):
             return _sql(entity)
-    raise _Refusal(f"stands on {model.name}, which has no entity for the unit: none has {unit} as its name or expr")
+    raise _Refusal(f"is built on {model.name}, which has no entity for the unit: none has {unit} as its name or expr")
 
 
 def _condition(model: Resource, template: str) -> str:

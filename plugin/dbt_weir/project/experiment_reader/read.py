@@ -127,7 +127,7 @@ class _Reader:
                 yield test.test_metadata.kwargs or {}
 
     def _alphas(self, events: str | None, allocation: Mapping[str, float]) -> list[float]:
-        """That of each sample ratio test which expects this allocation."""
+        """Return the alpha of each sample ratio test that expects this allocation."""
         alphas = []
         for arguments in self._tests_over("weir_sample_ratio", events):
             with suppress(ValueError):
@@ -140,7 +140,7 @@ class _Reader:
         return alphas
 
     def among(self, experiment: Experiment, experiments: Sequence[Experiment]) -> Iterator[Remark]:
-        """What only the tests and the other experiments show."""
+        """Yield the problems that only the tests and the other experiments show."""
         if experiment.events is None:
             return
         if experiment.allocation and not self._alphas(experiment.events, experiment.allocation):

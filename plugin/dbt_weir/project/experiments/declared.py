@@ -1,4 +1,4 @@
-"""An experiment, as its exposure declares it and as the rest of the project bears it out."""
+"""An experiment, as its exposure declares it, with the names that it gives looked up in the project."""
 
 from collections.abc import Mapping
 from enum import Enum
@@ -52,7 +52,7 @@ class Flaw(Enum):
 class Remark(Struct, frozen=True):
     flaw: Flaw
     key: str
-    # Follows the experiment's name.
+    # It completes a sentence that starts with the experiment's name.
     message: str
     help: str
 
@@ -60,7 +60,7 @@ class Remark(Struct, frozen=True):
 class Experiment(Struct, frozen=True, kw_only=True):
     name: str
     description: str
-    # The node on which findings about it are reported, since an exposure is none.
+    # The node on which its findings are reported, since an exposure is not a node.
     anchor: str
     path: str
     exposure_event: str | None

@@ -49,7 +49,7 @@ class _PartialParse(Struct):
 
 
 def _by_package(hashes: Mapping[str, str]) -> dict[str, dict[str, str]]:
-    """From dbt's ids of files, such as `shop://models/orders.sql`."""
+    """Group checksums by package and path, from dbt's file ids such as `shop://models/orders.sql`."""
     found: dict[str, dict[str, str]] = {}
     for file_id, value in hashes.items():
         package, _, path = file_id.partition("://")
@@ -58,7 +58,7 @@ def _by_package(hashes: Mapping[str, str]) -> dict[str, dict[str, str]]:
 
 
 def take_checksums(root: Path, parsed: Mapping[str, str]) -> Checksums:
-    """For weir.json. `parsed` has dbt's own checksums, which show a file that was saved again after dbt read it."""
+    """Return the checksums for weir.json. `parsed` has dbt's own, which reveal a file saved after dbt read it."""
     found, by_dbt = {}, _by_package(parsed)
     for name, package in Package(root).with_installed().items():
         theirs = by_dbt.get(name, {})
@@ -72,12 +72,12 @@ def take_checksums(root: Path, parsed: Mapping[str, str]) -> Checksums:
 
 
 def _read(package: Package, path: str) -> str | None:
-    """A project need not have packages.yml and the like, and then it is as if they were empty."""
+    """Read a package's file. An optional file such as packages.yml counts as empty when it is missing."""
     return package.read(path) or "" if path in _SETTINGS else package.read(path)
 
 
 def from_partial_parse(folder: Path, manifest: Manifest) -> Checksums | None:
-    """None unless dbt's cache is there and holds the very parse from which the manifest was written."""
+    """Return the checksums in dbt's cache, if it holds the very parse from which the manifest was written."""
     try:
         saved = msgspec.msgpack.decode((folder / "partial_parse.msgpack").read_bytes(), type=_PartialParse)
     except (OSError, ValueError, RecursionError, msgspec.DecodeError):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from dbt_weir.project.artifacts import Manifest, read_manifest
+from dbt_weir.project.artifacts import Manifest, package_of, read_manifest
 from dbt_weir.project.dbt_project import PROJECT_FILE
 from dbt_weir.project.evidence import Evidence, read_evidence
 from dbt_weir.project.load import Loaded, find_root, is_in_target_folder
@@ -15,7 +15,7 @@ from dbt_weir.project.staleness.files import Package, Role, built_in_packages, i
 
 
 def check_files(loaded: Loaded, path: Path) -> FileCheck:
-    """The project is the one that the manifest lies in, or else the current folder's, if it has the manifest's name."""
+    """Compare a manifest with the project that it lies in, or else with the current folder's, if the names match."""
     for folder in (loaded.project.root, Path.cwd()):
         if folder and (folder / PROJECT_FILE).is_file():
             project = Package(folder)
@@ -25,7 +25,7 @@ def check_files(loaded: Loaded, path: Path) -> FileCheck:
 
 
 def check_base(base: Path, head: FileCheck) -> FileCheck | None:
-    """Only a base in the target folder of a checkout of its own has files that it should match."""
+    """Compare a base manifest with its files, if it lies in the target folder of a checkout of its own."""
     path = base / "manifest.json" if base.is_dir() else base
     root = find_root(path)
     if root is None or (head.root and root == head.root.resolve()) or not is_in_target_folder(path, root):
@@ -110,7 +110,7 @@ def _by_the_manifest(
 
 
 def _gone(package: Package, unlisted: set[str], by_dbt: bool) -> Iterator[str]:
-    """Of the manifest's files that dbt would not find now, those that are deleted or newly ignored."""
+    """Yield those of the manifest's files that were deleted or are newly ignored."""
     for path in unlisted:
         is_wanted = by_dbt or (path.startswith("models/") and path.endswith(".sql"))
         if is_wanted and ((path != PROJECT_FILE and package.is_ignored(path)) or not (package.folder / path).exists()):
@@ -118,8 +118,8 @@ def _gone(package: Package, unlisted: set[str], by_dbt: bool) -> Iterator[str]:
 
 
 def _parsed_packages(manifest: Manifest) -> set[str]:
-    """Leaves out dbt's own macros and its adapters', and the models that a plugin brings in from other projects."""
+    """Return the packages that dbt parsed, without its own, its adapters', and those that a plugin brings in."""
     packages = {raw.package_name for raw in manifest.nodes.values() if raw.raw_code and raw.checksum}
     if manifest.metadata.generated_at:
-        packages.update(key.partition(".")[2].partition(".")[0] for key in manifest.macros or ())
+        packages.update(package_of(key) for key in manifest.macros or ())
     return packages - built_in_packages(manifest.macros or ()) - {f"dbt_{manifest.metadata.adapter_type}"}

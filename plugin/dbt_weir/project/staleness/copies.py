@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from dbt_weir.files import plain_text
-from dbt_weir.project.artifacts import Manifest, RawNode, disabled_entries
+from dbt_weir.project.artifacts import Manifest, RawNode, disabled_entries, package_of
 from dbt_weir.project.staleness.files import Package, Role, has_checksum, plain_path
 
 _COMMENT = re.compile(r"\{#.*?#\}|\{%-?\s*raw\s*-?%\}.*?\{%-?\s*endraw\s*-?%\}", re.DOTALL)
@@ -29,12 +29,10 @@ class Copies:
                 self.nodes[raw.package_name, plain_path(raw.original_file_path)].append(raw)
         for key, macro in (manifest.macros or {}).items():
             if macro.original_file_path:
-                self.macros[key.partition(".")[2].partition(".")[0], plain_path(macro.original_file_path)].append(
-                    macro.macro_sql
-                )
+                self.macros[package_of(key), plain_path(macro.original_file_path)].append(macro.macro_sql)
 
     def changed(self, package: Package, name: str, files: dict[str, Role]) -> Iterator[str]:
-        """Of `files`, those that were edited or added."""
+        """Yield the files that were edited or added."""
         for path, role in files.items():
             key = name, path
             if role is not Role.YAML and not _holds(
@@ -46,7 +44,7 @@ class Copies:
         return {path for owner, path in (*self.nodes, *self.macros) if owner == package}
 
     def is_hashed(self, package: str, seed: str) -> bool:
-        """dbt does not hash a large seed."""
+        """Whether the manifest has a seed's checksum. dbt does not hash a large seed."""
         return all(_checksum(raw) for raw in self.nodes.get((package, seed), ()))
 
 
@@ -75,7 +73,7 @@ def _lines(text: str) -> str:
 
 
 def _has_just(text: str, macros: Sequence[str]) -> bool:
-    """Whether each of these macros is in the text and outside a comment, and no other is."""
+    """Whether the text defines each of these macros outside a comment, and no other macro."""
     for macro in macros:
         text = text.replace(_lines(macro), "\0")
     rest = _COMMENT.sub("", text)

@@ -30,7 +30,7 @@ _KINDS = ("model", "seed", "snapshot", "source")
 
 
 def changed_yaml(project: Package, paths: Sequence[str], manifest: Manifest, copies: Copies, folder: Path) -> list[str]:
-    """Parsing a large project's YAML takes seconds, so a match is remembered in `folder`, beside the manifest."""
+    """Return the YAML files that differ. Parsing them all can take seconds, so a match is cached in `folder`."""
     texts = [(path, checksum(project.read(path) or "")) for path in (PROJECT_FILE, *sorted(paths))]
     proof, note = digest(__version__, manifest.metadata, texts).encode(), folder / "weir-yaml-cache.txt"
     with suppress(OSError):
@@ -127,7 +127,7 @@ class _Declarations:
             yield {"config": {str(key).lstrip("+ "): level[key] for key in own}}
 
     def _has_config(self, raw: RawNode, layers: Sequence[Entry]) -> bool:
-        """A setting that the node's own code mentions may be overridden there, so it is not compared."""
+        """Whether the node's settings are as the YAML states them. One that its own code mentions is not compared."""
         stated: dict[str, Any] = {}
         for layer in layers:
             stated |= {**layer, **_mapping(layer.get("config"))}
@@ -170,7 +170,7 @@ def _is_column(raw: RawNode, declared: Entry, column: RawColumn) -> bool:
 
 
 def _same(declared: Any, parsed: Any, *, partly: bool = False) -> bool:
-    """With `partly`, dbt may have added keys to a mapping."""
+    """Whether a value in YAML is what dbt parsed. With `partly`, dbt may have added keys to a mapping."""
     if isinstance(declared, Mapping) and isinstance(parsed, Mapping):
         stated = {str(key): value for key, value in declared.items() if value is not None}
         is_whole = partly or all(key in stated or value is None for key, value in parsed.items())

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from dbt_weir.errors import InputError
-from dbt_weir.project.dbt_project import PROJECT_FILE, parse_settings, read_source
+from dbt_weir.project.dbt_project import PROJECT_FILE, read_settings
 from dbt_weir.project.values import strings
 
 PACKAGE_LISTS = ("packages.yml", "dependencies.yml")
@@ -40,11 +40,11 @@ class Package:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.settings = parse_settings(folder / PROJECT_FILE, read_source(folder / PROJECT_FILE))
+        self.settings = read_settings(folder)
         self.name = str(self.settings.get("name"))
 
     def read(self, path: str) -> str | None:
-        """None if the file is gone or cannot be read."""
+        """Return a file's text as dbt hashes it, or None if it is gone or cannot be read."""
         try:
             return (self.folder / path).read_bytes().decode(errors="replace")
         except (OSError, ValueError):
@@ -56,7 +56,7 @@ class Package:
             yield from ((kind, folder) for folder in ([default] if stated is None else strings(stated)))
 
     def files(self) -> dict[str, Role]:
-        """Leaves out docs, fixtures and functions, which change nothing until a file listed here refers to them."""
+        """List the files that dbt parses. Docs, fixtures and functions matter only once one of these uses them."""
         found = {}
         for kind, top in self.search_paths():
             start = str(self.folder / top)
@@ -107,12 +107,12 @@ def _role(kind: str, subfolder: str, name: str) -> Role | None:
 
 
 def plain_path(path: str) -> str:
-    """A manifest may have been written on Windows."""
+    """Normalise a path, which may come from a manifest written on Windows."""
     return posixpath.normpath(path.replace("\\", "/"))
 
 
 def built_in_packages(macro_ids: Iterable[str]) -> set[str]:
-    """dbt's own macros, and those of its adapters: `dbt_duckdb` is the package that has `duckdb__` macros."""
+    """Return dbt's own packages of macros: `dbt_duckdb`, for one, is the package that has `duckdb__` macros."""
     names = (key.split(".")[1:3] for key in macro_ids if key.count(".") > 1)
     return {"dbt", *(package for package, name in names if package == f"dbt_{name.partition('__')[0]}")}
 

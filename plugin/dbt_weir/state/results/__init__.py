@@ -1,1 +1,1 @@
-"""What builds, tests, freshness checks and replays came to, each tied to the code that it ran."""
+"""The results of builds, tests, freshness checks and replays, each tied to the code that it ran."""

@@ -1,4 +1,4 @@
-"""dbt's own results, in our terms: from a running dbt, or from run_results.json and sources.json."""
+"""Converts dbt's results, from a running dbt or from run_results.json and sources.json."""
 
 from collections.abc import Collection, Mapping
 from datetime import datetime, timezone
@@ -28,7 +28,7 @@ class _Results(Artifact):
 
 
 def ending_of(unique_id: str, status: str) -> tuple[Ending, str]:
-    """With the reason, if it is void."""
+    """Convert one of dbt's statuses. If the result proves nothing, also return the reason."""
     if status in _ENDINGS:
         return _ENDINGS[status], ""
     if status not in ("error", "runtime error", "partial success"):
@@ -40,7 +40,7 @@ def ending_of(unique_id: str, status: str) -> tuple[Ending, str]:
 
 
 def why_void(flags: Mapping[str, Any]) -> str:
-    """Why nothing that a command ran proves anything of the project's own tables, if so."""
+    """Return why a command's results prove nothing about the project's own tables, or "" if they do."""
     if flags.get("which") == "clone":
         return "cloned, not built"
     if flags.get("empty") or flags.get("sample"):
@@ -51,7 +51,7 @@ def why_void(flags: Mapping[str, Any]) -> str:
 def from_artifact(
     path: Path, kind: str, manifest: Manifest, signatures: Mapping[str, str], overridden: Collection[str]
 ) -> dict[str, Result] | None:
-    """None unless the command that wrote the file also wrote the manifest: nothing else ties it to the code."""
+    """Read a file's results, or return None if another command wrote the manifest: only that ties them to code."""
     artifact = read_artifact(path, _Results, kind)
     invocation = manifest.metadata.invocation_id
     if not invocation or artifact.metadata.invocation_id != invocation:

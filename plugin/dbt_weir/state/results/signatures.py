@@ -16,20 +16,20 @@ _TEST_SETTINGS = ("where", "severity", "error_if", "warn_if", "fail_calc", "limi
 _FRESHNESS_MACROS = "{{ collect_freshness() }} {{ collect_freshness_custom_sql() }}"
 
 
-def beside_key(unique_id: str) -> str:
-    """Where an invocation's inputs keep the vars that `jinja_beside` reads."""
+def other_jinja_key(unique_id: str) -> str:
+    """Return the key under which weir.json keeps the vars that `other_jinja` reads."""
     return f"beside {unique_id}"
 
 
-def jinja_beside(kind: str, raw_code: str, arguments: object, hooks: object) -> str:
-    """The Jinja that runs for a node and is not a model's query."""
+def other_jinja(kind: str, raw_code: str, arguments: object, hooks: object) -> str:
+    """Return the Jinja that runs for a node other than a model's query: hooks, a test, or a freshness check."""
     if kind == "source":
         return "\n".join([_FRESHNESS_MACROS, *_texts(arguments)])
     return "\n".join([raw_code, *sorted(_texts(arguments))] if kind == "test" else _texts(hooks))
 
 
 def signatures(manifest: Manifest, project: Project, inputs: Mapping[str, str]) -> dict[str, str]:
-    """Of each node, test and unit test. A source's is that of its freshness check."""
+    """Return the signature of each node, test and unit test. A source's is that of its freshness check."""
     definitions = Definitions(manifest)
     read = definitions.hashes(project.nodes.values(), inputs)
     macros = (manifest.macros or {}).items()
@@ -38,8 +38,8 @@ def signatures(manifest: Manifest, project: Project, inputs: Mapping[str, str]) 
 
     def beside(key: str, raw: RawNode, arguments: object = None) -> object:
         hooks = [raw.setting("pre-hook"), raw.setting("post-hook")]
-        text = jinja_beside(raw.resource_type, raw.raw_code or "", arguments, hooks)
-        return query_text(text), definitions.uses(text).macros, inputs.get(beside_key(key))
+        text = other_jinja(raw.resource_type, raw.raw_code or "", arguments, hooks)
+        return query_text(text), definitions.uses(text).macros, inputs.get(other_jinja_key(key))
 
     found, entries = {}, {**manifest.nodes, **(manifest.sources or {})}
     for key, node in project.nodes.items():
@@ -56,7 +56,7 @@ def signatures(manifest: Manifest, project: Project, inputs: Mapping[str, str]) 
             settings = [raw.setting(name) for name in _TEST_SETTINGS]
             needs = sorted(raw.needs)
             # A test that looks into the graph may take its limits from `meta`, as weir_retention does.
-            looks = definitions.uses(jinja_beside("test", raw.raw_code or "", arguments, None)).columns
+            looks = definitions.uses(other_jinja("test", raw.raw_code or "", arguments, None)).columns
             declared = [_declared(entries[each]) for each in needs if looks and each in entries]
             found[key] = digest(arguments, settings, beside(key, raw, arguments), [*map(read.get, needs)], declared)
     for key, unit in (manifest.unit_tests or {}).items():
@@ -65,7 +65,7 @@ def signatures(manifest: Manifest, project: Project, inputs: Mapping[str, str]) 
 
 
 def replay_signature(node: Node, signature: str) -> str:
-    """weir.yml can declare what a replay compares by, and what it leaves out."""
+    """Add the columns that a replay compares by and leaves out, since weir.yml can declare them."""
     return digest(signature, node.grain, node.audit_columns)
 
 

@@ -1,4 +1,4 @@
-"""weir-results.json. It is apart from weir.json, which every audit reads, because only an assessment needs it."""
+"""weir-results.json. Only an assessment needs it, so it is kept apart from weir.json, which every audit reads."""
 
 from collections.abc import Callable, Mapping
 from datetime import datetime
@@ -21,24 +21,24 @@ class Ending(Enum):
     PASSED = "passed"
     WARNED = "warned"
     FAILED = "failed"
-    # It proves nothing either way.
+    # The run proves nothing either way, as when dbt skipped it.
     VOID = "void"
 
 
 class Result(Struct, frozen=True, omit_defaults=True):
     """The last run of a model, a seed, a test, or a source's freshness check. It holds no value from the data."""
 
-    # Its signature at the time.
+    # The node's signature when it ran.
     code: str
     ending: Ending
-    # Of the whole command, so the results of one command share them.
+    # These are the times of the whole dbt command, so all of its results share them.
     started: datetime
     finished: datetime
-    # Why it is void. Follows its name.
+    # Why the result is void, in words that can follow the node's name.
     note: str = ""
-    # Its tests ran before readers could see its new rows.
+    # Whether its tests ran before readers could see its new rows.
     gated: bool = False
-    # Of a source: the seconds since its newest row was loaded.
+    # For a source: the seconds since its newest row was loaded.
     age: float | None = None
 
 
@@ -46,9 +46,9 @@ class ReplayResult(Struct, frozen=True):
     code: str
     at: datetime
     deliveries: int
-    # With both --duplicates and --shuffle.
+    # Whether it ran with both --duplicates and --shuffle.
     disordered: bool
-    # The problems of each rule, not findings: severities and waivers are those of the day of the assessment.
+    # These are stored as raw problems, so that an assessment applies the severities and waivers of its own day.
     differences: tuple[Mapping[str, Any], ...] = ()
     changes: tuple[Mapping[str, Any], ...] = ()
 

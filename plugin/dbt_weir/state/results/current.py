@@ -1,4 +1,4 @@
-"""The results that still stand for a manifest's code, and for each one that does not, why."""
+"""The saved results that are still valid for a manifest's code, and the reason for each one that is not."""
 
 from collections.abc import Iterator, Mapping
 from datetime import timedelta
@@ -29,7 +29,7 @@ class DeclaredTest(Struct, frozen=True):
     node: str | None
     reads: tuple[str, ...]
     enabled: bool = True
-    # Its severity is not `warn`.
+    # False if its severity is `warn`.
     can_fail: bool = True
 
 
@@ -38,15 +38,15 @@ class Limits(Struct, frozen=True):
     error_after: timedelta | None
 
 
-class Standing(Struct, frozen=True, kw_only=True):
+class CurrentResults(Struct, frozen=True, kw_only=True):
     # None where the plugin did not see the command that wrote the manifest.
     target: str | None
     tests: tuple[DeclaredTest, ...]
-    # Of each source that declares freshness.
+    # The freshness limits of each source that declares any.
     limits: Mapping[str, Limits]
-    # Of each stored node, test and such source: its result, or why it has none that counts.
+    # For each stored node, each test and each of those sources: its result, or why it has no valid one.
     runs: Mapping[str, Result | str]
-    # The same of each incremental model.
+    # For each incremental model: its replay, or why it has no valid one.
     replays: Mapping[str, ReplayResult | str]
     # The artifacts that were there and could not be used, each with the reason.
     unused: tuple[str, ...]
@@ -57,7 +57,7 @@ def is_built(node: Node) -> bool:
     return node.kind is not Kind.SOURCE and node.materialized != "ephemeral" and not node.retired
 
 
-def read_standing(loaded: Loaded, manifest_path: Path) -> Standing:
+def read_current_results(loaded: Loaded, manifest_path: Path) -> CurrentResults:
     project, manifest, evidence = loaded.project, loaded.manifest, loaded.evidence
     invocation = manifest.metadata.invocation_id or ""
     target = evidence.targets.get(invocation) if evidence else None
@@ -81,7 +81,7 @@ def read_standing(loaded: Loaded, manifest_path: Path) -> Standing:
     for test in (test for test in tests if test.enabled):
         # A unit test reads its fixtures, and runs before its model.
         judge(test.id, () if test.id.startswith("unit_test.") else test.reads)
-    return Standing(
+    return CurrentResults(
         target=target,
         tests=tests,
         limits=limits,
@@ -96,6 +96,7 @@ def read_standing(loaded: Loaded, manifest_path: Path) -> Standing:
 
 
 def _objection(result: Result, signature: str, parents: list[Result | str]) -> str | None:
+    """Return why a result is no longer valid, or None if it is."""
     if result.code != signature:
         return _OTHER_CODE
     if result.ending is Ending.VOID:
@@ -110,6 +111,7 @@ def _objection(result: Result, signature: str, parents: list[Result | str]) -> s
 
 
 def _stored(project: Project, node_ids: tuple[str, ...]) -> list[str]:
+    """Return the built relations that these nodes stand for, looking through ephemeral models."""
     nodes = project.nodes
     known = (key for key in node_ids if key in nodes)
     read = reach(known, lambda key: nodes[key].parents if nodes[key].materialized == "ephemeral" else ())
@@ -119,7 +121,7 @@ def _stored(project: Project, node_ids: tuple[str, ...]) -> list[str]:
 def _replay(
     key: str, signature: str, saved: Mapping[str, Mapping[str, ReplayResult]], target: str | None
 ) -> ReplayResult | str:
-    """With no target to go by, the signature must do: it holds the database and schema of each table."""
+    """Return a model's latest valid replay, or why it has none. With no known target, any target's replay may match."""
     own = [replays[key] for name, replays in saved.items() if key in replays and target in (name, None)]
     if matching := [each for each in own if each.code == signature]:
         return max(matching, key=lambda each: each.at)
@@ -133,6 +135,7 @@ def _replay(
 
 
 def _from_dbt(loaded: Loaded, folder: Path, present: Mapping[str, str]) -> tuple[dict[str, Result], list[str]]:
+    """Read the results in dbt's own artifacts. Also return why any of those files could not be used."""
     invocation = loaded.manifest.metadata.invocation_id
     overrides = loaded.evidence.overrides if loaded.evidence else ()
     overridden = {each.node for each in overrides if each.invocation_id == invocation}
