@@ -13,6 +13,7 @@ import pytest
 from dbt_weir.cli.main import run
 from dbt_weir.features.replay.scratch import scratch_area
 from dbt_weir.warehouses.connection import QueryError
+from dbt_weir.warehouses.registry import engine_for
 
 # Each order is loaded on its day, but for every seventh, which is four days late.
 ORDERS = """
@@ -80,5 +81,8 @@ class PlainSession:
 
 @contextmanager
 def plain_scratch(folder, database=":memory:"):
-    with duckdb.connect(database) as connection, scratch_area(PlainSession(connection), "duckdb", folder) as scratch:
+    with (
+        duckdb.connect(database) as connection,
+        scratch_area(PlainSession(connection), engine_for("duckdb"), folder) as scratch,
+    ):
         yield scratch

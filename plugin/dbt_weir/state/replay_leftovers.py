@@ -1,4 +1,7 @@
-"""Finds the scratch areas that killed replays have left. They hold copies of the sources."""
+"""Names a replay's scratch area so that it can be found if the replay is killed, and finds and removes such areas.
+
+They hold copies of the sources, so both the next replay and an erasure remove them.
+"""
 
 import re
 import secrets
@@ -13,13 +16,13 @@ from msgspec import Struct
 
 from dbt_weir.state.work_folder import remove_abandoned
 from dbt_weir.warehouses.connection import Connection, QueryError, Writer
-from dbt_weir.warehouses.quoting import quoted
-from dbt_weir.warehouses.scratch import scratch_engine
+from dbt_weir.warehouses.engine import Engine
+from dbt_weir.warehouses.relation import Schema
 
 _PREFIX = "weir_replay_"
-# Its target's tag, when it began, and a random part. An older weir wrote only the last.
-_NAME = re.compile(rf"({_PREFIX}(?:([0-9a-f]{{6}})([0-9a-f]{{8}}))?[0-9a-f]{{8}})_\w+")
-# No replay runs this long. Nothing else tells a running one's schemas from a killed one's.
+# The name has its target's tag, the time when it began, and a random part. An earlier release wrote only the last.
+_SCHEMA_NAME = re.compile(rf"({_PREFIX}(?:([0-9a-f]{{6}})([0-9a-f]{{8}}))?[0-9a-f]{{8}})_\w+")
+# No replay runs this long. Only their age tells a killed replay's schemas from a running one's.
 _LONGEST_SECONDS = 24 * 3600
 
 
@@ -27,58 +30,52 @@ class Leftover(Struct, frozen=True):
     name: str
     # Whether a replay of this target made it.
     is_own: bool
-    # Each with its database.
-    schemas: Sequence[tuple[str, str]] = ()
+    schemas: Sequence[Schema] = ()
     began: int = 0
-    # Beside a database file, a link to the replay's folder, which is in whichever temporary folder that command had.
+    # A link beside a database file. It leads to the replay's folder, wherever that command's temporary folder was.
     link: Path | None = None
 
 
-def _tag(session: Connection) -> str:
-    return sha256(str(session.query("select current_schema")[0][0]).lower().encode()).hexdigest()[:6]
+def _target_tag(connection: Connection) -> str:
+    return sha256(str(connection.query("select current_schema")[0][0]).lower().encode()).hexdigest()[:6]
 
 
-def _database_file(session: Connection, adapter: str) -> Path | None:
-    engine = scratch_engine(adapter)
-    return engine.database_file(session) if engine else None
-
-
-def find_leftovers(session: Connection, adapter: str) -> Iterator[Leftover]:
-    """Running replays are among them."""
-    if file := _database_file(session, adapter):
+def find_leftovers(connection: Connection, engine: Engine) -> Iterator[Leftover]:
+    """The areas of replays that are still running are among them."""
+    if file := engine.database_file(connection):
         links = (path for path in file.parent.iterdir() if path.name.startswith(f"{file.name}.{_PREFIX}"))
         yield from (Leftover(str(link.readlink()), is_own=True, link=link) for link in links if link.is_symlink())
-    schemas = defaultdict(list)
-    for database, schema in session.query("select catalog_name, schema_name from information_schema.schemata"):
-        if match := _NAME.fullmatch(schema):
-            schemas[match.groups()].append((database.lower(), schema))
-    for (name, tag, began), found in schemas.items():
-        yield Leftover(name, tag == _tag(session), found, int(began or "0", 16))
+    areas = defaultdict(list)
+    for schema in engine.schemas(connection):
+        if match := _SCHEMA_NAME.fullmatch(schema.name):
+            areas[(schema.database, *match.groups())].append(schema)
+    for (_, name, tag, began), schemas in areas.items():
+        yield Leftover(name, tag == _target_tag(connection), schemas, int(began or "0", 16))
 
 
-def remove(session: Writer, area: Leftover) -> None:
+def remove_leftover(connection: Writer, engine: Engine, area: Leftover) -> None:
     """Raise OSError for a folder that is still in use."""
-    for _, schema in area.schemas:
-        session.execute(f"drop schema if exists {quoted(schema)} cascade")
+    for schema in area.schemas:
+        engine.drop_schema(connection, schema)
     if area.link:
         remove_abandoned(area.link.readlink())
         area.link.unlink(missing_ok=True)
 
 
 @contextmanager
-def traceable(session: Writer, adapter: str, folder: Path) -> Iterator[str]:
-    """Clear away what this target's killed replays left. Yield a name by which this one can be found."""
+def findable_name(connection: Writer, engine: Engine, folder: Path) -> Iterator[str]:
+    """Remove what this target's killed replays left. Then yield a name by which the new replay's area can be found."""
     now = int(time.time())
-    for area in find_leftovers(session, adapter):
+    for area in find_leftovers(connection, engine):
         if area.is_own and now - area.began > _LONGEST_SECONDS:
             with suppress(OSError, QueryError):
-                remove(session, area)
-    name = f"{_PREFIX}{_tag(session)}{now:08x}{secrets.token_hex(4)}"
-    file = _database_file(session, adapter)
+                remove_leftover(connection, engine, area)
+    name = f"{_PREFIX}{_target_tag(connection)}{now:08x}{secrets.token_hex(4)}"
+    file = engine.database_file(connection)
     link = file.with_name(f"{file.name}.{name}") if file else None
-    # Where the database's folder cannot be written, nobody can be erased from it either.
-    with suppress(OSError):
-        if link:
+    if link:
+        # If the database's folder cannot be written, nobody can be erased from it either, so no link is needed.
+        with suppress(OSError):
             link.symlink_to(folder)
     try:
         yield name

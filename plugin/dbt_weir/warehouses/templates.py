@@ -40,9 +40,13 @@ class Templates(Struct, frozen=True, kw_only=True):
     # For an engine that limits how many subqueries a query has: one row with the secret of the table {key} and maps of
     # the table {record}, which a build joins to a source in their place.
     record_row: str | None = None
+    # The value that one of those maps, {map}, has for {key}, or NULL.
+    map_value: str = "element_at({map}, {key})"
 
     # For `weir replay`: a whole number from 0 to below {limit}, which the texts {salt} and {row} decide.
     draw: str = "abs(hash({salt} || {row})) % {limit}"
+    # The floating-point {value} without its last digits, or NULL if it is too large for that.
+    roughly: str = "try_cast(round(cast({value} as double), 8) as real)"
 
     # For `weir compare`. These must give the same values on every engine. The first is 60 bits of the MD5 of {text}.
     hashed: str = "cast('0x' || substr(md5({text}), 1, 15) as bigint)"
@@ -50,5 +54,5 @@ class Templates(Struct, frozen=True, kw_only=True):
     joined: str = "concat_ws(',', {numbers})"
     is_nan: str = "isnan({value})"
     is_infinite: str = "isinf({value})"
-    # The text of a {value}, by kind of type, where fingerprints.py has no portable spelling that works here.
+    # The text of a {value}, for those kinds of type that have no portable spelling.
     comparable: Mapping[str, str] = {}

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import duckdb
 import pytest
 
-from dbt_weir.features.compare.survey import read_table
+from dbt_weir.features.compare.fingerprints import read_fingerprint
 from dbt_weir.project.model import Kind, Node
 from dbt_weir.warehouses.registry import engine_for
 from releasing import weir
@@ -109,7 +109,7 @@ def test_both_engines_hash_each_type_alike(trino):
     with duckdb.connect() as database:
         database.execute(view)
         local = SimpleNamespace(query=lambda sql: database.execute(sql).fetchall())
-        expected = read_table(local, engine_for("duckdb"), node)
+        expected = read_fingerprint(local, engine_for("duckdb"), node)
 
-    assert len(expected.of_columns) == len(columns), expected.error
-    assert read_table(trino, engine_for("trino"), node) == expected
+    assert len(expected.column_hashes) == len(columns), expected.error
+    assert read_fingerprint(trino, engine_for("trino"), node) == expected

@@ -14,7 +14,7 @@ from dbt_weir.commands.warehouse import Warehouse, project_options
 from dbt_weir.errors import InputError
 
 if TYPE_CHECKING:
-    from dbt_weir.features.compare.survey import Holdings
+    from dbt_weir.features.compare.result import TargetContents
     from dbt_weir.project.model import Project
 
 
@@ -41,25 +41,25 @@ def compare(
       weir compare duckdb trino
       weir compare duckdb trino --select fct_premiums+
     """
-    # Imported here because `weir --help` loads this module.
-    from dbt_weir.features.compare import verdicts
+    # These are imported here because `weir --help` loads this module.
+    from dbt_weir.features.compare import differences
     from dbt_weir.features.compare.report import comparison_json, format_comparison
 
     if targets[0] == targets[1]:
         raise click.UsageError("Name two different targets.")
     require_selectors(*select, *exclude)
     selection = _Selection(select, exclude)
-    first, second = (_survey(replace(warehouse, target=target), selection) for target in targets)
+    first, second = (_read(replace(warehouse, target=target), selection) for target in targets)
     selection.require_matches()
     if not first.tables and not second.tables:
         raise InputError("the selection", "holds no model, snapshot or seed to compare", "select one")
-    result = verdicts.compare(first, second)
+    result = differences.compare(first, second)
     emit(comparison_json(result) if form == "json" else format_comparison(result), output)
     return EXIT_CODES[result.decision]
 
 
 class _Selection:
-    """A selector may name a model that only one of the targets enables."""
+    """A selector may name a model that only one target enables, so it is an error only if it matches on neither."""
 
     def __init__(self, selected: Sequence[str], excluded: Sequence[str]) -> None:
         self._selected, self._excluded = (
@@ -90,24 +90,9 @@ class _Selection:
         return found
 
 
-def _survey(warehouse: Warehouse, selection: _Selection) -> "Holdings":
-    from dbt_weir.features.compare.survey import Holdings, Table, read_table
-    from dbt_weir.project.model import Kind
-    from dbt_weir.warehouses.engine import Operation
-    from dbt_weir.warehouses.registry import engine_that_can
-
-    target = str(warehouse.target)
-    print(f"Reading {target}", file=sys.stderr, flush=True)
+def _read(warehouse: Warehouse, selection: _Selection) -> "TargetContents":
+    print(f"Reading {warehouse.target}", file=sys.stderr, flush=True)
     with warehouse.open() as dbt:
-        from dbt_weir.features.compare.in_dbt import run_data_tests
+        from dbt_weir.features.compare.in_dbt import read_target
 
-        project = dbt.project
-        engine, chosen = engine_that_can(Operation.COMPARE, project.adapter), selection.of(project)
-        nodes = (node for node in project.nodes.values() if node.id in chosen and node.kind is not Kind.SOURCE)
-        missing = dbt.connection.missing_database()
-        tables = {
-            node.id: Table(node=node, error=missing) if missing else read_table(dbt.connection, engine, node)
-            for node in nodes
-            if node.relations
-        }
-        return Holdings(target, tables, run_data_tests(dbt, chosen))
+        return read_target(dbt, selection.of(dbt.project))

@@ -1,36 +1,8 @@
-"""The result of `weir compare`, for people and for programs."""
+"""Writes the result of `weir compare` as text or JSON."""
 
-from collections.abc import Sequence
-
-from msgspec import Struct
-
+from dbt_weir.features.compare.result import Compared, Comparison
 from dbt_weir.reports.json import encode
 from dbt_weir.reports.terminal import count, safe
-
-
-class Compared(Struct, frozen=True):
-    """One relation or test. Each remark is worded to follow its name, and holds no value of a row."""
-
-    node: str
-    name: str
-    differences: Sequence[str] = ()
-    unverified: Sequence[str] = ()
-    rows: tuple[int | None, int | None] = (None, None)
-
-    @property
-    def status(self) -> str:
-        return "differs" if self.differences else "unverified" if self.unverified else "same"
-
-
-class Comparison(Struct, frozen=True):
-    targets: tuple[str, str]
-    relations: Sequence[Compared]
-    tests: Sequence[Compared]
-
-    @property
-    def decision(self) -> str:
-        statuses = {each.status for each in (*self.relations, *self.tests)}
-        return "blocked" if "differs" in statuses else "not-verified" if "unverified" in statuses else "approved"
 
 
 def comparison_json(comparison: Comparison) -> bytes:
@@ -64,4 +36,4 @@ def format_comparison(comparison: Comparison) -> str:
         for group, noun in ((comparison.relations, "relation"), (comparison.tests, "test result"))
     )
     summary = f"{comparison.decision}: {relations} and {tests} are the same on {' and '.join(comparison.targets)}"
-    return "\n".join(map(safe, [*remarks, *[""] * bool(remarks), summary]))
+    return "\n".join(map(safe, [*remarks, "", summary] if remarks else [summary]))

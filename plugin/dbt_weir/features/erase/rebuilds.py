@@ -1,103 +1,133 @@
-"""The places in which no key finds the person. Such a place is clean if it was built after its parents were."""
+"""Handles the places in which no key finds the people. Such a place is clean if it was built from clean parents."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timezone
 
-from dbt_weir.features.erase.survey import Sight, Site, Survey
+from dbt_weir.features.erase.in_dbt.target import Target
+from dbt_weir.features.erase.search import Searcher, SearchResult
 from dbt_weir.features.erase.treatment import Obstacle, Place
-from dbt_weir.project.model import Kind, Node
+from dbt_weir.project.model import Node
 from dbt_weir.reports.terminal import some
-from dbt_weir.state.erasures.receipts import Action, Copy
+from dbt_weir.state.erasures.receipts import Action, PlaceKind
+from dbt_weir.state.releases.records import ancestry, current
 
-_COPIES = (Copy.KEPT_RELEASE, Copy.LEFTOVER, Copy.SEED_FILE, Copy.STORED_FAILURES)
-# Rebuilds a model or a test's failures, and returns why it could not.
-Build = Callable[[str], str | None]
+_COPIES = (PlaceKind.KEPT_RELEASE, PlaceKind.LEFTOVER, PlaceKind.SEED_FILE, PlaceKind.STORED_FAILURES)
+_NESTED_IDS = Obstacle("it has ids inside a struct or JSON", "erase those rows by hand")
+_MODEL_NOT_CLEAN = Obstacle(
+    "no key finds all of their data in it, and its model is not proved clean",
+    "fix or build the model, and the next run drops this copy",
+)
 
 
 def now() -> datetime:
     return datetime.now(timezone.utc)
 
 
+def is_unchangeable(found: SearchResult) -> bool:
+    """Return whether it stores rows of theirs that weir will only read."""
+    return bool(found.rows) and found.place.action is Action.CHECK and found.place.kind is not PlaceKind.VIEW
+
+
 class Rebuilds:
-    """Walks the graph once, from `erased_at`, when the keys last found somebody. `build` does the work, or pretends."""
+    """Rebuilds what needs it, parents first. Without `apply` it only works out what it would do.
 
-    def __init__(self, site: Site, survey: Survey, erased_at: datetime, build: Build) -> None:
-        self._site, self._survey, self._erased_at, self._build = site, survey, erased_at, build
-        self._nodes = site.facts.project.nodes
-        # Since when each node is clean. None if it is not.
-        self._clean: dict[str, datetime | None] = {}
-        # By relation: what was rebuilt, what is to be dropped, and why the rest is not clean.
+    `erased_at` is the time since which no key has found the people.
+    """
+
+    def __init__(self, target: Target, searcher: Searcher, erased_at: datetime, *, apply: bool) -> None:
+        self._target, self._searcher, self._erased_at, self._apply = target, searcher, erased_at, apply
+        self._nodes = target.facts.project.nodes
+        # By node, since when it is clean, or None if it is not.
+        self._clean_since: dict[str, datetime | None] = {}
+        # By `Place.id`: what was rebuilt, what is to be dropped, and why the rest is not clean.
         self.rebuilt: set[str] = set()
-        self.outdated: set[str] = set()
-        self.left: dict[str, Obstacle] = {}
+        self.to_drop: set[str] = set()
+        self.obstacles: dict[str, Obstacle] = {}
 
-    def walk(self, sights: Sequence[Sight], holds: Callable[[Sight], bool]) -> None:
-        """`holds` says whether a key still finds the people in a place."""
-        own = {sight.place.node: sight for sight in sights if sight.place.kind not in _COPIES}
-        for node_id in self._survey.held:
-            node, twin = self._nodes[node_id], self._site.facts.twin(self._nodes[node_id])
-            sight = own.get(node_id) or (own.get(twin.id) if twin else None)
-            self._clean[node_id] = self._since(node, sight, holds) if sight else self._after(node.parents)
-        tests = {test.id: test for test in self._site.extras.tests}
-        for sight in sights:
-            if sight.place.action is Action.DROP and sight.place.kind is Copy.UNOWNED:
-                self.outdated.update([sight.place.relation] if sight.rows or sight.place.doubt else ())
-            elif sight.place.action is Action.DROP:
-                self._judge_copy(sight, own)
-            elif sight.place.kind is Copy.STORED_FAILURES and not sight.is_empty:
-                self._rebuild(sight.place, tests[sight.place.node or ""].parents, None)
+    def run(self, results: Sequence[SearchResult]) -> None:
+        """`results` are from the search before any row was changed."""
+        own = {found.place.node: found for found in results if found.place.kind not in _COPIES}
+        for node in map(self._nodes.__getitem__, self._searcher.affected):
+            twin = self._target.facts.twin(node)
+            table = own.get(node.id) or (own.get(twin.id) if twin else None)
+            self._clean_since[node.id] = self._clean(node, table) if table else self._parents_clean_since(node.parents)
+        for found in results:
+            place = found.place
+            if place.action is Action.DROP and place.kind is PlaceKind.UNOWNED:
+                if found.rows or place.obstacle:
+                    self.to_drop.add(place.id)
+            elif place.action is Action.DROP and not found.is_empty:
+                self._judge_copy(found, own.get(place.node))
+            elif place.kind is PlaceKind.STORED_FAILURES and not found.is_empty:
+                self._rebuild(place, self._target.tests[place.node or ""].parents, None)
 
-    def _after(self, parents: Iterable[str]) -> datetime | None:
-        times = [self._clean.get(parent, self._erased_at) for parent in parents]
+    def _parents_clean_since(self, parents: Iterable[str]) -> datetime | None:
+        times = [self._clean_since.get(parent, self._erased_at) for parent in parents]
         return max(filter(None, times), default=self._erased_at) if all(times) else None
 
-    def _since(self, node: Node, sight: Sight, holds: Callable[[Sight], bool]) -> datetime | None:
-        place = sight.place
-        if sight.error or (place.doubt and place.action is not Action.REBUILD):
+    def _clean(self, node: Node, found: SearchResult) -> datetime | None:
+        """Rebuild the node if it needs that. Return since when it is clean, or None if it is not."""
+        place = found.place
+        if found.error or (place.obstacle and place.action is not Action.REBUILD):
             return None
-        if place.kind is Copy.FILE and not place.opaque:
-            return self._rebuild(place, node.parents, node) if sight.rows or sight.refilled else self._erased_at
-        if holds(sight):
+        if place.kind is PlaceKind.FILE and not place.has_unkeyed_data:
+            return self._rebuild(place, node.parents, node) if found.rows or found.refilled else self._erased_at
+        if self._still_has_rows(found):
             return None
-        if place.kind is Copy.VIEW and place.strays:
-            return self._after(node.parents)
-        if not place.opaque or sight.is_empty:
+        if place.kind is PlaceKind.VIEW and place.unkeyed_columns:
+            return self._parents_clean_since(node.parents)
+        if not place.has_unkeyed_data or found.is_empty:
             return self._erased_at
-        if node.kind in (Kind.SOURCE, Kind.SEED):
-            self.left[place.relation] = "it has ids inside a struct or JSON", "erase those rows by hand"
+        if not node.has_query:
+            self.obstacles[place.id] = _NESTED_IDS
             return None
-        after, built = self._after(node.parents), self._survey.rebuilt_at(node)
-        return built if after and built and built > after else self._rebuild(place, node.parents, node)
+        parents_clean, built = self._parents_clean_since(node.parents), self._last_full_build(node)
+        return built if parents_clean and built and built > parents_clean else self._rebuild(place, node.parents, node)
+
+    def _still_has_rows(self, found: SearchResult) -> bool:
+        if not self._apply:
+            return is_unchangeable(found)
+        return bool(found.rows) and self._searcher.search(found.place).rows != 0
+
+    def _last_full_build(self, node: Node) -> datetime | None:
+        """Return when its present rows were last built from nothing, if its release history says so."""
+        history = self._target.history(node)
+        oldest = ancestry(history, "")[-1:] if current(history) else []
+        return oldest[0].at if oldest and oldest[0].rebuilt else None
 
     def _rebuild(self, place: Place, parents: Sequence[str], node: Node | None) -> datetime | None:
-        started, lead = now(), "no key finds all of their data in it" if place.opaque else "it must be written again"
-        if place.strays:
-            lead = f"{some(place.strays)} may be about somebody whose id is not in the row"
-        if dirty := [self._nodes[key].name for key in parents if self._clean.get(key, started) is None]:
-            obstacle: Obstacle | None = f"it is built from {some(dirty)}, which may hold them", "fix that first"
-        elif not (obstacle := self._survey.unsafe_to_run(node) if node else None):
-            error = self._build(place.node or "")
-            obstacle = (f"its rebuild failed: {error}", "make `dbt build` succeed for it") if error else None
-        if obstacle:
-            self.left[place.relation] = f"{lead}, and {obstacle[0]}", obstacle[1]
-            return None
-        self.rebuilt.add(place.relation)
-        return started
+        """Rebuild a model, or with no `node` a test's stored failures. Return when, or None if it could not be done."""
+        started = now()
+        obstacle = self._try_to_build(place.node or "", parents, node)
+        if obstacle is None:
+            self.rebuilt.add(place.id)
+            return started
+        if place.unkeyed_columns:
+            reason = f"{some(place.unkeyed_columns)} may be about somebody whose id is not in the row"
+        else:
+            reason = "no key finds all of their data in it" if place.has_unkeyed_data else "it must be written again"
+        self.obstacles[place.id] = Obstacle(f"{reason}, and {obstacle.cause}", obstacle.fix)
+        return None
 
-    def _judge_copy(self, sight: Sight, own: Mapping[str | None, Sight]) -> None:
-        """A copy is dropped only once its model is clean, so that no doubt of ours costs the user a release."""
-        place = sight.place
-        node, clean = self._nodes[place.node or ""], self._clean.get(place.node or "")
-        if sight.is_empty:
+    def _try_to_build(self, node_id: str, parents: Sequence[str], node: Node | None) -> Obstacle | None:
+        if unclean := [self._nodes[key].name for key in parents if not self._parents_clean_since([key])]:
+            return Obstacle(f"it is built from {some(unclean)}, which may hold them", "fix that first")
+        if node and (obstacle := self._target.unsafe_to_run(node)):
+            return obstacle
+        error = self._target.rebuild([node_id]).get(node_id) if self._apply else None
+        return Obstacle(f"its rebuild failed: {error}", "make `dbt build` succeed for it") if error else None
+
+    def _judge_copy(self, copy: SearchResult, model: SearchResult | None) -> None:
+        """A copy is dropped only once its model is clean, so that an unfinished erasure costs the user no release."""
+        place = copy.place
+        node, clean_since = self._nodes[place.node or ""], self._clean_since.get(place.node or "")
+        filled = model if model and not model.is_empty else None
+        # A build that was killed while it restored the table may have left the table's only rows in this copy.
+        if clean_since is None or (place.kind is PlaceKind.LEFTOVER and not filled):
+            self.obstacles[place.id] = _MODEL_NOT_CLEAN
             return
-        # A run that was killed while it put the table back may have left its only rows in this copy.
-        has_rows = node.id in own and not own[node.id].is_empty
-        if clean is None or (place.kind is Copy.LEFTOVER and not has_rows):
-            cause = "no key finds all of their data in it, and its model is not proved clean"
-            self.left[place.relation] = cause, "fix or build the model, and the next run drops this copy"
-            return
-        table = place.listed.name[2] if place.listed else ""
-        made = [release.at for release in self._survey.history(node) if release.kept == table]
-        is_opaque = has_rows and own[node.id].place.opaque
-        if not (is_opaque and made and min(made) >= clean and not sight.rows):
-            self.outdated.add(place.relation)
+        name = place.table.relation.name.lower() if place.table else ""
+        kept_at = min((release.at for release in self._target.history(node) if release.kept == name), default=None)
+        is_of_clean_build = filled and filled.place.has_unkeyed_data and kept_at and kept_at >= clean_since
+        if copy.rows or not is_of_clean_build:
+            self.to_drop.add(place.id)

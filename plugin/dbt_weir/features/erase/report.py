@@ -1,18 +1,17 @@
-"""An erasure's plan and its receipt. Neither holds an id, or any other personal value."""
+"""Writes an erasure's plan, or its receipt, as text."""
 
 from collections.abc import Iterator, Sequence
 
 from dbt_weir.reports.terminal import Paint, count, plain, safe, some, table
-from dbt_weir.state.erasures.receipts import Receipt, State, Step
+from dbt_weir.state.erasures.receipts import Receipt, Status, Step
 
 
 def format_erasure(receipt: Receipt, paint: Paint = plain) -> str:
-    is_plan = receipt.decision is State.PLANNED
+    is_plan = receipt.decision is Status.PLANNED
     asked = f"{count(receipt.given, 'id')}, {receipt.added:,} new" if receipt.given else "all who were erased before"
     lines = [safe(f"{'Plan to erase' if is_plan else 'Erasure of'} {receipt.subject} on {receipt.target}: {asked}")]
     if receipt.steps:
-        rows = [(step.action.value, _rows(step), step.kind.value, _where(step)) for step in receipt.steps]
-        lines += ["", *table([("action", "rows", "kind", "where"), *rows], "  ")]
+        lines += ["", *table([("action", "rows", "kind", "where"), *map(_row, receipt.steps)], "  ")]
     problems = list(_problems(receipt, paint("would be left" if is_plan else "left", "unverified")))
     lines += ["", *problems] if problems else []
     lines += ["", *map(safe, receipt.notes)] if receipt.notes else []
@@ -23,18 +22,13 @@ def format_receipts(receipts: Sequence[Receipt]) -> str:
     rows = [
         (one.id, f"{one.at:%Y-%m-%d %H:%M:%S}", one.subject, f"{one.added:,}", one.decision.value) for one in receipts
     ]
-    return "\n".join(table([("receipt", "at (UTC)", "subject", "new ids", "decision"), *rows])) if rows else _NONE
+    heading = ("receipt", "at (UTC)", "subject", "new ids", "decision")
+    return "\n".join(table([heading, *rows])) if rows else "Nobody has been erased on this target."
 
 
-_NONE = "Nobody has been erased on this target."
-
-
-def _rows(step: Step) -> str:
-    return "-" if step.rows is None else f"{step.rows:,}"
-
-
-def _where(step: Step) -> str:
-    return f"{step.name} ({count(step.references, 'row')} of other people, kept)" if step.references else step.name
+def _row(step: Step) -> tuple[str, ...]:
+    kept = f" ({count(step.references, 'row')} of other people, kept)" if step.references else ""
+    return step.action.value, "-" if step.rows is None else f"{step.rows:,}", step.kind.value, step.name + kept
 
 
 def _problems(receipt: Receipt, label: str) -> Iterator[str]:
@@ -51,12 +45,11 @@ def _problems(receipt: Receipt, label: str) -> Iterator[str]:
 
 
 def _verdict(receipt: Receipt, paint: Paint) -> str:
-    if receipt.decision is State.PLANNED:
+    if receipt.decision is Status.PLANNED:
         return "Nothing was changed. Add --apply to carry this out; it cannot be undone."
     word = paint(receipt.decision.value, receipt.decision.value)
     if not receipt.steps:
         return f"{word}: nothing was changed."
-    found = (
-        "a fresh read finds them nowhere" if receipt.decision is State.APPROVED else "fix the above and run it again"
-    )
-    return f"{word}: {found}. Receipt {receipt.id}."
+    if receipt.decision is Status.APPROVED:
+        return f"{word}: a fresh read finds them nowhere. Receipt {receipt.id}."
+    return f"{word}: fix the above and run it again. Receipt {receipt.id}."

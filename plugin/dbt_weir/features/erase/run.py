@@ -1,343 +1,320 @@
-"""Plans an erasure, or carries it out and verifies it. Every run covers all who were erased before, and so resumes."""
+"""Plans an erasure, or carries it out and verifies it.
+
+Every run also covers all who were erased before, so running it again resumes one that was killed.
+"""
 
 import secrets
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 
 from msgspec.structs import replace
 
 from dbt_weir.errors import InputError
-from dbt_weir.features.erase import rows
-from dbt_weir.features.erase.catalog import name_of, view_text
-from dbt_weir.features.erase.keeping_out import is_filtered
-from dbt_weir.features.erase.rebuilds import Rebuilds, now
-from dbt_weir.features.erase.request import Request, sort_ids
-from dbt_weir.features.erase.storage import replay_steps, rewrite_steps
-from dbt_weir.features.erase.survey import Sight, Site, Survey
-from dbt_weir.features.erase.treatment import DECLARE_OWNER, IN_PLACE, Obstacle, Place
+from dbt_weir.features.erase.filters import is_filtered
+from dbt_weir.features.erase.in_dbt.target import Target
+from dbt_weir.features.erase.matcher import calls_erasure_macro
+from dbt_weir.features.erase.places import PlaceFinder
+from dbt_weir.features.erase.rebuilds import Rebuilds, is_unchangeable, now
+from dbt_weir.features.erase.request import Request, resolve_ids
+from dbt_weir.features.erase.search import Searcher, SearchResult
+from dbt_weir.features.erase.storage import remove_replays, rewrite_database_files
+from dbt_weir.features.erase.treatment import AGAIN, DECLARE_OWNER, IN_PLACE, Obstacle, Place
 from dbt_weir.project.model import Node
 from dbt_weir.reports.terminal import count, some
-from dbt_weir.state.erasures.receipts import Action, Copy, Receipt, State, Step, append_receipt, read_receipts
-from dbt_weir.state.erasures.suppression_list import (
-    Entry,
-    Finder,
-    Spelling,
-    applies_record,
-    create_ledger,
-    read_record,
-    suppress,
-)
+from dbt_weir.state.erasures.receipts import RECEIPTS, Action, PlaceKind, Receipt, Status, Step, read_receipts
+from dbt_weir.state.erasures.suppression_list import add_people, create_suppression_list
 from dbt_weir.state.releases.kept import note_erasure
 from dbt_weir.state.store import store_of
 from dbt_weir.warehouses.connection import QueryError
-from dbt_weir.warehouses.erasing import erasing_for
-from dbt_weir.warehouses.quoting import quoted
+from dbt_weir.warehouses.relation import Relation
 
 _SAMPLES_AT_ONCE = 200
-_AGAIN = "run this again"
+_READ_BY_MODELS = {PlaceKind(kind) for kind in ("source", "seed", "model", "snapshot", "view", "file")}
+_STILL_THERE = Obstacle("it has their rows", "run this again")
+_MADE_MEANWHILE = Obstacle("it was made while the erasure ran", "run this again")
 
 
 class Erasure:
-    """Making one only reads."""
+    """Making one searches every place and changes nothing. It raises InputError if the request is unclear."""
 
-    def __init__(self, site: Site, request: Request) -> None:
-        self._site, self._connection, self._request = site, site.connection, request
-        self._nodes = site.facts.project.nodes
-        self._engine = erasing_for(site.facts.project.adapter)
-        self._survey = Survey(site, self._engine, request.subject)
-        self._load_record(())
-        if not request.ids and not self._record.pseudonyms:
+    def __init__(self, target: Target, request: Request) -> None:
+        self._target, self._connection, self._subject = target, target.connection, request.subject
+        self._nodes = target.facts.project.nodes
+        searcher = Searcher(target, request.subject)
+        if not request.ids and not searcher.erased.pseudonyms:
             raise InputError(f"no {request.subject}", "has been erased here yet", "give --id or --ids-from")
-        places = self._survey.places()
-        self._ids = sort_ids(site, request, self._record, self._finder, places)
-        self._load_record(self._ids.new)
-        self._is_idle = bool(request.ids) and len(self._ids.unmatched) == len(request.ids)
-        receipts = read_receipts(self._connection, site.ledger)
-        self._earlier = [receipt for receipt in receipts if receipt.subject == request.subject]
-        merged = self._ids.merged.union(*(receipt.merged for receipt in self._earlier[-1:]))
-        places = [_needing_a_rebuild(place) if place.relation in merged else place for place in places]
-        self._before = [] if self._is_idle else [self._look(place) for place in places]
-        _require_clear_treatment(self._before, self._survey.required)
-        # By relation: why its rows could not be changed, and why its storage could not be cleared of them.
-        self._failed: dict[str, Obstacle] = {}
+        places = PlaceFinder(target, request.subject).find()
+        ids = resolve_ids(target.facts, request, searcher, places)
+        self._new, self._searcher = ids.new, Searcher(target, request.subject, pending=ids.new)
+        self._matches_nobody = bool(request.ids) and len(ids.unmatched) == len(request.ids)
+        receipts = [each for each in read_receipts(self._connection, target.store) if each.subject == request.subject]
+        self._previous = receipts[-1] if receipts else None
+        merged = ids.merged.union(self._previous.merged if self._previous else ())
+        places = [_with_merged_ids(place) if place.id in merged else place for place in places]
+        self._before = [] if self._matches_nobody else list(map(self._searcher.search, places))
+        self._check_treatments()
+        # By `Place.id`: why its rows could not be changed, and why its storage could not be purged of them.
+        self._unchanged: dict[str, Obstacle] = {}
         self._unpurged: dict[str, Obstacle] = {}
         self._receipt = Receipt(
             id=secrets.token_hex(6),
             subject=request.subject,
-            target=site.target,
+            target=target.name,
             at=now(),
-            decision=State.PLANNED,
+            decision=Status.PLANNED,
             given=len({one.text for one in request.ids}),
-            added=len(self._ids.new),
-            unmatched=self._ids.unmatched,
+            added=len(ids.new),
+            unmatched=ids.unmatched,
             merged=tuple(sorted(merged)),
         )
 
-    def _load_record(self, pending: Sequence[Entry]) -> None:
-        subject, ledger = self._request.subject, self._site.ledger
-        self._record = record = read_record(self._connection, ledger, subject)
-        self._pending = frozenset(record.digest(text, one.spelling) for one in pending for text in one.texts)
-        self._finder = Finder(
-            engine=self._engine,
-            ledger=ledger,
-            subject=subject,
-            stand_in_key=record.stand_in_key,
-            pending=tuple(self._pending),
-        )
-
-    def _is_theirs(self, text: str) -> bool:
-        digests = [self._record.digest(text, spelling) for spelling in Spelling]
-        return any(digest in self._record.pseudonyms or digest in self._pending for digest in digests)
-
-    def _look(self, place: Place) -> Sight:
-        return self._survey.look(place, self._finder, self._is_theirs)
+    def _check_treatments(self) -> None:
+        """Raise InputError if a row that has one of the ids could be somebody else's, or cannot take a pseudonym."""
+        for found in (found for found in self._before if found.rows and found.place.action in IN_PLACE):
+            place = found.place
+            if place.undecided:
+                cause = f"has several keys ({some(place.undecided)}), and does not say whose row it is"
+                raise InputError(place.name, f"{cause}, so nothing was changed", DECLARE_OWNER)
+            is_overwritten = found.references or place.action is Action.PSEUDONYMISE
+            for key in self._searcher.sql(place).keys_too_small() if is_overwritten else ():
+                cause = f"has {key.name} as {key.type}, which cannot hold a pseudonym, so nothing was changed"
+                fix = "give that column a signed type of at least 32 bits or a text type, or have the rows deleted"
+                raise InputError(place.name, cause, fix)
 
     def plan(self) -> Receipt:
-        if self._is_idle:
+        if self._matches_nobody:
             return self._receipt
-
-        def stays(sight: Sight) -> bool:
-            return bool(sight.rows and sight.place.action is Action.CHECK and sight.place.kind is not Copy.VIEW)
-
-        rebuilds = Rebuilds(self._site, self._survey, self._erased_before() or now(), lambda node_id: None)
-        rebuilds.walk(self._before, stays)
-        steps = []
-        for sight in self._before:
-            place = sight.place
-            doubt = None if place.relation in rebuilds.outdated else place.doubt
-            left = sight.error or (place.if_found if stays(sight) else None) or doubt
-            left = left or rebuilds.left.get(place.relation)
-            is_lasting = sight.past.foreign or (sight.past and place.action is Action.CHECK)
-            steps.append(_step(sight, rebuilds, left or (_past_obstacle(sight) if is_lasting else None)))
-        steps += self._replays([sight.place for sight in self._before], apply=False)
+        rebuilds = Rebuilds(self._target, self._searcher, self._erased_since() or now(), apply=False)
+        rebuilds.run(self._before)
+        steps = [_step(found, rebuilds, _expected_obstacle(found, rebuilds)) for found in self._before]
+        places = [found.place for found in self._before]
+        steps += remove_replays(self._target, self._searcher.matcher, places, apply=False)
         views = [view.name for view in self._stale_views()]
-        notes = [f"To apply the suppression record, it creates these views again: {some(views)}."] if views else []
+        notes = (
+            [f"It creates these views again, so that they filter out erased people: {some(views)}."] if views else []
+        )
         return replace(self._receipt, steps=tuple(steps), notes=(*self._warnings(), *notes, *self._notes()))
 
-    def apply(self, say: Callable[[str], None]) -> Receipt:
-        if self._is_idle:
-            return replace(self._receipt, decision=State.NOT_VERIFIED)
-        connection, ledger, erased_before = self._connection, self._site.ledger, self._erased_before()
+    def apply(self, warn: Callable[[str], None]) -> Receipt:
+        if self._matches_nobody:
+            return replace(self._receipt, decision=Status.NOT_VERIFIED)
         for warning in self._warnings():
-            say(warning)
-        create_ledger(connection, ledger)
-        append_receipt(connection, ledger, replace(self._receipt, decision=State.UNFINISHED))
-        self._load_record(())
-        suppress(connection, ledger, self._record, self._ids.new, self._receipt.id)
-        self._load_record(())
+            warn(warning)
+        self._record_the_people()
         self._change_rows()
-        notes = list(self._refresh_views())
-        erased_at = erased_before or now()
-        rebuilds = self._rebuild(erased_at)
-        places = self._survey.places()
-        self._purge(places, rebuilds)
-        after = [self._look(place) for place in places]
-        steps = (*self._verified(after, rebuilds), *self._replays(places, apply=True))
-        steps += tuple(rewrite_steps(connection, self._finder, places))
-        is_proved = not self._ids.unmatched and not any(step.left for step in steps)
+        notes = self._refresh_views()
+        erased_at = self._erased_since() or now()
+        rebuilds = Rebuilds(self._target, self._searcher, erased_at, apply=True)
+        rebuilds.run(self._before)
+        for place in (found.place for found in self._before if found.place.id in rebuilds.to_drop):
+            _attempt(self._drop, place, self._unchanged)
+        places = PlaceFinder(self._target, self._subject).find()
+        for place in self._to_purge(places, rebuilds):
+            _attempt(self._purge, place, self._unpurged)
+        after = list(map(self._searcher.search, places))
+        steps = self._verified_steps(after, rebuilds)
+        steps += remove_replays(self._target, self._searcher.matcher, places, apply=True)
+        steps += rewrite_database_files(self._target, places)
+        left = [step for step in steps if step.left]
         receipt = replace(
             self._receipt,
-            decision=State.APPROVED if is_proved else State.NOT_VERIFIED,
-            erased_at=None if any(map(_may_feed, after)) else erased_at,
-            merged=tuple(step.relation for step in steps if step.left and step.relation in self._receipt.merged),
-            steps=steps,
+            decision=Status.NOT_VERIFIED if left or self._receipt.unmatched else Status.APPROVED,
+            erased_at=None if any(map(_may_reach_a_model, after)) else erased_at,
+            merged=tuple(step.relation for step in left if step.relation in self._receipt.merged),
+            steps=tuple(steps),
             notes=(*notes, *self._notes()),
         )
         try:
-            append_receipt(connection, ledger, receipt)
+            RECEIPTS.append(self._connection, self._target.store, receipt)
         except QueryError:
-            # After a full disk DuckDB may refuse every statement. The stored receipt then stays unfinished.
-            if not any(step.left and step.kind is Copy.DATABASE_FILE for step in steps):
+            # After a full disk a database file may refuse every statement. The stored receipt then stays unfinished.
+            if not any(step.kind is PlaceKind.DATABASE_FILE for step in left):
                 raise
         return receipt
 
-    def _replays(self, places: Sequence[Place], *, apply: bool) -> Iterator[Step]:
-        return replay_steps(self._connection, self._site.facts.project.adapter, self._finder, places, apply=apply)
-
-    def _erased_before(self) -> datetime | None:
-        """Since when no key has found anybody, unless one does now."""
-        if self._ids.new or any(map(_may_feed, self._before)):
+    def _erased_since(self) -> datetime | None:
+        """Return since when no key has found the people, or None if one did as this run began."""
+        if self._new or self._previous is None or any(map(_may_reach_a_model, self._before)):
             return None
-        return self._earlier[-1].erased_at if self._earlier else None
+        return self._previous.erased_at
+
+    def _record_the_people(self) -> None:
+        """This comes before any row is changed, so that a run with no ids can finish one that was killed."""
+        connection, store = self._connection, self._target.store
+        RECEIPTS.create(connection, store)
+        create_suppression_list(connection, store)
+        RECEIPTS.append(connection, store, replace(self._receipt, decision=Status.UNFINISHED))
+        add_people(connection, store, self._subject, self._new, self._receipt.id)
+        self._searcher = Searcher(self._target, self._subject)
 
     def _change_rows(self) -> None:
-        """Children first. A foreign key may still hold a row back until another table has changed."""
-        waiting = [s for s in reversed(self._before) if (s.rows or s.refilled) and s.place.action in IN_PLACE]
+        """Change children first. Retry what fails, since a foreign key may block a row until another table changes."""
+        waiting = [f.place for f in reversed(self._before) if (f.rows or f.refilled) and f.place.action in IN_PLACE]
         while waiting:
-            failed = [sight for sight in waiting if not self._attempt(sight.place, self._change, self._failed)]
+            failed = [place for place in waiting if not _attempt(self._change, place, self._unchanged)]
             waiting = failed if len(failed) < len(waiting) else []
 
-    def _attempt(self, place: Place, work: Callable[[Place], None], failures: dict[str, Obstacle]) -> bool:
-        try:
-            work(place)
-        except QueryError as error:
-            fix = f"grant this role the right to change it, or lift the constraint, and {_AGAIN}"
-            failures.setdefault(place.relation, (f"it could not be changed: {error}", fix))
-            return False
-        return True
-
     def _change(self, place: Place) -> None:
-        connection, required = self._connection, self._survey.required
-        if place.kind is Copy.REJECTED_ROWS:
-            samples = self._survey.samples(place, self._is_theirs)
+        execute, sql = self._connection.execute, self._searcher.sql(place)
+        if place.kind is PlaceKind.REJECTED_ROWS:
+            samples = self._searcher.rejected_samples(place)
             for start in range(0, len(samples), _SAMPLES_AT_ONCE):
-                chosen = " or ".join(samples[start : start + _SAMPLES_AT_ONCE])
-                connection.execute(f"delete from {place.relation} where {chosen}")
+                execute(f"delete from {place.relation} where {' or '.join(samples[start : start + _SAMPLES_AT_ONCE])}")
             return
-        if statement := rows.overwrite(place, self._finder, required):
-            connection.execute(statement)
+        # The update comes first, because a reference with a foreign key would block the delete.
+        if update := sql.update():
+            execute(update)
         if place.action is Action.DELETE:
-            own = rows.own(place, self._finder)
-            if place.kind is Copy.KEPT_RELEASE and place.listed:
-                store = store_of(self._nodes[place.node or ""], self._site.facts.project.adapter)
-                note_erasure(connection, store, place.listed.name[2], own)
-            connection.execute(f"delete from {place.relation} where {own}")
+            if place.kind is PlaceKind.KEPT_RELEASE and place.table:
+                store = store_of(self._nodes[place.node or ""], self._target.facts.project.adapter)
+                note_erasure(self._connection, store, place.table.relation.name.lower(), sql.is_their_own())
+            execute(f"delete from {place.relation} where {sql.is_their_own()}")
 
     def _stale_views(self) -> list[Node]:
-        """Those that keep these people out, and were created before there was a record for them to read."""
-        site, subject = self._site, self._request.subject
-        views = [
-            node
-            for node in self._nodes.values()
-            if node.materialized == "view"
-            and node.id in self._survey.held
-            and (applies_record(node) or (site.has_opted_in and is_filtered(site.facts, node, subject)))
-        ]
-        texts = ((v, view_text(self._connection, self._engine, n)) for v in views if (n := name_of(v.relations[0])))
-        # The digests of a subject's ids have its name in them.
-        return [view for view, text in texts if text and f"/{subject}/" not in text]
+        """Return the views that should filter these people out, but were created before anybody was erased."""
+        target, stale = self._target, []
+        for node in (self._nodes[key] for key in self._searcher.affected if self._nodes[key].materialized == "view"):
+            if calls_erasure_macro(node) or (target.has_opted_in and is_filtered(target.facts, node, self._subject)):
+                text = target.engine.view_text(self._connection, Relation.parse(node.relations[0]))
+                # The SQL that hashes a subject's ids has the subject's name in it.
+                if text and f"/{self._subject}/" not in text:
+                    stale.append(node)
+        return stale
 
-    def _refresh_views(self) -> Iterator[str]:
+    def _refresh_views(self) -> list[str]:
+        """Create the stale views again. Return a note for each that could not be."""
         views = self._stale_views()
-        errors = {view.id: why[0] for view in views if (why := self._survey.unsafe_to_run(view))}
-        errors |= self._survey.rebuild([view.id for view in views if view.id not in errors])
-        for view in views:
-            if view.id in errors:
-                yield f"{view.name} applies the suppression record only from its next build: {errors[view.id]}."
-
-    def _rebuild(self, erased_at: datetime) -> Rebuilds:
-        def build(node_id: str) -> str | None:
-            return self._survey.rebuild([node_id]).get(node_id)
-
-        def holds(sight: Sight) -> bool:
-            return bool(sight.place.keys and self._look(sight.place).rows != 0)
-
-        rebuilds = Rebuilds(self._site, self._survey, erased_at, build)
-        rebuilds.walk(self._before, lambda sight: bool(sight.rows) and holds(sight))
-        for sight in self._before:
-            if sight.place.relation in rebuilds.outdated:
-                self._attempt(sight.place, self._drop, self._failed)
-        return rebuilds
+        errors = {view.id: obstacle.cause for view in views if (obstacle := self._target.unsafe_to_run(view))}
+        errors |= self._target.rebuild([view.id for view in views if view.id not in errors])
+        failed = (view for view in views if view.id in errors)
+        return [
+            f"{view.name} filters out erased people only from its next build: {errors[view.id]}." for view in failed
+        ]
 
     def _drop(self, place: Place) -> None:
-        if place.listed and (name := place.listed.spelled)[2].startswith("stage_"):
-            # PostgreSQL would not drop a stage that its view still reads.
-            self._connection.execute(f"drop view if exists {quoted(*name[:2], name[2].removesuffix('new') + 'all')}")
+        if place.table and (stage := place.table.relation).name.startswith("stage_"):
+            # An engine that binds views to their tables would not drop a stage that the gate's view still reads.
+            self._connection.execute(f"drop view if exists {stage.renamed(stage.name.removesuffix('new') + 'all')}")
         self._connection.execute(f"drop table if exists {place.relation}")
 
-    def _purge(self, places: Sequence[Place], rebuilds: Rebuilds) -> None:
-        def purge(place: Place) -> None:
-            assert place.listed
-            if obstacle := self._engine.purge(self._connection, place.listed.spelled, self._survey.past(place)):
-                self._unpurged[place.relation] = obstacle
+    def _to_purge(self, places: Sequence[Place], rebuilds: Rebuilds) -> Iterator[Place]:
+        # With nobody new, and no snapshots in which a row could hide, only the tables that just changed need it.
+        was_approved = self._previous is not None and self._previous.decision is Status.APPROVED
+        needs_all = self._new or self._target.engine.keeps_snapshots or not was_approved
+        changed = {found.place.id for found in self._before if found.rows or found.refilled}
+        for place in places:
+            is_erased = place.action in IN_PLACE or (place.has_unkeyed_data and place.id not in rebuilds.obstacles)
+            if place.is_table and is_erased and (needs_all or place.id in changed):
+                yield place
 
-        # With nobody new, and no snapshots in which a row could hide, only what has just changed needs it.
-        was_approved = bool(self._earlier) and self._earlier[-1].decision is State.APPROVED
-        needs_all = self._ids.new or self._engine.keeps_snapshots or not was_approved
-        changed = {sight.place.relation for sight in self._before if sight.rows or sight.refilled}
-        for place in (place for place in places if place.is_table and (needs_all or place.relation in changed)):
-            if place.action in IN_PLACE or (place.opaque and place.relation not in rebuilds.left):
-                self._attempt(place, purge, self._unpurged)
+    def _purge(self, place: Place) -> None:
+        assert place.table
+        history = self._searcher.stored_history(place)
+        if not_purged := self._target.engine.purge_history(self._connection, place.table.relation, history):
+            self._unpurged[place.id] = Obstacle(*not_purged)
 
-    def _verified(self, after: Sequence[Sight], rebuilds: Rebuilds) -> tuple[Step, ...]:
-        steps = {sight.place.relation: _step(sight, rebuilds, None) for sight in self._before}
-        for sight in after:
-            place = sight.place
-            failure = self._failed.get(place.relation)
-            found = failure or rebuilds.left.get(place.relation) or place.if_found or ("it has their rows", _AGAIN)
-            left = sight.error or (found if sight.rows or place.relation in rebuilds.outdated else None)
-            left = left or (failure if sight.refilled else None) or place.doubt or rebuilds.left.get(place.relation)
-            left = left or self._unpurged.get(place.relation)
-            left = left or (_past_obstacle(sight) if sight.past else None)
-            if place.opaque and place.relation not in steps and not (sight.is_empty or self._is_ours(place, rebuilds)):
-                left = left or ("it was made while the erasure ran", _AGAIN)
-            if left:
-                step = steps.get(place.relation) or _step(sight, rebuilds, None)
-                steps[place.relation] = replace(step, left=left[0], help=left[1])
-        return tuple(steps.values())
+    def _verified_steps(self, after: Sequence[SearchResult], rebuilds: Rebuilds) -> list[Step]:
+        """Return the steps as the first search saw them, each with what the second search found to be left."""
+        before = {found.place.id: found for found in self._before}
+        steps = {key: _step(found, rebuilds, None) for key, found in before.items()}
+        for found in after:
+            place, obstacle = found.place, self._remaining_obstacle(found, rebuilds)
+            if not obstacle and place.has_unkeyed_data and place.id not in before and not found.is_empty:
+                node = self._nodes.get(place.node or "")
+                is_from_our_rebuild = (
+                    place.kind is PlaceKind.KEPT_RELEASE and node and node.relations[0] in rebuilds.rebuilt
+                )
+                obstacle = None if is_from_our_rebuild else _MADE_MEANWHILE
+            if obstacle:
+                steps[place.id] = _step(before.get(place.id, found), rebuilds, obstacle)
+        return list(steps.values())
 
-    def _is_ours(self, place: Place, rebuilds: Rebuilds) -> bool:
-        """Whether it is the copy that our own rebuild kept."""
-        node = self._nodes.get(place.node or "")
-        return place.kind is Copy.KEPT_RELEASE and node is not None and node.relations[0] in rebuilds.rebuilt
+    def _remaining_obstacle(self, found: SearchResult, rebuilds: Rebuilds) -> Obstacle | None:
+        place = found.place
+        failure, not_rebuilt = self._unchanged.get(place.id), rebuilds.obstacles.get(place.id)
+        if found.error:
+            return found.error
+        if found.rows or place.id in rebuilds.to_drop:
+            return failure or not_rebuilt or place.obstacle_if_found or _STILL_THERE
+        if found.refilled and failure:
+            return failure
+        return place.obstacle or not_rebuilt or self._unpurged.get(place.id) or _history_obstacle(found)
 
     def _warnings(self) -> Iterator[str]:
-        versioned = [s for s in self._before if s.place.action is not Action.CHECK and s.place.is_table]
-        if self._engine.keeps_snapshots and versioned:
+        tables = [found for found in self._before if found.place.action is not Action.CHECK and found.place.is_table]
+        if self._target.engine.keeps_snapshots and tables:
             yield (
-                f"All old snapshots of {count(len(versioned), 'table')} are expired, whatever the cluster's retention."
+                f"All old snapshots of {count(len(tables), 'table')} are expired, whatever the cluster's retention."
                 " Time travel ends there, and a reader that still holds one fails."
             )
 
     def _notes(self) -> Iterator[str]:
-        if not self._site.has_opted_in:
+        if not self._target.has_opted_in:
             yield "This project's builds do not run weir, so only its macros keep a re-delivery out. Run `weir init`."
-        yield self._engine.residue
+        yield self._target.engine.erasure_residue
 
 
-def _needing_a_rebuild(place: Place) -> Place:
-    """For a table in which no key tells the person from somebody else."""
-    if place.kind is Copy.VIEW:
+def _attempt(work: Callable[[Place], None], place: Place, failures: dict[str, Obstacle]) -> bool:
+    try:
+        work(place)
+    except QueryError as error:
+        fix = f"grant this role the right to change it, or lift the constraint, {AGAIN}"
+        failures.setdefault(place.id, Obstacle(f"it could not be changed: {error}", fix))
+        return False
+    return True
+
+
+def _with_merged_ids(place: Place) -> Place:
+    """Where a model has given two people one id, no key tells them apart. So the table must be rebuilt."""
+    if place.kind is PlaceKind.VIEW:
         return place
-    is_copy = place.kind in (Copy.KEPT_RELEASE, Copy.LEFTOVER)
-    return replace(place, action=Action.DROP if is_copy else place.action, opaque=True)
+    is_copy = place.kind in (PlaceKind.KEPT_RELEASE, PlaceKind.LEFTOVER)
+    return replace(place, action=Action.DROP if is_copy else place.action, has_unkeyed_data=True)
 
 
-def _require_clear_treatment(sights: Sequence[Sight], required: Collection[str]) -> None:
-    """Raise InputError if a row that has one of the ids could be somebody else's, or cannot take their pseudonym."""
-    for sight in (sight for sight in sights if sight.rows and sight.place.action in IN_PLACE):
-        place = sight.place
-        if place.undecided:
-            cause = f"has several keys ({some(place.undecided)}), and does not say whose row it is"
-            raise InputError(place.name, f"{cause}, so nothing was changed", DECLARE_OWNER)
-        is_overwritten = sight.references or place.action is Action.PSEUDONYMISE
-        for key in rows.too_small(place, required) if is_overwritten else ():
-            cause = f"has {key.name} as {key.type}, which cannot hold a pseudonym, so nothing was changed"
-            fix = "give that column a signed type of at least 32 bits or a text type, or have the rows deleted"
-            raise InputError(place.name, cause, fix)
+def _may_reach_a_model(found: SearchResult) -> bool:
+    return found.place.kind in _READ_BY_MODELS and bool(found.rows or found.error)
 
 
-def _may_feed(sight: Sight) -> bool:
-    """Whether a model may have read the people here."""
-    return sight.place.kind in (Copy.SOURCE, Copy.SEED, Copy.MODEL, Copy.SNAPSHOT, Copy.VIEW, Copy.FILE) and bool(
-        sight.rows or sight.error
+def _expected_obstacle(found: SearchResult, rebuilds: Rebuilds) -> Obstacle | None:
+    """Return why the people would still be in this place once the plan is carried out."""
+    place = found.place
+    cannot_be_purged = found.history.foreign or place.action is Action.CHECK
+    return (
+        found.error
+        or (place.obstacle_if_found if is_unchangeable(found) else None)
+        or (place.obstacle if place.id not in rebuilds.to_drop else None)
+        or rebuilds.obstacles.get(place.id)
+        or (_history_obstacle(found) if cannot_be_purged else None)
     )
 
 
-def _past_obstacle(sight: Sight) -> Obstacle:
-    if sight.past.foreign:
-        return f"it is in {sight.past.foreign}, whose old versions weir cannot remove", "expire them with its own tools"
-    if sight.place.action is Action.CHECK:
-        return "its old snapshots may hold them, and it has no erasure strategy", "set `erasure` in its meta"
-    return "its old snapshots or files may hold them", f"drop its tags and branches, pause its writers, and {_AGAIN}"
+def _history_obstacle(found: SearchResult) -> Obstacle | None:
+    if not found.history:
+        return None
+    if storage := found.history.foreign:
+        return Obstacle(f"it is in {storage}, whose old versions weir cannot remove", "expire them with its own tools")
+    if found.place.action is Action.CHECK:
+        return Obstacle("its old snapshots may hold them, and it has no erasure strategy", "set `erasure` in its meta")
+    fix = f"drop its tags and branches, and pause its writers, {AGAIN}"
+    return Obstacle("its old snapshots or files may hold them", fix)
 
 
-def _step(sight: Sight, rebuilds: Rebuilds, left: Obstacle | None) -> Step:
-    place, action = sight.place, sight.place.action
-    if place.relation in rebuilds.rebuilt:
+def _step(found: SearchResult, rebuilds: Rebuilds, obstacle: Obstacle | None) -> Step:
+    place, action = found.place, found.place.action
+    if place.id in rebuilds.rebuilt:
         action = Action.REBUILD
-    elif action in (Action.REBUILD, Action.DROP) and place.relation not in rebuilds.outdated:
+    elif action in (Action.REBUILD, Action.DROP) and place.id not in rebuilds.to_drop:
         action = Action.CHECK
-    cause, fix = left or (None, None)
     return Step(
         node=place.node,
         name=place.name,
-        relation=place.relation,
+        relation=place.id,
         kind=place.kind,
         action=action,
-        rows=None if sight.rows is None else sight.rows + sight.refilled,
-        references=sight.references,
-        snapshots=sight.past.snapshots,
-        left=cause,
-        help=fix,
+        rows=None if found.rows is None else found.rows + found.refilled,
+        references=found.references,
+        snapshots=found.history.snapshots,
+        left=obstacle.cause if obstacle else None,
+        help=obstacle.fix if obstacle else None,
     )

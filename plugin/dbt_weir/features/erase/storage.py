@@ -1,49 +1,51 @@
-"""The copies that are no table of the project's: what killed replays left, and a database file's old bytes."""
+"""Erases the copies that are not tables of the project: what killed replays left, and a database file's old bytes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from dbt_weir.features.erase.catalog import read_catalog
-from dbt_weir.features.erase.treatment import Place
-from dbt_weir.state.erasures.receipts import Action, Copy, Step
-from dbt_weir.state.erasures.suppression_list import Finder
-from dbt_weir.state.replay_leftovers import Leftover, find_leftovers, remove
-from dbt_weir.warehouses.connection import QueryError, Writer
-from dbt_weir.warehouses.quoting import quoted
+from dbt_weir.features.erase.in_dbt.target import Target
+from dbt_weir.features.erase.matcher import IdMatcher
+from dbt_weir.features.erase.treatment import AGAIN, Place
+from dbt_weir.state.erasures.receipts import Action, PlaceKind, Step
+from dbt_weir.state.replay_leftovers import Leftover, find_leftovers, remove_leftover
+from dbt_weir.warehouses.connection import QueryError
 
 
-def replay_steps(
-    connection: Writer, adapter: str, finder: Finder, places: Sequence[Place], *, apply: bool
-) -> Iterator[Step]:
-    """This target's scratch areas go. So does another's that has one of the ids, since it copied the same sources."""
+def remove_replays(target: Target, matcher: IdMatcher, places: Sequence[Place], *, apply: bool) -> Iterator[Step]:
+    """Remove this target's scratch areas, and any other target's that has one of the ids."""
     keys = {key.lower() for place in places for key in place.keys}
-
-    def holds_them(area: Leftover) -> bool:
-        catalog = read_catalog(connection, finder.engine, area.schemas)
-        for listed in (listed for listed in catalog.relations.values() if not listed.is_view):
-            columns = [quoted(field.name) for name, field in listed.fields.items() if name in keys]
-            if columns and connection.query(f"select 1 from {listed.sql} where {finder.erased(columns)} limit 1"):
-                return True
-        return bool(catalog.errors)
-
-    for area in find_leftovers(connection, adapter):
-        step = Step(node=None, name=area.name, relation=area.name, kind=Copy.REPLAY, action=Action.DROP)
+    for area in find_leftovers(target.connection, target.engine):
+        step = Step(node=None, name=area.name, relation=area.name, kind=PlaceKind.REPLAY, action=Action.DROP)
         try:
-            if not (area.is_own or holds_them(area)):
+            if not (area.is_own or _has_erased_id(target, matcher, area, keys)):
                 continue
             if apply:
-                remove(connection, area)
+                remove_leftover(target.connection, target.engine, area)
         except (QueryError, OSError) as error:
-            fix = "let the replay finish, or remove what it left, then run this again"
+            fix = f"let the replay finish, or remove what it left, {AGAIN}"
             step = replace(step, left=f"a replay copied the sources here, and it was not removed: {error}", help=fix)
         yield step
 
 
-def rewrite_steps(connection: Writer, finder: Finder, places: Sequence[Place]) -> Iterator[Step]:
-    databases = {place.listed.name[0] for place in places if place.listed}
-    for database, file, why_not in finder.engine.rewrite_files(connection, databases):
-        step = Step(node=None, name=file, relation=database, kind=Copy.DATABASE_FILE, action=Action.REBUILD)
-        cause = f"the bytes of the erased rows are still in it, since it could not be written anew: {why_not}"
-        fix = "fix that, leave room beside the file for a copy of it, and run this again"
-        yield replace(step, left=cause, help=fix) if why_not else step
+def _has_erased_id(target: Target, matcher: IdMatcher, area: Leftover, keys: Collection[str]) -> bool:
+    try:
+        tables = target.engine.tables(target.connection, area.schemas)
+    except QueryError:
+        # What cannot be listed may have them.
+        return True
+    for table in tables:
+        columns = [name for name, _ in table.columns if name.lower() in keys]
+        search = f"select 1 from {table.relation} where {matcher.has_erased_id(columns)} limit 1"
+        if columns and not table.is_view and target.connection.query(search):
+            return True
+    return False
+
+
+def rewrite_database_files(target: Target, places: Sequence[Place]) -> Iterator[Step]:
+    databases = {place.table.relation.database.lower() for place in places if place.table}
+    for database, file, error in target.engine.rewrite_files(target.connection, databases):
+        step = Step(node=None, name=file, relation=database, kind=PlaceKind.DATABASE_FILE, action=Action.REBUILD)
+        cause = f"the bytes of the erased rows are still in it, since it could not be rewritten: {error}"
+        fix = f"fix that, and leave room beside the file for a copy of it, {AGAIN}"
+        yield replace(step, left=cause, help=fix) if error else step

@@ -1,182 +1,205 @@
-"""What a node's declarations and lineage ask of an erasure: which rows go, and which columns are overwritten."""
+"""Works out what a node's declarations and lineage ask of an erasure: the rows to delete and the columns to blank."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from dbt_weir.analysis.facts import Facts
-from dbt_weir.analysis.subjects import Holding, holding
+from dbt_weir.analysis.subjects import holding
 from dbt_weir.checks.personal_names import is_unanswered_suspect
-from dbt_weir.features.erase.catalog import Listed
 from dbt_weir.features.erase.column_owners import people_in, roles_in, unkeyed_columns
-from dbt_weir.features.erase.row_owners import Role
+from dbt_weir.features.erase.row_owners import Role, keys_of
 from dbt_weir.project.model import Erasure, Node
 from dbt_weir.reports.terminal import some
-from dbt_weir.state.erasures.receipts import Action, Copy
+from dbt_weir.state.erasures.receipts import Action, PlaceKind
+from dbt_weir.warehouses.catalog import Column, Table
+from dbt_weir.warehouses.relation import Relation
 
-# Why the person may be left, and the fix.
-Obstacle = tuple[str, str]
+
+class Obstacle(NamedTuple):
+    """Why the people may still be in a place, and what the user can do about it."""
+
+    cause: str
+    fix: str
+
+
+# The actions that change some rows of a table and leave the others.
 IN_PLACE = (Action.DELETE, Action.PSEUDONYMISE, Action.CLEAR)
+AGAIN = "then run this again"
 DECLARE_OWNER = (
     "set `owns_row: true` in the meta of the key of the person whose row it is, or give that key a `unique` test."
-    " The other keys then only refer to people. If the row is each one's, set it on each"
+    " The other keys then only refer to people. If each of them owns the row, set it on each"
 )
-_AGAIN = "then run this again"
-_COMES_BACK = ("a rebuild brings their id back", f"apply weir_pseudonymised in it, {_AGAIN}")
-_NO_STRATEGY = (
-    "it has their rows, and no erasure strategy",
-    "set `erasure: delete`, `pseudonymise` or `shred` in meta",
+_COMES_BACK = Obstacle("a rebuild brings their id back", f"apply weir_pseudonymised in it, {AGAIN}")
+_NO_STRATEGY = Obstacle(
+    "it has their rows, and no erasure strategy", "set `erasure: delete`, `pseudonymise` or `shred` in its meta"
+)
+_NO_KEY = Obstacle(
+    "it holds personal data, and has no key to find it by",
+    f"set `subject` on the column that has the person's id, {AGAIN}",
 )
 
 
 class Place(Struct, frozen=True, kw_only=True):
-    node: str | None
+    """A table, a view or a file that may hold the people's data, with what an erasure does there."""
+
+    node: str | None = None
     name: str
-    relation: str
-    kind: Copy
+    # It is a text for a seed's file, and for a source that is a file or a query.
+    relation: Relation | str
+    kind: PlaceKind
     action: Action
-    listed: Listed | None = None
+    # What the warehouse's catalog says of it, if it is listed there.
+    table: Table | None = None
     keys: tuple[str, ...] = ()
     # Those of the keys that only refer to a person, in a row that is somebody else's.
     references: tuple[str, ...] = ()
     # The keys, of any subject, among which the project does not say whose row it is, where that matters.
     undecided: tuple[str, ...] = ()
-    # What is overwritten in a row that stays, and the hashes of the id that it hashes again.
+    # In a row that stays, the `personal` columns are blanked, and the `hashed` ones (a snapshot's row id) are rehashed.
     personal: tuple[str, ...] = ()
     hashed: tuple[str, ...] = ()
     # By lower-case personal column, the keys of the people whom it is about.
     owners: Mapping[str, tuple[str, ...]] = {}
     # The columns that may be about somebody whose id is in none of its keys.
-    strays: tuple[str, ...] = ()
-    # No key finds all of the person's data in it, so it is clean only if it was built from clean parents.
-    opaque: bool = False
-    # What stands whatever its rows are, and what stands if the person's are there.
-    doubt: Obstacle | None = None
-    if_found: Obstacle | None = None
+    unkeyed_columns: tuple[str, ...] = ()
+    # Its keys do not find all of a person's data, so it is clean only if it was built from clean parents.
+    has_unkeyed_data: bool = False
+    # Why it cannot be verified whatever its rows are, and why it cannot if the people's rows are found in it.
+    obstacle: Obstacle | None = None
+    obstacle_if_found: Obstacle | None = None
 
     @property
-    def own_keys(self) -> tuple[str, ...]:
-        return tuple(key for key in self.keys if key not in self.references)
+    def id(self) -> str:
+        """Receipts name the place by this."""
+        return str(self.relation)
+
+    @property
+    def columns(self) -> dict[str, Column]:
+        return columns_of(self.table)
 
     @property
     def is_table(self) -> bool:
-        return self.listed is not None and not self.listed.is_view
+        return self.table is not None and not self.table.is_view
 
 
-def planned(facts: Facts, node: Node, subject: str, listed: Listed | None, strategy: Erasure | None = None) -> Place:
-    """What its declarations ask for, were it a table. `strategy` stands in for its own."""
-    held, roles = holding(facts, node.id), roles_in(facts, node.id)
-    keys, strategy = held.keys(subject), strategy or held.strategy
+def columns_of(table: Table | None) -> dict[str, Column]:
+    """Return the columns by their lower-case names."""
+    return {column.name.lower(): column for column in table.columns} if table else {}
+
+
+def plan_place(facts: Facts, node: Node, subject: str, table: Table | None, strategy: Erasure | None = None) -> Place:
+    """Return what the node's declarations ask for, as if it were a table. `strategy` overrides its own."""
+    contents, roles = holding(facts, node.id), roles_in(facts, node.id)
+    keys, strategy = contents.keys(subject), strategy or contents.strategy
     is_undecided = any(roles[key.lower()] is Role.UNDECIDED for key in keys)
+    undecided = [column.name for key, column in contents.columns.items() if roles.get(key) is Role.UNDECIDED]
+    gap = contents.gap
     place = Place(
         node=node.id,
         name=node.name,
-        relation=node.relations[0],
-        kind=Copy(node.kind.value),
+        relation=Relation.find(node.relations[0]) or node.relations[0],
+        kind=PlaceKind(node.kind.value),
         action=Action(strategy.value) if strategy else Action.CHECK,
-        listed=listed,
+        table=table,
         keys=keys,
         references=tuple(key for key in keys if roles[key.lower()] is Role.REFERENCE),
-        undecided=tuple(
-            held.columns[key].name for key in held.columns if is_undecided and roles.get(key) is Role.UNDECIDED
-        ),
-        doubt=(f"lineage is lost: {held.gap.reason}", f"fix what `weir audit` says, {_AGAIN}") if held.gap else None,
-        if_found=None if strategy else _NO_STRATEGY,
+        undecided=tuple(undecided) if is_undecided else (),
+        obstacle=Obstacle(f"lineage is lost: {gap.reason}", f"fix what `weir audit` says, {AGAIN}") if gap else None,
+        obstacle_if_found=None if strategy else _NO_STRATEGY,
     )
     if strategy is Erasure.SHRED:
-        # Their own rows stay, with their id.
-        doubt = place.doubt or _key_table_trouble(facts, held, subject)
-        place = replace(place, keys=keys if is_undecided else place.references, doubt=doubt)
-        return _overwriting(facts, node, subject, replace(place, action=Action.CLEAR)) if place.keys else place
+        # Their own rows stay, with their id, so only references to them are cleared.
+        obstacle = place.obstacle or _unusable_key_table(facts, contents.key_tables, subject)
+        place = replace(place, keys=keys if is_undecided else place.references, obstacle=obstacle)
+        return _with_overwrites(facts, node, subject, replace(place, action=Action.CLEAR)) if place.keys else place
     if not keys and not node.has_query:
-        fix = f"set `subject` on a column that it has, and that says whose it is, {_AGAIN}"
-        return replace(place, action=Action.CHECK, doubt=("it holds personal data, and no key to find it by", fix))
+        return replace(place, action=Action.CHECK, obstacle=_NO_KEY)
     if not keys:
-        return replace(place, action=Action.REBUILD, opaque=True, if_found=None)
-    doubt = place.doubt or _untagged(facts, node, held, listed) or _misnamed(node, roles)
-    place = replace(place, strays=tuple(unkeyed_columns(facts, node.id, subject)), doubt=doubt)
-    is_opaque = bool(place.strays) or any(of == subject for c in held.columns.values() for _, of in c.inner_keys)
-    if place.action is Action.DELETE and not place.own_keys:
-        place = replace(place, action=Action.CLEAR)
-    return _overwriting(facts, node, subject, replace(place, opaque=is_opaque))
+        return replace(place, action=Action.REBUILD, has_unkeyed_data=True, obstacle_if_found=None)
+    unkeyed = tuple(unkeyed_columns(facts, node.id, subject))
+    has_nested_id = any(of == subject for column in contents.columns.values() for _, of in column.inner_keys)
+    place = replace(
+        place,
+        action=Action.CLEAR if place.action is Action.DELETE and place.references == keys else place.action,
+        unkeyed_columns=unkeyed,
+        has_unkeyed_data=bool(unkeyed) or has_nested_id,
+        obstacle=place.obstacle or _untagged_columns(facts, node, table) or _wrong_pii_of(node, roles),
+    )
+    return _with_overwrites(facts, node, subject, place)
 
 
-def _overwriting(facts: Facts, node: Node, subject: str, place: Place) -> Place:
-    """With the columns to overwrite in the rows that stay: all their rows, or those that only refer to them."""
-    held, people = holding(facts, node.id), people_in(facts, node.id, subject)
+def _with_overwrites(facts: Facts, node: Node, subject: str, place: Place) -> Place:
+    """Add the columns to overwrite in the rows that stay: in all their rows, or in those that only refer to them."""
+    contents = holding(facts, node.id)
     keeps_all = place.action is Action.PSEUDONYMISE
     staying = place.keys if keeps_all else place.references
     owners = {
-        name: tuple(key for key in staying if any(key.lower() in person for person in each))
-        for name, each in people.items()
+        name: tuple(key for key in staying if any(key.lower() in person for person in people))
+        for name, people in people_in(facts, node.id, subject).items()
     }
 
     def is_theirs(name: str) -> bool:
-        """What stands beside their id and may be somebody else's is left to the rebuild."""
+        """A value that may be somebody else's is not overwritten. The rebuild takes care of it."""
         return bool(owners.get(name.lower(), staying if keeps_all else ()))
 
-    derived = [c.name for c in held.columns.values() if subject in c.derived_from and is_theirs(c.name)]
+    derived = [c.name for c in contents.columns.values() if subject in c.derived_from and is_theirs(c.name)]
     row_id = [name for name in derived if node.snapshot and name.lower() == node.snapshot.columns[0].lower()]
-    every_key = {column.name for column in held.columns.values() if column.key_of}
-    personal = [name for name in held.personal(subject) if name not in (*every_key, *row_id) and is_theirs(name)]
-    # A later run would compute these from the pseudonym, and a merge on them would then double the rows.
-    computed = set(derived).difference(row_id, personal)
+    identifiers = {*keys_of(facts, node.id), *map(str.lower, row_id)}
+    personal = [name for name in contents.personal(subject) if name.lower() not in identifiers and is_theirs(name)]
     place = replace(place, personal=tuple(personal), hashed=tuple(row_id), owners=owners)
-    if keeps_all and not any(map(_is_shared(facts, node, place), personal)):
+    if keeps_all and place.undecided and not any(_is_shared(facts, node, name.lower()) for name in personal):
         # Each person's columns are known, so it does not matter whose row it is.
         place = replace(place, undecided=())
-    # It may hold a copy of the very key that shredding destroys.
-    is_unknown = place.opaque or (node.has_query and held.sees_keys) or strange_columns(facts, node, place.listed)
-    if computed or (keeps_all and is_unknown):
-        return replace(place, opaque=True, if_found=_COMES_BACK)
+    # A later run would compute these from the pseudonym, and a merge on them would then double the rows.
+    computed = set(derived).difference(row_id, personal)
+    # A model that reads a key table may hold a copy of the very key that shredding destroys.
+    may_copy_keys = node.has_query and contents.sees_keys
+    may_hide_data = place.has_unkeyed_data or may_copy_keys or dropped_columns(facts, node, place.table)
+    if computed or (keeps_all and may_hide_data):
+        return replace(place, has_unkeyed_data=True, obstacle_if_found=_COMES_BACK)
     return place
 
 
-def _is_shared(facts: Facts, node: Node, place: Place) -> Callable[[str], bool]:
-    """Whether a personal column is about several of the undecided keys, for want of a declaration."""
+def _is_shared(facts: Facts, node: Node, name: str) -> bool:
+    """Return whether a personal column may be about several people, because it has no `pii_of`."""
+    if any(column.pii_of and column.name.lower() == name for column in node.columns):
+        return False
     subjects = holding(facts, node.id).subjects
-    said = {column.name.lower() for column in node.columns if column.pii_of}
-
-    def people(name: str) -> set[frozenset[str]]:
-        return {person for subject in subjects for person in people_in(facts, node.id, subject).get(name, ())}
-
-    return lambda name: bool(place.undecided) and name.lower() not in said and len(people(name.lower())) > 1
+    return len({person for each in subjects for person in people_in(facts, node.id, each).get(name, ())}) > 1
 
 
-def _misnamed(node: Node, keys: Collection[str]) -> Obstacle | None:
+def _wrong_pii_of(node: Node, keys: Collection[str]) -> Obstacle | None:
     wrong = [column.name for column in node.columns if any(key.lower() not in keys for key in column.pii_of)]
-    fix = f"name a column that has `subject`, {_AGAIN}"
-    return (f"`pii_of` on {some(wrong)} names no key of the table", fix) if wrong else None
+    fix = f"name a column that has `subject`, {AGAIN}"
+    return Obstacle(f"`pii_of` on {some(wrong)} names no key of the table", fix) if wrong else None
 
 
-def _untagged(facts: Facts, node: Node, held: Holding, listed: Listed | None) -> Obstacle | None:
-    """Pseudonymising keeps what has no tag, and with no tag at all no copy is followed."""
-    if node.has_query or listed is None or (held.has_personal_data and held.strategy is not Erasure.PSEUDONYMISE):
+def _untagged_columns(facts: Facts, node: Node, table: Table | None) -> Obstacle | None:
+    """Pseudonymising keeps a column that has no tag. In a table with no tag at all, no copy is followed either."""
+    contents = holding(facts, node.id)
+    if node.has_query or (contents.has_personal_data and contents.strategy is not Erasure.PSEUDONYMISE):
         return None
-    twin = facts.twin(node)
-    models = [facts.model(each.id) for each in (node, twin) if each]
-    unknown = (name for name in listed.fields if name not in held.columns)
-    names = [name for name in unknown if all(is_unanswered_suspect(model, name) for model in models)]
-    fix = f"tag it `pii: true` or say `pii: false`, {_AGAIN}"
-    return (f"{some(names)} looks personal and has no tag, so it is not followed", fix) if names else None
+    models = [facts.model(each.id) for each in (node, facts.twin(node)) if each]
+    untagged = (name for name in columns_of(table) if name not in contents.columns)
+    names = [name for name in untagged if all(is_unanswered_suspect(model, name) for model in models)]
+    fix = f"tag it `pii: true` or say `pii: false`, {AGAIN}"
+    return Obstacle(f"{some(names)} looks personal and has no tag, so it is not followed", fix) if names else None
 
 
-def strange_columns(facts: Facts, node: Node, listed: Listed | None) -> list[str]:
-    """Those that an earlier definition made, of which lineage knows nothing."""
+def dropped_columns(facts: Facts, node: Node, table: Table | None) -> list[str]:
+    """Return the table's columns that the model's SQL no longer selects. Lineage knows nothing of them."""
     reading = facts.readings.of(node.id)
-    if listed is None or not node.has_query or reading.shape.unlisted:
+    if not node.has_query or reading.shape.unlisted:
         return []
-    return [name for name in listed.fields if name not in reading.index and not name.startswith("dbt_")]
+    return [name for name in columns_of(table) if name not in reading.index and not name.startswith("dbt_")]
 
 
-def _key_table_trouble(facts: Facts, held: Holding, subject: str) -> Obstacle | None:
-    keyless = [facts.project.nodes[key].name for key in held.key_tables if not holding(facts, key).keys(subject)]
-    kept = [
-        facts.project.nodes[key].name for key in held.key_tables if holding(facts, key).strategy is not Erasure.DELETE
-    ]
-    if not held.key_tables or kept:
-        return "it is to be shredded, but has no key table to delete from", "name one in `key_table`"
-    if keyless:
-        return f"its key table {some(keyless)} has no key column", f"set `subject: {subject}` on that column"
+def _unusable_key_table(facts: Facts, key_tables: Collection[str], subject: str) -> Obstacle | None:
+    if not key_tables or any(holding(facts, key).strategy is not Erasure.DELETE for key in key_tables):
+        return Obstacle("it is to be shredded, but has no key table to delete from", "name one in `key_table`")
+    if keyless := [facts.project.nodes[key].name for key in key_tables if not holding(facts, key).keys(subject)]:
+        return Obstacle(f"its key table {some(keyless)} has no key column", f"set `subject: {subject}` on that column")
     return None

@@ -1,4 +1,4 @@
-"""A difference in words: its size, and its likely cause."""
+"""Puts a difference into words: its size, and its likely cause."""
 
 from collections.abc import Mapping, Sequence
 
@@ -11,9 +11,9 @@ _VALUE_WIDTH = 40
 
 
 def describe(difference: Difference, other: str, keys: Sequence[Mapping[str, str | None]]) -> str:
-    """`other` says where the expected rows are: "in the rebuild"."""
-    if difference.lone_columns:
-        return f"only one of the two has {some(difference.lone_columns)}"
+    """`other` says where the expected rows are, such as "in the rebuild"."""
+    if difference.unshared_columns:
+        return f"only one of the two has {some(difference.unshared_columns)}"
     parts = [
         f"{count(difference.rows, 'row')} against {difference.expected_rows:,} {other}, "
         f"{difference.extra:,} extra and {difference.missing:,} missing"
@@ -32,28 +32,28 @@ def _key(key: Mapping[str, str | None]) -> str:
     return f"({text})" if len(key) > 1 else text
 
 
-def likely_cause(model: Model, difference: Difference, *, both_whole: bool, rerun: bool) -> tuple[str, str]:
-    """The cause, and its fix."""
+def likely_cause(model: Model, difference: Difference, *, both_rebuilt: bool, rerun: bool) -> tuple[str, str]:
+    """Return the cause and its fix."""
     differing = {name.lower() for name in difference.columns}
     shape = model.reading.shape
     volatile = [(n, v.volatile) for n, v in zip(shape.names, shape.values, strict=True) if v.volatile]
     for name, origin in volatile:
         if name.lower() in differing:
             return f"{name} depends on {origin}", "compute it from the data, or list it in the model's `audit_columns`"
-    if difference.lone_columns:
+    if difference.unshared_columns:
         return "its columns depend on the data or on the branch", "set on_schema_change, or select fixed columns"
-    if both_whole:
+    if both_rebuilt:
         cause = "two full builds of one input disagree, so it reads the clock, draws at random or breaks ties by chance"
         return cause, "order each window and list fully, and name the clock's columns in `audit_columns`"
-    if cause_and_fix := _of_repeats(model, difference):
+    if cause_and_fix := _cause_of_repeated_rows(model, difference):
         return cause_and_fix
     if rerun:
         cause = "each run rewrites rows from a slice of the input, or from its own earlier output"
         return cause, "recompute each key that a run touches from all of that key's rows"
-    return _of_slices(model, difference, differing)
+    return _cause_of_wrong_rows(model, difference, differing)
 
 
-def _of_repeats(model: Model, difference: Difference) -> tuple[str, str] | None:
+def _cause_of_repeated_rows(model: Model, difference: Difference) -> tuple[str, str] | None:
     incremental = model.node.incremental
     is_keyed = bool(incremental and incremental.unique_key and incremental.strategy != "append")
     if is_keyed and difference.null_keys and difference.repeated:
@@ -66,7 +66,7 @@ def _of_repeats(model: Model, difference: Difference) -> tuple[str, str] | None:
     return None
 
 
-def _of_slices(model: Model, difference: Difference, differing: set[str]) -> tuple[str, str]:
+def _cause_of_wrong_rows(model: Model, difference: Difference, differing: set[str]) -> tuple[str, str]:
     if not difference.extra or (not differing and difference.missing > difference.extra):
         if model.node.incremental and model.node.incremental.strategy == "microbatch":
             return "rows arrive after their batch has left the lookback", "raise `lookback` to cover the lateness"

@@ -65,9 +65,8 @@ def replay(
       weir replay
       weir replay --select orders --duplicates --shuffle --lateness '3 days' --seed 7
     """
-    # Imported here because `weir --help` loads this module.
+    # These are imported here because `weir --help` loads this module.
     from dbt_weir.checks.audit import validate_policy
-    from dbt_weir.features.replay import run
     from dbt_weir.features.replay.deliveries import Disorder
     from dbt_weir.features.replay.report import format_replay, replay_json
 
@@ -75,14 +74,13 @@ def replay(
         raise click.UsageError("--lateness and --seed change nothing without --duplicates or --shuffle.")
     disorder = Disorder(duplicates, shuffle, lateness or timedelta(days=1), seed or 0)
     with warehouse.open() as dbt:
-        from dbt_weir.features.replay.in_dbt.runner import DbtRehearsal
+        from dbt_weir.features.replay import run
         from dbt_weir.features.replay.in_dbt.saving import save_replay
 
         project = dbt.project
         validate_policy(project)
-        plan = run.Plan(_chosen(project, select, exclude), deliveries, disorder)
         say = partial(print, file=sys.stderr, flush=True)
-        result = run.replay(project, plan, dbt.connection, dbt.folder, partial(DbtRehearsal, dbt), say)
+        result = run.replay(dbt, _chosen(project, select, exclude), deliveries, disorder, say)
         try:
             save_replay(dbt.config, dbt.manifest, project, result, disordered=duplicates and shuffle)
         except OSError as error:

@@ -1,4 +1,4 @@
-"""Compares two tables as multisets, in the warehouse. No value leaves it, but for the keys that are asked for."""
+"""Compares two tables as multisets, in the warehouse. The only values that leave it are a few keys."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -6,7 +6,8 @@ from collections.abc import Collection, Mapping, Sequence
 from msgspec import Struct
 
 from dbt_weir.features.replay.scratch import Scratch
-from dbt_weir.warehouses.quoting import quoted
+from dbt_weir.warehouses.engine import Engine
+from dbt_weir.warehouses.relation import Relation
 
 _LOOKS_LIKE_A_KEY = re.compile(r"(?:^|_)(?:id|key)$", re.IGNORECASE)
 _SHOWN_KEYS = 3
@@ -22,40 +23,42 @@ class Difference(Struct, frozen=True, kw_only=True):
     # The columns that differ between rows of one key.
     columns: tuple[str, ...] = ()
     # The columns that only one of the tables has.
-    lone_columns: tuple[str, ...] = ()
+    unshared_columns: tuple[str, ...] = ()
     key: tuple[str, ...] = ()
     # Of the extra rows: those with a NULL in their key, and those whose key, or whole row, the table holds twice.
     null_keys: int = 0
     repeated: int = 0
-    # The scratch table of the rows that differ, and its name for each column of the key.
-    table: str = ""
+    # The scratch table of the rows that differ, and the name that each column of the key has there.
+    table: Relation | None = None
     key_aliases: tuple[str, ...] = ()
 
 
 def compare(
-    scratch: Scratch, actual: str, expected: str, key: Sequence[str] = (), ignored: Collection[str] = ()
+    scratch: Scratch, actual: Relation, expected: Relation, key: Sequence[str] = (), ignored: Collection[str] = ()
 ) -> Difference | None:
-    """`key` only helps to describe a difference. With none, the columns that are named like one stand in."""
-    left_out = {name.lower() for name in ignored}
+    """Return None if they are equal. `key` only describes a difference, and defaults to the columns named like one."""
+    engine, left_out = scratch.engine, {name.lower() for name in ignored}
     ours, theirs = (
-        {name.lower(): (name, kind) for name, kind in scratch.columns(table).items() if name.lower() not in left_out}
+        {column.name.lower(): column for column in scratch.columns(table) if column.name.lower() not in left_out}
         for table in (actual, expected)
     )
     rows, expected_rows = scratch.count(actual), scratch.count(expected)
     if lone := sorted(ours.keys() ^ theirs.keys()):
-        return Difference(rows=rows, expected_rows=expected_rows, lone_columns=tuple(lone))
+        return Difference(rows=rows, expected_rows=expected_rows, unshared_columns=tuple(lone))
 
     # Aliases keep the user's names apart from ours. c0 is a constant, for a table with nothing but audit columns.
     aliases = {lower: f"c{number}" for number, lower in enumerate(ours, 1)}
-    items = ", ".join(["0 as c0", *(f"{quoted(ours[lower][0])} as {alias}" for lower, alias in aliases.items())])
-    known = scratch.engine.tolerances
-    shares = {alias: max(known.get(side[lower][1], 0) for side in (ours, theirs)) for lower, alias in aliases.items()}
+    items = ", ".join(
+        ["0 as c0", *(f"{engine.quote(ours[lower].name)} as {alias}" for lower, alias in aliases.items())]
+    )
+    known = engine.tolerances
+    shares = {alias: max(known.get(side[lower].type, 0) for side in (ours, theirs)) for lower, alias in aliases.items()}
     floats = {alias: share for alias, share in shares.items() if share}
     both = f"select {items}, 1 as side from {actual} union all select {items}, -1 as side from {expected}"
-    table = scratch.store(_unmatched(both, ["c0", *aliases.values()], floats))
+    table = scratch.store(_unmatched(engine, both, ["c0", *aliases.values()], floats))
     extra, missing = (scratch.count(f"{table} where side = {side}") for side in (1, -1))
     if not extra and not missing:
-        scratch.session.execute(f"drop table {table}")
+        scratch.drop(table)
         return None
 
     declared = [name.strip('"` ').lower() for name in key]
@@ -65,7 +68,7 @@ def compare(
     identity = key_aliases if is_declared else list(aliases.values())
     nulls = " or ".join(f"{alias} is null" for alias in key_aliases) if is_declared else "false"
     differing = [
-        ours[lower][0]
+        ours[lower].name
         for lower, alias in aliases.items()
         if extra and missing and lower not in keys and _differs(scratch, table, key_aliases, alias, alias in floats)
     ]
@@ -75,7 +78,7 @@ def compare(
         extra=extra,
         missing=missing,
         columns=tuple(differing),
-        key=tuple(ours[lower][0] for lower in keys),
+        key=tuple(ours[lower].name for lower in keys),
         null_keys=scratch.count(f"{table} where side = 1 and ({nulls})"),
         repeated=_repeated(scratch, table, f"select {items} from {actual}", ["c0", *identity]),
         table=table,
@@ -83,10 +86,11 @@ def compare(
     )
 
 
-def _unmatched(both: str, columns: Sequence[str], floats: Mapping[str, float]) -> str:
-    """Equal rows cancel, copy for copy. Those that are left are paired in order, and cancel if their floats are close.
+def _unmatched(engine: Engine, both: str, columns: Sequence[str], floats: Mapping[str, float]) -> str:
+    """Return a query of the rows that have no equal on the other side.
 
-    GROUP BY and PARTITION BY take NULLs as equal, and NaNs too.
+    Equal rows cancel, copy for copy. The rest are paired in order, and a pair cancels if its floats are close.
+    GROUP BY and PARTITION BY treat NULLs as equal, and NaNs too.
     """
     listed = ", ".join(columns)
     unequal = f"""
@@ -97,8 +101,8 @@ def _unmatched(both: str, columns: Sequence[str], floats: Mapping[str, float]) -
     if not floats:
         return f"{unequal} select * from unequal"
     exact = ", ".join(column for column in columns if column not in floats)
-    # Roughly first, or noise in one column would decide the order where the next one should.
-    order = ", ".join([*map(_roughly, floats), *floats])
+    # Order by rounded values first. Otherwise noise in one column would decide an order that the next column should.
+    order = ", ".join([*(engine.sql.roughly.format(value=column) for column in floats), *floats])
     close = " and ".join(_close(column, share) for column, share in floats.items())
     return f"""{unequal},
         ranked as (select *, row_number() over (partition by {exact}, side order by {order}) as nth from unequal),
@@ -116,20 +120,17 @@ def _close(column: str, share: float) -> str:
     return f"count({column}) over pair <> 1 and ({high} is not distinct from {low} or {near})"
 
 
-def _roughly(column: str) -> str:
-    return f"try_cast(round(cast({column} as double), 8) as real)"
-
-
-def _differs(scratch: Scratch, table: str, keys: Sequence[str], column: str, is_float: bool) -> bool:
-    """Whether, under a key that both sides have, one side has a value that the other lacks."""
+def _differs(scratch: Scratch, table: Relation, keys: Sequence[str], column: str, is_float: bool) -> bool:
+    """Return whether, under a key that both sides have, one side has a value that the other lacks."""
     key = ", ".join(["c0", *keys])
     shared = f"select *, min(side) over (partition by {key}) < max(side) over (partition by {key}) as met from {table}"
-    value = _roughly(column) if is_float else column
+    value = scratch.engine.sql.roughly.format(value=column) if is_float else column
     lone = f"select 1 as one from ({shared}) as shared where met group by {key}, {value} having min(side) = max(side)"
     return scratch.count(f"({lone}) as lone") > 0
 
 
-def _repeated(scratch: Scratch, table: str, actual: str, identity: Sequence[str]) -> int:
+def _repeated(scratch: Scratch, table: Relation, actual: str, identity: Sequence[str]) -> int:
+    """Count the extra rows whose `identity` columns the actual table holds more than once."""
     listed = ", ".join(identity)
     same = " and ".join(f"extra.{column} is not distinct from twice.{column}" for column in identity)
     twice = f"select {listed} from ({actual}) as actual group by {listed} having count(*) > 1"
@@ -137,11 +138,12 @@ def _repeated(scratch: Scratch, table: str, actual: str, identity: Sequence[str]
 
 
 def some_keys(scratch: Scratch, difference: Difference, masked: Collection[str]) -> list[dict[str, str | None]]:
-    """The first few keys that differ. The values of the masked columns are never fetched."""
+    """Return the first few keys that differ. The values of the masked columns are never fetched."""
     pairs = list(zip(difference.key, difference.key_aliases, strict=True))
     if all(name in masked for name, _ in pairs):
         return []
-    items = ", ".join("'<masked>'" if name in masked else f"cast({alias} as varchar)" for name, alias in pairs)
+    as_text = scratch.engine.sql.as_text
+    items = ", ".join("'<masked>'" if name in masked else as_text.format(value=alias) for name, alias in pairs)
     shown = ", ".join(alias for name, alias in pairs if name not in masked)
     sql = f"select {items} from {difference.table} group by {shown} order by {shown} limit {_SHOWN_KEYS}"
     return [dict(zip(difference.key, row, strict=True)) for row in scratch.session.query(sql)]

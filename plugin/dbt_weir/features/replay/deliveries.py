@@ -1,15 +1,16 @@
 """Copies the sources into the scratch area, and cuts them into deliveries by their arrival time."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
 from msgspec import Struct
 
 from dbt_weir.errors import InputError
 from dbt_weir.features.replay.scratch import Scratch
+from dbt_weir.warehouses.catalog import Column
 from dbt_weir.warehouses.connection import QueryError
-from dbt_weir.warehouses.quoting import literal, quoted
+from dbt_weir.warehouses.relation import Relation
 
 _ARRIVAL, _ROW = "weir_arrival", "weir_row"
 _DELIVERED_AGAIN_ONE_IN = 4
@@ -18,78 +19,86 @@ _ONE_COLUMN = re.compile(rf"{_NAME}(?:\s*::[\w ]+)?|cast\s*\(\s*{_NAME}\s+as\s[\
 
 
 class Disorder(Struct, frozen=True):
-    """How the deliveries are made worse than they were."""
+    """How the deliveries are made worse than they really were. It is false if they are left as they were."""
 
     duplicates: bool = False
     shuffle: bool = False
     lateness: timedelta = timedelta(days=1)
     seed: int = 0
 
+    def __bool__(self) -> bool:
+        return self.duplicates or self.shuffle
 
-class Feed(Struct, frozen=True):
-    """The scratch copy of a source."""
 
-    table: str
-    columns: tuple[tuple[str, str], ...]
+class SourceCopy(Struct, frozen=True):
+    table: Relation
+    columns: Sequence[Column]
     # Why it has no arrival time, and so comes whole with the first delivery.
     untimed: str | None = None
 
 
-def copy_source(scratch: Scratch, name: str, rows: str, arrival: str | None, disorder: Disorder) -> Feed:
-    """Raise QueryError if the rows cannot be read."""
+def copy_source(
+    scratch: Scratch, name: str, rows: Relation | str, arrival: str | None, disorder: Disorder
+) -> SourceCopy:
+    """`arrival` is the source's `loaded_at_field`. Raise QueryError if the rows cannot be read."""
+
+    def with_arrival(table: Relation | str) -> Relation:
+        return scratch.store(f"select *, cast(({arrival}\n) as timestamp) as {_ARRIVAL} from {table}")
+
     table = scratch.store(f"select * from {rows}")
     columns = scratch.columns(table)
-    listed = tuple(columns.items())
     if not arrival:
-        return Feed(table, listed, "has no loaded_at_field")
+        return SourceCopy(table, columns, "has no loaded_at_field")
     try:
-        timed = _with_arrival(scratch, table, arrival)
+        timed = with_arrival(table)
     except QueryError as error:
-        return Feed(table, listed, f"has a loaded_at_field that gives no timestamp: {error}")
-    if disorder.duplicates or disorder.shuffle:
-        scratch.session.execute(f"drop table {timed}")
-        rows = _disordered(scratch, table, columns, _stamp_column(name, arrival, columns), disorder)
-        timed = _with_arrival(scratch, f"({rows}) as disordered", arrival)
-    scratch.session.execute(f"drop table {table}")
-    return Feed(timed, listed)
+        return SourceCopy(table, columns, f"has a loaded_at_field that gives no timestamp: {error}")
+    if disorder:
+        scratch.drop(timed)
+        query = _disordered(scratch, table, columns, _arrival_column(name, arrival, columns), disorder)
+        timed = with_arrival(f"({query}) as disordered")
+    scratch.drop(table)
+    return SourceCopy(timed, columns)
 
 
-def _with_arrival(scratch: Scratch, rows: str, arrival: str) -> str:
-    return scratch.store(f"select *, cast(({arrival}\n) as timestamp) as {_ARRIVAL} from {rows}")
-
-
-def _stamp_column(name: str, arrival: str, columns: dict[str, str]) -> str:
+def _arrival_column(name: str, arrival: str, columns: Sequence[Column]) -> Column:
     match = _ONE_COLUMN.fullmatch(arrival.strip())
     wanted = next(filter(None, match.groups())).lower() if match else None
-    for column, kind in columns.items():
-        if column.lower() == wanted and kind.startswith(("timestamp", "date")):
+    for column in columns:
+        if column.name.lower() == wanted and column.type.startswith(("timestamp", "date")):
             return column
     cause = "its loaded_at_field is not a date or timestamp column, so its rows cannot be given a later arrival"
     raise InputError(name, cause, f"leave out --duplicates and --shuffle, or add `--exclude source:{name}+`")
 
 
-def _disordered(scratch: Scratch, table: str, columns: dict[str, str], stamp: str, disorder: Disorder) -> str:
-    """A row that comes later is stamped later, as its loader would have done."""
-    seconds, row = int(disorder.lateness.total_seconds()), scratch.engine.row(_ROW, columns)
+def _disordered(
+    scratch: Scratch, table: Relation, columns: Sequence[Column], arrival: Column, disorder: Disorder
+) -> str:
+    """Return a query of the delayed and repeated rows. Each gets the later time that its loader would have given it."""
+    engine, seconds = scratch.engine, max(int(disorder.lateness.total_seconds()), 1)
 
     def draw(purpose: str, limit: int) -> str:
-        return scratch.engine.draw.format(salt=literal(f"{disorder.seed} {purpose}"), row=row, limit=limit)
+        salt = engine.literal(f"{disorder.seed} {purpose}")
+        return engine.sql.draw.format(salt=salt, row=engine.row_text(_ROW, columns), limit=limit)
 
     def delayed(delay: str) -> str:
-        moment = scratch.engine.later.format(moment=quoted(stamp), seconds=delay)
-        items = [f"cast({moment} as {kind}) as {quoted(c)}" if c == stamp else quoted(c) for c, kind in columns.items()]
+        name = engine.quote(arrival.name)
+        later = f"cast({engine.sql.later.format(moment=name, seconds=delay)} as {arrival.type}) as {name}"
+        items = (later if column == arrival else engine.quote(column.name) for column in columns)
         return f"select {', '.join(items)} from {table} as {_ROW}"
 
     first = delayed(draw("delay", seconds + 1) if disorder.shuffle else "0")
     if not disorder.duplicates:
         return first
-    again = delayed(f"1 + {draw('again', seconds)}")
+    again = delayed(f"(1 + {draw('again', seconds)})")
     return f"{first} union all {again} where {draw('which', _DELIVERED_AGAIN_ONE_IN)} = 0"
 
 
-def cuts(scratch: Scratch, feeds: Iterable[Feed], count: int) -> list[datetime]:
-    """The last arrival of each delivery. Rows that arrived at one moment are never parted."""
-    times = [f"select {_ARRIVAL} from {feed.table} where {_ARRIVAL} is not null" for feed in feeds if not feed.untimed]
+def delivery_times(scratch: Scratch, sources: Iterable[SourceCopy], count: int) -> list[datetime]:
+    """Return the last arrival time in each delivery. Rows that arrived at the same moment stay together."""
+    times = [
+        f"select {_ARRIVAL} from {each.table} where {_ARRIVAL} is not null" for each in sources if not each.untimed
+    ]
     if not times:
         return []
     rows = scratch.session.query(f"""
@@ -100,11 +109,10 @@ def cuts(scratch: Scratch, feeds: Iterable[Feed], count: int) -> list[datetime]:
     return [row[0] for row in rows]
 
 
-def deliver(scratch: Scratch, feed: Feed, relation: str, until: datetime) -> int:
-    """Let `relation` show what has arrived by then, and return how many rows that is."""
-    names = [quoted(name) for name, _ in feed.columns]
-    arrived = "" if feed.untimed else f"where {_ARRIVAL} is null or {_ARRIVAL} <= timestamp {literal(until)}"
-    scratch.session.execute(
-        f"create or replace view {relation} as select {', '.join(names)} from {feed.table} {arrived}"
-    )
-    return scratch.count(relation)
+def deliver(scratch: Scratch, source: SourceCopy, view: Relation, until: datetime) -> int:
+    """Make `view` show the rows that have arrived by then, and return how many they are."""
+    names = ", ".join(scratch.engine.quote(column.name) for column in source.columns)
+    arrived = f"{_ARRIVAL} is null or {_ARRIVAL} <= timestamp {scratch.engine.literal(until)}"
+    where = "" if source.untimed else f" where {arrived}"
+    scratch.session.execute(f"create or replace view {view} as select {names} from {source.table}{where}")
+    return scratch.count(view)

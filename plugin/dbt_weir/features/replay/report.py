@@ -1,38 +1,17 @@
-"""A replay's result, for people and for programs."""
+"""Writes a replay's result as text or JSON."""
 
 from collections import Counter
 from collections.abc import Iterator
 
 import msgspec
-from msgspec import Struct
 
-from dbt_weir.checks.findings import Audit
-from dbt_weir.checks.rules.replay import Replayed
+from dbt_weir.features.replay.result import Replay
 from dbt_weir.project.model import Project
 from dbt_weir.reports.json import audit_json, encode
 from dbt_weir.reports.terminal import Paint, count, plain, safe, some, table
 from dbt_weir.reports.text import format_decision, format_findings, name_of
 
 _HOOK_WIDTH = 70
-
-
-class SkippedHook(Struct, frozen=True):
-    # None for the project's own.
-    node: str | None
-    kind: str
-    # As written, so before any variable or secret is filled in.
-    sql: str
-
-
-class Replay(Struct, frozen=True, kw_only=True):
-    audit: Audit
-    models: tuple[Replayed, ...] = ()
-    deliveries: int = 0
-    # None if the deliveries were left as they came.
-    seed: int | None = None
-    # The sources that came whole with the first delivery.
-    untimed: tuple[str, ...] = ()
-    hooks: tuple[SkippedHook, ...] = ()
 
 
 def replay_json(project: Project, replay: Replay) -> bytes:
@@ -44,7 +23,7 @@ def replay_json(project: Project, replay: Replay) -> bytes:
             "deliveries": replay.deliveries,
             "seed": replay.seed,
             "untimed_sources": replay.untimed,
-            "skipped_hooks": replay.hooks,
+            "skipped_hooks": [{"node": hook.node, "kind": hook.kind, "sql": hook.sql} for hook in replay.hooks],
         }
     )
 
@@ -63,13 +42,13 @@ def _left_out(project: Project, replay: Replay) -> Iterator[str]:
     if replay.untimed:
         names = some([name_of(project, node_id) for node_id in replay.untimed])
         yield safe(f"No arrival time, so delivered whole and never changed: {names}")
-    # A folder's hook is on each of its models.
-    carriers: dict[tuple[str, str], list[str]] = {}
+    # A hook that is set on a folder is on each of its models, and is listed once.
+    nodes_by_hook: dict[tuple[str, str], list[str]] = {}
     for hook in replay.hooks:
-        carriers.setdefault((hook.kind, hook.sql), []).append(name_of(project, hook.node or project.name))
-    if carriers:
+        nodes_by_hook.setdefault((hook.kind, hook.sql), []).append(name_of(project, hook.node or project.name))
+    if nodes_by_hook:
         yield "Skipped hooks:"
-        yield from table([(kind, some(names), _short(sql)) for (kind, sql), names in carriers.items()], "  ")
+        yield from table([(kind, some(names), _short(sql)) for (kind, sql), names in nodes_by_hook.items()], "  ")
 
 
 def _short(sql: str) -> str:

@@ -1,63 +1,67 @@
-"""Delivers, builds and compares, round by round, and keeps what it sees."""
+"""Delivers the sources, builds the models and compares each with its full rebuild, one delivery after another."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timezone
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from dbt_weir.features.replay.compare import Difference, compare
-from dbt_weir.features.replay.deliveries import Disorder, Feed, copy_source, cuts, deliver
-from dbt_weir.features.replay.runner import Period, ReplayRunner
+from dbt_weir.features.replay.deliveries import Disorder, SourceCopy, copy_source, deliver, delivery_times
+from dbt_weir.features.replay.in_dbt.runner import Period, ReplayRunner
 from dbt_weir.features.replay.scratch import Area, Scratch
-from dbt_weir.project.graph import reach
-from dbt_weir.project.model import Kind, Node, Project
+from dbt_weir.project.graph import reach, with_descendants
+from dbt_weir.project.model import Kind, Node, Observed, Project
 from dbt_weir.warehouses.connection import NodeResult, QueryError
+from dbt_weir.warehouses.relation import Relation
 
-MAX_BATCHES = 500
+_MOST_BATCHES = 500
 
 
 class Fault(Struct, frozen=True):
-    """A difference, or the error of an incremental run where building the model whole had worked."""
+    """A difference, or the error of an incremental run whose full rebuild succeeded."""
 
     delivery: int
     difference: Difference | None = None
     error: str = ""
-    # Both tables were built whole, so only the moment of the build can have set them apart.
-    both_whole: bool = False
+    # Both tables came from a full build, so only the moment of the build can have made them differ.
+    both_rebuilt: bool = False
 
 
 @dataclass
-class Record:
-    """What has been seen of one incremental model."""
+class Observations:
+    """What the replay has seen of one incremental model."""
 
-    # Its sources, however far upstream.
+    # Its sources, however far upstream they are.
     sources: frozenset[str]
-    batched: bool = False
+    is_batched: bool = False
     has_rows: bool = False
-    # The deliveries that brought it new input while it already had rows.
+    # How many deliveries brought it new input while it already had rows.
     increments: int = 0
+    # Its first difference from a full rebuild, and what a run with no new data changed.
     differs: Fault | None = None
     changes: Fault | None = None
 
 
 class Rounds:
-    def __init__(self, project: Project, node_ids: Collection[str], rehearsal: ReplayRunner, scratch: Scratch) -> None:
+    def __init__(self, project: Project, node_ids: Collection[str], runner: ReplayRunner, scratch: Scratch) -> None:
         self._nodes = {key: node for key, node in project.nodes.items() if key in node_ids}
-        self._rehearsal, self._scratch = rehearsal, scratch
-        self.feeds: dict[str, Feed] = {}
-        self.cuts: list[datetime] = []
-        # Why a node was given up, worded to follow its name. Its descendants are not built either.
-        self.broken: dict[str, str] = {}
-        self.records = {
-            key: Record(frozenset(other for other in self.ancestors(key) if self._nodes[other].kind is Kind.SOURCE))
+        self._runner, self._scratch = runner, scratch
+        self.sources: dict[str, SourceCopy] = {}
+        # The last arrival time in each delivery.
+        self.times: list[datetime] = []
+        # Why the replay stopped building a node and its descendants. The text follows the node's name in a message.
+        self.stopped: dict[str, str] = {}
+        self.models = {
+            key: Observations(frozenset(each for each in self.ancestors(key) if self._nodes[each].kind is Kind.SOURCE))
             for key, node in self._nodes.items()
             if node.incremental
         }
-        self._delivered: dict[str, int] = {}
+        self._rows_delivered: dict[str, int] = {}
 
     def ancestors(self, node_id: str) -> list[str]:
-        """Parents before children, and the node itself last."""
+        """Return parents before children, and the node itself last."""
         found = reach([node_id], lambda key: self._nodes[key].parents)
         return [key for key in self._nodes if key in found]
 
@@ -65,99 +69,109 @@ class Rounds:
         now = datetime.now(timezone.utc).replace(tzinfo=None)
         say("Copying the sources")
         self._copy_sources(disorder, Period(None, now))
-        self.cuts = cuts(self._scratch, self.feeds.values(), deliveries) or [now]
+        self.times = delivery_times(self._scratch, self.sources.values(), deliveries) or [now]
         self._count_batches()
-        for number, period in enumerate(map(Period, [None, *self.cuts], self.cuts), 1):
-            say(f"Delivery {number} of {len(self.cuts)}, up to {period.until:%Y-%m-%d %H:%M:%S}")
+        for number, period in enumerate(map(Period, [None, *self.times], self.times), 1):
+            say(f"Delivery {number} of {len(self.times)}, up to {period.until:%Y-%m-%d %H:%M:%S}")
             self._round(number, period)
         say("One more run, with no new data")
-        self._rerun(Period(self.cuts[-1], self.cuts[-1]))
+        self._rerun(Period(self.times[-1], self.times[-1]))
+
+    def as_replayed(self, node_id: str) -> Node:
+        """Return the node with the SQL and the names that it had in the scratch area, so that lineage can be traced."""
+        node, relation = self._nodes[node_id], self._runner.relation
+        if node.materialized == "ephemeral":
+            return replace(node, code=self._runner.code(node_id))
+        if node.has_query:
+            names = str(relation(node_id, Area.BUILT)), str(relation(node_id, Area.REBUILT))
+            return replace(node, code=self._runner.code(node_id), relations=names)
+        if node_id in self.stopped:
+            return node
+        table = relation(node_id, Area.DELIVERED if node.kind is Kind.SOURCE else Area.BUILT)
+        return replace(node, relations=(str(table),), observed=Observed(tuple(self._scratch.columns(table)), live=True))
 
     def _copy_sources(self, disorder: Disorder, period: Period) -> None:
-        sources = [self._rehearsal.source(key) for key, node in self._nodes.items() if node.kind is Kind.SOURCE]
+        sources = {key: self._runner.source(key) for key, node in self._nodes.items() if node.kind is Kind.SOURCE}
         seeds = {key for key, node in self._nodes.items() if node.kind is Kind.SEED}
-        loaded = self._rehearsal.build(seeds | {source.seed for source in sources if source.seed}, period).built
-        self.broken |= {key: f"could not be loaded: {loaded[key].error}" for key in seeds if not loaded[key].succeeded}
-        for source in sources:
-            rows = self._rehearsal.relation(source.seed, Area.BUILT) if source.seed else source.original
-            name = self._nodes[source.id].name
+        loaded, _ = self._runner.build(seeds | {source.seed for source in sources.values() if source.seed}, period)
+        self.stopped |= {key: f"could not be loaded: {loaded[key].error}" for key in seeds if not loaded[key].succeeded}
+        for key, source in sources.items():
+            rows = self._runner.relation(source.seed, Area.BUILT) if source.seed else source.original
             try:
-                self.feeds[source.id] = copy_source(self._scratch, name, rows, source.arrival, disorder)
+                self.sources[key] = copy_source(self._scratch, self._nodes[key].name, rows, source.arrival, disorder)
             except QueryError as error:
-                self.broken[source.id] = f"could not be read: {(source.seed and loaded[source.seed].error) or error}"
+                self.stopped[key] = f"could not be read: {(source.seed and loaded[source.seed].error) or error}"
 
     def _count_batches(self) -> None:
-        for key, record in self.records.items():
-            batches = self._rehearsal.batch_count(key, self.cuts[-1])
-            record.batched = batches > 0
-            if batches > MAX_BATCHES:
-                self.broken[key] = f"has {batches:,} batches since its `begin`, and a replay runs at most {MAX_BATCHES}"
+        for key, model in self.models.items():
+            count = self._runner.batch_count(key, self.times[-1])
+            model.is_batched = count > 0
+            if count > _MOST_BATCHES:
+                self.stopped[key] = (
+                    f"has {count:,} batches since its `begin`, and a replay runs at most {_MOST_BATCHES}"
+                )
 
     def _round(self, number: int, period: Period) -> None:
         arrived = self._deliver(period.until)
-        runnable = self._runnable()
-        records = {key: record for key, record in self.records.items() if key in runnable}
-        # A watermark read from an empty table is NULL. That the cut left the table empty is no fault of the model's.
-        afresh = {key for key, r in records.items() if number == 1 or not (r.has_rows or r.batched or r.differs)}
-        # Rebuilding a microbatch model takes a run for each batch, so it is done once.
-        is_last = number == len(self.cuts)
-        compared = [key for key, r in records.items() if not r.differs and (is_last or not r.batched)]
-        done = self._rehearsal.build(runnable, period, afresh=afresh, rebuild=compared)
-        for key, result in _failures(done.built.items()):
-            self.broken[key] = f"failed at delivery {number}: {result.error}"
-            if key in compared and done.rebuilt[key].succeeded:
-                records[key].differs = Fault(number, error=result.error)
-        for key, result in _failures(done.rebuilt.items()):
-            self.broken.setdefault(key, f"could not be rebuilt at delivery {number}: {result.error}")
-        for key in filter(records.__contains__, self._runnable()):
-            record, table = records[key], self._rehearsal.relation(key, Area.BUILT)
-            record.increments += record.has_rows and not arrived.isdisjoint(record.sources)
-            record.has_rows = self._scratch.count(table) > 0
-            if key in compared and (found := self._compare(key, self._rehearsal.relation(key, Area.REBUILT))):
-                record.differs = Fault(number, found, both_whole=key in afresh)
+        models = self._running_models()
+        # A watermark read from an empty table is NULL. If the replay's cuts left it empty, the model is not to blame.
+        refreshed = {key for key, m in models.items() if number == 1 or not (m.has_rows or m.is_batched or m.differs)}
+        # Rebuilding a microbatch model takes a run for each batch, so it is done only after the last delivery.
+        compared = [
+            key for key, m in models.items() if not m.differs and (number == len(self.times) or not m.is_batched)
+        ]
+        built, rebuilt = self._runner.build(self._runnable(), period, full_refresh=refreshed, rebuild=compared)
+        for key, error in _errors(built).items():
+            self.stopped[key] = f"failed at delivery {number}: {error}"
+            if key in compared and rebuilt[key].succeeded:
+                models[key].differs = Fault(number, error=error)
+        for key, error in _errors(rebuilt).items():
+            self.stopped.setdefault(key, f"could not be rebuilt at delivery {number}: {error}")
+        for key, model in self._running_models().items():
+            model.increments += model.has_rows and not arrived.isdisjoint(model.sources)
+            model.has_rows = self._scratch.count(self._runner.relation(key, Area.BUILT)) > 0
+            if key in compared and (difference := self._compare(key, self._runner.relation(key, Area.REBUILT))):
+                model.differs = Fault(number, difference, both_rebuilt=key in refreshed)
 
     def _rerun(self, period: Period) -> None:
-        runnable = self._runnable()
-        tables = {key: self._rehearsal.relation(key, Area.BUILT) for key in self.records if key in runnable}
+        tables = {key: self._runner.relation(key, Area.BUILT) for key in self._running_models()}
         before = {key: self._scratch.store(f"select * from {table}") for key, table in tables.items()}
-        for key, result in _failures(self._rehearsal.build(runnable, period).built.items()):
-            self.broken[key] = f"failed when run again: {result.error}"
+        built, _ = self._runner.build(self._runnable(), period)
+        for key, error in _errors(built).items():
+            self.stopped[key] = f"failed when run again: {error}"
             if key in before:
-                self.records[key].changes = Fault(len(self.cuts), error=result.error)
-        for key in filter(before.__contains__, self._runnable()):
-            if found := self._compare(key, before[key]):
-                self.records[key].changes = Fault(len(self.cuts), found)
+                self.models[key].changes = Fault(len(self.times), error=error)
+        for key, model in self._running_models().items():
+            if difference := self._compare(key, before[key]):
+                model.changes = Fault(len(self.times), difference)
 
     def _deliver(self, until: datetime) -> set[str]:
         """Return the sources that have new rows."""
-        before = self._delivered
-        self._delivered = {
-            key: deliver(self._scratch, feed, self._rehearsal.relation(key, Area.DELIVERED), until)
-            for key, feed in self.feeds.items()
+        before = self._rows_delivered
+        self._rows_delivered = {
+            key: deliver(self._scratch, source, self._runner.relation(key, Area.DELIVERED), until)
+            for key, source in self.sources.items()
         }
-        return {key for key, rows in self._delivered.items() if rows > before.get(key, 0)}
+        return {key for key, rows in self._rows_delivered.items() if rows > before.get(key, 0)}
 
     def _runnable(self) -> list[str]:
-        stopped = set(self.broken)
-        for key, node in self._nodes.items():
-            if not stopped.isdisjoint(node.parents):
-                stopped.add(key)
+        stopped = with_descendants(self._nodes, self.stopped)
         return [key for key, node in self._nodes.items() if node.has_query and key not in stopped]
 
-    def _compare(self, key: str, expected: str) -> Difference | None:
-        node, actual = self._nodes[key], self._rehearsal.relation(key, Area.BUILT)
+    def _running_models(self) -> dict[str, Observations]:
+        return {key: self.models[key] for key in self._runnable() if key in self.models}
+
+    def _compare(self, key: str, expected: Relation) -> Difference | None:
+        node, actual = self._nodes[key], self._runner.relation(key, Area.BUILT)
+        unique_key = node.incremental.unique_key if node.incremental else ()
+        columns = [name for part in unique_key for name in part.split(",")] or node.grain
         try:
-            return compare(self._scratch, actual, expected, _key_of(node), node.audit_columns)
+            return compare(self._scratch, actual, expected, columns, node.audit_columns)
         except QueryError as error:
-            self.broken[key] = f"could not be compared: {error}"
+            self.stopped[key] = f"could not be compared: {error}"
             return None
 
 
-def _failures(results: Iterable[tuple[str, NodeResult]]) -> list[tuple[str, NodeResult]]:
-    """A node that dbt skipped has a parent among these."""
-    return [(key, result) for key, result in results if not result.succeeded and result.status != "skipped"]
-
-
-def _key_of(node: Node) -> Sequence[str]:
-    unique_key = node.incremental.unique_key if node.incremental else ()
-    return [name for part in unique_key for name in part.split(",")] or node.grain
+def _errors(results: Mapping[str, NodeResult]) -> dict[str, str]:
+    """Return the error of each node that failed. A node that dbt skipped has a parent among these."""
+    return {key: result.error for key, result in results.items() if not result.succeeded and result.status != "skipped"}

@@ -9,8 +9,8 @@ from dbt_weir.checks.rules.replay import Replayed
 from dbt_weir.errors import SEE_THE_LOG
 from dbt_weir.features.replay.causes import describe, likely_cause
 from dbt_weir.features.replay.compare import some_keys
-from dbt_weir.features.replay.rounds import Fault, Record, Rounds
-from dbt_weir.features.replay.runner import Hook
+from dbt_weir.features.replay.result import SkippedHook
+from dbt_weir.features.replay.rounds import Fault, Observations, Rounds
 from dbt_weir.features.replay.scratch import Scratch
 from dbt_weir.reports.masking import shown_columns
 from dbt_weir.reports.terminal import some
@@ -25,47 +25,45 @@ _THIS = re.compile(r"\{[{%](?:(?!\{[{%])[^}])*\bthis\b")
 
 
 class Verdicts:
-    def __init__(self, facts: Facts, rounds: Rounds, scratch: Scratch, hooks: Sequence[Hook]) -> None:
+    def __init__(self, facts: Facts, rounds: Rounds, scratch: Scratch, hooks: Sequence[SkippedHook]) -> None:
         self._facts, self._rounds, self._scratch = facts, rounds, scratch
-        self._altered = {hook.node for hook in hooks if hook.changes_rows}
+        self._changed_by_hooks = {hook.node for hook in hooks if hook.changes_rows}
 
     def of(self, node_id: str) -> Replayed:
         model = self._facts.model(node_id)
         return Replayed(model, list(self._differences(model)), list(self._changes(model)))
 
     def _differences(self, model: Model) -> Iterator[Problem]:
-        record = self._rounds.records[model.node.id]
-        fault = record.differs
-        if unfed := self._reads_by_hand(model):
-            yield unfed
+        seen = self._rounds.models[model.node.id]
+        fault = seen.differs
+        if unreplayed := self._reads_hardcoded_table(model):
+            yield unreplayed
         elif fault is None:
-            yield from filter(None, [self._stopped(model) or self._untried(model, record) or self._own_hook(model)])
+            yield from filter(None, [self._stopped(model) or self._untested(model, seen) or self._own_hook(model)])
         else:
+            # A microbatch ancestor is compared only at the end, so it may have differed all along.
             yield (
-                # A microbatch model is compared only at the end, so it may have differed all along.
-                self._inherited(
-                    model, lambda r: bool(r.differs and (r.batched or r.differs.delivery <= fault.delivery))
-                )
+                self._inherited(model, lambda a: a.differs and (a.is_batched or a.differs.delivery <= fault.delivery))
                 or self._without_hooks(model)
-                or (None if fault.both_whole or fault.error else _scheduled_window(model))
+                or (None if fault.both_rebuilt or fault.error else _scheduled_window(model))
                 or self._blame(model, fault, rerun=False)
             )
 
     def _changes(self, model: Model) -> Iterator[Problem]:
-        fault = self._rounds.records[model.node.id].changes
+        fault = self._rounds.models[model.node.id].changes
         if fault is None:
-            # Without a difference, the other rule has already said why the model was given up.
-            if self._rounds.records[model.node.id].differs and (stopped := self._stopped(model)):
+            # If the model had no difference, replay/differs has already said why it was not built to the end.
+            if self._rounds.models[model.node.id].differs and (stopped := self._stopped(model)):
                 yield stopped
-        elif not self._reads_by_hand(model):
+        elif not self._reads_hardcoded_table(model):
             yield (
-                self._inherited(model, lambda record: bool(record.changes))
+                self._inherited(model, lambda ancestor: ancestor.changes)
                 or self._without_hooks(model)
                 or self._blame(model, fault, rerun=True)
             )
 
     def _blame(self, model: Model, fault: Fault, *, rerun: bool) -> Problem:
-        delivery = f"delivery {fault.delivery} of {len(self._rounds.cuts)}"
+        delivery = f"delivery {fault.delivery} of {len(self._rounds.times)}"
         difference = fault.difference
         if difference is None:
             when = "when run again with no new data" if rerun else f"at {delivery}, where a full rebuild succeeds"
@@ -76,59 +74,59 @@ class Verdicts:
             message = f"changes when run again with no new data: {describe(difference, 'before', keys)}"
         else:
             message = f"differs from a full rebuild after {delivery}: {describe(difference, 'in the rebuild', keys)}"
-        cause, fix = likely_cause(model, difference, both_whole=fault.both_whole, rerun=rerun)
+        cause, fix = likely_cause(model, difference, both_rebuilt=fault.both_rebuilt, rerun=rerun)
         return Problem(f"{message}; likely cause: {cause}", fix, near=_NEAR)
 
-    def _inherited(self, model: Model, is_faulty: Callable[[Record], bool]) -> Problem | None:
-        records = self._rounds.records
+    def _inherited(self, model: Model, is_faulty: Callable[[Observations], object]) -> Problem | None:
+        models = self._rounds.models
         for key in self._rounds.ancestors(model.node.id)[:-1]:
-            if key in records and is_faulty(records[key]):
+            if key in models and is_faulty(models[key]):
                 name = self._name(key)
-                return _unverified(f"the trouble starts upstream, in {name}", f"put {name} right first", key)
+                return _unverified(f"the difference starts upstream, in {name}", f"fix {name} first", key)
         return None
 
     def _without_hooks(self, model: Model) -> Problem | None:
-        for key in filter(self._altered.__contains__, self._rounds.ancestors(model.node.id)):
+        for key in filter(self._changed_by_hooks.__contains__, self._rounds.ancestors(model.node.id)):
             why = f"it comes out differently without the hook that changes the rows of {self._name(key)}"
             return _unverified(why, _NO_HOOKS, key if key != model.node.id else None)
         return None
 
     def _own_hook(self, model: Model) -> Problem | None:
-        """A match proves nothing about a model whose real runs also delete or change its rows."""
-        if model.node.id not in self._altered:
+        """Equal rows prove nothing about a model whose real runs also delete or change its rows."""
+        if model.node.id not in self._changed_by_hooks:
             return None
         return _unverified("it was run without the hook that changes its rows", _NO_HOOKS)
 
-    def _reads_by_hand(self, model: Model) -> Problem | None:
+    def _reads_hardcoded_table(self, model: Model) -> Problem | None:
         for key in self._rounds.ancestors(model.node.id):
-            for stray in (stray for query in self._facts.model(key).reading.branches for stray in query.strays):
+            for table in (table for query in self._facts.model(key).reading.branches for table in query.strays):
                 reader = "it" if key == model.node.id else self._name(key)
-                why = f"{reader} reads {stray.text} by a hand-written name, which is not replayed"
+                why = f"{reader} reads {table.text} by a hand-written name, which is not replayed"
                 return _unverified(why, "use source(), ref() or `this`", key if key != model.node.id else None)
         return None
 
     def _stopped(self, model: Model) -> Problem | None:
-        broken = self._rounds.broken
-        for key in filter(broken.__contains__, self._rounds.ancestors(model.node.id)):
+        reasons = self._rounds.stopped
+        for key in filter(reasons.__contains__, self._rounds.ancestors(model.node.id)):
             fix = f"make it build with no hooks and with part of the data; {SEE_THE_LOG}"
             if not self._facts.model(key).node.has_query:
                 fix = "load it, or give --target one that has it; a replay runs no hook that would make it"
             if key == model.node.id:
-                return _unverified(f"it {broken[key]}", fix)
-            return _unverified(f"{self._name(key)} {broken[key]}", fix, key)
+                return _unverified(f"it {reasons[key]}", fix)
+            return _unverified(f"{self._name(key)} {reasons[key]}", fix, key)
         return None
 
-    def _untried(self, model: Model, record: Record) -> Problem | None:
-        feeds = {self._name(key): self._rounds.feeds[key] for key in sorted(record.sources)}
-        if not feeds:
+    def _untested(self, model: Model, seen: Observations) -> Problem | None:
+        sources = {self._name(key): self._rounds.sources[key] for key in sorted(seen.sources)}
+        if not sources:
             return _unverified("it reads no source, so nothing arrives", "read the data through a source()")
-        if all(feed.untimed for feed in feeds.values()):
-            why = some([f"{name} {feed.untimed}" for name, feed in feeds.items()])
+        if all(source.untimed for source in sources.values()):
+            why = some([f"{name} {source.untimed}" for name, source in sources.items()])
             fix = "set the source's `loaded_at_field` to the column that says when each row was loaded"
             return _unverified(f"its sources have no arrival time ({why})", fix)
-        if not record.has_rows:
+        if not seen.has_rows:
             return _unverified("it has no rows, so nothing was compared", "replay on a target whose sources fill it")
-        if not record.increments:
+        if not seen.increments:
             fix = "replay on sources that were loaded at several times, or raise --deliveries"
             return _unverified("it saw only one delivery, so no incremental run had new rows", fix)
         return None
@@ -138,7 +136,7 @@ class Verdicts:
 
 
 def _scheduled_window(model: Model) -> Problem | None:
-    """A window that the clock or a scheduler moves stands still in a replay, so a difference proves nothing."""
+    """A replay cannot move a window that follows the clock or a variable, so such a difference proves nothing."""
     node, dialect = model.node, model.warehouse.dialect.name
     block = " ".join(_INCREMENTAL_BLOCK.findall(node.raw_code))
     ordinary, whole = (clock_reads(sql or "", dialect) for sql in (node.code.ordinary, node.code.full_refresh))

@@ -1,4 +1,4 @@
-"""The receipts of erasures. Rows are only added: one as a run starts, and one as it ends."""
+"""The receipts of erasures. A run adds one as it starts and one as it ends. None holds an id or a personal value."""
 
 from datetime import datetime
 from enum import Enum
@@ -6,13 +6,12 @@ from enum import Enum
 from msgspec import Struct
 
 from dbt_weir.errors import InputError
-from dbt_weir.state.erasures.suppression_list import RECEIPTS
 from dbt_weir.state.record_log import RecordLog
 from dbt_weir.state.store import Store
-from dbt_weir.warehouses.connection import Connection, Writer
+from dbt_weir.warehouses.connection import Connection
 
 
-class Copy(Enum):
+class PlaceKind(Enum):
     SOURCE = "source"
     SEED = "seed"
     SEED_FILE = "seed-file"
@@ -21,7 +20,7 @@ class Copy(Enum):
     VIEW = "view"
     FILE = "file"
     KEPT_RELEASE = "kept-release"
-    # A stage, or dbt's temporary or backup table, that a killed run left.
+    # A stage, or dbt's temporary or backup table, left by a killed build.
     LEFTOVER = "leftover"
     STORED_FAILURES = "stored-failures"
     REJECTED_ROWS = "rejected-rows"
@@ -29,7 +28,7 @@ class Copy(Enum):
     UNOWNED = "unowned"
     # The scratch area of a replay that was killed.
     REPLAY = "replay"
-    # A DuckDB file, which keeps the bytes of deleted rows until it is written anew.
+    # A DuckDB file, which keeps the bytes of deleted rows until it is rewritten.
     DATABASE_FILE = "database-file"
 
 
@@ -49,22 +48,22 @@ class Step(Struct, frozen=True, kw_only=True):
     node: str | None
     name: str
     relation: str
-    kind: Copy
+    kind: PlaceKind
     action: Action
-    # The people's rows before the erasure. None where no key finds them.
+    # How many rows the people had before the erasure. None where no key finds them.
     rows: int | None = None
     # How many of those rows are other people's, and only refer to them.
     references: int = 0
-    # Old Iceberg snapshots before the erasure.
+    # How many old snapshots the table had before the erasure.
     snapshots: int = 0
-    # Why the people may still be there, or in a plan would be, and the fix.
+    # Why the people may still be there after the erasure, and how to fix that.
     left: str | None = None
     help: str | None = None
 
 
-class State(Enum):
+class Status(Enum):
     PLANNED = "planned"
-    # Written before the first change. One that stays so was killed or is still running.
+    # It is written before the first change. If no other follows, the run was killed or is still going.
     UNFINISHED = "unfinished"
     APPROVED = "approved"
     NOT_VERIFIED = "not-verified"
@@ -75,11 +74,11 @@ class Receipt(Struct, frozen=True, kw_only=True):
     subject: str
     target: str
     at: datetime
-    decision: State
-    # How many ids were given, and how many of them were new to the suppression record.
+    decision: Status
+    # How many ids were given, and how many of them were new to the suppression list.
     given: int = 0
     added: int = 0
-    # Where the ids stood that match no row, such as "line 4".
+    # The positions of the ids that match no row, such as "line 4".
     unmatched: tuple[str, ...] = ()
     # Since when no key has found these people. A table with no key must have been rebuilt after that.
     erased_at: datetime | None = None
@@ -89,31 +88,27 @@ class Receipt(Struct, frozen=True, kw_only=True):
     notes: tuple[str, ...] = ()
 
 
-_LOG = RecordLog(RECEIPTS, Receipt, lookup={"erasure_id": "id"})
+RECEIPTS = RecordLog("erasure_receipts", Receipt, lookup={"erasure_id": "id"})
 
 
-def append_receipt(connection: Writer, ledger: Store, receipt: Receipt) -> None:
-    _LOG.append(connection, ledger, receipt)
-
-
-def read_receipts(connection: Connection, ledger: Store) -> list[Receipt]:
-    """Each run once, oldest first."""
+def read_receipts(connection: Connection, store: Store) -> list[Receipt]:
+    """Return the latest receipt of each run, oldest run first."""
     by_id: dict[str, Receipt] = {}
-    for receipt in _LOG.read(connection, ledger):
-        if receipt.id not in by_id or receipt.decision is not State.UNFINISHED:
+    for receipt in RECEIPTS.read(connection, store):
+        if receipt.id not in by_id or receipt.decision is not Status.UNFINISHED:
             by_id[receipt.id] = receipt
     return sorted(by_id.values(), key=lambda receipt: receipt.at)
 
 
 def open_erasures(receipts: list[Receipt]) -> list[Receipt]:
-    """Those that are unfinished or not verified. A run covers all who were erased before, so only the last counts."""
+    """Return those that are unfinished or not verified. A run covers all earlier ones, so a subject's last counts."""
     last = {receipt.subject: receipt for receipt in receipts}
-    return [receipt for receipt in last.values() if receipt.decision is not State.APPROVED]
+    return [receipt for receipt in last.values() if receipt.decision is not Status.APPROVED]
 
 
-def require_erased(connection: Connection, ledger: Store, copy: str, model: str) -> None:
-    """Raise InputError unless this kept release may be restored."""
-    for receipt in open_erasures(read_receipts(connection, ledger)):
-        if receipt.decision is State.UNFINISHED or any(s.left and copy in s.relation for s in receipt.steps):
+def require_erased(connection: Connection, store: Store, copy: str, model: str) -> None:
+    """Raise InputError if the kept release in the table `copy` may still hold somebody who was to be erased."""
+    for receipt in open_erasures(read_receipts(connection, store)):
+        if receipt.decision is Status.UNFINISHED or any(step.left and copy in step.relation for step in receipt.steps):
             cause = f"was not rolled back, since that release may still hold an erased {receipt.subject}"
             raise InputError(model, cause, f"finish the erasure with `weir erase --subject {receipt.subject} --apply`")

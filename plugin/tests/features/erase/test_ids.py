@@ -8,8 +8,10 @@ from hypothesis import strategies as st
 
 from dbt_weir.errors import InputError
 from dbt_weir.features.erase import ids
-from dbt_weir.state.erasures.suppression_list import Finder, Record, Spelling, erasure_store
-from dbt_weir.warehouses.erasing import erasing_for
+from dbt_weir.features.erase.matcher import IdMatcher
+from dbt_weir.state.erasures.suppression_list import Spelling, SuppressionList, erasure_store
+from dbt_weir.warehouses.engine import Operation
+from dbt_weir.warehouses.registry import engine_that_can
 
 
 def read(data):
@@ -70,22 +72,22 @@ def test_too_many_ids_and_an_empty_one_are_refused():
 
 def test_an_adapter_that_cannot_erase_says_so():
     with pytest.raises(InputError, match=r"(?i)bigquery"):
-        erasing_for("bigquery")
+        engine_that_can(Operation.ERASE, "bigquery")
 
 
 @settings(max_examples=60, derandomize=True, deadline=None, database=None)
 @given(st.text("0017.aZ'\\%-İΣßé名", min_size=1, max_size=5), st.sampled_from(Spelling))
 def test_python_and_the_warehouse_hash_an_id_alike(text, spelling):
-    record = Record("customer", None, {})
-    ledger = erasure_store(SimpleNamespace(type="duckdb", database="memory", schema="main"))
-    finder = Finder(engine=erasing_for("duckdb"), ledger=ledger, subject="customer", stand_in_key=record.stand_in_key)
-    [(digest,)] = duckdb.execute(f"select {finder.digest('$1', spelling)}", [text]).fetchall()
-    assert digest == record.digest(text, spelling)
+    erased = SuppressionList("customer", None, {})
+    store = erasure_store(SimpleNamespace(type="duckdb", database="memory", schema="main"))
+    matcher = IdMatcher(store=store, subject="customer", temporary_key=erased.temporary_key)
+    [(digest,)] = duckdb.execute(f"select {matcher.digest('$1', spelling)}", [text]).fetchall()
+    assert digest == erased.digest(text, spelling)
 
 
 def test_a_stored_digest_keeps_its_meaning():
     from hashlib import sha256
 
-    record = Record("customer", "key", {})
-    assert record.digest("007.0", Spelling.ANY) == sha256(b"key/customer/any/7").hexdigest()[:32]
-    assert record.digest("C07", Spelling.EXACT) == sha256(b"key/customer/exact/C07").hexdigest()[:32]
+    erased = SuppressionList("customer", "key", {})
+    assert erased.digest("007.0", Spelling.ANY) == sha256(b"key/customer/any/7").hexdigest()[:32]
+    assert erased.digest("C07", Spelling.EXACT) == sha256(b"key/customer/exact/C07").hexdigest()[:32]

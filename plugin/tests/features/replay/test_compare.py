@@ -64,7 +64,7 @@ def test_columns_are_matched_by_name_and_audit_columns_left_out(scratch):
     ours, theirs = 'select 1 as "a ""b", 2 as c, 3 as At', 'select 4 as at, 2 as C, 1 as "a ""b"'
     assert between(scratch, ours, theirs, ignored=["AT"]) is None
     assert between(scratch, ours, theirs).columns == ("At",)
-    assert between(scratch, ours, "select 2 as c, 3 as at").lone_columns == ('a "b',)
+    assert between(scratch, ours, "select 2 as c, 3 as at").unshared_columns == ('a "b',)
 
 
 def test_only_the_columns_that_differ_under_one_key_are_named(scratch):

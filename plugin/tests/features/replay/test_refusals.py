@@ -98,7 +98,7 @@ def scratch(tmp_path):
     ],
 )
 def test_a_statement_that_may_write_outside_is_seen(scratch, sql):
-    assert scratch.trespass(filled(sql, scratch))
+    assert scratch.write_outside(filled(sql, scratch))
 
 
 @pytest.mark.parametrize(
@@ -120,7 +120,7 @@ def test_a_statement_that_may_write_outside_is_seen(scratch, sql):
     ],
 )
 def test_a_statement_that_stays_inside_is_let_through(scratch, sql):
-    assert scratch.trespass(filled(sql, scratch)) is None
+    assert scratch.write_outside(filled(sql, scratch)) is None
 
 
 def filled(sql, scratch):

@@ -1,6 +1,6 @@
 """Keeps erased people out of each model and test of a dbt command, whether or not it is gated or calls a macro."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from functools import cache
 from typing import Any
 
@@ -10,26 +10,27 @@ from dbt_weir.bridge.evidence_collector import EvidenceCollector
 from dbt_weir.bridge.messages import WeirError, say
 from dbt_weir.bridge.policy import project_policy
 from dbt_weir.errors import InputError
-from dbt_weir.features.erase.keeping_out import Filters
+from dbt_weir.features.erase.filters import Filters
+from dbt_weir.features.erase.matcher import IdMatcher
 from dbt_weir.features.erase.row_owners import keys_of, staging_models
 from dbt_weir.features.erase.treatment import DECLARE_OWNER
-from dbt_weir.project.graph import reach
-from dbt_weir.project.model import Erasure, Node, Project
+from dbt_weir.project.graph import reach, with_descendants
+from dbt_weir.project.model import Erasure, Project
 from dbt_weir.reports.terminal import safe, some
 from dbt_weir.sql.parse import UnreadableError
-from dbt_weir.state.erasures.suppression_list import Finder, erased_subjects, erasure_store
+from dbt_weir.state.erasures.suppression_list import erased_subjects, erasure_store
+from dbt_weir.warehouses.catalog import Column
 from dbt_weir.warehouses.connection import QueryError
-from dbt_weir.warehouses.erasing import can_erase, erasing_for
-from dbt_weir.warehouses.quoting import quoted
+from dbt_weir.warehouses.engine import Operation
+from dbt_weir.warehouses.registry import engine_for
 
 
 def keeping_out(config: Any, manifest: Any, selected: Collection[str], project: Project | None) -> "KeepingOut | None":
-    """None where nobody can have been erased. `project` spares a query, if the command has loaded it."""
-    has_keys = project is None or any(column.subject for node in project.nodes.values() for column in node.columns)
-    if not (has_keys and can_erase(config.credentials.type)):
+    """Return None where nobody can have been erased. If the command has loaded `project`, it may save a query."""
+    if not engine_for(config.credentials.type).can(Operation.ERASE) or (project and not project.subjects):
         return None
     try:
-        # It is closed afterwards. On PostgreSQL it would otherwise hold its locks throughout the run.
+        # The connection is closed afterwards. Otherwise PostgreSQL would hold its locks throughout the run.
         with get_adapter(config).connection_named("weir"):
             return KeepingOut(config, manifest, selected)
     except InputError as error:
@@ -37,63 +38,57 @@ def keeping_out(config: Any, manifest: Any, selected: Collection[str], project: 
 
 
 class KeepingOut:
-    """Thread-safe. It reads the suppression record once, and changes no SQL until somebody has been erased."""
+    """It reads the suppression list once, and changes no SQL until somebody is erased. Any thread may use it."""
 
     def __init__(self, config: Any, manifest: Any, selected: Collection[str]) -> None:
         self._manifest, self._adapter = manifest, get_adapter(config)
-        self._engine, ledger = erasing_for(self._adapter.type()), erasure_store(config.credentials)
+        self._store = store = erasure_store(config.credentials)
         self._filters: Filters | None = None
         self._keyed: set[str] = set()
-        self._trouble = ""
-        self._describe = cache(self._columns)
         try:
-            subjects = erased_subjects(AdapterConnection(self._adapter), ledger)
+            subjects, self._error = erased_subjects(AdapterConnection(self._adapter), store), ""
         except (QueryError, InputError) as error:
-            subjects, self._trouble = set(), str(error)
-        if not (subjects or self._trouble):
+            subjects, self._error = set(), str(error)
+        if not (subjects or self._error):
             return
-        # One of its own, so that nothing here changes what the build records.
-        survey = EvidenceCollector(config, manifest, self._adapter, project_policy(config))
-        # A gate runs tests that are not selected, and SQL may name a source by hand, so every source counts.
+        # This collector is separate from the build's, so that nothing here changes what the build records.
+        collector = EvidenceCollector(config, manifest, self._adapter, project_policy(config))
         read = {key for node_id in selected for key in self._read_by(node_id)}
-        nodes = (node for node in survey.project.nodes.values() if node.id in read or not node.has_query)
-        shredded = _at_or_below_shredded(survey.project)
-        self._keyed = {node.id for node in nodes if node.id in shredded or _declares_a_key(survey, node)}
+        self._keyed = _where_ids_enter(collector, read)
         if subjects:
-            _prepare(survey, self._keyed)
-            finders = [Finder(engine=self._engine, ledger=ledger, subject=subject) for subject in sorted(subjects)]
-            self._filters = Filters(survey.facts, finders, sorted(self._keyed))
-            self._warn(survey.project, self._filters)
+            _trace_lineage(collector, self._keyed)
+            matchers = [IdMatcher(store=store, subject=subject) for subject in sorted(subjects)]
+            self._filters = Filters(collector.facts, matchers, sorted(self._keyed), cache(self._describe))
+            _warn_of_undecided_owners(self._filters)
 
     def run(self, model: Any, execute: Callable[[], Any]) -> Any:
-        """The node goes into dbt's artifacts, so it is put back as it was."""
-        written = getattr(model, "compiled_code", None)
-        if not (written and self._keyed):
+        """Run a model with its filtered SQL. The original is put back, because the node goes into dbt's artifacts."""
+        original = getattr(model, "compiled_code", None)
+        if not (original and self._keyed):
             return execute()
         model.compiled_code = self.filtered(model)
         try:
             return execute()
         finally:
-            model.compiled_code = written
+            model.compiled_code = original
 
     def filtered(self, node: Any) -> str:
-        """A model's or a test's compiled code, without the erased people."""
-        sql: str = node.compiled_code
-        lead = f"{safe(node.name)} was not run, since erased people could not be kept out of it"
-        if self._trouble and node.resource_type != "test" and not self._keyed.isdisjoint(self._read_by(node.unique_id)):
-            raise WeirError(f"{lead}: {self._trouble}")
+        """Return a model's or a test's compiled code, rewritten to leave the erased people out."""
+        code: str = node.compiled_code
+        refusal = f"{safe(node.name)} was not run, since erased people could not be kept out of it"
+        if self._error and node.resource_type != "test" and self._keyed & self._read_by(node.unique_id):
+            raise WeirError(f"{refusal}: {self._error}")
         if self._filters is None:
-            return sql
+            return code
         try:
             if node.language == "python":
-                return self._filters.of_python(sql, self._describe)
-            ctes = {cte.id: cte.sql for cte in node.extra_ctes}
-            return self._filters.of_query(node.unique_id, sql, ctes, self._describe)
+                return self._filters.filter_python(code)
+            return self._filters.filter_query(node.unique_id, code, {cte.id: cte.sql for cte in node.extra_ctes})
         except (QueryError, UnreadableError) as error:
-            raise WeirError(f"{lead}: {error}\n= help: make its SQL run by itself, and load what it reads") from None
+            raise WeirError(f"{refusal}: {error}\n= help: make its SQL run by itself, and load what it reads") from None
 
     def _read_by(self, node_id: str) -> set[str]:
-        """Itself, and what its own SQL reads."""
+        """Return the node, and all that its compiled SQL reads."""
         nodes = self._manifest.nodes
 
         def step(key: str) -> list[str]:
@@ -102,47 +97,48 @@ class KeepingOut:
 
         return reach([node_id], step)
 
-    def _columns(self, sql: str) -> Sequence[tuple[str, str]]:
-        def ask() -> list[tuple[str, str]]:
-            empty = f"select * from (\n{sql}\n) as described where false"
+    def _describe(self, sql: str) -> list[Column]:
+        def ask() -> list[Column]:
+            engine, empty = self._store.engine, f"select * from (\n{sql}\n) as described where false"
             try:
                 names = fetch(self._adapter, empty)[0]
-                types = ", ".join(self._engine.type_of.format(column=f"shape.{quoted(name)}") for name in names)
+                types = ", ".join(engine.sql.type_of.format(column=f"shape.{engine.quote(name)}") for name in names)
                 one_row = f"(select 1 as n) as one left join ({empty}) as shape on true"
-                return list(zip(names, fetch(self._adapter, f"select {types} from {one_row}")[1][0], strict=True))
+                return list(map(Column, names, fetch(self._adapter, f"select {types} from {one_row}")[1][0]))
             except Exception as error:
                 raise QueryError(recover(self._adapter, error)) from None
 
         return undisturbed(self._adapter, ask)
 
-    def _warn(self, project: Project, filters: Filters) -> None:
-        for node_id, places in filters.places.items():
-            if undecided := next((place.undecided for _, place in places if place.undecided), None):
-                said = f"{project.nodes[node_id].name} has several keys ({some(undecided)}), and does not say whose row"
-                said += " it is. So a row with an erased id in any of them is read without its personal values"
-                say(f"{safe(said)}.\n= help: {DECLARE_OWNER}")
 
-
-def _declares_a_key(survey: EvidenceCollector, node: Node) -> bool:
-    """A model that does not gets only what its parents let through."""
-    tables = filter(None, (node, survey.facts.twin(node)))
-    return any(column.subject for table in tables for column in table.columns)
-
-
-def _at_or_below_shredded(project: Project) -> set[str]:
-    """A shredded table keeps an erased id, and hands it on."""
-    found: set[str] = set()
-    for node in project.nodes.values():
-        if node.privacy.erasure is Erasure.SHRED or found.intersection(node.parents):
+def _where_ids_enter(collector: EvidenceCollector, read: Collection[str]) -> set[str]:
+    """Return the nodes that declare a key, or get ids from a shredded table. Any other gets only what these let in."""
+    nodes = collector.project.nodes
+    shredded = with_descendants(nodes, (key for key, node in nodes.items() if node.privacy.erasure is Erasure.SHRED))
+    found = set()
+    # The gate runs tests that are not selected, and SQL may name a source by hand, so every source and seed counts.
+    for node in (node for node in nodes.values() if node.id in read or not node.has_query):
+        tables = filter(None, (node, collector.facts.twin(node)))
+        if node.id in shredded or any(column.subject for table in tables for column in table.columns):
             found.add(node.id)
     return found
 
 
-def _prepare(survey: EvidenceCollector, node_ids: Collection[str]) -> None:
-    """Give these nodes their lineage, and with it the staging models whose tests may say whose row it is."""
-    nodes = survey.project.nodes
-    above = (nodes[key] for key in reach(node_ids, lambda key: nodes[key].parents) if not nodes[key].has_query)
-    several = [node for node in above if len(keys_of(survey.facts, node.id)) > 1]
-    needed = {*node_ids, *(model.id for node in several for model in staging_models(survey.facts, node))}
-    survey.limit_to(needed)
-    survey.prepare(needed)
+def _trace_lineage(collector: EvidenceCollector, node_ids: Collection[str]) -> None:
+    """Trace these nodes, and the staging models whose tests may say who owns a row of one of their sources."""
+    nodes, needed = collector.project.nodes, set(node_ids)
+    for key in reach(node_ids, lambda key: nodes[key].parents):
+        if not nodes[key].has_query and len(keys_of(collector.facts, key)) > 1:
+            needed.update(model.id for model in staging_models(collector.facts, nodes[key]))
+    collector.limit_to(needed)
+    collector.prepare(needed)
+
+
+def _warn_of_undecided_owners(filters: Filters) -> None:
+    for places in filters.places.values():
+        if place := next((place for _, place in places if place.undecided), None):
+            warning = (
+                f"{place.name} has several keys ({some(place.undecided)}), and does not say whose row it is."
+                " So a row with an erased id in any of them is read without its personal values."
+            )
+            say(f"{safe(warning)}\n= help: {DECLARE_OWNER}")

@@ -1,6 +1,6 @@
-"""A copy of the manifest whose relations, sources and files all lie in a scratch area.
+"""Makes a copy of the manifest whose relations, sources and files all lie in a scratch area.
 
-Names are replaced after dbt has made them, so no generate_schema_name, `database` or `target_schema` has a say.
+Names are replaced after dbt has made them, so generate_schema_name, `database` and `target_schema` cannot undo it.
 """
 
 from pathlib import PurePosixPath
@@ -20,16 +20,16 @@ def redirected(runner: Runner, scratch: Scratch) -> Any:
     manifest.nodes = {key: node for key, node in manifest.nodes.items() if node.resource_type in _KEPT}
     manifest.unit_tests, manifest.saved_queries, manifest.exposures = {}, {}, {}
     for source in manifest.sources.values():
-        _forget(source, _ELSEWHERE)
+        _remove_settings(source, _ELSEWHERE)
         # Two sources may give one name to different files, or different arrival times to one table.
-        move(runner, source, scratch, scratch.schema(Area.DELIVERED, None, source.unique_id))
+        move(runner, source, scratch, scratch.schema_name(Area.DELIVERED, None, source.unique_id))
     for number, node in enumerate(manifest.nodes.values()):
-        _disarm(node)
+        _remove_side_effects(node)
         if node.config.materialized == "external":
             _move_file(node, scratch, number)
-        move(runner, node, scratch, scratch.schema(Area.BUILT, node.database, node.schema))
+        move(runner, node, scratch, scratch.schema_name(Area.BUILT, node.database, node.schema))
     manifest.build_flat_graph()
-    # Now, so that a node that is added later, under a name that is taken, is not what `ref` finds.
+    # This is done now, so that `ref` finds a model and not the twin of the same name that is added later.
     manifest.rebuild_ref_lookup()
     return manifest
 
@@ -50,19 +50,18 @@ def settings_of(node: Any) -> dict[str, Any]:
     return {**node.meta, **node.config.extra}
 
 
-def _disarm(node: Any) -> None:
-    """Take away what reaches beyond the node's own rows."""
+def _remove_side_effects(node: Any) -> None:
+    """Remove every setting that would touch anything but the node's own rows."""
     config = node.config
     config.pre_hook, config.post_hook, config.grants, config.persist_docs = [], [], {}, {}
-    # Unset, it would follow DBT_FULL_REFRESH.
+    # If it were unset, it would follow DBT_FULL_REFRESH.
     config.full_refresh = bool(config.full_refresh)
-    _forget(node, (*_ELSEWHERE, "indexes"))
-    # On Trino these name the real table's folder, which a scratch table would write to, and empty when it is dropped.
+    _remove_settings(node, (*_ELSEWHERE, "indexes", "catalog_name", "catalog"))
+    # A location is the real table's folder. A scratch table would write to it, and empty it when it is dropped.
     if isinstance(properties := config.extra.get("properties"), dict):
         others = {key: value for key, value in properties.items() if "location" not in key.lower()}
         config.extra["properties"] = others or None
-    _forget(node, ("catalog_name", "catalog"))
-    # A foreign key may name any table, and DuckDB has none between schemas.
+    # A foreign key may name any table, and some engines allow none between schemas.
     for holder in (node, *node.columns.values()):
         if constraints := getattr(holder, "constraints", None):
             holder.constraints = [constraint for constraint in constraints if constraint.type != "foreign_key"]
@@ -77,7 +76,7 @@ def _move_file(node: Any, scratch: Scratch, number: int) -> None:
     node.config.extra["location"] = str(scratch.folder / f"external{number}{ending}")
 
 
-def _forget(node: Any, names: tuple[str, ...]) -> None:
+def _remove_settings(node: Any, names: tuple[str, ...]) -> None:
     for settings in (node.meta, node.config.meta or {}, node.config.extra):
         for name in names:
             settings.pop(name, None)

@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from dbt_weir.bridge.artifacts import LoadedManifest
-from dbt_weir.features.replay.report import Replay
+from dbt_weir.features.replay.result import Replay
 from dbt_weir.project.dbt_project import usual_target_folder
 from dbt_weir.project.model import Project
 from dbt_weir.state.results.signatures import replay_signature

@@ -1,18 +1,17 @@
-"""Where two targets differ, and what could not be compared."""
+"""Finds where two targets differ, and what could not be compared."""
 
 from collections.abc import Iterator
 
-from dbt_weir.features.compare.report import Compared, Comparison
-from dbt_weir.features.compare.survey import Holdings, Table, TestOutcome
+from dbt_weir.features.compare.fingerprints import kind_of
+from dbt_weir.features.compare.result import Compared, Comparison, Fingerprint, TargetContents, TestOutcome
 from dbt_weir.project.model import Node
 from dbt_weir.reports.terminal import count, some
-from dbt_weir.warehouses.fingerprints import kind_of
 
 Targets = tuple[str, str]
 _RAN = ("pass", "warn", "fail")
 
 
-def compare(first: Holdings, second: Holdings) -> Comparison:
+def compare(first: TargetContents, second: TargetContents) -> Comparison:
     targets = first.target, second.target
     tables = [
         _table(key, first.tables.get(key), second.tables.get(key), targets) for key in {**first.tables, **second.tables}
@@ -23,9 +22,9 @@ def compare(first: Holdings, second: Holdings) -> Comparison:
     return Comparison(targets, tables, tests)
 
 
-def _table(key: str, a: Table | None, b: Table | None, targets: Targets) -> Compared:
+def _table(key: str, a: Fingerprint | None, b: Fingerprint | None, targets: Targets) -> Compared:
     if a is None or b is None:
-        return _lone(key, next(table.node.name for table in (a, b) if table), targets[a is None])
+        return _on_one_target(key, next(table.node.name for table in (a, b) if table), targets[a is None])
     differences, unverified = list(_contracts(a.node, b.node, targets)), []
     for table, other, target in ((a, b, targets[0]), (b, a, targets[1])):
         if not table.columns and other.columns and "does not exist" in table.error:
@@ -41,7 +40,7 @@ def _table(key: str, a: Table | None, b: Table | None, targets: Targets) -> Comp
     return Compared(key, a.node.name, differences, unverified, (a.rows, b.rows))
 
 
-def _lone(key: str, name: str, target: str) -> Compared:
+def _on_one_target(key: str, name: str, target: str) -> Compared:
     return Compared(key, name, [f"is in the project only on {target}"])
 
 
@@ -57,7 +56,7 @@ def _contracts(a: Node, b: Node, targets: Targets) -> Iterator[str]:
             yield f"has contracts that differ in {some(changed)}"
 
 
-def _columns(a: Table, b: Table, targets: Targets) -> Iterator[str]:
+def _columns(a: Fingerprint, b: Fingerprint, targets: Targets) -> Iterator[str]:
     for name in {**a.columns, **b.columns}:
         ours, theirs = a.columns.get(name), b.columns.get(name)
         if ours is None or theirs is None:
@@ -67,16 +66,16 @@ def _columns(a: Table, b: Table, targets: Targets) -> Iterator[str]:
             yield f"has {name} as {ours} on {targets[0]}, and as {theirs} on {targets[1]}"
 
 
-def _rows(a: Table, b: Table, targets: Targets) -> Iterator[str]:
-    alike = [name for name in a.of_columns if name in b.of_columns and a.columns[name] == b.columns[name]]
+def _rows(a: Fingerprint, b: Fingerprint, targets: Targets) -> Iterator[str]:
+    alike = [name for name in a.column_hashes if name in b.column_hashes and a.columns[name] == b.columns[name]]
     if a.rows != b.rows:
         yield f"has {count(a.rows or 0, 'row')} on {targets[0]}, and {b.rows:,} on {targets[1]}"
-    elif changed := [name for name in alike if a.of_columns[name] != b.of_columns[name]]:
+    elif changed := [name for name in alike if a.column_hashes[name] != b.column_hashes[name]]:
         yield f"has different values in {some(changed)}"
-    elif len(alike) == len(a.of_columns) == len(b.of_columns):
-        # As a share of one value. The noise of many rows adds up as the root of their number.
+    elif len(alike) == len(a.column_hashes) == len(b.column_hashes):
+        # The noise is a share of one value. Over many rows it grows with the square root of their number.
         noise = max(1e-9, 1e-12 * (a.rows or 0) ** 0.5)
-        if a.of_rows != b.of_rows:
+        if a.row_hash != b.row_hash:
             yield "has the same values in each column, but in different rows"
         elif changed := [name for name, rest in a.remainders.items() if abs(rest - b.remainders[name]) > noise]:
             yield f"has different values in {some(changed)}"
@@ -84,7 +83,7 @@ def _rows(a: Table, b: Table, targets: Targets) -> Iterator[str]:
 
 def _test(key: str, a: TestOutcome | None, b: TestOutcome | None, targets: Targets) -> Compared:
     if a is None or b is None:
-        return _lone(key, next(test.name for test in (a, b) if test), targets[a is None])
+        return _on_one_target(key, next(test.name for test in (a, b) if test), targets[a is None])
     sides = list(zip((a, b), targets, strict=True))
     if unrun := [f"could not run on {target}: {test.error}" for test, target in sides if test.status not in _RAN]:
         return Compared(key, a.name, unverified=unrun)
