@@ -113,6 +113,17 @@ def left(done):
     return {step["name"]: step["left"] for step in done.json["steps"] if step["left"]}
 
 
+def misreported(done, expected):
+    """Return the places left whose kind, or whose mention of a name or flag, is not the expected pair."""
+    steps = {step["name"]: step for step in done.json["steps"] if step["left"]}
+    assert steps.keys() == expected.keys()
+    return [
+        steps[name]
+        for name, (kind, mention) in expected.items()
+        if steps[name]["kind"] != kind or mention not in f"{steps[name]['left']} {steps[name]['help']}"
+    ]
+
+
 def contents(space):
     """The rows of every table, view and Parquet or CSV file, by name."""
     with duckdb.connect(space.root / "warehouse.duckdb") as database:

@@ -60,6 +60,10 @@ def replay(space, *args, form="json"):
     return Replayed(code, stdout.buffer.getvalue().decode(), stderr.getvalue(), list(temporary.iterdir()))
 
 
+def text_of(finding):
+    return f"{finding['message']} {finding['help']}"
+
+
 def digests(root):
     # The one thing that a replay keeps is its result.
     files = (path for path in root.rglob("*") if path.is_file() and "weir-results.json" not in path.name)

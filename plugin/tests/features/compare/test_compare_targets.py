@@ -1,37 +1,39 @@
 """`weir compare` between two schemas of one DuckDB file. on_trino/ compares two engines."""
 
+import re
+
 import pytest
 
 from releasing import build, weir
 from workspace import Workspace
 
 ROWS = "select * from (values (1, 'one@example.com', 1.50), (2, 'two@example.com', 2.50)) as t(id, email, amount)"
-# By model: its query on dev, on prod, and what is said of them.
+# By model: its query on dev, on prod, and the words that their one difference must have, in order.
 CASES = {
     "same": (ROWS, f"{ROWS} order by id desc", None),
     "widened": ("select 1::tinyint as n", "select 1::bigint as n", None),
     "float_noise": ("select 0.1::double + 0.2::double as x", "select 0.3::double as x", None),
     "stamped": ("select 1 as id, 'a' as run", "select 1 as id, 'b' as run", None),
     "empty": (f"{ROWS} where false", f"{ROWS} where false", None),
-    "float_fault": ("select 0.30001::double as x", "select 0.3::double as x", "has different values in x"),
+    "float_fault": ("select 0.30001::double as x", "select 0.3::double as x", "values x"),
     "a_cent_in_a_million": (
         "select unnest([1000000.01, 2000000.00])::double as x",
         "select unnest([1000000.00, 2000000.02])::double as x",
-        "has different values in x",
+        "values x",
     ),
-    "changed": (ROWS, ROWS.replace("two@", "too@"), "has different values in email"),
-    "null_for_empty": ("select '' as s", "select null::varchar as s", "has different values in s"),
-    "repeated": ("from unnest([1, 1, 2]) t(n)", "from unnest([2, 2, 2]) t(n)", "has different values in n"),
+    "changed": (ROWS, ROWS.replace("two@", "too@"), "values email"),
+    "null_for_empty": ("select '' as s", "select null::varchar as s", "values s"),
+    "repeated": ("from unnest([1, 1, 2]) t(n)", "from unnest([2, 2, 2]) t(n)", "values n"),
     "swapped": (
         "from (values (1, 1), (2, 2)) t(a, b)",
         "from (values (1, 2), (2, 1)) t(a, b)",
-        "has the same values in each column, but in different rows",
+        "different rows",
     ),
-    "shorter": (ROWS, f"{ROWS} where id = 1", "has 2 rows on dev, and 1 on prod"),
-    "retyped": ("select 1 as n", "select '1' as n", "has n as integer on dev, and as text on prod"),
-    "wider": ("select 1 as n", "select 1 as n, 2 as m", "has the column m only on prod"),
-    "loose": ("select 1 as n", "select 1 as n", "has an enforced contract only on dev"),
-    "unbuilt": (ROWS, ROWS, "is not built on prod"),
+    "shorter": (ROWS, f"{ROWS} where id = 1", "2 dev 1 prod"),
+    "retyped": ("select 1 as n", "select '1' as n", "n integer dev text prod"),
+    "wider": ("select 1 as n", "select 1 as n, 2 as m", "m prod"),
+    "loose": ("select 1 as n", "select 1 as n", "contract dev"),
+    "unbuilt": (ROWS, ROWS, "built prod"),
     "nested": ("select [1] as items", "select [2] as items", None),
 }
 PROPERTIES = """\
@@ -84,36 +86,43 @@ def entry(done, group, name):
     return next(each for each in done.json[group] if each["node"].split(".")[2] == name)
 
 
+def assert_one_difference(found, words):
+    [difference] = found["differences"]
+    assert re.search(".*".join(rf"\b{word}\b" for word in words.split()), difference), difference
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_each_difference_is_named(compared, name):
-    said = CASES[name][2]
-    assert entry(compared, "relations", name)["differences"] == ([said] if said else [])
+    found, words = entry(compared, "relations", name), CASES[name][2]
+    if words:
+        assert_one_difference(found, words)
+    else:
+        assert found["differences"] == []
 
 
 def test_a_difference_blocks_and_shows_no_value(compared):
     assert (compared.code, compared.json["decision"]) == (1, "blocked")
-    assert entry(compared, "relations", "only_dev")["differences"] == ["is in the project only on dev"]
+    assert_one_difference(entry(compared, "relations", "only_dev"), "project dev")
     assert "example.com" not in compared.out + compared.err
 
 
 def test_tests_must_agree_in_their_count_too(compared):
     assert entry(compared, "tests", "passes")["status"] == "same"
-    assert entry(compared, "tests", "warns")["differences"] == [
-        "gives warn with 2 failures on dev, and warn with 1 failure on prod"
-    ]
+    assert_one_difference(entry(compared, "tests", "warns"), "warn 2 dev warn 1 prod")
 
 
 def test_the_result_of_a_fail_calc_is_compared_but_not_shown(compared):
-    assert entry(compared, "tests", "sums")["differences"] == [
-        "has another result of its fail_calc: warn on dev, and warn on prod"
-    ]
+    found = entry(compared, "tests", "sums")
+    assert_one_difference(found, "fail_calc warn dev warn prod")
+    assert not re.search(r"\d", found["differences"][0])
 
 
 def test_a_database_that_was_never_built_is_not_created(space):
     space.edit("profiles.yml", "  outputs:\n", "  outputs:\n    fresh: {type: duckdb, path: fresh.duckdb}\n")
-    done = weir(space, "compare", "dev", "fresh", "--select", "same")
+    done = weir(space, "compare", "dev", "fresh", "--select", "same", "--format", "json")
 
-    assert (done.code, "differs: same is not built on fresh" in done.out) == (1, True)
+    assert done.code == 1
+    assert_one_difference(entry(done, "relations", "same"), "built fresh")
     assert not list(space.root.glob("fresh*"))
 
 
@@ -130,7 +139,7 @@ def test_what_cannot_be_compared_is_no_pass(space):
 
 @pytest.mark.parametrize(
     ("args", "said"),
-    [(("dev", "dev"), "two different targets"), (("dev", "prod", "--select", "nope"), "nope"), (("qa", "dev"), "qa")],
+    [(("dev", "dev"), "different"), (("dev", "prod", "--select", "nope"), "nope"), (("qa", "dev"), "qa")],
 )
 def test_wrong_usage_is_refused(space, args, said):
     done = weir(space, "compare", *args)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from erasing import ID, MARKERS, OTHER, SOURCES, club, contents, erase, holders, left
+from erasing import ID, MARKERS, OTHER, SOURCES, club, contents, erase, holders, left, misreported
 
 pytestmark = pytest.mark.slow
 
@@ -53,15 +53,14 @@ def test_their_data_is_found_away_from_their_id_and_nobody_elses_is_touched(tmp_
 
     done = erase(space, "--id", ID, "--apply")
 
-    causes = {
-        "referred_log": "taker_email may be about somebody whose id is not in the row",
-        "raw.calls": "phone_number looks personal",
-        "main_old.switched_off": "no model explains its column email",
-        "main.removed_test": "no model explains its column unique_field",
-        "main.slimmed": "no model explains its column email",
+    expected = {
+        "referred_log": ("model", "taker_email"),
+        "raw.calls": ("source", "phone_number"),
+        "main_old.switched_off": ("unowned", "email"),
+        "main.removed_test": ("unowned", "unique_field"),
+        "main.slimmed": ("unowned", "email"),
     }
-    assert (done.code, left(done).keys()) == (3, causes.keys())
-    assert [name for name, cause in causes.items() if cause not in left(done)[name]] == []
+    assert (done.code, misreported(done, expected)) == (3, [])
     named = {"main.referred_log", "main_old.switched_off", "main.removed_test", "main.slimmed"}
     assert holders(contents(space), MARKERS) == named
     assert space.query("select email, neighbour_email from neighbours") == [(None, "other@example.com")]

@@ -16,6 +16,7 @@ from erasing import (
     holders,
     killed_after,
     left,
+    misreported,
 )
 from releasing import build, weir
 from workspace import Workspace
@@ -79,8 +80,9 @@ def test_a_plan_on_a_warehouse_with_no_model_creates_no_schema(tmp_path):
 
     assert erase(space, "--id", ID).json["added"] == 1
     assert space.query("from information_schema.schemata where schema_name like '%weir'") == []
-    assert "this project has: member" in erase(space, "--id", ID, subject="customer").err
-    assert "has been erased here yet" in erase(space, "--apply").err
+    unknown, nobody = erase(space, "--id", ID, subject="customer"), erase(space, "--apply")
+    assert (unknown.code, "member" in unknown.err) == (2, True)
+    assert (nobody.code, "--ids-from" in nobody.err) == (2, True)
 
 
 HARD = {
@@ -135,20 +137,19 @@ def test_whatever_is_left_is_named_until_it_is_fixed(tmp_path):
 
     done = erase(space, "--id", ID, "--apply")
 
-    causes = {
-        "raw.exports": "weir cannot change",
-        "raw.visits": "no erasure strategy",
-        "raw.leads": "no key to find it by",
-        "raw.misnamed": "no key to find it by",
-        "raw.vanished": "cannot be read",
-        "seeds/founders.csv": "the seed's file has their rows",
-        "address_log": "rebuilding it could lose rows",
-        "edited": "differ from its last release's",
-        "by_hand": "lineage is lost",
-        "main.old_members": "no model owns it",
+    expected = {
+        "raw.exports": ("source", "file"),
+        "raw.visits": ("source", "`erasure: delete`"),
+        "raw.leads": ("source", "`subject`"),
+        "raw.misnamed": ("source", "`subject`"),
+        "raw.vanished": ("source", "vanished"),
+        "seeds/founders.csv": ("seed-file", "version history"),
+        "address_log": ("model", "--full-refresh --select address_log"),
+        "edited": ("model", "--vars"),
+        "by_hand": ("model", "weir audit"),
+        "main.old_members": ("unowned", "drop"),
     }
-    assert (done.code, left(done).keys()) == (3, causes.keys())
-    assert [name for name, cause in causes.items() if cause not in left(done)[name]] == []
+    assert (done.code, misreported(done, expected)) == (3, [])
     assert space.query("from founders") == [(int(OTHER),)]
     assert weir(space, "erase", "--receipts", "--format", "json").json["open"] == [done.json["id"]]
 
@@ -169,14 +170,15 @@ def test_whatever_is_left_is_named_until_it_is_fixed(tmp_path):
         (("insert into", "erased_from_kept"), ()),
         (("insert into weir_rewritten", "fees"), ()),
     ],
-    ids=["before the id is recorded", "within a kept release", "while the file is written anew"],
+    ids=["before the id is recorded", "within a kept release", "while the file is rewritten"],
 )
 def test_a_killed_erasure_is_unfinished_until_it_is_run_again(space, words, again):
     killed_after(space, words)
 
     receipts = weir(space, "erase", "--receipts", "--format", "json")
     assert (receipts.code, receipts.json["receipts"][0]["decision"]) == (3, "unfinished")
-    assert "may still hold an erased member" in weir(space, "rollback", "members").err
+    refused = weir(space, "rollback", "members")
+    assert (refused.code, "weir erase --subject member --apply" in refused.err) == (2, True)
 
     assert erase(space, *again, "--apply").code == 0
     assert weir(space, "rollback", "members").code == 0
@@ -185,7 +187,7 @@ def test_a_killed_erasure_is_unfinished_until_it_is_run_again(space, words, agai
     assert [path.name for path in space.root.glob("warehouse.duckdb*")] == ["warehouse.duckdb"]
 
 
-def test_a_file_that_cannot_be_written_anew_is_not_verified(space):
+def test_a_file_that_cannot_be_rewritten_is_not_verified(space):
     (space.root / "second_name.duckdb").hardlink_to(space.root / "warehouse.duckdb")
 
     done = erase(space, "--id", ID, "--apply")

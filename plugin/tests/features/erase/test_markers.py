@@ -1,4 +1,4 @@
-"""Nothing that weir writes holds a personal value, an id or the record's key, even with dbt's log at its fullest."""
+"""Nothing that weir writes holds a personal value, an id or the erasure key, even with dbt's log at its fullest."""
 
 import re
 import sys
@@ -59,8 +59,8 @@ def test_no_marker_is_in_any_log_report_cache_or_error(tmp_path, monkeypatch, ca
     assert "doubled was not published" in run("dbt build")
     assert "[masked]" in run("weir rejected doubled")
     assert "replay/not-idempotent" in run("weir replay --select repeats --deliveries 2 --format json")
-    assert "no flag" in run(f"weir erase --subject member --id 1 {ID}")
-    assert "could not be changed: Constraint Error" in run(f"weir erase --subject member --id {ID} --apply")
+    assert "--id" in run(f"weir erase --subject member --id 1 {ID}")
+    assert "Constraint Error" in run(f"weir erase --subject member --id {ID} --apply")
     space.query(f"insert into main_raw.members values ({ID}, 'zelda@qqmarker.example')")
     space.edit("models/members.sql", "ref('stg_members')", "source('raw', 'members')")
     assert "doubled was not published" in run("dbt build")

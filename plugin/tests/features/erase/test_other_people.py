@@ -111,9 +111,9 @@ def test_only_the_person_goes_and_stays_gone(engine, tmp_path):
 
 
 @pytest.mark.postgres
-def test_on_postgres_the_files_are_clean_and_a_record_that_a_role_cannot_read_stops_its_models(tmp_path):
+def test_on_postgres_the_files_are_clean_and_a_list_that_a_role_cannot_read_stops_its_models(tmp_path):
     files = {
-        "models/sources.yml": SOURCES.replace("[not_null]", "[unique]"),
+        "models/sources.yml": SOURCES.replace("[not_null]", "[unique]") + "          - {name: aliases, config: *pii}\n",
         "models/seen.sql": f"select * from {PEOPLE}",
         "models/sampled.sql": f"select at.* from only {PEOPLE} at tablesample system (100) order by at.ctid",
     }
@@ -122,6 +122,7 @@ def test_on_postgres_the_files_are_clean_and_a_record_that_a_role_cannot_read_st
         space.write({"weir.yml": "rules: {pii: off}"})
         for statement in SETUP:
             query(statement)
+        query("alter table orders add aliases text[] not null default array['Zed']")
 
         def is_on_disk():
             query("checkpoint")
@@ -130,6 +131,7 @@ def test_on_postgres_the_files_are_clean_and_a_record_that_a_role_cannot_read_st
         assert is_on_disk()
         assert erase(space, "--id", "aB3", "--apply").code == 0
         assert not is_on_disk()
+        assert list(map(tuple, query("select aliases from orders order by n"))) == [([],), (["Zed"],)]
         query("insert into people values ('aB3', null, 'zelda@example.com', null)")
         assert space.dbt("run", "--select", "sampled").success
         assert list(map(tuple, query("select * from sampled"))) == [("two", None, "two@example.com", None)]

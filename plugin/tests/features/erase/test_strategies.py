@@ -146,18 +146,21 @@ def test_a_rollback_restores_the_release_without_them_unless_it_was_edited(space
 
     assert done.json["rows"] == 1
     assert holders(contents(space), MARKERS) == set()
-    assert "has no copy of release 1" in weir(space, "rollback", "mailing_list", "--to", "1").err
+    assert weir(space, "rollback", "mailing_list", "--to", "1").code == 2
     for name in (name for name in contents(space) if ".kept_members_" in name):
         space.query(f"delete from {name}")
-    assert "the copy was edited" in weir(space, "rollback", "members", "--to", "2").err
+    assert weir(space, "rollback", "members", "--to", "2").code == 2
+    assert space.query("select count(*) from members") == [(1,)]
 
 
-def test_a_record_without_its_key_stops_both_the_gate_and_the_command(space):
+def test_a_suppression_list_without_its_key_stops_both_the_gate_and_the_command(space):
     space.query("delete from main_weir.erasure_key")
 
-    assert "has lost its key" in space.dbt("run", "--select", "members").messages["members"]
-    assert "has lost its key" in space.dbt("run", "--select", "fees").messages["fees"]
-    assert "has lost its key" in erase(space, "--apply").err
+    for model in ("members", "fees"):
+        run = space.dbt("run", "--select", model)
+        assert (run.statuses[model], "erasure_key" in run.messages[model]) == ("error", True)
+    refused = erase(space, "--apply")
+    assert (refused.code, "erasure_key" in refused.err) == (2, True)
 
 
 def test_the_macros_leave_lineage_whole_even_in_a_bare_manifest(space):

@@ -42,21 +42,20 @@ def space(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    ("name", "words"),
+    ("name", "mentions"),
     [
-        ("after_python", "scored: is a Python model"),
-        ("after_a_plugin", "raw.sheet: is loaded by a plugin"),
-        ("while_compiling", "while_compiling: would write to raw.orders, outside the scratch area"),
-        ("in_a_header", "in_a_header: would write the file leak.csv"),
-        ("after_own_way", "own_way: would write to warehouse.main.fixed"),
+        ("after_python", "--exclude scored+"),
+        ("after_a_plugin", "--exclude source:raw.sheet+"),
+        ("while_compiling", "raw.orders, --exclude while_compiling+"),
+        ("in_a_header", "leak.csv, --exclude in_a_header+"),
+        ("after_own_way", "warehouse.main.fixed, --exclude own_way+"),
     ],
 )
-def test_a_write_outside_is_refused(space, name, words):
+def test_a_write_outside_is_refused(space, name, mentions):
     before = digests(space.root)
     result = replay(space, "--select", name, "--deliveries", "2")
     assert (result.code, result.stdout, result.leftovers) == (2, "", [])
-    assert words in result.stderr
-    assert "--exclude" in result.stderr
+    assert [each for each in mentions.split(", ") if each not in result.stderr] == []
     assert digests(space.root) == before
 
 

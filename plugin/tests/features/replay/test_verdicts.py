@@ -1,9 +1,11 @@
 """One replay of a project that has opted in, was built before, and holds a model of every kind."""
 
+import re
+
 import pytest
 
 from dbt_weir.checks.examples import load_examples
-from replaying import ORDERS, digests, replay
+from replaying import ORDERS, digests, replay, text_of
 from workspace import Workspace
 
 EXAMPLES = {rule: example for rule, example in load_examples().items() if rule.startswith("replay/")}
@@ -180,13 +182,14 @@ def test_a_model_that_equals_its_rebuild_passes(result, name):
 @pytest.mark.parametrize(
     ("name", "rule", "words"),
     [
-        ("late", "differs", "after delivery 2 of 3: 52 rows against 55 in the rebuild, 0 extra and 3 missing"),
-        ("late", "differs", "order_id=7, order_id=14; likely cause: its filter skips rows that arrive late"),
-        ("narrow_batches", "differs", "left the lookback"),
-        ("doubled", "differs", "appends rows that it already has"),
+        ("late", "differs", "order_id=7, order_id=14"),
+        ("late", "differs", "arrival time"),
+        ("narrow_batches", "differs", "`lookback`"),
+        ("doubled", "differs", "`>`"),
         ("doubled", "not-idempotent", "90 extra and 0 missing"),
-        ("breaks", "differs", "fails at delivery 2 of 3, where a full rebuild succeeds: Conversion Error"),
-        ("personal", "differs", "keys: (who=<masked>, order_id=0)"),
+        ("breaks", "differs", "2 of 3"),
+        ("breaks", "differs", "Conversion Error"),
+        ("personal", "differs", "(who=<masked>, order_id=0)"),
         ("bad_differs", "differs", "missing"),
         ("bad_not_idempotent", "not-idempotent", "extra"),
     ],
@@ -194,7 +197,13 @@ def test_a_model_that_equals_its_rebuild_passes(result, name):
 def test_a_model_that_does_not_fails(result, name, rule, words):
     finding = result.findings(name)[rule]
     assert finding["status"] == "fail"
-    assert words in finding["message"]
+    assert words in text_of(finding)
+
+
+def test_a_difference_gives_its_delivery_and_its_counts(result):
+    numbers = re.findall(r"\d+", result.findings("late")["differs"]["message"])
+    # The delivery and their number, the rows of the model and of its rebuild, and those that are extra and missing.
+    assert numbers[:6] == ["2", "3", "52", "55", "0", "3"]
 
 
 def test_a_model_that_only_loses_rows_is_idempotent(result):
@@ -205,6 +214,10 @@ def test_no_personal_value_is_shown_even_by_an_error(result):
     assert "example.com" not in result.stdout + result.stderr
 
 
+def test_a_model_below_a_faulty_one_names_it_as_the_cause(result):
+    assert result.findings("after_doubled")["differs"]["cause"] == "model.tiny.doubled"
+
+
 def test_a_finding_can_be_waived(result):
     finding = result.findings("waived")["differs"]
     assert (finding["status"], finding["blocking"]) == ("waived", False)
@@ -213,20 +226,20 @@ def test_a_finding_can_be_waived(result):
 @pytest.mark.parametrize(
     ("name", "why"),
     [
-        ("after_doubled", "starts upstream, in doubled"),
-        ("untimed", "untimed.regions has no loaded_at_field"),
-        ("once", "only one delivery"),
-        ("sourceless", "reads no source"),
-        ("empty", "has no rows"),
-        ("unloaded", "raw.absent could not be read"),
-        ("by_hand", "reads raw.orders by a hand-written name"),
-        ("by_the_clock", "follows the clock"),
-        ("by_a_variable", "follows a variable"),
-        ("by_a_hook", "without the hook"),
-        ("spoilt_by_a_hook", "without the hook"),
+        ("after_doubled", "upstream"),
+        ("untimed", "untimed.regions"),
+        ("once", "--deliveries"),
+        ("sourceless", "source()"),
+        ("empty", "no rows"),
+        ("unloaded", "raw.absent"),
+        ("by_hand", "raw.orders"),
+        ("by_the_clock", "the clock"),
+        ("by_a_variable", "a variable"),
+        ("by_a_hook", "the hook"),
+        ("spoilt_by_a_hook", "the hook"),
     ],
 )
 def test_what_was_not_proved_is_unverified_and_says_why(result, name, why):
     findings = result.findings(name)
-    assert why in findings["differs"]["message"]
+    assert why in text_of(findings["differs"])
     assert {(finding["status"], finding["blocking"]) for finding in findings.values()} == {("unverified", True)}
