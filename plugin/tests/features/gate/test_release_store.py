@@ -73,7 +73,7 @@ def test_a_record_and_its_rows_come_back_as_written(connection):
 
 
 @pytest.mark.parametrize(
-    ("later", "held"),
+    ("later", "expected"),
     [
         ([Outcome.REJECTED], 1),
         ([Outcome.UNSETTLED], None),
@@ -82,7 +82,7 @@ def test_a_record_and_its_rows_come_back_as_written(connection):
         ([Outcome.LIMITED], None),
     ],
 )
-def test_no_release_is_current_while_a_write_is_in_doubt(connection, later, held):
+def test_no_release_is_current_while_a_write_is_in_doubt(connection, later, expected):
     append(connection, STORE, release(1))
     second = release(2)
     for outcome in later:
@@ -91,7 +91,7 @@ def test_no_release_is_current_while_a_write_is_in_doubt(connection, later, held
     assert [attempt.outcome for attempt in history] == [Outcome.PUBLISHED, later[-1]]
     recent = recent_attempts(connection, STORE)[MODEL]
     assert recent[-1] == latest(connection, STORE, MODEL) == history[-1]
-    assert current(history) == current(recent) == (held and history[held - 1])
+    assert current(history) == current(recent) == (expected and history[expected - 1])
 
 
 def test_pruning_leaves_the_last_copies_and_drops_one_with_no_record(connection):

@@ -49,8 +49,8 @@ def test_the_days_that_lack_rows(sql, keys, change, expected):
 
 
 def late(space):
-    held = weir(space, "status", "--format", "json").json["quarantines"]
-    return [(one["rows"], one["start"], one["end"]) for model in held for one in model["found"]]
+    quarantines = weir(space, "status", "--format", "json").json["quarantines"]
+    return [(one["rows"], one["start"], one["end"]) for model in quarantines for one in model["found"]]
 
 
 def test_a_late_row_is_in_quarantine_until_it_is_loaded(windowed):

@@ -112,4 +112,4 @@ def test_a_build_that_cannot_be_measured_or_recorded_is_still_published(windowed
     assert amounts(windowed) == {**FIRST, 6: 60}
     done, found = signals(windowed)
     assert (done.code, found["sales"]["rows"], found["sales"]["null_rates"]) == (0, 6, None)
-    assert "format_version" in found["sales"]["note"]
+    assert "model_id" in found["sales"]["note"]

@@ -31,8 +31,8 @@ def status(space):
     done = weir(space, "status", "--select", "to_bank", "--format", "json")
     (model,) = done.json["models"]
     assert done.json["state"] == model["state"]
-    held = {one["node"].split(".")[-1]: (one["state"], one["release"]) for one in model["destinations"]}
-    return done.code, model["state"], held
+    places = {one["node"].split(".")[-1]: (one["state"], one["release"]) for one in model["destinations"]}
+    return done.code, model["state"], places
 
 
 def test_it_is_published_only_while_every_destination_holds_the_release(tmp_path):
@@ -42,12 +42,12 @@ def test_it_is_published_only_while_every_destination_holds_the_release(tmp_path
     shutil.move(space.root / "bank", space.root / "away")
     assert space.dbt("build").statuses["to_bank"] == "error"
     shutil.move(space.root / "away", space.root / "bank")
-    held = {"sales": ("published", 2), "to_audit": ("published", 2), "to_bank": ("unknown", None)}
-    assert status(space) == (3, "unknown", held)
+    places = {"sales": ("published", 2), "to_audit": ("published", 2), "to_bank": ("unknown", None)}
+    assert status(space) == (3, "unknown", places)
 
     retry = space.dbt("retry")
     assert [name for name in retry.statuses if "on-run" not in name] == ["to_bank"]
-    assert status(space) == (0, "published", dict.fromkeys(held, ("published", 2)))
+    assert status(space) == (0, "published", dict.fromkeys(places, ("published", 2)))
     assert amounts(space, f"'{space.root}/bank/sales.parquet'") == {**FIRST, 5: 55}
     assert [len(attempts(space, name)) for name in ("sales", "to_audit")] == [2, 2]
 
