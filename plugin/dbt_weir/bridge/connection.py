@@ -1,6 +1,6 @@
-"""Sends weir's own SQL through dbt's adapter. The three connections differ only in what an error does to them.
+"""Sends weir's own SQL through dbt's adapter: on a thread of a dbt command, or on a weir command's own connection.
 
-Each raises QueryError, with a message that quotes no data.
+Each connection raises QueryError, with a message that quotes no data.
 """
 
 from collections.abc import Callable, Iterator, Sequence

@@ -1,4 +1,4 @@
-"""The baseline and a team's own rules, at the two doors that run inside dbt."""
+"""The baseline and a team's own rules, at the two entry points that run inside dbt."""
 
 import pytest
 

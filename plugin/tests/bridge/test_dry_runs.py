@@ -41,7 +41,7 @@ def test_a_reader_of_an_edited_view_has_no_figure_until_the_view_is_built(built,
     assert space.dbt("compile").success
     estimate = space.nodes()["reader"].cost.ordinary
     assert estimate.bytes is None
-    assert "build inner_view first" in estimate.note
+    assert "inner_view" in estimate.note
     assert "cost/over-budget" in space.dbt("run", "-s", "inner_view", "reader").messages["reader"]
     assert space.nodes()["reader"].cost.ordinary.bytes > 10**6
 

@@ -1,4 +1,4 @@
-"""The reference warehouse through all three doors: as it is, and broken once for each check."""
+"""The reference warehouse through all three entry points: as it is, and broken once for each check."""
 
 import re
 
@@ -6,7 +6,7 @@ import pytest
 
 from workspace import Workspace
 
-# No broken model is upstream of another, so one copy and one run of each door serve all five.
+# No broken model is upstream of another, so one copy and one run of each entry point serve all five.
 BREAKS = {
     "contract/mismatch": ("dim_policies", [("dim_policies.sql", "end as status", "end as state")]),
     "lineage/hardcoded-relation": (
@@ -68,7 +68,7 @@ def refusals(built_reference, tmp_path_factory):
 
 
 @pytest.mark.parametrize("rule", BREAKS)
-def test_all_three_doors_refuse_for_the_same_reason(refusals, rule):
+def test_all_three_entry_points_refuse_for_the_same_reason(refusals, rule):
     space, build, audit, check = refusals
     model = BREAKS[rule][0]
     finding = re.compile(rf"fail {rule}: {model}\b.*")

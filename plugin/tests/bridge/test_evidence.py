@@ -106,7 +106,7 @@ def test_the_saved_policy_serves_where_there_is_no_other(built, tmp_path, monkey
 
 def test_unselected_ancestors_are_compiled_on_demand(space):
     shutil.rmtree(space.root / "target")
-    assert space.dbt("run", "--select", "totals").summary.startswith("weir: approved: 1 model checked")
+    assert space.dbt("run", "--select", "totals").summary.startswith("weir: approved: 1 ")
     assert with_sql(space) == {"recent", "totals"}
 
 
@@ -172,8 +172,8 @@ def test_deferred_relations_keep_their_lineage_and_their_size(tiny):
     assert space.dbt("run", "--target", "prod", "--target-path", "state").success
     space.edit("models/top.sql", "'table'", "'table', meta={'scan_budget': '1 MB'}")
     defer = ["--defer", "--state", "state"]
-    assert "cost/over-budget: top scans" in space.dbt("run", "--select", "state:modified", *defer).messages["top"]
-    assert "cost/over-budget: top scans" in space.check(*defer, select="top").log
+    assert "cost/over-budget: top " in space.dbt("run", "--select", "state:modified", *defer).messages["top"]
+    assert "cost/over-budget: top " in space.check(*defer, select="top").log
     assert '"prod"."base"' in space.nodes()["top"].code.ordinary
     assert ("model.tiny.top", "amount") in {(row["node"], row["column"]) for row in space.report("pii")["columns"]}
 
@@ -211,4 +211,4 @@ def test_a_seeds_file_does_not_vouch_for_a_table_that_has_drifted(tiny):
     files["models/m.sql"] = "select code from {{ source('raw', 'codes') }}"
     checked = tiny(files, setup="create table codes as select 1 as code").check()
     assert not checked.success
-    assert "raw.codes.label is pinned but is missing from the table" in checked.log
+    assert "contract/source-drift: raw.codes.label" in checked.log

@@ -57,7 +57,7 @@ def story(tmp_path_factory):
     )
 
 
-def test_the_three_doors_agree_on_a_shared_budget(story):
+def test_the_three_entry_points_agree_on_a_shared_budget(story):
     assert "weir: approved" in story.roomy.summary
     assert (story.tight.statuses["first"], story.tight.statuses["second"]) == ("success", "error")
     assert "cost/over-total" in story.tight.messages["second"]

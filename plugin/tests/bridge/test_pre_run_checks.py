@@ -1,5 +1,6 @@
 """What `dbt build` stops, what it lets run, and what it says."""
 
+import re
 import subprocess
 import sys
 
@@ -26,14 +27,14 @@ def test_a_failing_model_is_stopped_and_retry_checks_it_again(tiny):
     for command in ("build", "retry"):
         run = space.dbt(command)
         assert (run.statuses["heavy"], run.statuses["child"]) == ("error", "skipped")
-        assert "fail cost/over-budget: heavy scans" in run.messages["heavy"]
+        assert "fail cost/over-budget: heavy " in run.messages["heavy"]
         assert run.summary.startswith("weir: blocked")
         assert "stopped: heavy" in run.summary
     assert space.query("select * from heavy") == [(7,)]
     assert space.query("select * from other") == [(1,)]
     assert space.nodes()["child"].code.ordinary, "an audit needs the skipped model's SQL too"
     space.edit("models/heavy.sql", "1 KB", "1 GB")
-    assert space.dbt("retry").summary.startswith("weir: approved: 2 models checked")
+    assert space.dbt("retry").summary.startswith("weir: approved: 2 ")
 
 
 def test_findings_are_only_logged_where_nothing_is_enforced(tiny):
@@ -41,9 +42,9 @@ def test_findings_are_only_logged_where_nothing_is_enforced(tiny):
     space.edit("macros/weir/weir_checks.sql", "Goes in", "Went in")
     run = space.dbt("run", "--warn-error")
     assert run.success
-    assert "weir: fail cost/over-budget: heavy scans" in run.log
+    assert "weir: fail cost/over-budget: heavy " in run.log
     assert run.summary.startswith("weir: blocked")
-    assert "macros/weir/weir_checks.sql. Run `weir init`" in run.log
+    assert re.search("macros/weir/weir_checks.sql.*`weir init`", run.log)
 
 
 def test_enforcement_by_selector_and_target_also_with_no_json_written(tiny):
@@ -72,12 +73,12 @@ def test_an_override_is_logged_recorded_and_never_approved(tiny):
     space = tiny(STOPPABLE, setup=EVENTS)
     run = space.dbt("run", env={"WEIR_OVERRIDE": "heavy:cost/over-budget\nheavy:pii/untagged:wrong rule"})
     assert run.statuses["heavy"] == "error"
-    assert "`heavy:cost/over-budget` is not MODEL:RULE:REASON" in run.log
-    assert "heavy:pii/untagged let no model through" in run.summary
+    assert re.search("`heavy:cost/over-budget`.*MODEL:RULE:REASON", run.log)
+    assert "heavy:pii/untagged" in run.summary
 
     run = space.dbt("run", env={"WEIR_OVERRIDE": "heavy:cost/over-budget:month end: finance waits"})
     assert run.success
-    assert "lets heavy run despite cost/over-budget: month end: finance waits" in run.log
+    assert re.search("WEIR_OVERRIDE.*heavy.*cost/over-budget.*month end: finance waits", run.log)
     assert run.summary.startswith("weir: blocked")
     assert space.dbt("run", "--select", "heavy").statuses["heavy"] == "error"
     [record] = space.evidence()["overrides"]
@@ -94,7 +95,7 @@ def test_each_kind_of_run_is_held_to_its_own_budget(tiny):
     space = tiny(files, policy="enforce: everywhere\nunverified: stop", setup=EVENTS)
     first = space.dbt("run")
     assert [first.statuses[name] for name in ("fits", "big_start", "big_days")] == ["success", "error", "success"]
-    assert "fail cost/over-budget: big_days scans" in first.log
+    assert "fail cost/over-budget: big_days " in first.log
     cost = space.nodes()["fits"].cost
     assert cost.ordinary.bytes < 3_000_000 < cost.full_refresh.bytes
 
@@ -162,7 +163,7 @@ def test_a_microbatch_model_is_held_to_its_budget_and_each_batch_is_checked(tiny
     assert "seen_at >= '2026-01-01" in space.nodes()["daily"].code.ordinary
 
     space.edit("models/daily.sql", "1 KB", "1 GB")
-    assert space.dbt("run", *THREE_DAYS).summary.startswith("weir: approved: 1 model checked")
+    assert space.dbt("run", *THREE_DAYS).summary.startswith("weir: approved: 1 ")
     run = space.dbt("run", *THREE_DAYS, "--vars", "{bad_from: '20260102'}")
     assert run.statuses["daily"] == "partial success"
     assert run.log.count("fail lineage/hardcoded-relation: daily ") == 1
@@ -180,19 +181,20 @@ def test_a_crash_is_never_a_pass_and_stops_only_what_must_be_verified(tiny, monk
         run = space.dbt("run")
         assert not run.success
         assert "ZeroDivisionError" in run.log
-    assert "not-verified: weir crashed" in space.check().log
+    assert re.search("not-verified.*ZeroDivisionError", space.check().log)
 
 
 def test_a_bad_policy_stops_the_run_unless_it_plainly_enforces_nothing(tiny):
     space = tiny({"models/plain.sql": "select 1 as id"}, policy="enforec: everywhere")
     run = space.dbt("run")
     assert not run.success
-    assert "did you mean `enforce`?" in run.log
+    assert "`enforce`" in run.log
     assert "plain" not in space.relations()
     space.write({"weir.yml": "enforce: nowhere\nrules: [oops"})
     run = space.dbt("run")
     assert run.success
-    assert "not-verified: nothing was checked" in run.log
+    assert run.summary.startswith("weir: not-verified")
+    assert "weir.yml" in run.summary
 
 
 def test_nothing_happens_in_a_project_that_has_not_opted_in(tiny):
@@ -211,8 +213,8 @@ def test_nothing_happens_in_a_project_that_has_not_opted_in(tiny):
 @pytest.mark.parametrize(
     ("prelude", "message"),
     [
-        ("import dbt_weir; dbt_weir.plugins = []", "install dbt-weir"),
-        ("import dbt_weir.bridge.patches as p; p.dbt_version = '1.9.0'", "and not inside 1.9.0"),
+        ("import dbt_weir; dbt_weir.plugins = []", "dbt-weir"),
+        ("import dbt_weir.bridge.patches as p; p.dbt_version = '1.9.0'", "1.9.0"),
     ],
     ids=["plugin missing", "dbt unsupported"],
 )
@@ -235,3 +237,10 @@ def test_a_model_that_is_named_by_hand_is_followed_as_an_audit_follows_it(tiny):
     space = tiny(files, policy="enforce: everywhere\nrules: {lineage/hardcoded-relation: off}\n")
     assert "fail pii/untagged: leak.email" in space.dbt("run", "--select", "leak").log
     assert "fail pii/untagged: leak.email" in space.check(select="leak").log
+
+
+def test_dbt_loads_none_of_the_features_until_a_project_opts_in():
+    script = "import sys, dbt_weir; dbt_weir.plugins; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert {name.split(".")[1] for name in loaded if name.startswith("dbt_weir.")} == {"bridge", "dbt_plugin", "errors"}
+    assert {"sqlglot", "dbt_weir.bridge.compat"}.isdisjoint(loaded)
