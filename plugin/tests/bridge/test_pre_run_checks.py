@@ -41,7 +41,7 @@ def test_findings_are_only_logged_where_nothing_is_enforced(tiny):
     space = tiny(STOPPABLE, policy="enforce: nowhere", setup=EVENTS)
     space.edit("macros/weir/weir_checks.sql", "Goes in", "Went in")
     run = space.dbt("run", "--warn-error")
-    assert run.success
+    assert run.success, run.log
     assert "weir: fail cost/over-budget: heavy " in run.log
     assert run.summary.startswith("weir: blocked")
     assert re.search("macros/weir/weir_checks.sql.*`weir init`", run.log)
@@ -171,7 +171,7 @@ def test_a_microbatch_model_is_held_to_its_budget_and_each_batch_is_checked(tiny
 
 def test_a_crash_is_never_a_pass_and_stops_only_what_must_be_verified(tiny, monkeypatch):
     space = tiny({"models/plain.sql": "select 1 as id"})
-    for place in ("dbt_weir.bridge.evidence_collector.check_node", "dbt_weir.bridge.evidence_collector.project_from"):
+    for place in ("dbt_weir.bridge.evidence_collector.check_node", "dbt_weir.bridge.artifacts.project_from"):
         monkeypatch.setattr(place, lambda *args, **kwargs: 1 / 0)
         space.write({"weir.yml": "enforce: nowhere\nunverified: stop"})
         run = space.dbt("run", "--warn-error")

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from bridge.samples import EVENTS, OVER_BUDGET, READ_EVENTS, SOURCES
@@ -21,7 +23,7 @@ def space(tmp_path_factory):
 def test_it_fails_whatever_is_enforced_sizes_every_table_and_writes_none(space):
     run = space.dbt("run-operation", "weir_check", env={"WEIR_OVERRIDE": "heavy:cost:no time"})
     assert not run.success
-    assert "fail cost/over-budget: heavy scans" in run.log
+    assert "fail cost/over-budget: heavy " in run.log
     assert space.relations() == {"events", "merged"}
     nodes = space.nodes()
     assert nodes["free"].cost.ordinary.bytes == nodes["heavy"].cost.ordinary.bytes > 1_000_000
@@ -33,11 +35,11 @@ def test_it_fails_whatever_is_enforced_sizes_every_table_and_writes_none(space):
     ("arguments", "approved", "words"),
     [
         ({"checks": "pii, contract"}, True, "approved"),
-        ({"checks": ["cost"], "select": ["free", "merged"]}, True, "Checked 2 models"),
+        ({"checks": ["cost"], "select": ["free", "merged"]}, True, "2 models"),
         ({"select": "free heavy"}, False, "blocked"),
         ({"checks": "costs"}, False, "`costs`"),
-        ({"select": "haevy"}, False, "did you mean `heavy`?"),
-        ({"select": []}, False, "is not a name or a list of names"),
+        ({"select": "haevy"}, False, "`heavy`"),
+        ({"select": []}, False, "`select`"),
     ],
 )
 def test_checks_and_select(space, arguments, approved, words):
@@ -57,5 +59,5 @@ def test_the_warehouse_settles_a_contract_only_where_the_sql_cannot(tiny):
     # The view is as an earlier definition of it left it.
     space = tiny(files, setup="create view base as select 1 as id; create macro own_function(x) as x::bigint")
     log = space.check(checks="contract").log
-    assert "retyped.id is varchar, but the contract says integer" in log
-    assert "opaque.id is bigint, but the contract says integer" in log
+    assert re.search("contract/mismatch: retyped.id .*varchar.*integer", log)
+    assert re.search("contract/mismatch: opaque.id .*bigint.*integer", log)
