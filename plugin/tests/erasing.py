@@ -95,7 +95,7 @@ def killed_after(space, words):
 
 
 def _die_after(space, words):
-    from dbt_weir.bridge.session import OwnConnection
+    from dbt_weir.bridge.connection import OwnConnection
 
     unlogged = OwnConnection.unlogged
 

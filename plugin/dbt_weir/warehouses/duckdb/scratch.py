@@ -4,10 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from dbt_weir.warehouses.connection import Connection, QueryError, Session
+from dbt_weir.warehouses.connection import QueryError, Session
 from dbt_weir.warehouses.engine import Engine
 from dbt_weir.warehouses.quoting import literal, quoted
-from dbt_weir.warehouses.scratch import ScratchEngine
 
 
 @contextmanager
@@ -39,18 +38,3 @@ def _make_read_only(session: Session, spare_name: str) -> None:
         session.execute(f"attach {literal(database['path'])} as {quoted(database['database_name'])} (read_only)")
     session.execute(f"use {quoted(attached[0]['database_name'], 'main')}")
     session.execute(f"detach {quoted(spare_name)}")
-
-
-def _database_file(session: Connection) -> Path | None:
-    [(path,)] = session.query("select path from duckdb_databases() where database_name = current_database()")
-    return Path(path).resolve() if Path(path or "").is_file() else None
-
-
-DUCKDB_SCRATCH = ScratchEngine(
-    area=lambda *arguments: scratch_database(Engine(), *arguments),
-    database_file=_database_file,
-    # hash() may change between versions, and a seed must not.
-    draw="cast(md5_number_lower({salt} || cast({row} as varchar)) % {limit} as bigint)",
-    later="{moment} + to_seconds({seconds})",
-    tolerances={"double": 1e-9, "float": 1e-6},
-)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from dbt_weir.analysis.facts import Facts
 from dbt_weir.analysis.subjects import holding
+from dbt_weir.bridge.connection import committed
 from dbt_weir.bridge.evidence_collector import EvidenceCollector
-from dbt_weir.bridge.run_connections import committed
 from dbt_weir.errors import InputError
 from dbt_weir.features.erase.column_owners import unkeyed_columns
 from dbt_weir.features.erase.matcher import IdMatcher, calls_erasure_macro

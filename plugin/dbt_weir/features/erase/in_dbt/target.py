@@ -9,12 +9,12 @@ from msgspec import Struct
 
 from dbt_weir.analysis.facts import Facts
 from dbt_weir.bridge.compat import get_adapter
+from dbt_weir.bridge.connection import OwnConnection
 from dbt_weir.bridge.evidence_collector import EvidenceCollector
 from dbt_weir.bridge.parsed import Parsed
 from dbt_weir.bridge.patches import has_opted_in
 from dbt_weir.bridge.policy import project_policy
 from dbt_weir.bridge.runner import Runner, fresh_copy
-from dbt_weir.bridge.session import OwnConnection
 from dbt_weir.errors import InputError
 from dbt_weir.features.erase.treatment import AGAIN, Obstacle
 from dbt_weir.project.model import Node

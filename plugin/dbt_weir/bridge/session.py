@@ -1,3 +1,0 @@
-from dbt_weir.bridge.connection import OwnConnection
-
-__all__ = ["OwnConnection"]
