@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from dbt_weir.sql.determinism import volatility
 from dbt_weir.sql.parse import UnreadableError, parse_statements
-from dbt_weir.sql.quoting import float_type, quoted_name
+from dbt_weir.sql.quoting import quoted_name, type_name
 
 # A sum of single-precision floats can differ by this factor with the order of its rows.
 _ROUNDING = 1.0000002
@@ -38,7 +38,7 @@ def late_days(
     named = [f"{key} as weir_key_{n}" for n, key in enumerate(keys)]
     # As the table would store it, which may round.
     amounts = [
-        f"abs(cast(cast({quoted_name(name, dialect)} as {kind}) as {float_type(dialect)})) as weir_amount_{n}"
+        f"abs(cast(cast({quoted_name(name, dialect)} as {kind}) as {type_name('double', dialect)})) as weir_amount_{n}"
         for n, (name, kind) in enumerate(summed)
     ]
     totals = "".join(f", sum(weir_amount_{n}) as total_{n}" for n in range(len(summed)))

@@ -1,4 +1,4 @@
-"""Users' names and text, written into SQL so that they stay names and text."""
+"""Writes names, texts and types in any dialect. Outside sql/ and warehouses/, call them through Engine."""
 
 from functools import cache
 
@@ -10,7 +10,7 @@ _LISTED = ("bigquery", "duckdb", "redshift", "trino")
 
 @cache
 def reserved_words() -> frozenset[str]:
-    """In lower case. Quoting a name that needs none does no harm."""
+    """Return them in lower case, for all warehouses together. Quoting a name that needs no quotes does no harm."""
     return frozenset(word for name in _LISTED for word in Dialect.get_or_raise(name).generator_class.RESERVED_KEYWORDS)
 
 
@@ -24,15 +24,6 @@ def quoted_name(name: str, dialect: str) -> str:
 
 def type_name(standard_name: str, dialect: str) -> str:
     return exp.DataType.build(standard_name).sql(dialect=dialect or None)
-
-
-def text_type(dialect: str) -> str:
-    """The type for text of any length."""
-    return exp.DataType.build("text").sql(dialect=dialect or None)
-
-
-def float_type(dialect: str) -> str:
-    return exp.DataType.build("double").sql(dialect=dialect or None)
 
 
 def days_interval(days: int, dialect: str) -> str:

@@ -1,11 +1,12 @@
 """What the engines' dry runs share."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from dbt_weir.warehouses.connection import Accuracy, Estimate, Merge
+from dbt_weir.sql.watermarks import Value
+from dbt_weir.warehouses.connection import Accuracy, Connection, Estimate, Merge, QueryError
 
 _SOURCE = re.compile(r"\bDBT_INTERNAL_SOURCE\b", re.IGNORECASE)
 
@@ -18,9 +19,17 @@ def unknown(method: str, note: str) -> Estimate:
     return Estimate(None, Accuracy.UNKNOWN, method, note)
 
 
-def watermark_query(bound: str) -> str:
-    """Return a SELECT for the type and the text of a watermark, such as `(select max(day) from orders)`."""
-    return f"select typeof(bound), cast(bound as varchar) from (select {bound} as bound)"
+def read_watermark(connection: Connection, bound: str, is_cheap: Callable[[str], bool]) -> Value | None:
+    """Evaluate a watermark such as `(select max(day) from orders)`, if `is_cheap` accepts the query for it."""
+    query = f"select typeof(bound), cast(bound as varchar) from (select {bound} as bound)"
+    try:
+        if not is_cheap(query):
+            return None
+        [(type_name, text)] = connection.query(query)
+    except (QueryError, UnsizedError):
+        # A correlated subquery does not bind on its own. The plan without its value is still an upper bound.
+        return None
+    return None if text is None else Value(type_name, text)
 
 
 def destination_query(merge: Merge, *, whole_rows: bool = False) -> str:

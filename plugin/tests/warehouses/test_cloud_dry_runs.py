@@ -144,7 +144,7 @@ def test_bigquery_s_zero_counts_for_a_stored_table_or_for_none():
         (job("many"), None, "unknown form"),
         ({"status": {"state": "DONE"}}, None, "unknown form"),
         (
-            RuntimeError("Database Error\n  Not found: Table p:d.events was not found in location EU"),
+            RuntimeError("Database Error\n  Not found: Table p:d.events was not found in EU"),
             None,
             "p:d.events",
         ),

@@ -1,7 +1,8 @@
 """How many bytes a query would process on BigQuery, from its own dry run. Not run against the real service."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
+from uuid import uuid4
 
 import msgspec
 from msgspec import Struct
@@ -9,9 +10,10 @@ from msgspec.structs import replace
 
 from dbt_weir.sql.quoting import text_literal
 from dbt_weir.sql.statements import lower_bounds, with_variable
-from dbt_weir.warehouses.bigquery.jobs import Jobs
-from dbt_weir.warehouses.connection import Accuracy, Connection, Estimate, Merge, QueryError, Scanned
+from dbt_weir.warehouses.connection import Accuracy, Connection, Estimate, IncrementalRun, Merge, QueryError, Scanned
+from dbt_weir.warehouses.errors import without_data
 from dbt_weir.warehouses.estimates import destination_query, total, unknown
+from dbt_weir.warehouses.strategies import DESTINATION, Replaces
 
 METHOD = "bigquery dry run"
 MAX_PARTITION = "_dbt_max_partition"
@@ -21,6 +23,40 @@ _CLUSTERED = "BigQuery skips blocks of a clustered table only at run time"
 _WHOLE_PARTITIONS = "the merge is counted as every column of the partitions that its predicates leave"
 _SAME_AS_WINDOW = "the batch is taken to be as large as the partitions in its window, and to replace only those"
 _ANY_PARTITION = "the batch may replace any partition; list `partitions`, or set `copy_partitions`"
+
+
+class Jobs:
+    """For one model. `header` is its sql_header, which may define functions that the query calls.
+
+    `dry_run` and `table` return a resource of BigQuery's REST API, or raise QueryError.
+    """
+
+    def __init__(self, connection: Connection, adapter: Any, header: str | None) -> None:
+        self._connection, self._adapter, self._header = connection, adapter, header or ""
+        self._tables: dict[tuple[str, str, str], Mapping[str, Any]] = {}
+
+    def query(self, sql: str) -> Sequence[Sequence[Any]]:
+        return self._connection.query(sql)
+
+    def dry_run(self, sql: str) -> Mapping[str, Any]:
+        # A query whose result is cached is sized at 0, and dbt cannot turn the cache off. New text is never cached.
+        text = f"/* weir dry run {uuid4().hex} */\n{self._header}\n{sql}"
+        try:
+            # The adapter's own dry_run() rounds the bytes to text, and drops their accuracy.
+            job, _ = self._adapter.connections.raw_execute(text, dry_run=True)
+        except Exception as error:
+            raise QueryError(without_data(str(error))) from None
+        # Google's client has no attribute for the accuracy, and to_api_repr() leaves the statistics out.
+        return dict(getattr(job, "_properties", {}))
+
+    def table(self, project: str, dataset: str, name: str) -> Mapping[str, Any]:
+        key = (project, dataset, name)
+        if key not in self._tables:
+            try:
+                self._tables[key] = self._adapter.connections.get_bq_table(*key).to_api_repr()
+            except Exception as error:
+                raise QueryError(without_data(str(error))) from None
+        return self._tables[key]
 
 
 class _Reference(Struct, rename="camel"):
@@ -54,6 +90,26 @@ class _Table(Struct, rename="camel"):
     num_bytes: int = 0
 
 
+def destination(run: IncrementalRun) -> Merge | None:
+    """Return what the run reads of its own table, as dbt-bigquery writes the statement."""
+    partitioning = run.adapter.parse_partition_by(run.config.get("partition_by"))
+    if partitioning is None:
+        return run.merge
+    column = partitioning.time_partitioning_field() if partitioning.time_ingestion_partitioning else partitioning.field
+    kind = partitioning.data_type_for_partition()
+    merge = replace(run.merge or Merge(run.relation, ()), partition=(column, kind))
+    # Copying partitions is a job of another kind, which reads no bytes.
+    if run.effect.replaces not in (Replaces.PARTITIONS, Replaces.LISTED) or partitioning.copy_partitions:
+        return merge
+    predicates: tuple[str, ...] = ()
+    if run.effect.replaces is Replaces.LISTED:
+        listed = ", ".join(map(str, run.config.get("partitions")))
+        predicates = (f"{partitioning.render_wrapped(alias=DESTINATION)} in ({listed})",)
+    elif run.batch:
+        predicates = (run.in_batch(column, kind),)
+    return replace(merge, predicates=predicates, overwrites=True)
+
+
 def estimate(connection: Connection, sql: str, merge: Merge | None = None) -> Estimate:
     """Size one run of the SELECT `sql`, and with `merge` the read of its destination. No write is ever sent."""
     assert isinstance(connection, Jobs)
@@ -85,20 +141,22 @@ def _estimate(jobs: Jobs, sql: str, merge: Merge) -> Estimate:
 
     parts.append(size(sql))
     if merge.key:
-        parts.append(_with_caveat(size(_destination(merge)), Accuracy.UPPER_BOUND, _WHOLE_PARTITIONS))
+        parts.append(_with_caveat(size(_destination_query(merge)), Accuracy.UPPER_BOUND, _WHOLE_PARTITIONS))
     elif merge.overwrites and merge.predicates:
-        parts.append(size(_destination(merge)))
+        parts.append(size(_destination_query(merge)))
     elif merge.overwrites and (window := _window(sql, merge)):
         # dbt stages the batch in a table, which the MERGE reads as well as the partitions that it replaces.
         parts += [
-            _with_caveat(size(_destination(replace(merge, predicates=(window,)))), Accuracy.ESTIMATE, _SAME_AS_WINDOW)
+            _with_caveat(
+                size(_destination_query(replace(merge, predicates=(window,)))), Accuracy.ESTIMATE, _SAME_AS_WINDOW
+            )
         ] * 2
     elif merge.overwrites:
-        parts.append(_with_caveat(size(_destination(merge)), Accuracy.UPPER_BOUND, _ANY_PARTITION))
+        parts.append(_with_caveat(size(_destination_query(merge)), Accuracy.UPPER_BOUND, _ANY_PARTITION))
     return total(parts)
 
 
-def _destination(merge: Merge) -> str:
+def _destination_query(merge: Merge) -> str:
     """A statement that changes rows is billed for every column of the partitions that it scans."""
     if merge.partition:
         # As dbt does, so that require_partition_filter lets the statement through.

@@ -92,12 +92,12 @@ class BigQuery(Engine):
     )
 
     def dry_run_connection(self, connection: Connection, adapter: Any, sql_header: str | None) -> Connection:
-        from dbt_weir.warehouses.bigquery.jobs import Jobs
+        from dbt_weir.warehouses.bigquery.dry_run import Jobs
 
         return Jobs(connection, adapter, sql_header)
 
     def destination(self, run: IncrementalRun) -> Merge | None:
-        from dbt_weir.warehouses.bigquery.destination import destination
+        from dbt_weir.warehouses.bigquery.dry_run import destination
 
         return destination(run)
 

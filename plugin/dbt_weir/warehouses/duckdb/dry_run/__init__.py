@@ -2,18 +2,18 @@
 
 import dataclasses
 import re
-from functools import cache
+from functools import cache, partial
 
 from msgspec.structs import replace
 
-from dbt_weir.sql.watermarks import Value, mark_watermarks
+from dbt_weir.sql.watermarks import mark_watermarks
 from dbt_weir.warehouses.connection import Accuracy, Connection, Estimate, Merge, QueryError, Scanned
 from dbt_weir.warehouses.duckdb.dry_run.files import file_reads
 from dbt_weir.warehouses.duckdb.dry_run.merges import implied_bounds, new_keys
 from dbt_weir.warehouses.duckdb.dry_run.plan import explain, only_finds_extremes, planned_sql
 from dbt_weir.warehouses.duckdb.dry_run.scans import Read, Scan, find_scans, subquery_joins, with_caveat
 from dbt_weir.warehouses.duckdb.dry_run.tables import TableReads
-from dbt_weir.warehouses.estimates import UnsizedError, destination_query, unknown, watermark_query
+from dbt_weir.warehouses.estimates import UnsizedError, destination_query, read_watermark, unknown
 
 METHOD = "duckdb plan and storage statistics"
 
@@ -82,7 +82,8 @@ def _scans(connection: Connection, sql: str) -> list[Scan]:
     plan = explain(connection, sql)
     if not subquery_joins(plan):
         return find_scans(plan)
-    marked_sql = mark_watermarks(sql, cache(lambda bound: _watermark(connection, bound)))
+    is_cheap = partial(_is_cheap, connection)
+    marked_sql = mark_watermarks(sql, cache(lambda bound: read_watermark(connection, bound, is_cheap)))
     try:
         marked = None if marked_sql == sql else explain(connection, marked_sql)
     except (QueryError, UnsizedError):
@@ -90,20 +91,10 @@ def _scans(connection: Connection, sql: str) -> list[Scan]:
     return find_scans(plan, marked)
 
 
-def _watermark(connection: Connection, bound: str) -> Value | None:
-    """Evaluate `bound`, unless its plan shows real work, as it does when its table is a view with a join."""
-    sql = watermark_query(bound)
-    try:
-        if not only_finds_extremes(explain(connection, sql)):
-            return None
-        # Only the SQL form of a plan shows what a view computes, and a sequence would be advanced for good.
-        if "nextval(" in planned_sql(connection, sql):
-            return None
-        [(type_name, text)] = connection.query(sql)
-    except (QueryError, UnsizedError):
-        # A correlated subquery does not bind on its own. The plan without its value is still an upper bound.
-        return None
-    return None if text is None else Value(type_name, text)
+def _is_cheap(connection: Connection, sql: str) -> bool:
+    """Whether a watermark's query has no effects and does no real work, as it would on a view with a join."""
+    # Only the SQL form of a plan shows what a view computes, and a sequence would be advanced for good.
+    return only_finds_extremes(explain(connection, sql)) and "nextval(" not in planned_sql(connection, sql)
 
 
 def _cause(message: str) -> str:

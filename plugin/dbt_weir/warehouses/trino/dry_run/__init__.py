@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from dbt_weir.sql.statements import is_one_statement
 from dbt_weir.sql.watermarks import TableName, Value, bound_by_watermarks
 from dbt_weir.warehouses.connection import Accuracy, Connection, Estimate, Merge, QueryError, Scanned
-from dbt_weir.warehouses.estimates import UnsizedError, destination_query, unknown, watermark_query
+from dbt_weir.warehouses.estimates import UnsizedError, destination_query, read_watermark, unknown
 from dbt_weir.warehouses.trino.dry_run.files import Read, sizes
 from dbt_weir.warehouses.trino.dry_run.plan import Constraint, Input, Scan, inputs_of, operators_of, plans_of
 
@@ -86,14 +86,9 @@ def _with_watermark_values(connection: Connection, sql: str, scanned: Collection
 
     @cache
     def evaluate(bound: str, may_read_a_view: bool) -> Value | None:
-        query = watermark_query(bound)
-        try:
-            if may_read_a_view and not operators_of(connection, query) <= _CHEAP_OPERATORS:
-                return None
-            [(type_name, text)] = connection.query(query)
-        except QueryError:
-            return None
-        return None if text is None else Value(type_name, text)
+        return read_watermark(
+            connection, bound, lambda query: not may_read_a_view or operators_of(connection, query) <= _CHEAP_OPERATORS
+        )
 
     return bound_by_watermarks(sql, "trino", lambda bound, tables: evaluate(bound, not set(tables) <= set(scanned)))
 
