@@ -8,9 +8,9 @@ from datetime import date, timedelta
 from functools import partial
 from typing import Any, NamedTuple
 
+from dbt_weir.bridge.connection import ThreadConnection, committed
 from dbt_weir.bridge.evidence_collector import EvidenceCollector
 from dbt_weir.bridge.messages import say
-from dbt_weir.bridge.run_connections import ThreadConnection, committed
 from dbt_weir.bridge.schemas import describe_relation
 from dbt_weir.errors import InputError
 from dbt_weir.features.quarantine.records import record_quarantine

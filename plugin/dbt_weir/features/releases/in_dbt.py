@@ -7,9 +7,9 @@ from functools import partial
 from typing import Any
 
 from dbt_weir.bridge.compat import starts_batches
+from dbt_weir.bridge.connection import committed
 from dbt_weir.bridge.evidence_collector import EvidenceCollector
 from dbt_weir.bridge.messages import say
-from dbt_weir.bridge.run_connections import committed
 from dbt_weir.errors import InputError
 from dbt_weir.reports.terminal import safe
 from dbt_weir.state.releases.history import read_history

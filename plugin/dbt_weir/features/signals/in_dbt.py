@@ -5,10 +5,9 @@ from functools import partial
 from typing import Any
 
 from dbt_weir.bridge.compat import flag
-from dbt_weir.bridge.connection import AdapterConnection
+from dbt_weir.bridge.connection import AdapterConnection, committed
 from dbt_weir.bridge.evidence_collector import EvidenceCollector
 from dbt_weir.bridge.messages import describe_crash, say
-from dbt_weir.bridge.run_connections import committed
 from dbt_weir.bridge.schemas import describe_relation
 from dbt_weir.bridge.spending import data_tests
 from dbt_weir.features.signals.profile import profile, why_not_scanned
