@@ -36,8 +36,9 @@ class Leftover(Struct, frozen=True):
     link: Path | None = None
 
 
-def _target_tag(connection: Connection) -> str:
-    return sha256(str(connection.query("select current_schema")[0][0]).lower().encode()).hexdigest()[:6]
+def _target_tag(connection: Connection, engine: Engine) -> str:
+    [(schema,)] = connection.query(f"select {engine.sql.current_schema}")
+    return sha256(str(schema).lower().encode()).hexdigest()[:6]
 
 
 def find_leftovers(connection: Connection, engine: Engine) -> Iterator[Leftover]:
@@ -50,7 +51,7 @@ def find_leftovers(connection: Connection, engine: Engine) -> Iterator[Leftover]
         if match := _SCHEMA_NAME.fullmatch(schema.name):
             areas[(schema.database, *match.groups())].append(schema)
     for (_, name, tag, began), schemas in areas.items():
-        yield Leftover(name, tag == _target_tag(connection), schemas, int(began or "0", 16))
+        yield Leftover(name, tag == _target_tag(connection, engine), schemas, int(began or "0", 16))
 
 
 def remove_leftover(connection: Writer, engine: Engine, area: Leftover) -> None:
@@ -70,7 +71,7 @@ def findable_name(connection: Writer, engine: Engine, folder: Path) -> Iterator[
         if area.is_own and now - area.began > _LONGEST_SECONDS:
             with suppress(OSError, QueryError):
                 remove_leftover(connection, engine, area)
-    name = f"{_PREFIX}{_target_tag(connection)}{now:08x}{secrets.token_hex(4)}"
+    name = f"{_PREFIX}{_target_tag(connection, engine)}{now:08x}{secrets.token_hex(4)}"
     file = engine.database_file(connection)
     link = file.with_name(f"{file.name}.{name}") if file else None
     if link:

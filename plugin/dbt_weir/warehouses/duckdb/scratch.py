@@ -3,38 +3,41 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from dbt_weir.warehouses.connection import QueryError, Session
 from dbt_weir.warehouses.engine import Engine
-from dbt_weir.warehouses.quoting import literal, quoted
 
 
 @contextmanager
 def scratch_database(engine: Engine, session: Session, folder: Path, name: str) -> Iterator[str]:
-    _make_read_only(session, name)
-    session.execute(f"attach {literal(folder / 'scratch.duckdb')} as {quoted(name)} (read_write)")
+    _make_read_only(engine, session, name)
+    session.execute(f"attach {engine.literal(folder / 'scratch.duckdb')} as {engine.quote(name)} (read_write)")
     try:
         yield name
     finally:
         # The file goes with its folder, whether or not this works.
         with suppress(QueryError):
-            session.execute(f"detach {quoted(name)}")
+            session.execute(f"detach {engine.quote(name)}")
 
 
-def _make_read_only(session: Session, spare_name: str) -> None:
-    """For the rest of this process's session, so that the engine itself refuses a write that weir did not see."""
+def _make_read_only(engine: Engine, session: Session, spare_name: str) -> None:
+    """Attach the user's databases again as read-only, so that DuckDB itself refuses a write that weir did not see."""
     databases = session.query("from duckdb_databases() as d select d where not internal order by database_oid")
     attached = [row[0] for row in databases]
     # The database that was attached first is the default one, so either all are attached again, in order, or none.
-    if not all(
-        d["type"] == "duckdb" and Path(d["path"] or "").is_file() and not d.get("encrypted") for d in attached
-    ) or all(d["readonly"] for d in attached):
+    if not all(map(_can_attach_again, attached)) or all(database["readonly"] for database in attached):
         return
-    session.execute(f"attach ':memory:' as {quoted(spare_name)}")
-    session.execute(f"use {quoted(spare_name)}")
+    session.execute(f"attach ':memory:' as {engine.quote(spare_name)}")
+    session.execute(f"use {engine.quote(spare_name)}")
     for database in attached:
-        session.execute(f"detach {quoted(database['database_name'])}")
+        session.execute(f"detach {engine.quote(database['database_name'])}")
     for database in attached:
-        session.execute(f"attach {literal(database['path'])} as {quoted(database['database_name'])} (read_only)")
-    session.execute(f"use {quoted(attached[0]['database_name'], 'main')}")
-    session.execute(f"detach {quoted(spare_name)}")
+        path, name = engine.literal(database["path"]), engine.quote(database["database_name"])
+        session.execute(f"attach {path} as {name} (read_only)")
+    session.execute(f"use {engine.schema(attached[0]['database_name'], 'main')}")
+    session.execute(f"detach {engine.quote(spare_name)}")
+
+
+def _can_attach_again(database: dict[str, Any]) -> bool:
+    return database["type"] == "duckdb" and Path(database["path"] or "").is_file() and not database.get("encrypted")
