@@ -1,0 +1,30 @@
+import os
+from typing import ClassVar
+
+import cluster
+from conformance.target import Target, closed_port
+
+
+class Trino(Target):
+    adapter = "trino"
+    types: ClassVar = {**Target.types, "timestamp": "timestamp(6)", "instant": "timestamp(6) with time zone"}
+
+    def open(self):
+        self._connection = cluster.Trino(self.schema)
+
+    def output(self):
+        server = {"host": "127.0.0.1", "port": int(os.environ.get("TRINO_PORT", "18080")), "user": "weir"}
+        place = {"database": "iceberg", "schema": self.schema}
+        return {"type": "trino", "method": "none", "timezone": "UTC", "threads": 2, **server, **place}
+
+    def unreachable_output(self):
+        return {**self.output(), "port": closed_port(), "retries": 1}
+
+    def query(self, sql):
+        return self._connection.query(sql)
+
+    def partition_config(self, column):
+        return {"properties": {"partitioning": f"ARRAY['{column}']"}}
+
+
+TARGET = Trino

@@ -1,0 +1,64 @@
+"""The gate and rollback, for a table, a view and an incremental model."""
+
+from datetime import date
+
+import pytest
+
+from conformance.project import sources
+
+READ = "select id, sold_on, amount from {{ source('raw', 'sales') }}"
+PROPERTIES = sources("{name: sales}") + (
+    "models:\n"
+    "  - {name: merged, data_tests: [not_negative], columns: [{name: sold_on, data_tests: [unique]}]}\n"
+    "  - {name: whole, data_tests: [not_negative]}\n"
+    "  - {name: shown, data_tests: [not_negative]}\n"
+)
+MODELS = ("merged", "whole", "shown")
+FIRST = {1: 10, 2: 20, 3: 30}
+
+
+@pytest.fixture(scope="module")
+def shop(project, target):
+    kept = {"meta": {"keep_releases": 3}}
+    recent = READ + "{% if is_incremental() %} where id >= 3 {% endif %}"
+    files = {
+        "models/merged.sql": project.merge_model(recent, **kept, **target.partition_config("sold_on")),
+        "models/whole.sql": project.table_model(READ, **kept),
+        "models/shown.sql": "select 1 as id, {{ var('shown', 10) }} as amount",
+        "models/shop.yml": PROPERTIES,
+    }
+    project.create(files, gated=MODELS)
+    rows = [(day, date(2026, 1, day), amount) for day, amount in FIRST.items()]
+    project.create_source("sales", {"id": "int", "sold_on": "date", "amount": "int"}, rows)
+    project.build()
+    return project
+
+
+def test_a_rejected_publication_leaves_the_old_rows(shop, target):
+    # The new row of `merged` is sound by itself. It fails only beside the row that the table has for the same day.
+    shop.insert("sales", [(4, date(2026, 1, 1), 40), (0, date(2026, 1, 9), -1)])
+
+    run = target.dbt("build", "--vars", "{shown: -1}")
+
+    target.query(f"delete from {shop.source('sales')} where id in (0, 4)")
+    assert [run.statuses[name] for name in MODELS] == ["error"] * 3, run.log
+    assert (shop.amounts("merged"), shop.amounts("whole"), shop.amounts("shown")) == (FIRST, FIRST, {1: 10})
+    assert {name.lower() for name in target.tables(target.schema)} == set(MODELS)
+    assert shop.working_tables() == set()
+    attempts = shop.weir("history", "merged").json["attempts"]
+    assert sorted(attempt["outcome"] for attempt in attempts) == ["published", "rejected"], run.log
+
+
+def test_a_sound_publication_is_seen_and_a_rollback_restores_the_one_before(shop):
+    shop.update("sales", "amount = 33", "id = 3")
+    shop.insert("sales", [(5, date(2026, 1, 5), 50)])
+
+    shop.build("--vars", "{shown: 11}")
+
+    assert shop.amounts("merged") == shop.amounts("whole") == {**FIRST, 3: 33, 5: 50}
+    assert shop.amounts("shown") == {1: 11}
+    for model in ("merged", "whole"):
+        done = shop.weir("rollback", model)
+        assert done.code == 0, done.out + done.err
+        assert shop.amounts(model) == FIRST
+    assert shop.working_tables() == set()
