@@ -37,7 +37,7 @@ def test_no_file_outside_warehouses_and_sql_names_an_engine():
         for line in lines_that_name_an_engine(path.read_text(encoding="utf-8"))
     ]
 
-    assert SOURCE / "bridge" / "session.py" in files
+    assert SOURCE / "api.py" in files
     assert found == [], "add a fact or a method to Engine, and ask for that"
 
 
