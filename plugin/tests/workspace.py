@@ -83,7 +83,10 @@ class Workspace:
         """Runs in this process, which spares importing dbt each time."""
         from dbt.adapters.duckdb.connections import DuckDBConnectionManager
         from dbt.cli.main import dbtRunner
+        from dbt.deprecations import reset_deprecations
 
+        # dbt keeps them for the whole process, and `dbt retry` takes pytest's -m for a deprecated flag of its own.
+        reset_deprecations()
         lines = []
 
         def keep(event):

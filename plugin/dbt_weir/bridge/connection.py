@@ -32,7 +32,14 @@ class ThreadConnection:
     def fetch(self, sql: str) -> tuple[list[str], Rows]:
         """Return the names of the columns, and the rows."""
         with self._sending():
-            return fetch(self.adapter, sql)
+            # adapter.execute() passes the rows through agate, which is slow and changes their types. But
+            # add_select_query raises in a connection manager with no add_query, such as BigQuery's.
+            if hasattr(self.adapter.connections, "add_query"):
+                cursor = self.adapter.connections.add_select_query(sql)[1]
+                rows = list(cursor.fetchall())
+                return [column[0] for column in cursor.description or ()], rows
+            table = self.adapter.execute(sql, fetch=True)[1]
+            return list(table.column_names), [tuple(row) for row in table]
 
     def execute(self, sql: str) -> None:
         with self._sending():
@@ -137,18 +144,6 @@ class OwnConnection(ThreadConnection):
             if self._engine.is_interruption(str(error)):
                 raise KeyboardInterrupt from None
             raise unreachable(error) or QueryError(without_data(str(error))) from None
-
-
-def fetch(adapter: Any, sql: str) -> tuple[list[str], Rows]:
-    """Return the names of the columns, and the rows. It raises what the adapter raises."""
-    # adapter.execute() passes the rows through agate, which is slow and changes their types. But add_select_query
-    # raises in a connection manager with no add_query, such as BigQuery's.
-    if hasattr(adapter.connections, "add_query"):
-        cursor = adapter.connections.add_select_query(sql)[1]
-        rows = list(cursor.fetchall())
-        return [column[0] for column in cursor.description or ()], rows
-    table = adapter.execute(sql, fetch=True)[1]
-    return list(table.column_names), [tuple(row) for row in table]
 
 
 def has_transactions(adapter: Any, relation: Any = None) -> bool:

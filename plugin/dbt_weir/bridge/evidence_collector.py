@@ -11,10 +11,11 @@ from msgspec.structs import replace
 from dbt_weir.analysis.facts import Facts
 from dbt_weir.bridge.artifacts import LoadedManifest, stamped, target_folder
 from dbt_weir.bridge.branches import BranchError, Branches
-from dbt_weir.bridge.compat import Batch, flag
+from dbt_weir.bridge.compat import Batch, flag, get_adapter
 from dbt_weir.bridge.dry_runs import DryRuns
 from dbt_weir.bridge.meter import Meter
 from dbt_weir.bridge.mode import BuildMode, RunKind
+from dbt_weir.bridge.policy import project_policy
 from dbt_weir.bridge.schemas import Columns, Schemas, describe
 from dbt_weir.bridge.spending import Spending, with_past
 from dbt_weir.bridge.views import Views
@@ -26,7 +27,6 @@ from dbt_weir.project.definitions import own_hashes
 from dbt_weir.project.evidence import Entry, Evidence, matching, merged, read_or_start, update_evidence, with_entry
 from dbt_weir.project.graph import reach
 from dbt_weir.project.model import Code, Cost, Node, Observed, Project
-from dbt_weir.project.policy_file import PolicyFile
 from dbt_weir.warehouses.connection import Estimate
 
 T = TypeVar("T")
@@ -35,12 +35,11 @@ T = TypeVar("T")
 class EvidenceCollector:
     """Thread-safe once `limit_to` has been called. What queries the warehouse uses the calling thread's connection."""
 
-    def __init__(
-        self, config: Any, manifest: Any, adapter: Any, policy_file: PolicyFile, mode: BuildMode | None = None
-    ) -> None:
+    def __init__(self, config: Any, manifest: Any, mode: BuildMode | None = None) -> None:
+        adapter: Any = get_adapter(config)
         self.mode = mode or BuildMode(RunKind.ANALYSIS)
         self.config, self.manifest, self.adapter = config, manifest, adapter
-        self.loaded = loaded = LoadedManifest(config, manifest, policy_file)
+        self.loaded = loaded = LoadedManifest(config, manifest, project_policy(config))
         evidence = read_or_start(target_folder(config))
         self.project = with_past(loaded.project, evidence, target_folder(config))
         self.spending, self.meter = Spending(config.target_name), Meter(adapter)

@@ -27,7 +27,6 @@ def read_target(runner: Runner, node_ids: Collection[str]) -> TargetContents:
 def _run_data_tests(runner: Runner, node_ids: Collection[str]) -> dict[str, TestOutcome]:
     """Run the tests that belong to these nodes. No hook runs, and no failure is stored."""
     manifest = fresh_copy(runner.manifest)
-    manifest.nodes = {key: node for key, node in manifest.nodes.items() if node.resource_type != "operation"}
     tests = {
         key: node for key, node in manifest.nodes.items() if node.resource_type == "test" and _belongs(node, node_ids)
     }

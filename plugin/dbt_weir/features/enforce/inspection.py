@@ -6,11 +6,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from dbt_weir.bridge.compat import PreviousState, environment_variable, flag, get_adapter
+from dbt_weir.bridge.compat import PreviousState, environment_variable, flag
 from dbt_weir.bridge.evidence_collector import EvidenceCollector
 from dbt_weir.bridge.messages import WeirError, describe_crash, never_failing, say
 from dbt_weir.bridge.mode import BuildMode
-from dbt_weir.bridge.policy import project_policy
 from dbt_weir.bridge.spending import data_tests, find_orphans
 from dbt_weir.checks.audit import requested_checks, run_audit, validate_policy
 from dbt_weir.checks.findings import Decision
@@ -29,7 +28,7 @@ def start_collecting(config: Any, manifest: Any, mode: BuildMode | None = None) 
     with never_failing("the project's weir macros could not be compared with the plugin's"):
         if stale := stale_files(Path(config.project_root)):
             say(f"these files differ from the installed plugin's: {some(stale)}. Run `weir init` to update them.")
-    collector = EvidenceCollector(config, manifest, get_adapter(config), project_policy(config), mode)
+    collector = EvidenceCollector(config, manifest, mode)
     validate_policy(collector.project)
     return collector
 

@@ -5,10 +5,9 @@ from functools import cache
 from typing import Any
 
 from dbt_weir.bridge.compat import get_adapter
-from dbt_weir.bridge.connection import AdapterConnection, fetch, recover, undisturbed
+from dbt_weir.bridge.connection import AdapterConnection, undisturbed
 from dbt_weir.bridge.evidence_collector import EvidenceCollector
 from dbt_weir.bridge.messages import WeirError, say
-from dbt_weir.bridge.policy import project_policy
 from dbt_weir.errors import InputError
 from dbt_weir.features.erase.filters import Filters
 from dbt_weir.features.erase.matcher import IdMatcher
@@ -52,7 +51,7 @@ class KeepingOut:
         if not (subjects or self._error):
             return
         # This collector is separate from the build's, so that nothing here changes what the build records.
-        collector = EvidenceCollector(config, manifest, self._adapter, project_policy(config))
+        collector = EvidenceCollector(config, manifest)
         read = {key for node_id in selected for key in self._read_by(node_id)}
         self._keyed = _where_ids_enter(collector, read)
         if subjects:
@@ -100,13 +99,11 @@ class KeepingOut:
     def _describe(self, sql: str) -> list[Column]:
         def ask() -> list[Column]:
             engine, empty = self._store.engine, f"select * from (\n{sql}\n) as described where false"
-            try:
-                names = fetch(self._adapter, empty)[0]
-                types = ", ".join(engine.sql.type_of.format(column=f"shape.{engine.quote(name)}") for name in names)
-                one_row = f"(select 1 as n) as one left join ({empty}) as shape on true"
-                return list(map(Column, names, fetch(self._adapter, f"select {types} from {one_row}")[1][0]))
-            except Exception as error:
-                raise QueryError(recover(self._adapter, error)) from None
+            connection = AdapterConnection(self._adapter)
+            names = connection.fetch(empty)[0]
+            types = ", ".join(engine.sql.type_of.format(column=f"shape.{engine.quote(name)}") for name in names)
+            one_row = f"(select 1 as n) as one left join ({empty}) as shape on true"
+            return list(map(Column, names, connection.query(f"select {types} from {one_row}")[0]))
 
         return undisturbed(self._adapter, ask)
 

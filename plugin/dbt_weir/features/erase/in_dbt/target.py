@@ -8,12 +8,10 @@ from typing import Any
 from msgspec import Struct
 
 from dbt_weir.analysis.facts import Facts
-from dbt_weir.bridge.compat import get_adapter
 from dbt_weir.bridge.connection import OwnConnection
 from dbt_weir.bridge.evidence_collector import EvidenceCollector
 from dbt_weir.bridge.parsed import Parsed
 from dbt_weir.bridge.patches import has_opted_in
-from dbt_weir.bridge.policy import project_policy
 from dbt_weir.bridge.runner import Runner, fresh_copy
 from dbt_weir.errors import InputError
 from dbt_weir.features.erase.treatment import AGAIN, Obstacle
@@ -66,11 +64,9 @@ class Target:
 
     def _analyse(self) -> Facts:
         """Compile both branches of each model, and read the sources' columns from the warehouse."""
-        config = self._dbt.config
-        adapter = get_adapter(config)
-        collector = EvidenceCollector(config, fresh_copy(self._dbt.manifest), adapter, project_policy(config))
+        collector = EvidenceCollector(self._dbt.config, fresh_copy(self._dbt.manifest))
         collector.limit_to(collector.project.nodes)
-        with adapter.connection_named("weir"):
+        with collector.adapter.connection_named("weir"):
             collector.prepare(collector.project.nodes)
         return Facts(collector.as_seen())
 
