@@ -44,7 +44,9 @@ def broken(page):
     ]
 
 
-@pytest.mark.parametrize("page", [README, ROOT / "CHANGELOG.md", *PAGES], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [README, ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md", *PAGES], ids=lambda page: page.name
+)
 def test_every_link_and_anchor_leads_somewhere(page):
     assert broken(page) == []
 

@@ -16,6 +16,7 @@ from dbt_weir.commands.options import (
     governed,
     input_options,
     output_options,
+    split_words,
 )
 
 # These checks read only declarations, so no SQL is analysed if only they are asked for.
@@ -50,7 +51,7 @@ def audit(
     from dbt_weir.reports.json import audit_json
     from dbt_weir.reports.text import format_audit
 
-    wanted = requested_checks([name for names in checks for name in names.replace(",", " ").split() or [""]])
+    wanted = requested_checks(split_words(checks))
     loaded, selected = inputs.read_to_decide(base)
     project = loaded.project
     validate_policy(project)
