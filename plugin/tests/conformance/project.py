@@ -1,7 +1,10 @@
 """A small dbt project on a target, and the rows that a reader sees there."""
 
+import copy
 import json
 from dataclasses import dataclass
+
+import pytest
 
 from conformance.target import Target
 from workspace import Workspace
@@ -14,6 +17,12 @@ NOT_NEGATIVE = "{% test not_negative(model) %} select * from {{ model }} where a
 class Project:
     target: Target
 
+    def require(self, *operations):
+        """Skip what docs/engines.md says that the engine lacks. That table is generated from the same fact."""
+        for operation in operations:
+            if not self.target.engine.can(operation):
+                pytest.skip(f"docs/engines.md says that {operation.value} does not run on {self.target.adapter}")
+
     def create(self, files, gated=()):
         policy = RULES_OFF + (f"gate: {{select: {list(gated)}}}\n" if gated else "")
         Workspace.tiny(self.target.space.root, {"macros/mine.sql": NOT_NEGATIVE, **files}, policy)
@@ -23,6 +32,16 @@ class Project:
     def write_profile(self, output, **others):
         profile = {"tiny": {"target": "dev", "outputs": {"dev": output, **others}}}
         self.target.space.write({"profiles.yml": json.dumps(profile)})
+
+    def beside(self, suffix):
+        """Return this project on another schema of the same warehouse, with the same sources."""
+        other = copy.copy(self.target)
+        other.schema += suffix
+        return Project(other)
+
+    def sources(self, tables):
+        """Return a properties file's `sources`, given its tables as YAML."""
+        return f"sources: [{{name: raw, schema: {self.target.raw}, tables: [{tables}]}}]\n"
 
     def model(self, sql, **config):
         settings = {**self.target.model_config, **config}
@@ -62,6 +81,13 @@ class Project:
         assert len(rows) == len(dict(rows)), rows
         return dict(rows)
 
+    def contents(self):
+        """Return the rows of every table and view in the project's schemas, weir's own included."""
+        target = self.target
+        schemas = [schema for schema in target.schemas() if schema.startswith(target.schema)]
+        names = [target.qualified(schema, target.quote(name)) for schema in schemas for name in target.tables(schema)]
+        return {name: self.rows(name) for name in names}
+
     def working_tables(self):
         """Return the tables that weir makes for the length of one build or one command."""
         store = f"{self.target.schema}_weir"
@@ -74,8 +100,3 @@ class Project:
 
     def weir(self, *args):
         return self.target.weir(*args, "--format", "json")
-
-
-def sources(tables):
-    """Return a properties file's `sources`, given its tables as YAML."""
-    return f'sources: [{{name: raw, schema: "{{{{ target.schema }}}}_raw", tables: [{tables}]}}]\n'

@@ -41,6 +41,8 @@ class Target:
     merge_config: ClassVar = {"incremental_strategy": "merge"}
     # What follows the columns in a CREATE TABLE, such as "using iceberg".
     table_options = ""
+    # An integer expression that fails for a {text} which is no number, with an error that quotes the text.
+    failing_cast = "cast({text} as integer)"
 
     def __init__(self, root):
         self.space = Workspace(root)
@@ -111,6 +113,13 @@ class Target:
     def partition_config(self, column):
         """Return the dbt config that partitions a model by a date column."""
         return {}
+
+    def in_time_zone(self, output, zone):
+        """Return a profile's target whose sessions use this time zone, where a profile can say so."""
+        return output
+
+    def reconnect(self):
+        """Undo `cut_connections`, if that also refuses new connections."""
 
     def stored_text(self):
         """Return all that the storage of this target's tables holds, old versions included, or None if unknown."""

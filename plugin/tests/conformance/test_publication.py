@@ -4,10 +4,10 @@ from datetime import date
 
 import pytest
 
-from conformance.project import sources
+from dbt_weir.warehouses.engine import Operation
 
 READ = "select id, sold_on, amount from {{ source('raw', 'sales') }}"
-PROPERTIES = sources("{name: sales}") + (
+PROPERTIES = (
     "models:\n"
     "  - {name: merged, data_tests: [not_negative], columns: [{name: sold_on, data_tests: [unique]}]}\n"
     "  - {name: whole, data_tests: [not_negative]}\n"
@@ -19,13 +19,14 @@ FIRST = {1: 10, 2: 20, 3: 30}
 
 @pytest.fixture(scope="module")
 def shop(project, target):
+    project.require(Operation.GATE, Operation.ROLLBACK)
     kept = {"meta": {"keep_releases": 3}}
     recent = READ + "{% if is_incremental() %} where id >= 3 {% endif %}"
     files = {
         "models/merged.sql": project.merge_model(recent, **kept, **target.partition_config("sold_on")),
         "models/whole.sql": project.table_model(READ, **kept),
         "models/shown.sql": "select 1 as id, {{ var('shown', 10) }} as amount",
-        "models/shop.yml": PROPERTIES,
+        "models/shop.yml": project.sources("{name: sales}") + PROPERTIES,
     }
     project.create(files, gated=MODELS)
     rows = [(day, date(2026, 1, day), amount) for day, amount in FIRST.items()]
@@ -49,9 +50,13 @@ def test_a_rejected_publication_leaves_the_old_rows(shop, target):
     assert sorted(attempt["outcome"] for attempt in attempts) == ["published", "rejected"], run.log
 
 
-def test_a_sound_publication_is_seen_and_a_rollback_restores_the_one_before(shop):
+def test_a_killed_build_publishes_nothing_the_next_one_does_and_a_rollback_restores(shop, target):
     shop.update("sales", "amount = 33", "id = 3")
     shop.insert("sales", [(5, date(2026, 1, 5), 50)])
+
+    target.killed("dbt", ["build", "--select", "merged"], ["amount < 0"])
+
+    assert shop.amounts("merged") == FIRST
 
     shop.build("--vars", "{shown: 11}")
 

@@ -1,6 +1,9 @@
 import os
 from typing import ClassVar
 
+import pytest
+import requests
+
 import cluster
 from conformance.target import Target, closed_port
 
@@ -11,6 +14,7 @@ class Trino(Target):
 
     def open(self):
         self._connection = cluster.Trino(self.schema)
+        self._outage = pytest.MonkeyPatch()
 
     def output(self):
         server = {"host": "127.0.0.1", "port": int(os.environ.get("TRINO_PORT", "18080")), "user": "weir"}
@@ -19,6 +23,22 @@ class Trino(Target):
 
     def unreachable_output(self):
         return {**self.output(), "port": closed_port(), "retries": 1}
+
+    def in_time_zone(self, output, zone):
+        return {**output, "timezone": zone}
+
+    def cut_connections(self):
+        """Trino's client opens a connection whenever it needs one, so its requests go to a port that is closed."""
+        send, address = requests.Session.send, f"http://127.0.0.1:{closed_port()}/"
+
+        def send_astray(session, request, **options):
+            request.url = address
+            return send(session, request, **options)
+
+        self._outage.setattr(requests.Session, "send", send_astray)
+
+    def reconnect(self):
+        self._outage.undo()
 
     def query(self, sql):
         return self._connection.query(sql)
