@@ -16,3 +16,13 @@ insurer:
       schema: main
       timezone: UTC
       threads: 4
+    # The server that `scripts/postgres start` starts. It needs PostgreSQL 15 or newer, for MERGE.
+    postgres:
+      type: postgres
+      host: 127.0.0.1
+      port: "{{ env_var('POSTGRES_PORT', '15432') | int }}"
+      user: weir
+      password: ""
+      dbname: postgres
+      schema: main
+      threads: 4

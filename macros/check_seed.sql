@@ -57,6 +57,6 @@
 {% macro drop_empty_rows() -%}
     {%- if execute and load_agate_table().columns['loaded_at'].values() | map('default', '', true) | map('trim') | reject | list -%}
         delete from {{ this }} where loaded_at is null
-        {%- for name in model.config.column_types %} and coalesce(trim(cast({{ name }} as varchar)), '') = ''{% endfor -%}
+        {%- for name in model.config.column_types %} and coalesce(trim(cast({{ name }} as {{ dbt.type_string() }})), '') = ''{% endfor -%}
     {%- endif -%}
 {%- endmacro %}

@@ -22,20 +22,33 @@
 
 
 {% macro parse_money(column) -%}
-    case when {{ matches('trim(' ~ column ~ ')', spellings().money.pattern) }}
-        then try_cast(trim({{ column }}) as decimal(12, 2)) end
+    cast(
+        case when {{ matches('trim(' ~ column ~ ')', spellings().money.pattern) }} then trim({{ column }}) end
+        as decimal(12, 2)
+    )
 {%- endmacro %}
 
 
 {% macro parse_date(column) -%}
     case when {{ matches('trim(' ~ column ~ ')', spellings().date.pattern) }}
-        then try_cast(trim({{ column }}) as date) end
+        then {{ cast_or_null('trim(' ~ column ~ ')', 'date') }} end
 {%- endmacro %}
 
 
 {% macro parse_timestamp(column) -%}
+    {%- set text = "replace(replace(trim(" ~ column ~ "), 'T', ' '), 'Z', '')" -%}
     case when {{ matches('trim(' ~ column ~ ')', spellings().timestamp.pattern) }}
-        then try_cast(replace(replace(trim({{ column }}), 'T', ' '), 'Z', '') as {{ dbt.type_timestamp() }}) end
+        then {{ cast_or_null(text, dbt.type_timestamp() | trim) }} end
+{%- endmacro %}
+
+
+{# For a date or a timestamp that is spelt as above. It gives NULL if there is no such day or time. #}
+{% macro cast_or_null(text, data_type) -%}
+    {{ adapter.dispatch('cast_or_null')(text, data_type) }}
+{%- endmacro %}
+
+{% macro default__cast_or_null(text, data_type) -%}
+    try_cast({{ text }} as {{ data_type }})
 {%- endmacro %}
 
 

@@ -20,8 +20,8 @@ select
     policy_id,
     observed_on,
     product,
-    cast(date_diff('day', observed_on, expires_on) as integer) as days_to_expiry,
+    cast({{ dbt.datediff('observed_on', 'expires_on', 'day') }} as integer) as days_to_expiry,
     premium_amount as last_premium_amount,
-    cast(date_diff('day', premium_happened_at, observed_on) as integer) as days_since_premium,
+    cast({{ dbt.datediff('premium_happened_at', 'observed_on', 'day') }} as integer) as days_since_premium,
     premium_known_at
 from examples

@@ -40,7 +40,7 @@ select
     broker_id,
     premium_amount,
     claim_amount,
-    cast(cast(claim_amount as double) / nullif(cast(premium_amount as double), 0) as double) as loss_ratio,
+    {{ ratio('claim_amount', 'premium_amount') }} as loss_ratio,
     last_booked_on
 from totals
 order by month_start

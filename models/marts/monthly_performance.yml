@@ -41,7 +41,7 @@ models:
               arguments: {to: ref('fct_claims'), field: amount, group_by: [broker_id]}
       - name: loss_ratio
         description: claim_amount / premium_amount, or NULL in a month with no premium. Do not average it; divide the sums.
-        data_type: double
+        data_type: "{{ 'double precision' if target.type == 'postgres' else 'double' }}"
       - name: last_booked_on
         description: The last day of the month on which the broker has an entry.
         data_type: date
