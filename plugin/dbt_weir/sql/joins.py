@@ -55,8 +55,8 @@ def _add(item: exp.Expr, scope: Scope, joined: Joined) -> None:
         _add(item.this, scope, joined)
     else:
         scope.sources.append(source_of(item, scope))
-        if tracer := scope.context.tracer:
-            tracer.read(item, scope.sources[-1])
+        if trace_source := scope.context.trace_source:
+            trace_source(item, scope.sources[-1])
     _add_attached(item, start, scope, joined)
 
 

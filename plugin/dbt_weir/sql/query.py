@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -53,8 +54,9 @@ def analyse(
         queried=scripts.filled_by_queries(script),
         created=scripts.created(script),
         resolve=_resolve,
+        resolve_select=partial(resolve_select, tracer=tracer),
         has_columns_call="columns" in lowered,
-        tracer=tracer,
+        trace_source=tracer.read if tracer else None,
     )
     try:
         statements = parse_statements(sql, dialect.name)
@@ -110,7 +112,7 @@ def _resolve(node: exp.Expr, outer: Scope) -> Shape:
         outer = _with_ctes(clause, node, outer)
     scope = Scope(outer.context, outer.ctes, outer)
     if isinstance(node, exp.Select):
-        shape = resolve_select(node, scope)
+        shape = scope.context.resolve_select(node, scope)
     elif isinstance(node, exp.SetOperation):
         shape = _set_operation(node, outer)
     elif isinstance(node, exp.Subquery | exp.Paren) and not node.args.get("pivots"):
@@ -120,7 +122,8 @@ def _resolve(node: exp.Expr, outer: Scope) -> Shape:
     elif isinstance(node, exp.Pivot):
         shape = pivots.apply(node, source_of(node.this, scope), scope)
     elif isinstance(node, exp.Table | exp.Subquery):
-        shape = resolve_select(exp.Select(expressions=[exp.Star()], from_=exp.From(this=node.copy())), scope)
+        select_star = exp.Select(expressions=[exp.Star()], from_=exp.From(this=node.copy()))
+        shape = scope.context.resolve_select(select_star, scope)
     else:
         shape = opaque(f"{node.key.upper()} is not modelled")
     return _limited(shape, node, scope) if node.args.get("limit") or node.args.get("offset") else shape

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from msgspec.structs import replace
 from sqlglot import exp
@@ -14,9 +14,6 @@ from dbt_weir.sql.dialect import Dialect
 from dbt_weir.sql.relations import Key, Relations
 from dbt_weir.sql.shapes import HardcodedRelation, Rest, Scan, Shape, Side, Table
 from dbt_weir.sql.values import CONSTANT, Edge, Flow, Value
-
-if TYPE_CHECKING:
-    from dbt_weir.sql.tracer import Tracer
 
 Ctes = Mapping[str, Shape]
 # One column of one item of a FROM clause.
@@ -45,11 +42,13 @@ class Context:
     queried: frozenset[str]
     # The tables, views and functions that a script creates.
     created: frozenset[str]
-    # Queries and expressions contain each other, so the entry to queries is handed down.
+    # Queries and expressions contain each other, so the functions that resolve a query are passed in, not imported.
     resolve: Callable[[exp.Expr, "Scope"], Shape]
+    resolve_select: Callable[[exp.Expr, "Scope"], Shape]
     # Whether the text has DuckDB's COLUMNS(...) at all, which spares searching every expression for it.
     has_columns_call: bool
-    tracer: "Tracer | None" = None
+    # Called with each item of a FROM clause, when the query is being traced.
+    trace_source: Callable[[exp.Expr, "Source"], None] | None = None
     strays: dict[HardcodedRelation, None] = field(default_factory=dict)
     reads_itself: bool = False
     uses_an_earlier_query: bool = False

@@ -1,5 +1,7 @@
 """One SELECT, from its FROM clause to its shape."""
 
+from typing import TYPE_CHECKING
+
 from msgspec.structs import replace
 from sqlglot import exp
 
@@ -14,11 +16,14 @@ from dbt_weir.sql.stars import Output, fields
 from dbt_weir.sql.steps import locate
 from dbt_weir.sql.trees import operands
 
+if TYPE_CHECKING:
+    from dbt_weir.sql.tracer import Tracer
+
 _NOT_MODELLED = {"match": "MATCH_RECOGNIZE", "connect": "CONNECT BY", "pivots": "a pivot of a whole SELECT"}
 _REJECT_NULL = (exp.EQ, exp.NEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between, exp.In, exp.Like)
 
 
-def resolve_select(select: exp.Expr, scope: Scope) -> Shape:
+def resolve_select(select: exp.Expr, scope: Scope, tracer: "Tracer | None") -> Shape:
     args = select.args
     joined = read_from(select, scope)
     scope.named_windows = {window.name.lower(): window for window in args.get("windows") or ()}
@@ -57,7 +62,7 @@ def resolve_select(select: exp.Expr, scope: Scope) -> Shape:
     if unmodelled and select.is_star:
         shape = replace(shape, names=(), values=(), rests=(Rest(unmodelled),))
     shape = _given_up(shape, f"{unmodelled} is not modelled") if unmodelled else shape
-    return tracer.select(select, scope, joined, outputs, shape) if (tracer := scope.context.tracer) else shape
+    return tracer.select(select, scope, joined, outputs, shape) if tracer else shape
 
 
 def _is_a_row(value: values.Value) -> bool:
