@@ -87,6 +87,6 @@ class PlainSession:
 def plain_scratch(folder, database=":memory:"):
     with (
         duckdb.connect(database) as connection,
-        scratch_area(PlainSession(connection), engine_for("duckdb"), folder) as scratch,
+        scratch_area(PlainSession(connection), engine_for("duckdb"), "main", folder) as scratch,
     ):
         yield scratch

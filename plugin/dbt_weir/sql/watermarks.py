@@ -20,8 +20,8 @@ _HARMLESS = frozenset({"now", "today", "date_add", "to_hours", "to_minutes", "to
 _SIMPLE_CLAUSES = frozenset({"expressions", "from_", "where"})
 # The value is written into an EXPLAIN, which dbt logs, and text may be personal.
 _DATE_TIME_OR_NUMBER = re.compile(
-    r"(date|time(stamp)?(tz|_[mn]?s)?|u?(tiny|small|big|huge)int|u?integer|real|float|double|decimal)"
-    r"(\([\d, ]+\))?( with time zone)?",
+    r"(date|time(stamp)?(tz|_[mn]?s)?|u?(tiny|small|big|huge)int|u?integer|real|float|double( precision)?|decimal|numeric)"
+    r"(\([\d, ]+\))?( with(out)? time zone)?",
     re.IGNORECASE,
 )
 

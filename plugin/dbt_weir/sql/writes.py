@@ -15,9 +15,9 @@ _HARMLESS = {
     *("begin", "start", "commit", "rollback", "set", "reset", "install", "load"),
 }
 _DML = {"insert", "merge", "update", "delete"}
-_DDL = {"create", "drop", "alter", "truncate", "comment", "analyze"}
+_DDL = {"create", "drop", "alter", "truncate", "comment", "analyze", "refresh"}
 # What may stand between the first word of DDL and its object's name.
-_MODIFIERS = {"or", "replace", "temp", "temporary", "on", "materialized", "if", "not", "exists"}
+_MODIFIERS = {"or", "replace", "temp", "temporary", "unlogged", "on", "materialized", "if", "not", "exists"}
 _OBJECTS = {"table", "view", "schema", "column", "macro", "function", "sequence", "type"}
 
 

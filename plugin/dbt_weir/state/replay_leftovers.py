@@ -36,12 +36,11 @@ class Leftover(Struct, frozen=True):
     link: Path | None = None
 
 
-def _target_tag(connection: Connection, engine: Engine) -> str:
-    [(schema,)] = connection.query(f"select {engine.sql.current_schema}")
-    return sha256(str(schema).lower().encode()).hexdigest()[:6]
+def _target_tag(target_schema: str) -> str:
+    return sha256(target_schema.lower().encode()).hexdigest()[:6]
 
 
-def find_leftovers(connection: Connection, engine: Engine) -> Iterator[Leftover]:
+def find_leftovers(connection: Connection, engine: Engine, target_schema: str) -> Iterator[Leftover]:
     """The areas of replays that are still running are among them."""
     if file := engine.database_file(connection):
         links = (path for path in file.parent.iterdir() if path.name.startswith(f"{file.name}.{_PREFIX}"))
@@ -51,7 +50,7 @@ def find_leftovers(connection: Connection, engine: Engine) -> Iterator[Leftover]
         if match := _SCHEMA_NAME.fullmatch(schema.name):
             areas[(schema.database, *match.groups())].append(schema)
     for (_, name, tag, began), schemas in areas.items():
-        yield Leftover(name, tag == _target_tag(connection, engine), schemas, int(began or "0", 16))
+        yield Leftover(name, tag == _target_tag(target_schema), schemas, int(began or "0", 16))
 
 
 def remove_leftover(connection: Writer, engine: Engine, area: Leftover) -> None:
@@ -64,14 +63,14 @@ def remove_leftover(connection: Writer, engine: Engine, area: Leftover) -> None:
 
 
 @contextmanager
-def findable_name(connection: Writer, engine: Engine, folder: Path) -> Iterator[str]:
+def findable_name(connection: Writer, engine: Engine, target_schema: str, folder: Path) -> Iterator[str]:
     """Remove what this target's killed replays left. Then yield a name by which the new replay's area can be found."""
     now = int(time.time())
-    for area in find_leftovers(connection, engine):
+    for area in find_leftovers(connection, engine, target_schema):
         if area.is_own and now - area.began > _LONGEST_SECONDS:
             with suppress(OSError, QueryError):
                 remove_leftover(connection, engine, area)
-    name = f"{_PREFIX}{_target_tag(connection, engine)}{now:08x}{secrets.token_hex(4)}"
+    name = f"{_PREFIX}{_target_tag(target_schema)}{now:08x}{secrets.token_hex(4)}"
     file = engine.database_file(connection)
     link = file.with_name(f"{file.name}.{name}") if file else None
     if link:

@@ -87,6 +87,10 @@ class Engine:
     def can(self, operation: Operation) -> bool:
         return operation in self.operations
 
+    def can_group(self, type_name: str) -> bool:
+        """Whether GROUP BY, and so a comparison of rows, accepts values of this type."""
+        return True
+
     # Names and literals
 
     def quote(self, name: str) -> str:

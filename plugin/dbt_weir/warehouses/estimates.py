@@ -7,7 +7,9 @@ from msgspec.structs import replace
 
 from dbt_weir.sql.watermarks import Value
 from dbt_weir.warehouses.connection import Accuracy, Connection, Estimate, Merge, QueryError
+from dbt_weir.warehouses.templates import Templates
 
+_STANDARD = Templates()
 _SOURCE = re.compile(r"\bDBT_INTERNAL_SOURCE\b", re.IGNORECASE)
 
 
@@ -19,9 +21,12 @@ def unknown(method: str, note: str) -> Estimate:
     return Estimate(None, Accuracy.UNKNOWN, method, note)
 
 
-def read_watermark(connection: Connection, bound: str, is_cheap: Callable[[str], bool]) -> Value | None:
+def read_watermark(
+    connection: Connection, bound: str, is_cheap: Callable[[str], bool], sql: Templates = _STANDARD
+) -> Value | None:
     """Evaluate a watermark such as `(select max(day) from orders)`, if `is_cheap` accepts the query for it."""
-    query = f"select typeof(bound), cast(bound as varchar) from (select {bound} as bound)"
+    outputs = f"{sql.type_of.format(column='bound')}, {sql.as_text.format(value='bound')}"
+    query = f"select {outputs} from (select {bound} as bound) as watermark"
     try:
         if not is_cheap(query):
             return None

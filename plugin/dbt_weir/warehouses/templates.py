@@ -23,7 +23,6 @@ class Templates(Struct, frozen=True, kw_only=True):
     try_double: str = "try_cast({value} as double)"
     # A value that stays the same for as long as one transaction lasts.
     transaction_id: str = "txid_current()"
-    current_schema: str = "current_schema"
     random_text: str = "cast(uuid() as varchar)"
 
     # A {value} as text: one of a plain type, a nested one as JSON, and bytes.

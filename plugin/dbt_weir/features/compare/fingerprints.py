@@ -12,16 +12,16 @@ from dbt_weir.warehouses.relation import Relation
 
 # One name for the types that hold the same values. A move may widen a type: Iceberg has no tinyint and no varchar(n).
 _KINDS = (
-    (r"(?:var)?char(?:\(\d+\))?|text|string|uuid|enum\(.*", "text"),
+    (r"(?:(?:var)?char|character(?: varying)?)(?:\(\d+\))?|text|string|uuid|enum\(.*", "text"),
     (r"u?(?:tiny|small|big|huge)?int(?:eger)?", "integer"),
     (r"(?:decimal|numeric)\(\d+(?:, ?0)?\)", "integer"),
     (r"(?:decimal|numeric)\(\d+, ?(\d+)\)", "decimal(*, {})"),
     (r"double(?: precision)?", "double"),
     (r"real|float", "real"),
     (r"bool(?:ean)?", "boolean"),
-    (r"timestamp(?:\([0-6]\)|_s|_ms)?|datetime", "timestamp"),
+    (r"timestamp(?:\([0-6]\)|_s|_ms)?(?: without time zone)?|datetime", "timestamp"),
     (r"timestamp(?:\([0-6]\))? with time zone|timestamptz", "timestamp with time zone"),
-    (r"blob|varbinary", "binary"),
+    (r"blob|(?:var)?binary|bytea", "binary"),
 )
 
 
@@ -85,7 +85,9 @@ def _portable_text(engine: Engine, column: Column) -> str | None:
 
 def _rounded(engine: Engine, value: str) -> str:
     """Return SQL for the value rounded to the 24 bits of a single-precision float."""
-    return f"cast(cast({value} as {engine.type_name('float')}) as {engine.type_name('double')})"
+    # Some engines raise an error for a value that would round to 0.
+    single = f"cast(case when abs({value}) < 7.1e-46 then 0 else {value} end as {engine.type_name('float')})"
+    return f"cast({single} as {engine.type_name('double')})"
 
 
 def _remainder(engine: Engine, column: Column) -> str:

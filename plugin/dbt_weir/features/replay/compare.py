@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from msgspec import Struct
 
 from dbt_weir.features.replay.scratch import Scratch
+from dbt_weir.warehouses.catalog import Column
 from dbt_weir.warehouses.engine import Engine
 from dbt_weir.warehouses.relation import Relation
 
@@ -49,7 +50,7 @@ def compare(
     # Aliases keep the user's names apart from ours. c0 is a constant, for a table with nothing but audit columns.
     aliases = {lower: f"c{number}" for number, lower in enumerate(ours, 1)}
     items = ", ".join(
-        ["0 as c0", *(f"{engine.quote(ours[lower].name)} as {alias}" for lower, alias in aliases.items())]
+        ["0 as c0", *(f"{_groupable(engine, ours[lower])} as {alias}" for lower, alias in aliases.items())]
     )
     known = engine.tolerances
     shares = {alias: max(known.get(side[lower].type, 0) for side in (ours, theirs)) for lower, alias in aliases.items()}
@@ -84,6 +85,11 @@ def compare(
         table=table,
         key_aliases=tuple(key_aliases),
     )
+
+
+def _groupable(engine: Engine, column: Column) -> str:
+    value = engine.quote(column.name)
+    return value if engine.can_group(column.type) else engine.sql.as_json.format(value=value)
 
 
 def _unmatched(engine: Engine, both: str, columns: Sequence[str], floats: Mapping[str, float]) -> str:

@@ -29,7 +29,8 @@ def replay(
         return Replay(audit=run_live_check(Facts(project), "replay", []))
     needed = reach(models, lambda key: project.nodes[key].parents)
     _refuse_python(project, needed)
-    with scratch_area(dbt.connection, engine_that_can(Operation.REPLAY, project.adapter), dbt.folder) as scratch:
+    engine = engine_that_can(Operation.REPLAY, project.adapter)
+    with scratch_area(dbt.connection, engine, dbt.config.credentials.schema, dbt.folder) as scratch:
         runner = ReplayRunner(dbt, scratch)
         hooks = runner.skipped_hooks(needed)
         rounds = Rounds(project, needed, runner, scratch)

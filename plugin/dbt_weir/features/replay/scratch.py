@@ -44,6 +44,7 @@ class Scratch:
         self._table_count += 1
         table = schema.table(f"t{self._table_count}")
         self.session.execute(f"create table {table} as {query}")
+        self.engine.make_private(self.session, table)
         return table
 
     def drop(self, table: Relation) -> None:
@@ -70,11 +71,16 @@ class Scratch:
             self._temporary_tables.update(target[-1:])
             return None
         is_temporary = len(target) == 1 and target[0] in self._temporary_tables
-        is_inside = len(target) > 1 and target[0] == self.database.lower() and target[1].startswith(self._prefix)
+        # Some adapters leave the database out, as of a schema that they create.
+        schema = target[1] if len(target) > 1 and target[0] == self.database.lower() else "".join(target[:1])
+        is_inside = schema.startswith(f"{self._prefix}_")
         return None if is_temporary or is_inside else f"write to {'.'.join(target)}"
 
 
 @contextmanager
-def scratch_area(session: Session, engine: Engine, folder: Path) -> Iterator[Scratch]:
-    with findable_name(session, engine, folder) as prefix, engine.scratch(session, folder, prefix) as database:
+def scratch_area(session: Session, engine: Engine, target_schema: str, folder: Path) -> Iterator[Scratch]:
+    with (
+        findable_name(session, engine, target_schema, folder) as prefix,
+        engine.scratch(session, folder, prefix) as database,
+    ):
         yield Scratch(session, engine, folder, database, prefix)

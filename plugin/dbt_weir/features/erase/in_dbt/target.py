@@ -48,6 +48,7 @@ class Target:
         dbt.connection.open()
         self._dbt = dbt
         self.name: str = dbt.config.target_name
+        self.schema: str = dbt.config.credentials.schema
         self.connection = _UnloggedConnection(dbt.connection)
         self.store = erasure_store(dbt.config.credentials)
         self.has_opted_in = has_opted_in(dbt.config)

@@ -22,10 +22,10 @@ LONGEST_VALUE = 4_000
 _VALUES_PER_QUERY = 50_000
 # No value of these types can spell an address or a number of nine digits and more.
 _HARMLESS = re.compile(
-    r"bool(?:ean)?|date|time(?:stamp\w*)?(?:\(\d+\))?(?: with time zone)?|interval[\w ]*|uuid|u?(?:tiny|small)int"
-    r"|real|float|double|decimal\(\d+, ?[1-9]\d*\)"
+    r"bool(?:ean)?|date|time(?:stamp\w*)?(?:\(\d+\))?(?: with(?:out)? time zone)?|interval[\w ]*|uuid|u?(?:tiny|small)int"
+    r"|real|float|double(?: precision)?|(?:decimal|numeric)\(\d+, ?[1-9]\d*\)"
 )
-_BINARY = re.compile(r"blob|varbinary")
+_BINARY = re.compile(r"blob|(?:var)?binary|bytea")
 _NESTED = re.compile(r"(?:struct|map|union|row|array)\(.*|.*\]", re.DOTALL)
 
 
@@ -103,7 +103,7 @@ def _as_text(engine: Engine, column: str, kind: str) -> str | None:
     """Return SQL for the column as text, or None for a type that cannot hold personal data."""
     if _HARMLESS.fullmatch(kind):
         return None
-    if _NESTED.fullmatch(kind) or kind == "json":
+    if _NESTED.fullmatch(kind) or kind in ("json", "jsonb"):
         template = engine.sql.as_json
     else:
         template = engine.sql.bytes_as_text if _BINARY.fullmatch(kind) else engine.sql.as_text
