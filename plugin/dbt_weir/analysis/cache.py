@@ -15,7 +15,7 @@ from pathlib import Path
 import msgspec
 
 from dbt_weir.analysis import jobs, standby
-from dbt_weir.analysis.jobs import FindStray, Job, Spread
+from dbt_weir.analysis.jobs import FindHardcoded, Job, Spread
 from dbt_weir.files import replace_file
 from dbt_weir.sql.dialect import Dialect
 from dbt_weir.sql.shapes import Query
@@ -35,14 +35,14 @@ class QueryCache:
         self._stored = _read(self._path) if self._path else {}
         self._used: dict[bytes, Query] = {}
 
-    def analyse(self, job: Job, find_stray: FindStray) -> Query:
+    def analyse(self, job: Job, find_hardcoded: FindHardcoded) -> Query:
         encoded = _encode(job)
         key = self._key(encoded)
         if key not in self._used and (found := self._stored.get(key) or standby.ask(jobs.work, self._dialect, encoded)):
             self._used[key] = _decode_query(found)
         if key in self._used:
             return self._used[key]
-        query, self_contained = jobs.run(job, self._dialect, find_stray)
+        query, self_contained = jobs.run(job, self._dialect, find_hardcoded)
         if self_contained:
             self._used[key] = query
         return query

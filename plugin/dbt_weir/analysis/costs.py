@@ -73,5 +73,5 @@ def _scans(facts: Facts, node: Node, sql: str | None) -> Counter[str] | None:
     if (node.id, sql) not in counted:
         named = (facts.model(key).node for key in named_in_sql(node.parents, facts.project.nodes))
         spellings = [(each.id, name) for each in (node, *named) for name in each.relations]
-        counted[node.id, sql] = count_scans(sql, facts.warehouse.dialect.name, spellings)
+        counted[node.id, sql] = count_scans(sql, facts.engine.dialect.name, spellings)
     return counted[node.id, sql]

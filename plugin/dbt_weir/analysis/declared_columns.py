@@ -34,7 +34,7 @@ def declared_columns(model: Model) -> dict[str, Column]:
     """Return them with each struct that only its fields imply. A column's own name may hold a dot too."""
     columns = {column.name.lower(): column for column in model.node.columns}
     for column in model.node.columns:
-        for parent in _parents(column.name) if column.name.lower() not in model.reading.index else ():
+        for parent in _parents(column.name) if column.name.lower() not in model.columns.index else ():
             columns.setdefault(parent.lower(), Column(parent))
     return columns
 

@@ -7,12 +7,11 @@ from typing import Any, Generic, TypeVar
 
 from msgspec.structs import replace
 
-from dbt_weir.analysis import jobs, lineage, personal, same_table, standby, tables
-from dbt_weir.analysis import node_columns as readings
+from dbt_weir.analysis import jobs, lineage, node_columns, personal, same_table, standby, tables
 from dbt_weir.analysis.cache import QueryCache
 from dbt_weir.analysis.jobs import Job
 from dbt_weir.analysis.lineage import ColumnLineage, Gap, Link
-from dbt_weir.analysis.node_columns import Blind, NodeColumns
+from dbt_weir.analysis.node_columns import NodeColumns, NotAnalysed
 from dbt_weir.analysis.open_scans import unbounded
 from dbt_weir.analysis.personal import Marks, Personal
 from dbt_weir.project.graph import reach
@@ -56,11 +55,11 @@ class Facts:
 
     def __init__(self, project: Project, cache: bool = False) -> None:
         self.project = project
-        self.warehouse = engine_for(project.adapter)
+        self.engine = engine_for(project.adapter)
         self._nodes = dict(project.nodes)
-        self._cache = QueryCache(self.warehouse.dialect, project.target_path if cache else None)
+        self._cache = QueryCache(self.engine.dialect, project.target_path if cache else None)
         self._is_guest = False
-        self.readings = _PerNode(self._nodes, self._read)
+        self.columns = _PerNode(self._nodes, self._read)
         self.tables = _PerNode(self._nodes, self._table)
         self.gaps = _PerNode(self._nodes, self._gaps)
         self.origins = _PerNode(self._nodes, lambda node: lineage.find_origins(node, self.graph))
@@ -69,7 +68,7 @@ class Facts:
         self._once: dict[object, Any] = {}
         self.graph = lineage.Graph(
             self._nodes.__getitem__,
-            self.readings.of,
+            self.columns.of,
             self.gaps.of,
             self.origins.of,
             self._origin_id,
@@ -77,7 +76,7 @@ class Facts:
             project.closed_functions,
         )
 
-    def beside(self, project: Project) -> "Facts":
+    def for_other_state(self, project: Project) -> "Facts":
         """The facts of another state of the project, which shares the work on every query that both have."""
         other = Facts(project)
         other._cache, other._is_guest = self._cache, True
@@ -102,11 +101,11 @@ class Facts:
         found: T = self._once[find]
         return found
 
-    def reread(self, node: Node, rewrite: Callable[[Any], None] | None = None, tracer: Any = None) -> NodeColumns:
+    def reanalyse(self, node: Node, rewrite: Callable[[Any], None] | None = None, tracer: Any = None) -> NodeColumns:
         """Its reading if its syntax tree were first changed by `rewrite`, one of sql/lenses.py, or were traced."""
         from dbt_weir.sql.query import analyse
 
-        dialect, find_stray = self.warehouse.dialect, partial(self._find_stray, node)
+        dialect, find_hardcoded = self.engine.dialect, partial(self._find_hardcoded, node)
 
         def branch(sql: str, itself: Table) -> Query:
             job = _job(node, sql, [*self.inputs(node), itself])
@@ -116,12 +115,12 @@ class Facts:
                 job.tables,
                 this=job.this,
                 header=job.header,
-                find_source=find_stray,
+                find_source=find_hardcoded,
                 rewrite=rewrite,
                 tracer=tracer,
             )
 
-        return readings.read_query(node, dialect, partial(self._itself, node), branch)
+        return node_columns.read_query(node, dialect, partial(self._itself, node), branch)
 
     def prepare(self, node_ids: Iterable[str], progress: Callable[[int, int], None] | None = None) -> None:
         """Analyse these nodes and their ancestors now, and save the cache."""
@@ -142,10 +141,10 @@ class Facts:
 
                     # With no room for more processes, or after one is killed, this one does the work.
                     with suppress(OSError, BrokenExecutor):
-                        spread = spread or stack.enter_context(jobs.pool(self.warehouse.dialect))
+                        spread = spread or stack.enter_context(jobs.pool(self.engine.dialect))
                         self._cache.fill(missing, spread)
                 for node in level:
-                    self.readings.of(node.id)
+                    self.columns.of(node.id)
                 done += len(level)
                 if progress:
                     progress(done, len(needed))
@@ -157,24 +156,24 @@ class Facts:
         stale = [node.id, *self._same_table.get(node.id, ())]
         while stale:
             node_id = stale.pop()
-            if node_id in self.readings.known:
+            if node_id in self.columns.known:
                 stale += self._children.get(node_id, ())
-            for fact in (self.readings, self.tables, self.gaps, self.origins, self.marks):
+            for fact in (self.columns, self.tables, self.gaps, self.origins, self.marks):
                 fact.known.pop(node_id, None)
             for more in self._more.values():
                 more.known.pop(node_id, None)
 
     def analyse(self, node: Node, sql: str, inputs: list[Table]) -> Query:
-        return self._cache.analyse(_job(node, sql, inputs), partial(self._find_stray, node))
+        return self._cache.analyse(_job(node, sql, inputs), partial(self._find_hardcoded, node))
 
     def _first_jobs(self, nodes: Iterable[Node]) -> Iterator[Job]:
         for node in nodes:
-            if first := readings.first_branch(node):
+            if first := node_columns.first_branch(node):
                 yield _job(node, first[0], [*self.inputs(node), self._itself(node, first[1])])
 
     def _itself(self, node: Node, shape: Shape) -> Table:
         """To its own query only the table's shape matters, not what is promised of it."""
-        return tables.stored_table(replace(node, columns=(), described=None), shape, self.warehouse.dialect)
+        return tables.stored_table(replace(node, columns=(), described=None), shape, self.engine.dialect)
 
     def inputs(self, node: Node) -> list[Table]:
         found = [self.tables.of(parent) for parent in node.parents]
@@ -223,18 +222,18 @@ class Facts:
         others = self.same_table(node) if node.kind is Kind.SOURCE else ()
         return [other.id for other in others if other.kind is not Kind.SOURCE]
 
-    def twin(self, node: Node) -> Node | None:
+    def linked_seed_or_source(self, node: Node) -> Node | None:
         """The seed that a source's table is loaded from, or the source that reads a seed."""
         others = () if node.has_query else self.same_table(node)
         return next((other for other in others if not other.has_query and other.kind is not node.kind), None)
 
     def is_read_by_a_source(self, node: Node) -> bool:
         """Whether it is a seed for which a source, being the same table, stands."""
-        return node.kind is Kind.SEED and self.twin(node) is not None
+        return node.kind is Kind.SEED and self.linked_seed_or_source(node) is not None
 
-    def is_second_name(self, node: Node) -> bool:
+    def is_covered_by_another_node(self, node: Node) -> bool:
         """Whether another node stands for its table, with all that is declared on this one."""
-        if node.kind is not Kind.SOURCE or not self.readings.of(node.id).built_by:
+        if node.kind is not Kind.SOURCE or not self.columns.of(node.id).built_by:
             return self.is_read_by_a_source(node)
         return not (node.privacy.erasure or any(column.pii or column.subject for column in node.columns))
 
@@ -245,7 +244,7 @@ class Facts:
 
     def _origin_id(self, node_id: str) -> str:
         node = self._nodes[node_id]
-        return (self.twin(node) or node).id if node.kind is Kind.SEED else node_id
+        return (self.linked_seed_or_source(node) or node).id if node.kind is Kind.SEED else node_id
 
     @cached_property
     def _same_table(self) -> Mapping[str, tuple[str, ...]]:
@@ -256,9 +255,9 @@ class Facts:
         from dbt_weir.sql.relations import Relations
 
         nodes = [node for node in self._nodes.values() if not self.is_read_by_a_source(node)]
-        return Relations(((n.id, name) for n in nodes for name in n.relations), self.warehouse.dialect.name).find
+        return Relations(((n.id, name) for n in nodes for name in n.relations), self.engine.dialect.name).find
 
-    def _find_stray(self, reader: Node, key: tuple[str, ...]) -> Table | None:
+    def _find_hardcoded(self, reader: Node, key: tuple[str, ...]) -> Table | None:
         """The node behind a name that is written by hand, so that tags and partitions still follow it."""
         node_id = self._find_by_name(key)
         return self.tables.of(node_id) if node_id and self._link(node_id, reader.id) else None
@@ -271,15 +270,15 @@ class Facts:
         return True
 
     def _read(self, node: Node) -> NodeColumns:
-        dialect = self.warehouse.dialect
+        dialect = self.engine.dialect
         if not node.has_query:
             others = self.same_table(node)
-            reading = readings.read_input(same_table.merged(node, others), dialect)
+            columns = node_columns.read_input(same_table.merged(node, others), dialect)
             builder = next((other.id for other in others if other.has_query and self._link(other.id, node.id)), None)
-            return readings.as_built_by(reading, builder, self.readings.of(builder)) if builder else reading
+            return node_columns.as_built_by(columns, builder, self.columns.of(builder)) if builder else columns
         inputs = self.inputs(node)
         try:
-            return readings.read_query(
+            return node_columns.read_query(
                 node,
                 dialect,
                 partial(self._itself, node),
@@ -288,11 +287,11 @@ class Facts:
         except Exception as error:
             # One model that trips a bug of ours, or of the parser, must not hide what is true of the others.
             reason = f"weir failed on its SQL with {type(error).__name__}; please report this"
-            return readings.unread(node, dialect, Blind.UNREADABLE, reason)
+            return node_columns.unread(node, dialect, NotAnalysed.UNREADABLE, reason)
 
     def _table(self, node: Node) -> Table:
         parents = [self.tables.of(parent) for parent in node.parents]
-        return tables.table_of(node, self.readings.of(node.id), parents, self.warehouse.dialect)
+        return tables.table_of(node, self.columns.of(node.id), parents, self.engine.dialect)
 
     def _gaps(self, node: Node) -> Mapping[str, Gap]:
         if not node.has_query:
@@ -301,17 +300,17 @@ class Facts:
         return lineage.find_gaps(node, self.graph, lambda: self._may_read_personal(node))
 
     def _may_read_personal(self, node: Node) -> bool:
-        reading = self.readings.of(node.id)
-        if reading.may_read_any_table(node):
+        columns = self.columns.of(node.id)
+        if columns.may_read_any_table(node):
             return self.has_personal_data
         return any(self.marks.of(p) or any(gap.risky for gap in self.gaps.of(p).values()) for p in node.parents)
 
     def _marks(self, node: Node) -> Marks:
         node = same_table.merged(node, self.same_table(node))
-        marks = personal.find_marks(node, personal.Upstream(self.readings.of, self.marks.of))
+        marks = personal.find_marks(node, personal.Upstream(self.columns.of, self.marks.of))
         if node.observed and node.observed.live and not node.has_query:
             # The warehouse has just said which columns there are.
-            index = self.readings.of(node.id).index
+            index = self.columns.of(node.id).index
             return {key: found for key, found in marks.items() if key in index}
         return marks
 
@@ -345,7 +344,7 @@ class Model:
         self.node = node
         self.facts = facts
         self.policy = facts.project.policy
-        self.warehouse = facts.warehouse
+        self.engine = facts.engine
 
     @property
     def parents(self) -> tuple["Model", ...]:
@@ -368,8 +367,8 @@ class Model:
         return self.node.incremental.unique_key if self.node.incremental else ()
 
     @property
-    def reading(self) -> NodeColumns:
-        return self.facts.readings.of(self.node.id)
+    def columns(self) -> NodeColumns:
+        return self.facts.columns.of(self.node.id)
 
     @property
     def table(self) -> Table:
@@ -377,16 +376,16 @@ class Model:
 
     def lacks(self, columns: Iterable[str]) -> list[str]:
         """Return those of the columns that it does not list. A `*` that could not be expanded may still bring them."""
-        return [column for column in columns if not self.reading.has(column)]
+        return [column for column in columns if not self.columns.has(column)]
 
     def value_of(self, column: str) -> Value | None:
         """Return how its SQL computes a column, or None if it lists no such column."""
-        index = self.reading.index.get(column.lower())
-        return None if index is None else self.reading.shape.values[index]
+        index = self.columns.index.get(column.lower())
+        return None if index is None else self.columns.shape.values[index]
 
     def type_of(self, column: str) -> str | None:
         """Return a column's type, or None if neither its SQL nor a declaration decides it."""
-        index = self.reading.index.get(column.lower())
+        index = self.columns.index.get(column.lower())
         kind = None if index is None else self.table.types[index]
         return kind if types.is_decided(kind) else None
 
@@ -401,20 +400,20 @@ class Model:
 
     @property
     def row_parents(self) -> tuple[Link, ...]:
-        return lineage.row_links(self.reading.shape.rows)
+        return lineage.row_links(self.columns.shape.rows)
 
     @property
     def personal(self) -> tuple[Personal, ...]:
-        return personal.personal_columns(self.reading, self.facts.marks.of(self.node.id))
+        return personal.personal_columns(self.columns, self.facts.marks.of(self.node.id))
 
     @property
     def risky_gap(self) -> Gap | None:
         """Where personal data could reach one of its columns unseen."""
         if gap := next((gap for gap in self.gaps.values() if gap.risky), None):
             return gap
-        gathered = [node_id for query in self.reading.branches for node_id in query.gathered]
+        gathered = [node_id for query in self.columns.branches for node_id in query.gathered]
         for model in map(self.facts.model, [self.node.id, *gathered] if self.node.has_query else ()):
-            for mark in personal.unconfirmed(model.reading, self.facts.marks.of(model.node.id), model.node.has_query):
+            for mark in personal.unconfirmed(model.columns, self.facts.marks.of(model.node.id), model.node.has_query):
                 reason = f"{mark.trail()[0].place} is tagged but is not in the catalog, which may be stale"
                 return Gap(reason, self.node.id, risky=True)
         return None
@@ -427,6 +426,6 @@ class Model:
     @property
     def open_scans(self) -> tuple[Scan, ...]:
         """The scans of partitioned tables that its ordinary run leaves unbounded, as far as that run is shown."""
-        if self.reading.blind:
+        if self.columns.not_analysed:
             return tables.unknown_scans(self.facts.inputs(self.node))
-        return unbounded(self.reading.shape.scans, self.node, lambda key: self.facts.model(key).node)
+        return unbounded(self.columns.shape.scans, self.node, lambda key: self.facts.model(key).node)

@@ -29,7 +29,7 @@ def mismatches(facts: Facts, node_ids: Iterable[str]) -> Iterator[Mismatch]:
             continue
         if node.is_inlined:
             leading.add(node.id)
-        query = facts.model(node.id).reading.ordinary
+        query = facts.model(node.id).columns.ordinary
         for edge in _stored(facts, query.filtered if query else ()):
             if edge.node != node.id and edge.node in tables:
                 filtered[edge.node][node.id].add(edge.column.lower())
@@ -53,7 +53,7 @@ def _stored(facts: Facts, edges: tuple[Edge, ...]) -> Iterator[Edge]:
         if not model.node.is_inlined:
             yield edge
             continue
-        shape, index = model.reading.shape, model.reading.index.get(edge.column.lower())
+        shape, index = model.columns.shape, model.columns.index.get(edge.column.lower())
         found = [rest.column(edge.column) for rest in shape.rests] if index is None else [shape.values[index]]
         below = {Edge(e.node, e.column) for value in found for e in value.edges if e.flow <= Flow.DERIVED}
         pending += below - seen

@@ -20,7 +20,7 @@ from dbt_weir.project.values import PERSONAL
 from dbt_weir.sql.values import Flow
 
 # A mark's node and place. A mark keeps only one of its ways in, and these facts need them all.
-Spot = tuple[str, str]
+MarkId = tuple[str, str]
 
 
 class Form(IntEnum):
@@ -31,7 +31,7 @@ class Form(IntEnum):
     RAW = 2
 
 
-class Limit(Struct, frozen=True, order=True):
+class Retention(Struct, frozen=True, order=True):
     """A retention, and the node that declares it. Wording that cannot be read sorts last."""
 
     days: float
@@ -41,39 +41,39 @@ class Limit(Struct, frozen=True, order=True):
 
 class Trace(Struct, frozen=True):
     # The parents' marks that reach it.
-    feeds: frozenset[Spot]
+    feeds: frozenset[MarkId]
     classes: frozenset[str]
     # The shortest retention of any table that it has passed through, this one left out.
-    limit: Limit | None
+    limit: Retention | None
     # How long it stays here: by the table's own retention, or if each run replaces it, by its parents' longest.
-    kept: Limit | None
+    kept: Retention | None
 
 
-def spot(mark: Mark) -> Spot:
+def mark_id(mark: Mark) -> MarkId:
     return mark.node, mark.place
 
 
-def trace(facts: Facts, at: Spot) -> Trace:
+def trace(facts: Facts, at: MarkId) -> Trace:
     return facts.per_node(_traces)(at[0])[at[1]]
 
 
-def form(facts: Facts, at: Spot) -> Form:
+def form(facts: Facts, at: MarkId) -> Form:
     """The most revealing of all the ways in."""
     return max(origins(facts, at).values())
 
 
-def origins(facts: Facts, at: Spot) -> Mapping[str, Form]:
+def origins(facts: Facts, at: MarkId) -> Mapping[str, Form]:
     """Each tagged column where the data starts, with the form in which it arrives here."""
     return facts.per_node(_forms)(at[0])[at[1]]
 
 
-def own_limit(facts: Facts, node: Node) -> Limit | None:
-    twin = facts.twin(node)
-    text = node.privacy.retention or (twin and twin.privacy.retention)
+def own_retention(facts: Facts, node: Node) -> Retention | None:
+    linked = facts.linked_seed_or_source(node)
+    text = node.privacy.retention or (linked and linked.privacy.retention)
     if not text:
         return None
     days = in_days(text)
-    return Limit(math.inf if days is None else days, text, node.id)
+    return Retention(math.inf if days is None else days, text, node.id)
 
 
 def keeps_old_rows(node: Node) -> bool:
@@ -81,14 +81,14 @@ def keeps_old_rows(node: Node) -> bool:
     return bool(node.incremental or node.snapshot or node.monitoring.keep_releases) or node.materialized == "external"
 
 
-def _feeds(facts: Facts, node: Node, reading: NodeColumns) -> dict[str, frozenset[Spot]]:
+def _feeds(facts: Facts, node: Node, columns: NodeColumns) -> dict[str, frozenset[MarkId]]:
     """By the place of each of the node's marks."""
     arriving: dict[str, list[tuple[tuple[str, ...], Mark]]] = defaultdict(list)
-    upstream = personal.Upstream(facts.readings.of, facts.marks.of)
-    for name, path, mark in personal.inherited(node, reading, upstream):
+    upstream = personal.Upstream(facts.columns.of, facts.marks.of)
+    for name, path, mark in personal.inherited(node, columns, upstream):
         arriving[name.lower()].append((path, mark))
     return {
-        own.place: frozenset(spot(mark) for path, mark in arriving[key] if path[: len(own.path)] == own.path)
+        own.place: frozenset(mark_id(mark) for path, mark in arriving[key] if path[: len(own.path)] == own.path)
         for key, marks in facts.marks.of(node.id).items()
         for own in marks
     }
@@ -101,7 +101,7 @@ def _marks(facts: Facts, node: Node) -> Iterator[Mark]:
 def _traces(facts: Facts, node: Node) -> dict[str, Trace]:
     if not facts.marks.of(node.id):
         return {}
-    feeds = _feeds(facts, node, facts.readings.of(node.id))
+    feeds = _feeds(facts, node, facts.columns.of(node.id))
     classed = {f"{node.name}.{column.name}" for column in node.columns if column.pii not in (None, PERSONAL)}
     found = {}
     for mark in _marks(facts, node):
@@ -113,14 +113,14 @@ def _traces(facts: Facts, node: Node) -> dict[str, Trace]:
             # only some of them has fallen behind the SQL, and must not hide the others.
             inherited = own if own.isdisjoint(inherited) else own | (inherited - {PERSONAL})
         parents = (facts.model(parent).node for parent, _ in feeds[mark.place])
-        limits = [*(each.limit for each in above), *(own_limit(facts, parent) for parent in parents)]
+        limits = [*(each.limit for each in above), *(own_retention(facts, parent) for parent in parents)]
         shortest = min(filter(None, limits), default=None)
-        kept = own_limit(facts, node) or (None if keeps_old_rows(node) else _longest(above))
+        kept = own_retention(facts, node) or (None if keeps_old_rows(node) else _longest(above))
         found[mark.place] = Trace(feeds[mark.place], inherited or own, shortest, kept)
     return found
 
 
-def _longest(traces: list[Trace]) -> Limit | None:
+def _longest(traces: list[Trace]) -> Retention | None:
     limits = [each.kept for each in traces if each.kept]
     return max(limits) if limits and len(limits) == len(traces) else None
 
@@ -151,14 +151,14 @@ def _forms(facts: Facts, node: Node) -> dict[str, dict[str, Form]]:
 
 
 def _computes_personal_data(facts: Facts, node: Node) -> bool:
-    reading = facts.readings.of(node.id)
-    values = (reading.shape.values[reading.index[key]] for key in facts.marks.of(node.id) if key in reading.index)
+    columns = facts.columns.of(node.id)
+    values = (columns.shape.values[columns.index[key]] for key in facts.marks.of(node.id) if key in columns.index)
     return any(edge.flow is Flow.DERIVED for value in values for edge in value.edges)
 
 
-def _feeds_after(facts: Facts, node: Node, lens: Callable[[Any], None]) -> dict[str, frozenset[Spot]] | None:
+def _feeds_after(facts: Facts, node: Node, lens: Callable[[Any], None]) -> dict[str, frozenset[MarkId]] | None:
     """None if the lens changed more than it should have, as where a column is named after its expression."""
-    before, after = facts.readings.of(node.id).shape, facts.reread(node, lens)
+    before, after = facts.columns.of(node.id).shape, facts.reanalyse(node, lens)
     if after.shape.names != before.names or [v.gap for v in after.shape.values] != [v.gap for v in before.values]:
         return None
     return _feeds(facts, node, after)
@@ -176,10 +176,12 @@ def received(exposure: Exposure, model: Model) -> list[Personal]:
     return [each for each in model.personal if is_read(f"{each.column.lower()}.")]
 
 
-def exposures_reached(facts: Facts) -> Mapping[Spot, list[Exposure]]:
-    reached: dict[Spot, list[Exposure]] = defaultdict(list)
+def exposures_reached(facts: Facts) -> Mapping[MarkId, list[Exposure]]:
+    reached: dict[MarkId, list[Exposure]] = defaultdict(list)
     for exposure in facts.project.exposures if facts.has_personal_data else ():
-        pending = [spot(each.mark) for parent in exposure.parents for each in received(exposure, facts.model(parent))]
+        pending = [
+            mark_id(each.mark) for parent in exposure.parents for each in received(exposure, facts.model(parent))
+        ]
         seen = set(pending)
         for at in pending:
             reached[at].append(exposure)

@@ -13,7 +13,7 @@ from dbt_weir.analysis.standby import spare_cores
 from dbt_weir.sql.dialect import Dialect
 from dbt_weir.sql.shapes import Query, Table
 
-FindStray = Callable[[tuple[str, ...]], Table | None]
+FindHardcoded = Callable[[tuple[str, ...]], Table | None]
 # Takes encoded jobs, and gives each one's encoded Query, or None where the caller must do the job itself.
 Spread = Callable[[Sequence[bytes]], Iterator[bytes | None]]
 
@@ -27,7 +27,7 @@ class Job(Struct, frozen=True, array_like=True):
     header: str
 
 
-def run(job: Job, dialect: Dialect, find_stray: FindStray) -> tuple[Query, bool]:
+def run(job: Job, dialect: Dialect, find_hardcoded: FindHardcoded) -> tuple[Query, bool]:
     """The result, and whether it rests on the job alone: what a query finds outside its parents is not in the job."""
     from dbt_weir.sql.query import analyse
 
@@ -35,7 +35,7 @@ def run(job: Job, dialect: Dialect, find_stray: FindStray) -> tuple[Query, bool]
 
     def watched(name: tuple[str, ...]) -> Table | None:
         looked_up.append(name)
-        return find_stray(name)
+        return find_hardcoded(name)
 
     # The command turns the collector off, but a syntax tree is full of cycles. Sweep only what this job makes.
     sweeps = not gc.isenabled()

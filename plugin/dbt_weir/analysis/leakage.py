@@ -128,12 +128,12 @@ class TrainingSet:
         return f"the rows of {name}" if spot.column == ROW_COUNT else f"{spot.column} in {name}"
 
     def _named(self, node: Node, column: str) -> Spot:
-        name, *path = self._facts.readings.of(node.id).parts(column)
+        name, *path = self._facts.columns.of(node.id).parts(column)
         return Spot(node.id, name, tuple(path))
 
     def _marks(self) -> Iterator[tuple[str, Spot]]:
         model = self._facts.model
-        ancestors = reach([self._node.id], lambda key: model(key).reading.inputs(model(key).node))
+        ancestors = reach([self._node.id], lambda key: model(key).columns.inputs(model(key).node))
         for node in (model(key).node for key in sorted(ancestors, key=self._facts.order.__getitem__)):
             for column in same_table.merged(node, self._facts.same_table(node)).columns:
                 if column.known_after_outcome:

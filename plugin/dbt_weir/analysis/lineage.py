@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from msgspec import Struct
 from msgspec.structs import replace
 
-from dbt_weir.analysis.node_columns import Blind, NodeColumns
+from dbt_weir.analysis.node_columns import NodeColumns, NotAnalysed
 from dbt_weir.project.model import Node
 from dbt_weir.project.values import last_part
 from dbt_weir.sql import values
@@ -60,7 +60,7 @@ class Graph(Struct, frozen=True):
     """The facts about other nodes that these passes build on."""
 
     node: Callable[[str], Node]
-    reading: Callable[[str], NodeColumns]
+    columns: Callable[[str], NodeColumns]
     gaps: Callable[[str], Mapping[str, Gap]]
     origins: Callable[[str], Mapping[str, Value]]
     # The id under which a source or a seed is given as an origin.
@@ -73,13 +73,18 @@ class Graph(Struct, frozen=True):
 
 def find_gaps(node: Node, graph: Graph, risky: Callable[[], bool]) -> dict[str, Gap]:
     """The node's unresolved columns by lower-case name, and under STAR those that cannot be listed."""
-    reading = graph.reading(node.id)
-    shape, gaps = reading.shape, {}
+    columns = graph.columns(node.id)
+    shape, gaps = columns.shape, {}
 
     def own(value: Value) -> Gap:
         if value.external:
             return _external_gap(value, node.id, graph)
-        return Gap(value.gap or "", node.id, reading.blind in (Blind.UNREADABLE, Blind.NOT_COMPILED), risky())
+        return Gap(
+            value.gap or "",
+            node.id,
+            columns.not_analysed in (NotAnalysed.UNREADABLE, NotAnalysed.NOT_COMPILED),
+            risky(),
+        )
 
     def behind_the_star(rest: Rest) -> Gap:
         if rest.node:
@@ -92,8 +97,8 @@ def find_gaps(node: Node, graph: Graph, risky: Callable[[], bool]) -> dict[str, 
     # Most nodes read only parents whose every column is listed and resolved.
     doubtful = {
         parent
-        for parent in reading.inputs(node)
-        if graph.gaps(parent) or (graph.node(parent).has_query and graph.reading(parent).shape.rests)
+        for parent in columns.inputs(node)
+        if graph.gaps(parent) or (graph.node(parent).has_query and graph.columns(parent).shape.rests)
     }
     for name, value in zip(shape.names, shape.values, strict=True):
         if not (doubtful or value.gap):
@@ -111,17 +116,17 @@ def find_gaps(node: Node, graph: Graph, risky: Callable[[], bool]) -> dict[str, 
 
 def gaps_of_input(node: Node, graph: Graph, builder: Node | None) -> dict[str, Gap]:
     """A source is an origin. Where a model builds its table, personal data may still come through that one's gaps."""
-    reading = graph.reading(node.id)
+    analysed = graph.columns(node.id)
     if builder is None or not graph.tracks_people():
         return {}
-    if reading.built_by:
-        columns = zip(reading.shape.names, reading.shape.values, strict=True)
+    if analysed.built_by:
+        columns = zip(analysed.shape.names, analysed.shape.values, strict=True)
         found = {name.lower(): gap for name, value in columns for gap in _gaps_behind(value.edges, graph)}
         unlisted = graph.gaps(builder.id).get(STAR)
     else:
         unlisted = Gap(f"it is the table of {builder.name}, which is built from it", node.id, risky=True)
-        found = dict.fromkeys(reading.index, unlisted)
-    found |= {STAR: unlisted} if unlisted and reading.shape.unlisted else {}
+        found = dict.fromkeys(analysed.index, unlisted)
+    found |= {STAR: unlisted} if unlisted and analysed.shape.unlisted else {}
     answered = {column.name.lower() for column in node.columns if column.pii or column.declassify or column.not_pii}
     return {k: replace(gap, unread=False, traced=True) for k, gap in found.items() if gap.risky and k not in answered}
 
@@ -151,7 +156,7 @@ def _worst(gaps: list[Gap]) -> Gap:
 
 def _gap_behind(edge: Edge, graph: Graph) -> Gap | None:
     node_id, key = edge.node, edge.column.lower()
-    if key not in graph.reading(node_id).index:
+    if key not in graph.columns(node_id).index:
         node_id, value = behind_stars(edge, graph)
         if value is not None:
             found = _gaps_behind(value.edges, graph)
@@ -160,7 +165,7 @@ def _gap_behind(edge: Edge, graph: Graph) -> Gap | None:
             elif value.gap:
                 found.append(graph.gaps(node_id).get(STAR) or Gap(value.gap, node_id, risky=True))
             return _worst(found) if found else None
-    gap = graph.gaps(node_id).get(key if key in graph.reading(node_id).index else STAR)
+    gap = graph.gaps(node_id).get(key if key in graph.columns(node_id).index else STAR)
     return replace(gap, traced=True) if gap and graph.node(node_id).python else gap
 
 
@@ -170,8 +175,8 @@ def behind_stars(edge: Edge, graph: Graph) -> tuple[str, Value | None]:
     Gives the node that lists it or is its source, or else the node where that ends and its value there.
     """
     node_id, key = edge.node, edge.column.lower()
-    while graph.node(node_id).has_query and key not in (reading := graph.reading(node_id)).index:
-        rests = [rest for rest in reading.shape.rests if key not in rest.excluded]
+    while graph.node(node_id).has_query and key not in (columns := graph.columns(node_id)).index:
+        rests = [rest for rest in columns.shape.rests if key not in rest.excluded]
         rests = [rest for rest in rests if not rest.listed] or rests
         if len(rests) != 1:
             if edge.column.isupper() and key.startswith(("_", "$", "rowid", "metadata$")):
@@ -186,7 +191,7 @@ def behind_stars(edge: Edge, graph: Graph) -> tuple[str, Value | None]:
 
 def find_origins(node: Node, graph: Graph) -> dict[str, Value]:
     """Each column's value again, in terms of sources and seeds."""
-    shape = graph.reading(node.id).shape
+    shape = graph.columns(node.id).shape
     origins: dict[str, Value] = {}
     for name, value in zip(shape.names, shape.values, strict=True):
         found, key = _in_origins(value, graph), name.lower()
@@ -218,7 +223,7 @@ def _origin_of(edge: Edge, graph: Graph) -> Value:
 
 
 def describe(node: Node, graph: Graph, kinds: Iterable[str | None]) -> tuple[ColumnLineage, ...]:
-    shape, gaps = graph.reading(node.id).shape, graph.gaps(node.id)
+    shape, gaps = graph.columns(node.id).shape, graph.gaps(node.id)
     if gap := gaps.get(STAR):
         return (ColumnLineage(STAR, None, False, gap.reason, gap.cause, (), (), ()),)
     origins, rows = graph.origins(node.id), []

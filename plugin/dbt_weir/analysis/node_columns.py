@@ -26,7 +26,7 @@ _PYTHON_READS = re.compile(
 _TYPES: dict[tuple[str | None, str], str | None] = {}
 
 
-class Blind(Enum):
+class NotAnalysed(Enum):
     """Why nothing is known of how a model makes its columns."""
 
     UNREADABLE = "unreadable"
@@ -41,7 +41,7 @@ class NodeColumns(Struct, frozen=True):
     # The branches that are shown and could be read. They are one object where the model never branches.
     ordinary: Query | None = None
     full_refresh: Query | None = None
-    blind: Blind | None = None
+    not_analysed: NotAnalysed | None = None
     reason: str | None = None
     # For a source, the model or snapshot of this project that builds its table.
     built_by: str | None = None
@@ -65,13 +65,16 @@ class NodeColumns(Struct, frozen=True):
         """The node's parents, the nodes that its SQL names by hand, and the model that builds a source's table."""
         if self.built_by:
             return (self.built_by,)
-        return (*node.parents, *(stray.node for query in self.branches for stray in query.strays if stray.node))
+        return (
+            *node.parents,
+            *(relation.node for query in self.branches for relation in query.hardcoded_relations if relation.node),
+        )
 
     def may_read_any_table(self, node: Node) -> bool:
         """Whether a gap in its lineage could hide a table that is not among its parents."""
-        if self.blind:
-            return self.blind is not Blind.PYTHON or bool(_PYTHON_READS.search(node.raw_code))
-        by_query = any(query.strays or query.uses_an_earlier_query for query in self.branches)
+        if self.not_analysed:
+            return self.not_analysed is not NotAnalysed.PYTHON or bool(_PYTHON_READS.search(node.raw_code))
+        by_query = any(query.hardcoded_relations or query.uses_an_earlier_query for query in self.branches)
         return by_query or self.is_filled_from_outside
 
 
@@ -110,10 +113,10 @@ def read_query(node: Node, dialect: Dialect, itself: Callable[[Shape], Table], a
     """A model or a snapshot. `itself` gives the table that `{{ this }}` is, from its columns."""
     code = node.code
     if node.python:
-        return unread(node, dialect, Blind.PYTHON, "it is a Python model")
+        return unread(node, dialect, NotAnalysed.PYTHON, "it is a Python model")
     start = first_branch(node)
     if start is None:
-        return unread(node, dialect, Blind.NOT_COMPILED, code.error or "the manifest has no compiled SQL for it")
+        return unread(node, dialect, NotAnalysed.NOT_COMPILED, code.error or "the manifest has no compiled SQL for it")
 
     this = itself(start[1])
     first = analyse(start[0], this)
@@ -121,7 +124,7 @@ def read_query(node: Node, dialect: Dialect, itself: Callable[[Shape], Table], a
     if code.ordinary and (code.full_refresh not in (None, code.ordinary) or first.reads_itself):
         second = analyse(code.ordinary, itself(first.shape) if first.shape.names else this)
     if reason := first.error or second.error:
-        return unread(node, dialect, Blind.UNREADABLE, reason)
+        return unread(node, dialect, NotAnalysed.UNREADABLE, reason)
 
     ordinary = second if code.ordinary is not None else None
     full_refresh = (second if code.full_refresh == code.ordinary else first) if code.full_refresh is not None else None
@@ -171,11 +174,11 @@ def top_level(columns: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
     return [(name, kind) for name, kind in columns if "." not in name or name.partition(".")[0].lower() not in names]
 
 
-def unread(node: Node, dialect: Dialect, why: Blind, reason: str) -> NodeColumns:
+def unread(node: Node, dialect: Dialect, why: NotAnalysed, reason: str) -> NodeColumns:
     contract = [dialect.spell(column.name) for column in node.columns if "." not in column.name]
     names = tuple(contract if node.contract_enforced and contract else _known_names(node))
     shape = Shape(names, (Value(gap=reason),) * len(names), (Rest(reason, listed=True),)) if names else opaque(reason)
-    return replace(_reading(shape), blind=why, reason=reason)
+    return replace(_reading(shape), not_analysed=why, reason=reason)
 
 
 def _both(full: Shape, ordinary: Shape) -> Shape:

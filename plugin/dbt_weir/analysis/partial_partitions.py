@@ -14,10 +14,10 @@ _NAMED_FOR_TIME = re.compile(
 
 
 def may_select_part_of_a_partition(model: Model) -> bool:
-    node, query = model.node, model.reading.ordinary
+    node, query = model.node, model.columns.ordinary
     if query is None or not node.partition_by:
         return False
-    arguments = node.code.ordinary or "", node.relations[0], model.warehouse.dialect.name
+    arguments = node.code.ordinary or "", node.relations[0], model.engine.dialect.name
     found = standby.ask(_read_bounds, *arguments)
     bounds = _read_bounds(*arguments) if found is None else found
     if any(bound.is_watermark for bound in bounds) or query.guard is not Guard.SOUND:
@@ -34,7 +34,7 @@ def _read_bounds(sql: str, relation: str, dialect: str) -> list[MovingBound]:
 
 
 def _cuts(bound: MovingBound, model: Model) -> bool:
-    columns = {name: model.reading.shape.values[index] for name, index in model.reading.index.items()}
+    columns = {name: model.columns.shape.values[index] for name, index in model.columns.index.items()}
     keys = {key.column.lower(): key.transform for key in model.node.partition_by}
     if any(name in keys and keys[name] in (None, "identity") for name in bound.columns):
         return False

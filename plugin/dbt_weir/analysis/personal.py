@@ -51,20 +51,20 @@ class Personal(Struct, frozen=True):
 
 
 class Upstream(Struct, frozen=True):
-    reading: Callable[[str], NodeColumns]
+    columns: Callable[[str], NodeColumns]
     marks: Callable[[str], Marks]
 
 
 def find_marks(node: Node, upstream: Upstream) -> Marks:
-    reading = upstream.reading(node.id)
+    columns = upstream.columns(node.id)
     found: dict[str, dict[tuple[str, ...], Mark]] = {}
-    for name, path, mark in inherited(node, reading, upstream):
+    for name, path, mark in inherited(node, columns, upstream):
         paths = found.setdefault(name.lower(), {})
         if path not in paths or _rank(mark) < _rank(paths[path].came_from or mark):
             paths[path] = Mark(path, mark.pii_class, node.id, ".".join((node.name, name, *path)), mark)
     for column in node.columns:
         if column.pii or column.declassify:
-            _declare(found, node, reading, column.name, None if column.declassify else column.pii)
+            _declare(found, node, columns, column.name, None if column.declassify else column.pii)
     return {name: tuple(paths[path] for path in sorted(paths)) for name, paths in found.items() if paths}
 
 
@@ -74,11 +74,11 @@ def _rank(mark: Mark) -> tuple[bool, str]:
 
 
 def _declare(
-    found: dict[str, dict[tuple[str, ...], Mark]], node: Node, reading: NodeColumns, name: str, pii_class: str | None
+    found: dict[str, dict[tuple[str, ...], Mark]], node: Node, columns: NodeColumns, name: str, pii_class: str | None
 ) -> None:
-    key, *below = reading.parts(name)
+    key, *below = columns.parts(name)
     path = tuple(below)
-    if key not in reading.index and not reading.shape.rests:
+    if key not in columns.index and not columns.shape.rests:
         return
     paths = found.setdefault(key, {})
     covered = [paths.pop(inner) for inner in sorted(paths) if inner[: len(path)] == path]
@@ -90,9 +90,9 @@ def _declare(
     paths[path] = Mark(path, pii_class, node.id, f"{node.name}.{name}", before and before.came_from, declared=True)
 
 
-def inherited(node: Node, reading: NodeColumns, upstream: Upstream) -> Iterator[tuple[str, tuple[str, ...], Mark]]:
-    shape = reading.shape
-    marked = {key for parent in reading.inputs(node) for key in upstream.marks(parent)}
+def inherited(node: Node, columns: NodeColumns, upstream: Upstream) -> Iterator[tuple[str, tuple[str, ...], Mark]]:
+    shape = columns.shape
+    marked = {key for parent in columns.inputs(node) for key in upstream.marks(parent)}
     if not marked:
         return
     for name, value in zip(shape.names, shape.values, strict=True):
@@ -102,9 +102,9 @@ def inherited(node: Node, reading: NodeColumns, upstream: Upstream) -> Iterator[
                 break
     for rest in shape.rests if node.has_query else ():
         if rest.node:
-            listed = upstream.reading(rest.node).index
+            listed = upstream.columns(rest.node).index
             for key, marks in upstream.marks(rest.node).items():
-                if key not in listed and key not in reading.index and key not in rest.excluded:
+                if key not in listed and key not in columns.index and key not in rest.excluded:
                     yield from ((key, mark.path, mark) for mark in marks)
         elif rest.struct:
             for path, mark in _in_value(rest.struct, upstream):
@@ -121,26 +121,26 @@ def _in_value(value: Value, upstream: Upstream) -> Iterator[tuple[tuple[str, ...
         if edge.flow > Flow.DERIVED or not (marks := upstream.marks(edge.node)):
             continue
         key = edge.column.lower()
-        for mark in marks.get(key) or (() if key in upstream.reading(edge.node).index else marks.get(STAR, ())):
+        for mark in marks.get(key) or (() if key in upstream.columns(edge.node).index else marks.get(STAR, ())):
             shared = min(len(mark.path), len(edge.path))
             if mark.path[:shared] == edge.path[:shared]:
                 yield mark.path[len(edge.path) :] if edge.flow <= Flow.INTACT else (), mark
 
 
-def personal_columns(reading: NodeColumns, marks: Marks) -> tuple[Personal, ...]:
+def personal_columns(columns: NodeColumns, marks: Marks) -> tuple[Personal, ...]:
     """A column that a full list of names lacks is left out: it is only in the YAML, or the list is stale."""
-    shape = reading.shape
+    shape = columns.shape
     return tuple(
         Personal(".".join((name, *mark.path)), mark.pii_class, mark.declared, mark)
-        for key, found in sorted(marks.items(), key=lambda item: reading.index.get(item[0], len(shape.names)))
-        if (name := shape.names[reading.index[key]] if key in reading.index else key if shape.unlisted else None)
+        for key, found in sorted(marks.items(), key=lambda item: columns.index.get(item[0], len(shape.names)))
+        if (name := shape.names[columns.index[key]] if key in columns.index else key if shape.unlisted else None)
         for mark in found
     )
 
 
-def unconfirmed(reading: NodeColumns, marks: Marks, has_query: bool) -> list[Mark]:
+def unconfirmed(columns: NodeColumns, marks: Marks, has_query: bool) -> list[Mark]:
     """Tagged columns that a star would bring here, but that the list of their table's columns does not have."""
-    if reading.shape.unlisted:
+    if columns.shape.unlisted:
         return []
-    absent = (mark for key, found in marks.items() if key not in reading.index for mark in found)
+    absent = (mark for key, found in marks.items() if key not in columns.index for mark in found)
     return [mark for mark in absent if not (has_query and mark.declared)]

@@ -79,13 +79,13 @@ class StageGraph:
 
 def _stages_of(facts: Facts, node: Node) -> dict[str, Stage]:
     if not node.has_query:
-        builder = facts.readings.of(node.id).built_by
+        builder = facts.columns.of(node.id).built_by
         return {node.id: Stage(rests=(Rest(node.name, builder),), inputs=(builder,)) if builder else INPUT}
-    tracer, reading = Tracer(node.id), facts.readings.of(node.id)
-    shape = reading.shape if reading.blind else facts.reread(node, tracer=tracer).shape
+    tracer, analysed = Tracer(node.id), facts.columns.of(node.id)
+    shape = analysed.shape if analysed.not_analysed else facts.reanalyse(node, tracer=tracer).shape
     inputs, conditions = split_rows(shape.rows)
     columns = by_name(shape.names, shape.values)
-    if reason := reading.reason or _unseen_branch(node):
+    if reason := analysed.reason or _unseen_branch(node):
         conditions += (Condition(values.unresolved(reason)),)
         columns = {
             name: values.swayed(value, [values.unresolved(reason)], Flow.ROWS) for name, value in columns.items()

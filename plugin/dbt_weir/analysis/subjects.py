@@ -31,7 +31,7 @@ class Content(Struct, frozen=True):
         return self.about.union(self.derived_from, filter(None, [self.key_of]), (of for _, of in self.inner_keys))
 
 
-class Holding(Struct, frozen=True, kw_only=True):
+class SubjectData(Struct, frozen=True, kw_only=True):
     # By lower-case name. Only the columns that hold personal data, or are or come from a key.
     columns: Mapping[str, Content] = {}
     # Whose data or ids it holds, or behind a gap may hold.
@@ -64,7 +64,7 @@ class Holding(Struct, frozen=True, kw_only=True):
         return any(column.personal for column in self.columns.values())
 
 
-def holding(facts: Facts, node_id: str) -> Holding:
+def subject_data(facts: Facts, node_id: str) -> SubjectData:
     return facts.per_node(_find)(node_id)
 
 
@@ -76,47 +76,47 @@ def find_table(facts: Facts, name: str) -> Node | None:
     return found[0] if len(found) == 1 else None
 
 
-def _find(facts: Facts, node: Node) -> Holding:
-    if twin := facts.twin(node):
+def _find(facts: Facts, node: Node) -> SubjectData:
+    if linked := facts.linked_seed_or_source(node):
         # A source that reads a seed is the same table.
         erasure, key_table = (
-            node.privacy.erasure or twin.privacy.erasure,
-            node.privacy.key_table or twin.privacy.key_table,
+            node.privacy.erasure or linked.privacy.erasure,
+            node.privacy.key_table or linked.privacy.key_table,
         )
         node = replace(
             node,
-            columns=(*twin.columns, *node.columns),
+            columns=(*linked.columns, *node.columns),
             privacy=replace(node.privacy, erasure=erasure, key_table=key_table),
         )
-    reading = facts.readings.of(node.id)
-    parents = {parent: holding(facts, parent) for parent in reading.inputs(node) if parent != node.id}
-    columns, givers = _inherit(facts, node, reading, parents)
+    analysed = facts.columns.of(node.id)
+    parents = {parent: subject_data(facts, parent) for parent in analysed.inputs(node) if parent != node.id}
+    columns, givers = _inherit(facts, node, analysed, parents)
     copied = {column.name for column in columns.values() if column.key_of}
-    columns = _with_personal_data(facts, node, _with_declared_keys(node, reading, columns), givers, parents)
+    columns = _with_personal_data(facts, node, _with_declared_keys(node, analysed, columns), givers, parents)
     gap = _gap(facts, node, parents)
     subjects = frozenset[str]().union(*(column.subjects for column in columns.values()))
     if gap:
         givers |= {parent for parent, held in parents.items() if held.subjects or held.columns or held.gap}
         subjects = subjects.union(*(held.subjects for held in parents.values()))
     declared = frozenset(column.name for column in columns.values() if column.key_of) - copied
-    found = Holding(columns=columns, subjects=subjects, gap=gap, declared_keys=declared)
+    found = SubjectData(columns=columns, subjects=subjects, gap=gap, declared_keys=declared)
     return _with_strategy(facts, node, found, {parent: parents[parent] for parent in sorted(givers)}, parents.values())
 
 
-def outputs(facts: Facts, reading: NodeColumns, passing: Mapping[str, Iterable[str]]) -> Iterator[tuple[str, Value]]:
+def outputs(facts: Facts, columns: NodeColumns, passing: Mapping[str, Iterable[str]]) -> Iterator[tuple[str, Value]]:
     """A query's columns. A star that cannot be listed gives those that `passing` names for the table behind it."""
-    shape = reading.shape
+    shape = columns.shape
     yield from zip(shape.names, shape.values, strict=True)
     for rest in shape.rests if shape.unlisted else ():
         for name in passing.get(rest.node or "", ()):
             key = name.lower()
-            listed = key in reading.index or key in facts.readings.of(rest.node or "").index
+            listed = key in columns.index or key in facts.columns.of(rest.node or "").index
             if not listed and key not in rest.excluded:
                 yield name, rest.column(name)
 
 
 def _inherit(
-    facts: Facts, node: Node, reading: NodeColumns, parents: Mapping[str, Holding]
+    facts: Facts, node: Node, analysed: NodeColumns, parents: Mapping[str, SubjectData]
 ) -> tuple[dict[str, Content], set[str]]:
     """What its columns take from its parents', and the parents that give a key or something made of one."""
     columns: dict[str, Content] = {}
@@ -125,13 +125,13 @@ def _inherit(
         return columns, givers
     passing = {parent: [column.name for column in held.columns.values()] for parent, held in parents.items()}
     copies: NodeColumns | None = None
-    for position, (name, value) in enumerate(outputs(facts, reading, passing)):
+    for position, (name, value) in enumerate(outputs(facts, analysed, passing)):
         inputs = list(_inputs(value, parents))
         ids = {edge: found for edge, content in inputs if (found := _ids_in(edge, content))}
         givers.update(edge.node for edge in ids)
-        if ids and position < len(reading.shape.names) and any(edge.flow > Flow.DIRECT for edge in ids):
+        if ids and position < len(analysed.shape.names) and any(edge.flow > Flow.DIRECT for edge in ids):
             copies = copies or _copies(facts, node)
-            is_same = len(copies.shape.names) == len(reading.shape.names)
+            is_same = len(copies.shape.names) == len(analysed.shape.names)
             value = copies.shape.values[position] if is_same else Value(gap="it is not known to be a copy")
         key_of = _copied_key(value, parents) if ids else None
         whole = [content for edge, content in inputs if edge.flow == Flow.DIRECT and not edge.path]
@@ -146,7 +146,7 @@ def _inherit(
     return columns, givers
 
 
-def _inputs(value: Value, parents: Mapping[str, Holding]) -> Iterator[tuple[Edge, Content]]:
+def _inputs(value: Value, parents: Mapping[str, SubjectData]) -> Iterator[tuple[Edge, Content]]:
     for edge in value.edges:
         held = parents.get(edge.node) if edge.flow <= Flow.DERIVED else None
         if held and (content := held.columns.get(edge.column.lower()) or held.columns.get(STAR)):
@@ -162,29 +162,29 @@ def _ids_in(edge: Edge, content: Content) -> frozenset[str]:
 def _copies(facts: Facts, node: Node) -> NodeColumns:
     from dbt_weir.sql.lineage_rewrites import copies_only
 
-    return facts.reread(node, copies_only)
+    return facts.reanalyse(node, copies_only)
 
 
-def _copied_key(value: Value, parents: Mapping[str, Holding]) -> str | None:
+def _copied_key(value: Value, parents: Mapping[str, SubjectData]) -> str | None:
     """Every way into it must be a key of one subject. Else id 7 could find another subject's 7, or order 7."""
     subjects: set[str | None] = set()
     for edge in value.edges:
         if edge.flow < Flow.ROWS:
-            content = parents.get(edge.node, Holding()).columns.get(edge.column.lower())
+            content = parents.get(edge.node, SubjectData()).columns.get(edge.column.lower())
             if content is None or edge.flow > Flow.INTACT:
                 return None
             subjects.add(dict(content.inner_keys).get(edge.path) if edge.path else content.key_of)
     return subjects.pop() if len(subjects) == 1 and not (value.gap or value.fields or value.volatile) else None
 
 
-def _with_declared_keys(node: Node, reading: NodeColumns, columns: dict[str, Content]) -> dict[str, Content]:
+def _with_declared_keys(node: Node, analysed: NodeColumns, columns: dict[str, Content]) -> dict[str, Content]:
     for column in node.columns:
         if not (column.subject or column.declassify):
             continue
-        key, *path = reading.parts(column.name)
-        if key not in reading.index and not reading.shape.unlisted:
+        key, *path = analysed.parts(column.name)
+        if key not in analysed.index and not analysed.shape.unlisted:
             continue
-        name = reading.shape.names[reading.index[key]] if key in reading.index else column.name.partition(".")[0]
+        name = analysed.shape.names[analysed.index[key]] if key in analysed.index else column.name.partition(".")[0]
         content = columns.get(key, Content(name))
         if column.subject and path:
             columns[key] = replace(content, inner_keys=(*content.inner_keys, (tuple(path), column.subject)))
@@ -196,31 +196,33 @@ def _with_declared_keys(node: Node, reading: NodeColumns, columns: dict[str, Con
 
 
 def _with_personal_data(
-    facts: Facts, node: Node, columns: dict[str, Content], givers: set[str], parents: Mapping[str, Holding]
+    facts: Facts, node: Node, columns: dict[str, Content], givers: set[str], parents: Mapping[str, SubjectData]
 ) -> dict[str, Content]:
     """Personal data that starts here is about the subjects that have a key here. Adds its parents to `givers`."""
-    reading, marks = facts.readings.of(node.id), facts.marks.of(node.id)
+    analysed, marks = facts.columns.of(node.id), facts.marks.of(node.id)
     keyed = frozenset[str]().union(*(_own_ids(content) for content in columns.values()))
     found = {key: replace(content, about=frozenset()) for key, content in columns.items()}
     for key, marked in marks.items():
-        if key not in reading.index and not reading.shape.unlisted:
+        if key not in analysed.index and not analysed.shape.unlisted:
             continue
-        content = columns.get(key) or Content(reading.shape.names[reading.index[key]] if key in reading.index else key)
+        content = columns.get(key) or Content(
+            analysed.shape.names[analysed.index[key]] if key in analysed.index else key
+        )
         about = frozenset([content.key_of]) if content.key_of else content.about or keyed
         found[key] = replace(content, personal=True, about=about)
         givers.update(mark.came_from.node for mark in marked if mark.came_from and mark.came_from.node in parents)
-        if key in reading.index:
-            inputs = _inputs(reading.shape.values[reading.index[key]], parents)
+        if key in analysed.index:
+            inputs = _inputs(analysed.shape.values[analysed.index[key]], parents)
             givers.update(edge.node for edge, source in inputs if source.personal)
     kept = (item for item in found.items() if item[1].personal or item[1].subjects)
-    return dict(sorted(kept, key=lambda item: reading.index.get(item[0], len(reading.index))))
+    return dict(sorted(kept, key=lambda item: analysed.index.get(item[0], len(analysed.index))))
 
 
 def _own_ids(content: Content) -> list[str]:
     return [content.key_of] if content.key_of else [subject for _, subject in content.inner_keys]
 
 
-def _gap(facts: Facts, node: Node, parents: Mapping[str, Holding]) -> Gap | None:
+def _gap(facts: Facts, node: Node, parents: Mapping[str, SubjectData]) -> Gap | None:
     if not node.has_query:
         return None
     if gap := facts.model(node.id).risky_gap:
@@ -231,7 +233,7 @@ def _gap(facts: Facts, node: Node, parents: Mapping[str, Holding]) -> Gap | None
         if key in answered or (gap.traced and gap.cause == node.id):
             continue
         if gap.cause != node.id:
-            if holding(facts, gap.cause).gap:
+            if subject_data(facts, gap.cause).gap:
                 return gap
         # SQL that could not be read may name any table by hand.
         elif any(held.subjects for held in parents.values()) or (gap.unread and facts.has_subjects):
@@ -240,8 +242,8 @@ def _gap(facts: Facts, node: Node, parents: Mapping[str, Holding]) -> Gap | None
 
 
 def _with_strategy(
-    facts: Facts, node: Node, found: Holding, givers: Mapping[str, Holding], parents: Iterable[Holding]
-) -> Holding:
+    facts: Facts, node: Node, found: SubjectData, givers: Mapping[str, SubjectData], parents: Iterable[SubjectData]
+) -> SubjectData:
     """Where parents disagree the table is pseudonymised, which leaves no personal value and loses no row."""
     is_key_table = node.id in facts.once(_key_tables)
     sees_keys = frozenset([node.id] if is_key_table else ())

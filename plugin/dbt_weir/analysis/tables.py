@@ -22,12 +22,12 @@ _NAME_ARGUMENT = re.compile(r"""(?:^|,)\s*['"]([^'"]+)""")
 _TIME_TRANSFORMS = {"year", "month", "day", "hour"}
 
 
-def table_of(node: Node, reading: NodeColumns, parents: Sequence[Table], dialect: Dialect) -> Table:
-    table = stored_table(node, reading.shape, dialect)
+def table_of(node: Node, columns: NodeColumns, parents: Sequence[Table], dialect: Dialect) -> Table:
+    table = stored_table(node, columns.shape, dialect)
     if not node.is_inlined:
         return table
-    shape = reading.shape
-    scans = unknown_scans(parents) if reading.blind else shape.scans
+    shape = columns.shape
+    scans = unknown_scans(parents) if columns.not_analysed else shape.scans
     scans = tuple(replace(scan, via=(*scan.via, node.id)) for scan in scans)
     volatile = tuple((index, value.volatile) for index, value in enumerate(shape.values) if value.volatile)
     # A view stores nothing, so a partition_by that it inherits from its folder means nothing.

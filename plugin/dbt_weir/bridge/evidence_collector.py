@@ -91,9 +91,9 @@ class EvidenceCollector:
         """Prepare the nodes that a model names by hand. dbt's graph does not lead to them, but an audit has them."""
         nodes = self.project.nodes
         with self._facts_lock:
-            branches = self.facts.model(node_id).reading.branches
+            branches = self.facts.model(node_id).columns.branches
             builders = self.facts.builders_above(node_id)
-        if named := builders | {each.node for query in branches for each in query.strays if each.node}:
+        if named := builders | {each.node for query in branches for each in query.hardcoded_relations if each.node}:
             needed = reach(named, lambda key: nodes[key].parents)
             with self._ancestors_lock:
                 self._schemas.include([key for key in needed if not nodes[key].has_query])

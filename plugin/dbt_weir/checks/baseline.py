@@ -5,7 +5,7 @@ from collections.abc import Collection
 from msgspec.structs import replace
 
 from dbt_weir.analysis.facts import Facts
-from dbt_weir.analysis.node_columns import Blind
+from dbt_weir.analysis.node_columns import NotAnalysed
 from dbt_weir.checks.findings import Finding, Status
 from dbt_weir.checks.waivers import Decided
 from dbt_weir.project.baseline import Accepted, beyond, is_least
@@ -49,4 +49,6 @@ class BaselineMatcher:
 def lacks_evidence(facts: Facts, check: str, node_id: str, cause: str | None) -> bool:
     """Whether running a dbt command would decide an unverified finding. Accepting one would turn the check off."""
     blamed = (key for key in (node_id, cause) if key in facts.project.nodes)
-    return check == "cost" or any(key and facts.readings.of(key).blind is Blind.NOT_COMPILED for key in blamed)
+    return check == "cost" or any(
+        key and facts.columns.of(key).not_analysed is NotAnalysed.NOT_COMPILED for key in blamed
+    )

@@ -2,7 +2,7 @@
 
 from dbt_weir.analysis.facts import Model
 from dbt_weir.analysis.lineage import Gap
-from dbt_weir.analysis.node_columns import Blind
+from dbt_weir.analysis.node_columns import NotAnalysed
 from dbt_weir.checks.rule import Problem, unverified
 from dbt_weir.project.policy import Severity
 from dbt_weir.project.values import closest, unquote
@@ -18,7 +18,7 @@ BRANCH_NOT_COMPILED = "its incremental branch has not been compiled"
 
 def compile_or(model: Model, help: str) -> str:
     """Return the help for a model whose SQL could not be read. If it has no compiled SQL, that comes first."""
-    return COMPILE if model.reading.blind is Blind.NOT_COMPILED else help
+    return COMPILE if model.columns.not_analysed is NotAnalysed.NOT_COMPILED else help
 
 
 def gap_reason(model: Model, gap: Gap) -> str:
@@ -38,8 +38,8 @@ def missing_column(
     near: tuple[str, ...] = (),
 ) -> Problem:
     """Report a declared column that the model does not list. `role` says who declares it: "is in `ml_label`"."""
-    if star := model.reading.shape.unlisted:
+    if star := model.columns.shape.unlisted:
         return unverified(role, star.reason, LIST_COLUMNS, name, severity=severity, subject=subject, near=near)
-    if meant := closest(unquote(name).lower(), model.reading.index, 0.8):
+    if meant := closest(unquote(name).lower(), model.columns.index, 0.8):
         help = f"did you mean `{meant}`? If not, {help}"
     return Problem(f"{role}, but does not exist", help, name, severity=severity, subject=subject, near=near)

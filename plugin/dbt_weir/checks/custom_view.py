@@ -10,7 +10,7 @@ from types import MappingProxyType
 from typing import Any
 
 from dbt_weir.analysis import facts
-from dbt_weir.analysis.inventory import spot, trace
+from dbt_weir.analysis.inventory import mark_id, trace
 from dbt_weir.analysis.lineage import STAR, ColumnLineage
 
 # Maps a sentence about what is not known to the id of the node that causes it.
@@ -50,10 +50,10 @@ class Model:
     @property
     def columns(self) -> tuple["Column", ...]:
         model = self._model
-        if model.reading.shape.unlisted:
+        if model.columns.shape.unlisted:
             gap = model.gaps.get(STAR)
             self._doubts[f"the columns of {self.name} are not all known"] = gap.cause if gap else self.id
-        return tuple(Column(self, name) for name in model.reading.shape.names)
+        return tuple(Column(self, name) for name in model.columns.shape.names)
 
     @cached_property
     def _lineage(self) -> Mapping[str, ColumnLineage]:
@@ -84,11 +84,11 @@ class Column:
         """The classes of personal data in it, tagged or inherited. `personal` stands for a tag with no class."""
         model = self.model._model
         # A parent or an origin may be a field, such as `contact.email`.
-        key, *path = model.reading.parts(self.name)
+        key, *path = model.columns.parts(self.name)
         if (gap := model.gaps.get(key)) and gap.risky:
             self.model._doubts[f"{self} may hold personal data: {gap.reason}"] = gap.cause
         marks = model.facts.marks.of(model.node.id).get(key, ())
-        within = (spot(mark) for mark in marks if all(map(eq, mark.path, path)))
+        within = (mark_id(mark) for mark in marks if all(map(eq, mark.path, path)))
         return frozenset(pii_class for at in within for pii_class in trace(model.facts, at).classes)
 
     @property

@@ -51,19 +51,19 @@ def is_worse(facts: Facts, finding: Finding, earlier: Facts, same: Finding) -> b
 
 def _personal(model: Model, column: str | None = None) -> dict[str, _Level]:
     """Each tagged column that reaches `column` (or any column) is a part, of level 1 if hashed, 2 masked, 3 clear."""
-    from dbt_weir.analysis.inventory import Spot, origins, spot, trace
+    from dbt_weir.analysis.inventory import MarkId, mark_id, origins, trace
 
-    def level(at: Spot, origin: str) -> int:
+    def level(at: MarkId, origin: str) -> int:
         return origins(model.facts, at)[origin] + 1
 
     found: dict[str, _Level] = {}
     for each in (each for each in model.personal if column in (None, each.column)):
-        at, where = spot(each.mark), "" if column else f"{model.node.name}.{each.column} with ".lower()
+        at, where = mark_id(each.mark), "" if column else f"{model.node.name}.{each.column} with ".lower()
         found |= {f"{where}data of class {name}": 1 for name in trace(model.facts, at).classes}
-        spots = [at]
-        for above in spots:
+        mark_ids = [at]
+        for above in mark_ids:
             feeds = trace(model.facts, above).feeds
-            spots += feeds.difference(spots)
+            mark_ids += feeds.difference(mark_ids)
             if not feeds:
                 found[f"{where}data from {above[1].lower()}"] = partial(level, at, above[1])
     return found
@@ -117,7 +117,7 @@ def _coverage(model: Model, finding: Finding) -> _Parts:
     gaps = {name for name, gap in model.gaps.items() if not gap.unread and not gap.traced}
     if STAR in gaps:
         return {"unresolved columns": _UNBOUNDED, "percent unresolved": 100}
-    return {"unresolved columns": len(gaps), "percent unresolved": 100 * len(gaps) // len(model.reading.shape.names)}
+    return {"unresolved columns": len(gaps), "percent unresolved": 100 * len(gaps) // len(model.columns.shape.names)}
 
 
 def _drift(model: Model, finding: Finding) -> _Parts:
@@ -126,7 +126,7 @@ def _drift(model: Model, finding: Finding) -> _Parts:
 
 
 def _append(model: Model, finding: Finding) -> _Parts:
-    query = model.reading.ordinary
+    query = model.columns.ordinary
     return {} if query and query.guard is Guard.OVERLAPS else {"no guard at all": 1}
 
 
@@ -164,7 +164,9 @@ def _unchecked(model: Model, finding: Finding) -> _Parts:
     ancestors = reach([model.node.id], lambda key: nodes[key].parents)
     on_the_way: set[str] = set()
     for node in (node for node in nodes.values() if node.id in ancestors):
-        is_gap = node.id in (finding.cause, model.node.id) or (node.has_query and facts.model(node.id).reading.blind)
+        is_gap = node.id in (finding.cause, model.node.id) or (
+            node.has_query and facts.model(node.id).columns.not_analysed
+        )
         if is_gap or not on_the_way.isdisjoint(node.parents):
             on_the_way.add(node.id)
     found: dict[str, _Level] = {

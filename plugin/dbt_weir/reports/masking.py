@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from dbt_weir.analysis.facts import Facts, Model
 from dbt_weir.analysis.lineage import behind_stars
-from dbt_weir.analysis.subjects import holding
+from dbt_weir.analysis.subjects import subject_data
 from dbt_weir.checks.personal_names import is_unanswered_suspect, looks_personal
 from dbt_weir.project.model import Code, Kind, Node, Project
 from dbt_weir.project.values import unquote
@@ -26,7 +26,7 @@ _COUNT_TYPES = ("int", "bigint", "boolean")
 
 def shown_columns(facts: Facts, node_id: str) -> set[str]:
     """Return, in lower case, the columns of a node whose values need no mask."""
-    uses = Counter(name.lower() for name in facts.model(node_id).reading.shape.names)
+    uses = Counter(name.lower() for name in facts.model(node_id).columns.shape.names)
     return {name for name, count in uses.items() if count == 1 and _is_known_impersonal(facts, Edge(node_id, name))}
 
 
@@ -40,7 +40,7 @@ def declared_times(node: Node) -> list[str]:
 def shown_times(facts: Facts, node_id: str) -> set[str]:
     """Return those of the `declared_times` that need no mask, once the warehouse has confirmed that they are times."""
     model = facts.model(node_id)
-    names = (name for name in declared_times(model.node) if name in model.reading.index)
+    names = (name for name in declared_times(model.node) if name in model.columns.index)
     return {name for name in names if _is_known_impersonal(facts, Edge(node_id, name), is_time=True)}
 
 
@@ -72,7 +72,7 @@ def _is_known_impersonal(facts: Facts, column: Edge, *, is_time: bool = False) -
             return False
         model, name = facts.model(edge.node), edge.column.lower()
         # A person's id is masked too, or it would outlive their erasure.
-        if name in facts.marks.of(edge.node) or name in holding(facts, edge.node).columns:
+        if name in facts.marks.of(edge.node) or name in subject_data(facts, edge.node).columns:
             return False
         if _is_declared_impersonal(model, name) or _is_time_of_the_row(model, name, is_time and edge == column):
             continue
@@ -91,15 +91,15 @@ def _computed_value(model: Model, edge: Edge) -> Value | None:
     """Return what a model's SQL computes the column from, or None where the data comes from outside SQL."""
     if not model.node.has_query or model.node.python:
         return None
-    if (index := model.reading.index.get(edge.column.lower())) is not None:
-        return model.reading.shape.values[index]
+    if (index := model.columns.index.get(edge.column.lower())) is not None:
+        return model.columns.shape.values[index]
     node_id, value = behind_stars(edge, model.facts.graph)
     return value or Value(frozenset([Edge(node_id, edge.column)]))
 
 
 def _is_declared_impersonal(model: Model, name: str) -> bool:
-    twin = model.facts.twin(model.node)
-    columns = (*model.node.columns, *(twin.columns if twin else ()))
+    linked = model.facts.linked_seed_or_source(model.node)
+    columns = (*model.node.columns, *(linked.columns if linked else ()))
     return any((column.not_pii or column.declassify) and column.name.lower() == name for column in columns)
 
 

@@ -118,7 +118,7 @@ def columns_of(call: exp.Expr, scope: Scope, expected: int = 0) -> Generated:
         # PostgreSQL lets any of its scalar functions stand in FROM.
         if scope.dialect.names_by_function and not (is_qualified or isinstance(call, exp.Anonymous)):
             return Generated([(key, anything)], anything=anything)
-        scope.context.strays[HardcodedRelation(f"{key}()", key, is_file=True)] = None
+        scope.context.hardcoded_relations[HardcodedRelation(f"{key}()", key, is_file=True)] = None
         row = values.derive([anything, values.external_row(f"{key}()")], Flow.DIRECT)
         return Generated([], (Rest(f"{key}()", struct=row),), values.derive([row]))
     reason = f"the table function {key}() is not modelled"

@@ -71,8 +71,8 @@ def analyse(
         reason = "its SQL nests too deeply to follow"
         return Query(opaque(reason), reason)
     gathered = tuple(sorted(context.gathered))
-    shuffles = tuple(context.products), tuple(sorted(context.filtered, key=lambda edge: (edge.node, edge.column)))
-    query = Query(shape, None, tuple(context.strays), context.reads_itself, guard, gathered, *shuffles)
+    shuffles = tuple(context.cross_joins), tuple(sorted(context.filtered, key=lambda edge: (edge.node, edge.column)))
+    query = Query(shape, None, tuple(context.hardcoded_relations), context.reads_itself, guard, gathered, *shuffles)
     return replace(query, uses_an_earlier_query=context.uses_an_earlier_query)
 
 

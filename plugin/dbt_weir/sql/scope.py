@@ -12,7 +12,7 @@ from dbt_weir.sql import values
 from dbt_weir.sql.deadline import Deadline
 from dbt_weir.sql.dialect import Dialect
 from dbt_weir.sql.relations import Key, Relations
-from dbt_weir.sql.shapes import HardcodedRelation, Rest, Scan, Shape, Side, Table
+from dbt_weir.sql.shapes import HardcodedRelation, JoinedTable, Rest, Scan, Shape, Table
 from dbt_weir.sql.values import CONSTANT, Edge, Flow, Value
 
 Ctes = Mapping[str, Shape]
@@ -49,13 +49,13 @@ class Context:
     has_columns_call: bool
     # Called with each item of a FROM clause, when the query is being traced.
     trace_source: Callable[[exp.Expr, "Source"], None] | None = None
-    strays: dict[HardcodedRelation, None] = field(default_factory=dict)
+    hardcoded_relations: dict[HardcodedRelation, None] = field(default_factory=dict)
     reads_itself: bool = False
     uses_an_earlier_query: bool = False
     resolves: int = 0
     deadline: Deadline = field(default_factory=Deadline)
     gathered: set[str] = field(default_factory=set)
-    products: dict[tuple[Side, ...], None] = field(default_factory=dict)
+    cross_joins: dict[tuple[JoinedTable, ...], None] = field(default_factory=dict)
     filtered: dict[Edge, None] = field(default_factory=dict)
 
 

@@ -159,7 +159,7 @@ class Guard(IntEnum):
     NONE = 3
 
 
-class Side(Struct, frozen=True, array_like=True):
+class JoinedTable(Struct, frozen=True, array_like=True):
     """A table in a join with no condition. Those that conditions tie together have the same group."""
 
     group: int
@@ -173,12 +173,12 @@ class Query(Struct, frozen=True, array_like=True):
     shape: Shape = Shape()
     # Why the SQL could not be read at all.
     error: str | None = None
-    strays: tuple[HardcodedRelation, ...] = ()
+    hardcoded_relations: tuple[HardcodedRelation, ...] = ()
     reads_itself: bool = False
     guard: Guard = Guard.NONE
     # The nodes whose rows it takes whole or by a pattern, and so with any columns that a stale catalog lacks.
     gathered: tuple[str, ...] = ()
-    products: tuple[tuple[Side, ...], ...] = ()
+    cross_joins: tuple[tuple[JoinedTable, ...], ...] = ()
     # The columns that a WHERE compares with a constant.
     filtered: tuple[Edge, ...] = ()
     # It uses a variable or a function that its script, header or a pre-hook fills from a table.

@@ -7,7 +7,7 @@ from sqlglot import exp
 from dbt_weir.sql import types
 from dbt_weir.sql.joins import Joined
 from dbt_weir.sql.scope import Scope, Source
-from dbt_weir.sql.shapes import Side
+from dbt_weir.sql.shapes import JoinedTable
 from dbt_weir.sql.steps import locate
 from dbt_weir.sql.trees import operands
 from dbt_weir.sql.values import Edge, Flow
@@ -19,12 +19,12 @@ def note(select: exp.Expr, scope: Scope, joined: Joined) -> None:
     """Nearly every SELECT has neither a bare join nor a filter on a partitioned table, and costs nothing."""
     context = scope.context
     if not all(map(_has_condition, select.args.get("joins") or ())):
-        context.products.update(dict.fromkeys(_products(select, scope, joined)))
+        context.cross_joins.update(dict.fromkeys(_products(select, scope, joined)))
     if (where := select.args.get("where")) and any(source.shape.scans for source in scope.sources):
         context.filtered.update(dict.fromkeys(_filtered_columns(where.this, scope)))
 
 
-def _products(select: exp.Expr, scope: Scope, joined: Joined) -> Iterator[tuple[Side, ...]]:
+def _products(select: exp.Expr, scope: Scope, joined: Joined) -> Iterator[tuple[JoinedTable, ...]]:
     """If the SELECT pairs every row of some tables with every row of others: the tables of each such group."""
     joins = select.args.get("joins") or ()
     if not (clause := select.args.get("from_")):
@@ -55,7 +55,7 @@ def _products(select: exp.Expr, scope: Scope, joined: Joined) -> Iterator[tuple[
         if _is_a_table(items[place], source, scope) and _has_many_rows(source)
     ]
     sides = tuple(
-        Side(number, source.alias, _table_name(items[place]), _nodes(source))
+        JoinedTable(number, source.alias, _table_name(items[place]), _nodes(source))
         for place, source in many
         for number, group in enumerate(groups)
         if source in group

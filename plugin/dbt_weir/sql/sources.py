@@ -82,7 +82,7 @@ def _note_named_in_text(reader: str, item: exp.Expr, scope: Scope) -> None:
     texts = [literal.name for literal in item.find_all(exp.Literal)]
     parents = (relation for table in scope.context.tables.values() for relation in table.relations)
     if not any(relation in text for relation in parents for text in texts):
-        scope.context.strays[HardcodedRelation(f"a table through {reader}()", reader)] = None
+        scope.context.hardcoded_relations[HardcodedRelation(f"a table through {reader}()", reader)] = None
 
 
 def literal_rows(node: exp.Expr, scope: Scope) -> Shape:
@@ -151,7 +151,7 @@ def _stray(item: exp.Table, key: Key, scope: Scope) -> Source:
     table = scope.context.find_source(key)
     is_made_by_a_hook = not table and name.lower() in scope.context.created
     if not is_system_table(key):
-        scope.context.strays[
+        scope.context.hardcoded_relations[
             HardcodedRelation(text, name, table.node if table else None, is_file, is_made_by_a_hook)
         ] = None
     if table:

@@ -6,7 +6,7 @@ import pytest
 
 from builders import column, manifest, model, project, source
 from dbt_weir.analysis.facts import Facts
-from dbt_weir.analysis.subjects import holding
+from dbt_weir.analysis.subjects import subject_data
 from dbt_weir.features.lineage.report import format_lineage, lineage_json
 from dbt_weir.project.load import project_from
 from dbt_weir.reports.masking import shown_columns
@@ -125,7 +125,7 @@ def test_a_function_that_the_project_defines_is_judged_by_its_body(body, doubted
     document["functions"] = {"function.shop.f": function}
     facts = Facts(project_from(document))
     assert bool(facts.model("model.shop.m").risky_gap) == doubted
-    assert bool(holding(facts, "model.shop.m").gap) == doubted
+    assert bool(subject_data(facts, "model.shop.m").gap) == doubted
 
 
 @pytest.mark.parametrize("email", [column("text", pii="email"), "text"])
@@ -133,7 +133,7 @@ def test_erasure_and_masking_do_not_take_it_for_clean(email):
     people = source("people", {"id": column("int", subject="customer"), "email": email})
     first = model("a", "select label, cast(born as date) as day from elsewhere.labels")
     facts = Facts(project(people, first, model("m", "select * from $a", event_time="day")))
-    assert holding(facts, "model.shop.m").gap
+    assert subject_data(facts, "model.shop.m").gap
     assert shown_columns(facts, "model.shop.m") == set()
 
 

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from builders import column, exposure, model, project, seed, source
 from dbt_weir.analysis.facts import Facts
-from dbt_weir.analysis.subjects import holding
+from dbt_weir.analysis.subjects import subject_data
 from dbt_weir.features.diff.change import Effect
 from dbt_weir.features.diff.impact import Impact
 from dbt_weir.project.model import Observed
@@ -60,7 +60,7 @@ def test_a_source_on_a_models_table_holds_what_the_model_holds():
     nodes = PEOPLE, CONTACTS, pointing_at("contacts"), model("m", "select id, address from $landed", folder="marts")
     assert verdicts("pii", *nodes) == ["fail m.address"]
     facts = Facts(project(*nodes))
-    held = holding(facts, "model.shop.m")
+    held = subject_data(facts, "model.shop.m")
     assert (held.keys("customer"), held.strategy.value) == (("id",), "delete")
     assert facts.builders_above("model.shop.m") == {"model.shop.contacts"}
 

@@ -74,6 +74,6 @@ def test_nearly_all_columns_of_public_projects_resolve(tmp_path):
         assert not [finding for finding in run_audit(facts).findings if "crash" in finding.message]
         for node in facts.project.nodes.values():
             if (node.code.ordinary or node.code.full_refresh) and not node.python:
-                assert not facts.model(node.id).reading.blind
+                assert not facts.model(node.id).columns.not_analysed
                 resolved += (row.resolved for row in facts.model(node.id).lineage)
     assert sum(resolved) / len(resolved) >= 0.99

@@ -2,7 +2,7 @@ import pytest
 
 from builders import column, model, project, snapshot, source
 from dbt_weir.analysis.facts import Facts
-from dbt_weir.analysis.subjects import holding
+from dbt_weir.analysis.subjects import subject_data
 from dbt_weir.project.model import Erasure
 
 CUSTOMER = column("int", subject="customer")
@@ -16,7 +16,7 @@ SOURCES = (
 
 def held(sql, *more, catalog=True, **config):
     facts = Facts(project(*SOURCES, *more, model("it", sql, **config), catalog=catalog))
-    return holding(facts, "model.shop.it")
+    return subject_data(facts, "model.shop.it")
 
 
 @pytest.mark.parametrize(
@@ -59,7 +59,7 @@ def test_what_an_id_does_not_find_is_no_key(sql):
 
 def test_a_cast_that_cuts_an_id_short_is_no_key():
     short = model("it", "select cast(id as varchar(2)) as a, cast(id as varchar(64)) as b from $people")
-    assert holding(Facts(project(*SOURCES, short, adapter="trino")), "model.shop.it").keys("customer") == ("b",)
+    assert subject_data(Facts(project(*SOURCES, short, adapter="trino")), "model.shop.it").keys("customer") == ("b",)
 
 
 def test_a_count_holds_nobody():
@@ -124,6 +124,6 @@ def test_a_gap_leaves_the_keys_unknown_below_it():
 def test_weir_yml_declares_by_selector():
     policy = "declare:\n- {select: 'source:raw.a', erasure: shred, retention: 30 days, columns: {id: {subject: User}}}"
     facts = Facts(project(source("a", {"id": "int"}), policy=policy))
-    found = holding(facts, "source.shop.raw.a")
+    found = subject_data(facts, "source.shop.raw.a")
     assert (found.keys("user"), found.strategy) == (("id",), Erasure.SHRED)
     assert facts.project.nodes["source.shop.raw.a"].privacy.retention == "30 days"

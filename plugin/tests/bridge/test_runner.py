@@ -5,7 +5,7 @@ import pytest
 from dbt_weir.bridge import patches
 from dbt_weir.bridge.mode import BuildMode, RunKind
 from dbt_weir.bridge.runner import fresh_copy
-from dbt_weir.commands.warehouse import Warehouse
+from dbt_weir.commands.dbt_flags import DbtFlags
 from dbt_weir.errors import InputError
 from dbt_weir.warehouses.connection import QueryError
 
@@ -25,7 +25,7 @@ def write_then_fail(connection):
 def test_dbt_runs_exactly_the_chosen_nodes_and_the_connection_sees_them(tiny, monkeypatch):
     monkeypatch.setenv("DO_NOT_TRACK", "1")
     space = tiny(FILES)
-    with Warehouse(space.root, None, None, "{a: 1}").open() as dbt:
+    with DbtFlags(space.root, None, None, "{a: 1}").open() as dbt:
         results = dbt.invoke_on(fresh_copy(dbt.manifest), "run", ["model.tiny.orders"], variables={"b": 2})
         assert [key for key, result in results.items() if key.startswith("model.")] == ["model.tiny.orders"]
         with pytest.raises(QueryError, match=r"^Conversion Error") as raised:
@@ -41,7 +41,7 @@ def test_only_a_run_that_changes_the_tables_runs_the_hooks_and_the_checks(tiny, 
     monkeypatch.setenv("DO_NOT_TRACK", "1")
     space = tiny({"models/probe.sql": "{{ config(materialized='table') }} select {{ 'weir' in modules }} as checked"})
     space.edit("dbt_project.yml", '"]', '", "create table hooked as select 1"]')
-    with Warehouse(space.root, None, None, None).open() as dbt:
+    with DbtFlags(space.root, None, None, None).open() as dbt:
 
         def seen_in(kind):
             dbt.invoke_on(fresh_copy(dbt.manifest), "run", ["model.tiny.probe"], mode=BuildMode(kind))

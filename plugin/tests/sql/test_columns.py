@@ -74,7 +74,7 @@ def test_case(case, adapter, engine):
     if "rows" in case:
         assert {_dotted(edge) for edge in shape.rows} == set(case["rows"].split())
     if "strays" in case:
-        assert [stray.text for stray in query.strays] == case["strays"].split()
+        assert [relation.text for relation in query.hardcoded_relations] == case["strays"].split()
     if adapter == "duckdb" and case.get("runs") != "no":
         _confirm(shape, case["sql"], engine)
 

@@ -65,15 +65,15 @@ def sql_matches_the_contract(model: Model) -> Iterator[Problem]:
     no dbt command has saved the warehouse's answer, the finding is unverified but does not block: dbt itself compares
     the types before it writes the table.
     """
-    node, contract, dialect = model.node, declared_columns(model), model.warehouse.dialect
+    node, contract, dialect = model.node, declared_columns(model), model.engine.dialect
     if node.described is not None:
         yield from _mismatches(model, contract, reported_columns(node.described, contract, dialect))
-    elif model.reading.blind:
+    elif model.columns.not_analysed:
         yield unverified(
-            "has a contract", model.reading.reason, _ASK_THE_WAREHOUSE, severity=WARN if node.python else FAIL
+            "has a contract", model.columns.reason, _ASK_THE_WAREHOUSE, severity=WARN if node.python else FAIL
         )
     else:
-        for shape in (query.shape for query in model.reading.branches):
+        for shape in (query.shape for query in model.columns.branches):
             yield from _mismatches(model, contract, inferred_columns(shape, contract, dialect), shape.unlisted)
 
 
@@ -87,12 +87,12 @@ def _mismatches(
     if star:
         yield unverified("has a contract", star.reason, f"name the columns in place of `*`, or {_ASK_THE_WAREHOUSE}")
         return
-    comparison = compare(contract, produced, model.warehouse.dialect)
+    comparison = compare(contract, produced, model.engine.dialect)
     for column in comparison.missing:
         fix = "select it, or take it out of the contract in a new version of the model"
         yield Problem("is in the contract but is not produced", fix, column.name, in_yaml=True)
     undecided = comparison.undecided
-    if model.warehouse.known or model.node.described is not None:
+    if model.engine.known or model.node.described is not None:
         for column, found in comparison.retyped:
             fix = f"cast it to {column.data_type}, or change the contract in a new version of the model"
             yield Problem(f"is {found.spelling}, but the contract says {column.data_type}", fix, found.name)
@@ -127,7 +127,7 @@ def pinned_source_keeps_its_schema(model: Model) -> Iterator[Problem]:
 
 
 def _drift(model: Model, observed: tuple[tuple[str, str], ...]) -> Iterator[Problem]:
-    pinned, dialect = declared_columns(model), model.warehouse.dialect
+    pinned, dialect = declared_columns(model), model.engine.dialect
     real = reported_columns(observed, pinned, dialect)
     comparison = compare(pinned, real, dialect)
     fix = "have the loader restore it, or change the pin and the models that read it"

@@ -65,7 +65,7 @@ def _over_budget(model: Model, budget: Budget, estimate: Estimate, scanned: int)
         message += "; the figure is an upper bound" + (f" ({estimate.note})" if estimate.note else "")
         fix = f"filter with literals, which a dry run can see, read fewer columns{of_table}"
     if estimate.method == FROM_THE_CATALOG:
-        has_dry_run = model.warehouse.can(Operation.DRY_RUN)
+        has_dry_run = model.engine.can(Operation.DRY_RUN)
         fix = "get a closer figure with `dbt run-operation weir_check`" if has_dry_run else "waive it"
     elif budget.key == DAILY:
         fix += ", run it less often"
@@ -86,7 +86,7 @@ def _no_figure(model: Model, claim: str, budget: str, estimate: Estimate | None)
         fix = "set `runs_per_day` in its meta, or `cost.runs_per_day` in weir.yml"
     elif model.node.python:
         reason, fix = "a Python model has no dry run", give_up
-    elif not model.warehouse.can(Operation.DRY_RUN):
+    elif not model.engine.can(Operation.DRY_RUN):
         reason = estimate.note if estimate else "weir has no dry run for this adapter yet"
         fix = f"run `dbt docs generate`, if this adapter's catalog holds table sizes; otherwise {give_up}"
     elif estimate is None or estimate.method == FROM_THE_CATALOG:

@@ -93,7 +93,7 @@ def event_columns_exist(model: Model) -> Iterator[Problem]:
     Other models rely on a required field, and `weir experiment` reads the rest.
     """
     for name, role in _event_columns(model).items():
-        if not model.reading.has(unquote(name)):
+        if not model.columns.has(unquote(name)):
             yield missing_column(model, name, f"is {role}", "select it, or correct the declaration", near=(name,))
 
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from dbt_weir.analysis.facts import Model
 from dbt_weir.analysis.lineage import STAR, Gap
-from dbt_weir.analysis.node_columns import Blind
+from dbt_weir.analysis.node_columns import NotAnalysed
 from dbt_weir.checks.common import gap_reason
 from dbt_weir.checks.rule import FAIL, WARN, Problem, rule, unverified
 from dbt_weir.project.model import Kind
@@ -16,9 +16,11 @@ from dbt_weir.sql.shapes import HardcodedRelation
 _JINJA_AND_COMMENTS = re.compile(
     r"\{#.*?(?:#\}|\Z)|\{\{.*?(?:\}\}|\Z)|\{%.*?(?:%\}|\Z)|/\*(?:(?!/\*).)*?\*/|--[^\n]*", re.DOTALL
 )
-_HOW_TO_MAKE_READABLE: dict[Blind | None, str] = {
-    Blind.NOT_COMPILED: "run `dbt compile`; `dbt parse`, `dbt run-operation` and `--select` leave models with no SQL",
-    Blind.UNREADABLE: "fix the SQL; if the warehouse accepts it, rewrite that part or waive the rule",
+_HOW_TO_MAKE_READABLE: dict[NotAnalysed | None, str] = {
+    NotAnalysed.NOT_COMPILED: (
+        "run `dbt compile`; `dbt parse`, `dbt run-operation` and `--select` leave models with no SQL"
+    ),
+    NotAnalysed.UNREADABLE: "fix the SQL; if the warehouse accepts it, rewrite that part or waive the rule",
 }
 
 
@@ -29,8 +31,8 @@ def sql_can_be_read(model: Model) -> Iterator[Problem]:
     Every other check reads it. Where it cannot be read, the model is unverified, and so is each model that takes a
     column from it. The rest of the project is still checked.
     """
-    if fix := _HOW_TO_MAKE_READABLE.get(model.reading.blind):
-        yield unverified("", model.reading.reason, fix)
+    if fix := _HOW_TO_MAKE_READABLE.get(model.columns.not_analysed):
+        yield unverified("", model.columns.reason, fix)
     elif error := model.node.code.error:
         fix = "build the model once, or have its macros query nothing while `weir_analysis` is true"
         yield unverified("", f"dbt could not compile one of its branches: {error}", fix)
@@ -41,7 +43,7 @@ def sql_can_be_read(model: Model) -> Iterator[Problem]:
 
 
 def _hardcoded_relations(model: Model) -> list[HardcodedRelation]:
-    return list(dict.fromkeys(relation for query in model.reading.branches for relation in query.strays))
+    return list(dict.fromkeys(relation for query in model.columns.branches for relation in query.hardcoded_relations))
 
 
 @rule("lineage/hardcoded-relation", default=FAIL)
@@ -103,14 +105,14 @@ def columns_can_be_traced(model: Model) -> Iterator[Problem]:
 
 
 def _coverage(model: Model, gaps: list[Gap]) -> float:
-    return 0 if model.gaps.get(STAR) in gaps else 1 - len(gaps) / len(model.reading.shape.names)
+    return 0 if model.gaps.get(STAR) in gaps else 1 - len(gaps) / len(model.columns.shape.names)
 
 
 def _unresolved(model: Model, gaps: list[Gap]) -> Problem:
     if model.gaps.get(STAR) in gaps:
         gap, what, near = model.gaps[STAR], "columns that cannot be listed", [STAR]
     else:
-        gap, what = gaps[0], f"{len(gaps)} of {len(model.reading.shape.names)} columns unresolved"
+        gap, what = gaps[0], f"{len(gaps)} of {len(model.columns.shape.names)} columns unresolved"
         near = [column for column, found in model.gaps.items() if found is gap]
     fix, severity = _how_to_resolve(model, gap), WARN if model.policy.min_coverage is None else FAIL
     return Problem(f"has {what}: {gap_reason(model, gap)}", fix, severity=severity, cause=gap.cause, near=tuple(near))

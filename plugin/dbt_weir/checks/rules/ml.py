@@ -100,7 +100,7 @@ def features_do_not_leak(model: Model) -> Iterator[Problem]:
         fix = f"name the columns in `meta.{key}`"
         yield replace(unverified("may leak its label", f"it has no `{key}`", fix, severity=WARN), in_yaml=True)
     for name in features:
-        if model.reading.has(name) or model.reading.shape.unlisted:
+        if model.columns.has(name) or model.columns.shape.unlisted:
             yield from _leaks(model, training_set, name)
 
 
@@ -131,7 +131,7 @@ def features_are_apart_from_the_outcome(model: Model) -> Iterator[Problem]:
     """
     training_set = _analysed(model)
     no_known_leak = [
-        name for name in _features(model) if model.reading.has(name) and training_set.verdict(name) is None
+        name for name in _features(model) if model.columns.has(name) and training_set.verdict(name) is None
     ]
     for name in no_known_leak:
         yield from _possible_leaks(training_set, name)
@@ -241,11 +241,11 @@ def features_are_as_trained(model: Model) -> Iterator[Problem]:
 
 
 def _changed_feature(model: Model, name: str, trained_as: str, role: str) -> Problem | None:
-    dialect = model.warehouse.dialect
-    if not model.reading.has(name):
+    dialect = model.engine.dialect
+    if not model.columns.has(name):
         return missing_column(model, name, role, "restore it, or keep a version of the training set that has it")
-    if model.reading.blind and not (model.node.python or model.node.contract_enforced):
-        return unverified(role, model.reading.reason, LIST_COLUMNS, name)
+    if model.columns.not_analysed and not (model.node.python or model.node.contract_enforced):
+        return unverified(role, model.columns.reason, LIST_COLUMNS, name)
     promised, found = type_of(trained_as, dialect), model.type_of(name)
     if not (promised and types.is_decided(promised)):
         return unverified(

@@ -37,7 +37,7 @@ def scans_are_filtered(model: Model) -> Iterator[Problem]:
     for scan in (scan for scan in model.open_scans if scan.unknown or not scan.unprunable):
         lack = "only an upper bound" if scan.capped else "no filter"
         yield from _full_scan(model, scan, f"{lack} on {{column}}", _how_to_filter(model, scan))
-    if not model.open_scans and model.reading.ordinary is None and not unseen_branch_only_filters(model.node):
+    if not model.open_scans and model.columns.ordinary is None and not unseen_branch_only_filters(model.node):
         yield unverified("reads a partitioned table", BRANCH_NOT_COMPILED, SAVE_BOTH_BRANCHES)
 
 
@@ -52,7 +52,7 @@ def filters_prune(model: Model) -> Iterator[Problem]:
     for scan in model.open_scans:
         if (why := scan.unprunable) and not scan.unknown:
             lack = f"a filter that {'does' if why.sure else 'may'} not prune on {{column}}: {why.reason}"
-            yield from _full_scan(model, scan, lack, why.fix, is_certain=model.warehouse.known and why.sure)
+            yield from _full_scan(model, scan, lack, why.fix, is_certain=model.engine.known and why.sure)
 
 
 def _how_to_filter(model: Model, scan: Scan) -> str:
@@ -69,11 +69,11 @@ def _full_scan(model: Model, scan: Scan, lack: str, fix: str, is_certain: bool =
     lack, fix = lack.replace("{column}", column, 1), fix.replace("{column}", column)
     may_prune, is_refused = scan.unprunable is not None and not scan.unprunable.sure, False
     if scan.unknown:
-        reason = model.reading.reason or "the SQL that reads it could not be followed"
+        reason = model.columns.reason or "the SQL that reads it could not be followed"
         problem = unverified(
             f"may read every {column} partition of {name}", reason, f"make that SQL readable, {_OR_ACCEPT}"
         )
-    elif model.reading.ordinary is None:
+    elif model.columns.ordinary is None:
         fix = f"make it compile ({node.code.error})" if node.code.error else SAVE_BOTH_BRANCHES
         problem = unverified(f"may read all of {name} on every run", BRANCH_NOT_COMPILED, fix)
     else:
@@ -124,7 +124,7 @@ def _unbounded_merge(model: Model, why: Obstacle | None) -> Problem:
         f"{'merges' if sure else 'may merge'} into all of its own table, {lack}{f': {why.reason}' if why else ''}",
         _how_to_bound(model.effects[0], columns[0]),
         near=("incremental_predicates", "unique_key"),
-        unverified=not (model.warehouse.known and sure),
+        unverified=not (model.engine.known and sure),
     )
 
 
@@ -149,7 +149,7 @@ def _obstacles(model: Model) -> list[Obstacle | None]:
     # A predicate that equates the two sides' partition columns is one more part of the key.
     matched = {*(unquote(part).lower() for part in model.unique_key), *equated_columns(predicates)}
     if any(column.lower() in matched for column in partition_columns(model.node, model.table)):
-        obstacles.insert(0, model.warehouse.dialect.pruning.obstacle(Route.MERGE_KEY))
+        obstacles.insert(0, model.engine.dialect.pruning.obstacle(Route.MERGE_KEY))
     return obstacles
 
 

@@ -85,9 +85,9 @@ def marked_table_names_its_columns(model: Model) -> Iterator[Problem]:
 
 def _suspects(model: Model) -> Iterator[str]:
     """Yield the columns that look personal, say nothing about it, and were not already reported upstream."""
-    shape, twin = model.reading.shape, model.facts.twin(model.node)
+    shape, linked = model.columns.shape, model.facts.linked_seed_or_source(model.node)
     # If a source reads a seed's table, the source is reported in place of the seed.
-    in_source = model.facts.model(twin.id).reading.index if twin and model.node.kind is Kind.SEED else {}
+    in_source = model.facts.model(linked.id).columns.index if linked and model.node.kind is Kind.SEED else {}
     columns = zip(shape.names, shape.values, strict=True)
     for name, value in columns if model.policy.pii_names else compress(columns, map(has_a_hint, shape.names)):
         is_suspect = looks_personal(name, value.type, model) and name.lower() not in in_source

@@ -19,23 +19,23 @@ from dbt_weir.project.model import Erasure, Node
 from dbt_weir.project.values import PERSONAL, fold
 
 if TYPE_CHECKING:
-    from dbt_weir.analysis.inventory import Limit, Trace
-    from dbt_weir.analysis.subjects import Holding
+    from dbt_weir.analysis.inventory import Retention, Trace
+    from dbt_weir.analysis.subjects import SubjectData
 
 _SUPPRESSED = r"""\bweir_(?:is_erased|pseudonymised)\s*\(\s*(?:subject\s*=\s*)?['"](\w+)['"]\s*,"""
 _JINJA_COMMENT = r"(?s)\{#.*?(?:#\}|\Z)"
 
 
 def _trace(model: Model, personal: Personal) -> "Trace":
-    from dbt_weir.analysis.inventory import spot, trace
+    from dbt_weir.analysis.inventory import mark_id, trace
 
-    return trace(model.facts, spot(personal.mark))
+    return trace(model.facts, mark_id(personal.mark))
 
 
-def _holding(model: Model) -> "Holding":
-    from dbt_weir.analysis.subjects import holding
+def _subject_data(model: Model) -> "SubjectData":
+    from dbt_weir.analysis.subjects import subject_data
 
-    return holding(model.facts, model.node.id)
+    return subject_data(model.facts, model.node.id)
 
 
 def _personal_parents(model: Model) -> list[Model]:
@@ -86,7 +86,7 @@ def personal_data_has_a_strategy(model: Model) -> Iterator[Problem]:
 
 
 def _needs_a_strategy(model: Model) -> bool:
-    if not model.personal or _holding(model).strategy or model.facts.is_second_name(model.node):
+    if not model.personal or _subject_data(model).strategy or model.facts.is_covered_by_another_node(model.node):
         return False
     return not any(parent.node.governed for parent in _personal_parents(model))
 
@@ -109,7 +109,7 @@ def stored_personal_data_has_a_key(model: Model) -> Iterator[Problem]:
     """
     from dbt_weir.analysis.inventory import failure_tables
 
-    if not model.node.is_inlined and not model.facts.is_second_name(model.node):
+    if not model.node.is_inlined and not model.facts.is_covered_by_another_node(model.node):
         yield from _missing_keys(model, test="")
     for copy in failure_tables(model):
         yield from _missing_keys(copy, test=copy.node.name)
@@ -117,9 +117,9 @@ def stored_personal_data_has_a_key(model: Model) -> Iterator[Problem]:
 
 def _missing_keys(copy: Model, test: str) -> Iterator[Problem]:
     """`test` names the test whose stored failures this copy is, and is empty for the node's own table."""
-    holding, stores = _holding(copy), f"has the test {test}, which stores" if test else "stores"
-    gap = holding.gap
-    if gap and not (holding.has_personal_data or any(column.key_of for column in holding.columns.values())):
+    subject_data, stores = _subject_data(copy), f"has the test {test}, which stores" if test else "stores"
+    gap = subject_data.gap
+    if gap and not (subject_data.has_personal_data or any(column.key_of for column in subject_data.columns.values())):
         if gap.risky:
             fix = COMPILE if test else "tag its personal columns, and set `subject` on its key"
             claim = f"may store personal data in the failures of {test}" if test else "may store personal data"
@@ -140,14 +140,14 @@ def _missing_keys(copy: Model, test: str) -> Iterator[Problem]:
 
 def _subjects_with_no_key(model: Model) -> dict[str, str]:
     """Map each such subject to the first personal column about it. A subject that is not known is ""."""
-    holding = _holding(model)
+    subject_data = _subject_data(model)
     # Shredded values cannot be read once the encryption key is destroyed, so their rows need not be found.
-    if holding.strategy is Erasure.SHRED:
+    if subject_data.strategy is Erasure.SHRED:
         return {}
     missing: dict[str, str] = {}
-    for column in (column for column in holding.columns.values() if column.personal):
+    for column in (column for column in subject_data.columns.values() if column.personal):
         for subject in sorted(column.about) or [""]:
-            if not holding.keys(subject):
+            if not subject_data.keys(subject):
                 missing.setdefault(subject, column.name)
     return missing
 
@@ -190,8 +190,10 @@ def _key_table_faults(model: Model) -> Iterator[tuple[str, str]]:
     elif table.is_inlined:
         yield f"its key table {table.name} stores nothing", fix
     else:
-        keyed = {column.key_of for column in _holding(model.facts.model(table.id)).columns.values() if column.key_of}
-        about = {subject for column in _holding(model).columns.values() for subject in column.about}
+        keyed = {
+            column.key_of for column in _subject_data(model.facts.model(table.id)).columns.values() if column.key_of
+        }
+        about = {subject for column in _subject_data(model).columns.values() for subject in column.about}
         if not keyed or (about and keyed.isdisjoint(about)):
             fix = f"set `subject: {min(about, default='customer')}` on the column of {table.name} that holds their id"
             yield f"its key table {table.name} has no column to find the person by", fix
@@ -271,7 +273,7 @@ def copies_do_not_outlive_their_source(model: Model) -> Iterator[Problem]:
             yield replace(problem, via=personal.via, cause=limit.node, subject=source, near=("retention",))
 
 
-def _inherited_limits(model: Model) -> Iterator[tuple["Limit", Personal]]:
+def _inherited_limits(model: Model) -> Iterator[tuple["Retention", Personal]]:
     """Yield the shortest upstream retention, and each one that cannot be read and so may be shorter still."""
     limits = [(limit, personal) for personal in model.personal if (limit := _trace(model, personal).limit)]
     seen: set[str] = set()

@@ -61,7 +61,7 @@ def merge_has_a_key(model: Model) -> Iterator[Problem]:
     if not model.effects:
         claim, reason = (
             f"has the custom strategy {_strategy(model)}",
-            f"what it does on {model.warehouse.title} is not known",
+            f"what it does on {model.engine.title} is not known",
         )
         yield unverified(claim, reason, "prove it with `weir replay`", severity=WARN)
     elif not model.unique_key:
@@ -89,14 +89,14 @@ def key_is_never_null(model: Model) -> Iterator[Problem]:
 
 def _nullable_key_part(model: Model, part: str) -> Iterator[Problem]:
     fix = "coalesce it to a value that means none, or add a not_null test"
-    if model.value_of(part) and not model.reading.blind:
+    if model.value_of(part) and not model.columns.not_analysed:
         yield Problem("is in the unique_key, and nothing keeps it from being NULL", fix, part)
-    elif part.isidentifier() and model.reading.shape.rests:
+    elif part.isidentifier() and model.columns.shape.rests:
         yield unverified("may be NULL in the unique_key", "the column could not be traced", fix, part)
     elif part.isidentifier():
         fix = "select it, or correct the unique_key"
         yield Problem("is in the unique_key, but is not produced", fix, part, near=("unique_key",))
-    elif not model.reading.blind and not _is_never_null(part, model):
+    elif not model.columns.not_analysed and not _is_never_null(part, model):
         message = f"has `{part}` in its unique_key, and nothing keeps that from being NULL"
         yield Problem(message, "list the key's columns, each with a not_null test", near=("unique_key",))
 
@@ -123,18 +123,18 @@ def append_skips_what_is_there(model: Model) -> Iterator[Problem]:
     delete by: `delete+insert` with no key, Athena's `insert_overwrite` with no partitions, and Databricks'
     `replace_where` with no predicates. An Athena merge whose update rule is `sum` or `append` needs the same guard.
     """
-    query = model.reading.ordinary
+    query = model.columns.ordinary
     if not (_hook_clears_its_table(model.node) or (query and query.guard is Guard.SOUND)):
         problem = _unguarded(model)
         yield replace(problem, message=problem.message + _why_it_appends(model))
 
 
 def _unguarded(model: Model) -> Problem:
-    node, query = model.node, model.reading.ordinary
+    node, query = model.node, model.columns.ordinary
     claim = "may append rows that it already has"
     fix = "select only rows after `(select max(...) from {{ this }})`, or merge on a unique_key"
     if query is None:
-        return unverified(claim, model.reading.reason or BRANCH_NOT_COMPILED, SAVE_BOTH_BRANCHES, severity=WARN)
+        return unverified(claim, model.columns.reason or BRANCH_NOT_COMPILED, SAVE_BOTH_BRANCHES, severity=WARN)
     if any(_CALLS_A_MACRO.search(hook) for hook in node.hooks.pre):
         return unverified(
             claim, "a pre-hook's macro may or may not delete them", fix, severity=WARN, near=("pre_hook",)
@@ -159,7 +159,7 @@ def _why_it_appends(model: Model) -> str:
     if model.effects[0].accumulates:
         return "; its update rule adds them to the stored values"
     strategy = _strategy(model)
-    return "" if strategy == "append" else f"; with this config, {strategy} deletes nothing on {model.warehouse.title}"
+    return "" if strategy == "append" else f"; with this config, {strategy} deletes nothing on {model.engine.title}"
 
 
 def _hook_clears_its_table(node: Node) -> bool:
@@ -205,14 +205,14 @@ def _lost_from_the_whole_table(model: Model) -> Problem:
     if _ordinary_run_is_filtered(model):
         message = f"{does}, so it loses the rows that its incremental filter leaves out"
         return Problem(message, fix, unverified=not is_certain, severity=FAIL if is_certain else WARN)
-    if not (model.reading.blind or (model.reading.ordinary and model.reading.full_refresh)):
+    if not (model.columns.not_analysed or (model.columns.ordinary and model.columns.full_refresh)):
         fix = SAVE_BOTH_BRANCHES
     reason = f"it {does}, and an ordinary run may or may not select all the rows of a full refresh"
     return unverified("may lose rows", reason, fix, severity=WARN)
 
 
 def _ordinary_run_is_filtered(model: Model) -> bool:
-    ordinary, full_refresh = model.reading.ordinary, model.reading.full_refresh
+    ordinary, full_refresh = model.columns.ordinary, model.columns.full_refresh
     if unseen_branch_only_filters(model.node):
         return True
     # A query that selects its own table's rows may carry the history over.
@@ -260,10 +260,10 @@ def values_do_not_depend_on_the_run(model: Model) -> Iterator[Problem]:
     fails, since no row would ever match. A window's bound may read the clock, and so may an audit column: one in
     `audit_columns`, or one named like `loaded_at` that holds nothing but the time.
     """
-    if model.reading.blind:
+    if model.columns.not_analysed:
         fix = compile_or(model, "make sure by other means that a re-run gives the same rows")
-        yield unverified("", model.reading.reason, fix)
-    for name, value in zip(model.reading.shape.names, model.reading.shape.values, strict=True):
+        yield unverified("", model.columns.reason, fix)
+    for name, value in zip(model.columns.shape.names, model.columns.shape.values, strict=True):
         if value.volatile:
             yield from _volatile_column(model, name, value)
 

@@ -9,7 +9,7 @@ from dbt_weir.checks.rule import WARN, Problem, rule, unverified
 from dbt_weir.project.graph import reach
 from dbt_weir.project.model import Kind
 from dbt_weir.project.sizes import format_size
-from dbt_weir.sql.shapes import Side
+from dbt_weir.sql.shapes import JoinedTable
 
 # Each rule here applies only where it finds something, so that a project with no budget sees `cost` as not-run.
 
@@ -63,14 +63,14 @@ def _copy_cost(model: Model) -> str:
 
 def _cross_joins(model: Model) -> Iterator[list[str]]:
     """Yield the names of the first two large sides of each join that has no condition."""
-    for query in model.reading.branches if model.node.has_query else ():
-        for sides in query.products:
+    for query in model.columns.branches if model.node.has_query else ():
+        for sides in query.cross_joins:
             large = list({side.group: side for side in reversed(sides) if _may_be_large(model.facts, side)}.values())
             if len(large) > 1:
                 yield [side.name or side.alias or "a subquery" for side in (large[-1], large[-2])]
 
 
-def _may_be_large(facts: Facts, side: Side) -> bool:
+def _may_be_large(facts: Facts, side: JoinedTable) -> bool:
     if _CALENDAR.search(side.alias) or _CALENDAR.search(side.name):
         return False
 
@@ -78,7 +78,11 @@ def _may_be_large(facts: Facts, side: Side) -> bool:
         model = facts.model(node_id)
         node = model.node
         is_tiny = node.stored_bytes is not None and node.stored_bytes < _FEW_BYTES
-        return is_tiny or bool(_CALENDAR.search(node.name) or facts.twin(node)) or model.reading.shape.single
+        return (
+            is_tiny
+            or bool(_CALENDAR.search(node.name) or facts.linked_seed_or_source(node))
+            or model.columns.shape.single
+        )
 
     # Rows that are generated, or typed into a seed, do not grow with the business.
     behind = reach(side.nodes, lambda key: () if is_small(key) else facts.node(key).parents)

@@ -7,8 +7,8 @@ from pathlib import Path
 import click
 
 from dbt_weir.commands.console import emit
+from dbt_weir.commands.dbt_flags import DbtFlags, dbt_options
 from dbt_weir.commands.options import ListCommand, output_options
-from dbt_weir.commands.warehouse import Warehouse, warehouse_options
 from dbt_weir.errors import InputError
 
 _CHOOSE = "Give either --restate, for today's definition, or --reconstruct REVISION, for that of a git revision."
@@ -38,10 +38,10 @@ def _moment(context: click.Context, option: click.Parameter, text: str) -> datet
 @click.option("--dry-run", is_flag=True, help="Show the plan and its cost, and change nothing.")
 @click.option("--restart", is_flag=True, help="Redo the partitions that an unfinished run has done.")
 @click.option("--allow-data-loss", is_flag=True, help="Go on even where the sources no longer hold those dates.")
-@warehouse_options
+@dbt_options
 @output_options()
 def backfill(
-    warehouse: Warehouse,
+    dbt_flags: DbtFlags,
     *,
     selectors: tuple[str, ...],
     start: datetime,
@@ -78,7 +78,7 @@ def backfill(
         raise click.UsageError(_CHOOSE)
     if start >= end:
         raise InputError("--end", "is not after --start", "the end is exclusive: for one day, give the day after it")
-    with warehouse.open() as dbt:
+    with dbt_flags.open() as dbt:
         from dbt_weir.bridge.results import void_builds
         from dbt_weir.features.backfill.in_dbt.reconstruction import Reconstruction
         from dbt_weir.features.backfill.in_dbt.restatement import Restatement

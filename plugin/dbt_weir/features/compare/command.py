@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import click
 
 from dbt_weir.commands.console import EXIT_CODES, emit
+from dbt_weir.commands.dbt_flags import DbtFlags, project_options
 from dbt_weir.commands.options import ListCommand, output_options, require_selectors
-from dbt_weir.commands.warehouse import Warehouse, project_options
 from dbt_weir.errors import InputError
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 @click.option("--exclude", multiple=True, metavar="SELECTOR...", help="Not these nodes.")
 @output_options()
 def compare(
-    warehouse: Warehouse,
+    dbt_flags: DbtFlags,
     targets: tuple[str, str],
     select: tuple[str, ...],
     exclude: tuple[str, ...],
@@ -49,7 +49,7 @@ def compare(
         raise click.UsageError("Name two different targets.")
     require_selectors(*select, *exclude)
     selection = _Selection(select, exclude)
-    first, second = (_read(replace(warehouse, target=target), selection) for target in targets)
+    first, second = (_read(replace(dbt_flags, target=target), selection) for target in targets)
     selection.require_matches()
     if not first.tables and not second.tables:
         raise InputError("the selection", "holds no model, snapshot or seed to compare", "select one")
@@ -90,9 +90,9 @@ class _Selection:
         return found
 
 
-def _read(warehouse: Warehouse, selection: _Selection) -> "TargetContents":
-    print(f"Reading {warehouse.target}", file=sys.stderr, flush=True)
-    with warehouse.open() as dbt:
+def _read(dbt_flags: DbtFlags, selection: _Selection) -> "TargetContents":
+    print(f"Reading {dbt_flags.target}", file=sys.stderr, flush=True)
+    with dbt_flags.open() as dbt:
         from dbt_weir.features.compare.in_dbt import read_target
 
         return read_target(dbt, selection.of(dbt.project))

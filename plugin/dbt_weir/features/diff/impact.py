@@ -54,7 +54,7 @@ class Impact:
     def hardcoded_readers(self, node_id: str) -> list[str]:
         names = {last_part(relation.lower()) for relation in self._nodes[node_id].relations}
         suspects = (node for name in names for node in self._by_table_name.get(name, ()) if node_id not in node.parents)
-        return [node.id for node in suspects if node_id in self._facts.readings.of(node.id).inputs(node)]
+        return [node.id for node in suspects if node_id in self._facts.columns.of(node.id).inputs(node)]
 
     def affected(self, node_id: str, effect: Effect) -> tuple[str, ...]:
         """List what is affected: models, parents first, and then consumers.
@@ -96,24 +96,29 @@ class Impact:
         # A change of rows needs no analysis to be followed.
         if any(key in touched and touched[key] is None for key in node.parents):
             return None
-        reading = self._facts.readings.of(node.id)
-        parents = {key: touched[key] for key in reading.inputs(node) if key in touched}
+        analysed = self._facts.columns.of(node.id)
+        parents = {key: touched[key] for key in analysed.inputs(node) if key in touched}
         known = {key: columns for key, columns in parents.items() if columns}
         if len(known) < len(parents):
             return None
         names = frozenset().union(*known.values())
-        shape = reading.shape
+        shape = analysed.shape
 
         def reaches(edges: Iterable[Edge]) -> bool:
             return any(edge.column.lower() in known.get(edge.node, ()) for edge in edges)
 
-        hidden_branch = node.incremental and not reading.ordinary and not names.isdisjoint(words(node.raw_code))
-        if reading.blind or hidden_branch or reaches(shape.rows) or any(not (r.node or r.listed) for r in shape.rests):
+        hidden_branch = node.incremental and not analysed.ordinary and not names.isdisjoint(words(node.raw_code))
+        if (
+            analysed.not_analysed
+            or hidden_branch
+            or reaches(shape.rows)
+            or any(not (r.node or r.listed) for r in shape.rests)
+        ):
             return None
         values = zip(shape.names, shape.values, strict=True)
         found = {name.lower() for name, value in values if value.gap or reaches(value.edges)}
         for rest in shape.rests:
-            found |= known.get(rest.node or "", frozenset()) - rest.excluded - reading.index.keys()
+            found |= known.get(rest.node or "", frozenset()) - rest.excluded - analysed.index.keys()
         # A snapshot makes a row of each change, and a merge finds its rows by their key.
         is_key = node.incremental and not found.isdisjoint(words(node.incremental.unique_key))
         return None if found and (node.snapshot or is_key) else frozenset(found)
@@ -165,12 +170,16 @@ def find_subject(facts: Facts, name: str) -> tuple[list[str], str | None, Effect
     if length == len(parts):
         return nodes, None, EVERY_ROW
     column = unquote(".".join(parts[length:]))
-    readings = {key: facts.readings.of(key) for key in nodes}
+    columns_by_node = {key: facts.columns.of(key) for key in nodes}
     # A struct's field is followed as its whole column.
-    key = column.lower() if any(column.lower() in each.index for each in readings.values()) else parts[length].lower()
-    having = [node for node, reading in readings.items() if key in reading.index or reading.shape.unlisted]
+    key = (
+        column.lower()
+        if any(column.lower() in each.index for each in columns_by_node.values())
+        else parts[length].lower()
+    )
+    having = [node for node, columns in columns_by_node.items() if key in columns.index or columns.shape.unlisted]
     if not having or not key:
-        meant = closest(key, {known for reading in readings.values() for known in reading.index})
+        meant = closest(key, {known for columns in columns_by_node.values() for known in columns.index})
         fix = f"did you mean `{meant}`?" if meant else "`weir lineage --select MODEL` lists its columns"
         raise InputError(f"`{name}`", f"names no column of {'.'.join(parts[:length])}", fix)
     return having, column, of_columns(key)

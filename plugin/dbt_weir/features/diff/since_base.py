@@ -30,7 +30,7 @@ def introduced(
     audit = with_base_policy(audit, diff, selected)
     # The base is judged by today's custom rules: its own files are never run.
     policy = replace(sides.base.project.policy, custom_rules=loaded.project.policy.custom_rules)
-    old = facts.beside(replace(sides.base.project, policy=policy))
+    old = facts.for_other_state(replace(sides.base.project, policy=policy))
     # Audit the base only where the head has a finding, and on every node with a waiver, since one waiver may cover
     # several.
     found = {finding.node for finding in audit.findings}
@@ -83,7 +83,7 @@ def with_base_policy(audit: Audit, diff: Review, selected: Sequence[str] | None)
         if key in project.nodes
     }
     strict = run_audit(
-        sides.new.beside(replace(project, nodes={**project.nodes, **restored})), selected, audit.requested
+        sides.new.for_other_state(replace(project, nodes={**project.nodes, **restored})), selected, audit.requested
     )
     blocking = {(finding.fingerprint, finding.status) for finding in audit.findings if finding.blocking}
     more = {

@@ -9,10 +9,10 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from msgspec import Struct
 
 from dbt_weir.analysis.facts import Facts
-from dbt_weir.analysis.subjects import holding
+from dbt_weir.analysis.subjects import subject_data
 from dbt_weir.features.erase.row_owners import Inherited, Role, decide_roles, described_people, keys_of
 from dbt_weir.project.model import Node
-from dbt_weir.sql.pairing import Pairing, Spot, spots
+from dbt_weir.sql.pairing import PairingTracer, StageColumn, columns_behind
 from dbt_weir.sql.shapes import Rest
 from dbt_weir.sql.stages import by_name
 from dbt_weir.sql.values import Value
@@ -47,13 +47,13 @@ def unkeyed_columns(facts: Facts, node_id: str, subject: str) -> list[str]:
 
 
 def _find(facts: Facts, node: Node) -> _Ownership:
-    contents, keys = holding(facts, node.id), keys_of(facts, node.id)
+    contents, keys = subject_data(facts, node.id), keys_of(facts, node.id)
     carried: dict[str, People] = {subject: {} for subject in contents.subjects}
     ancestry: Ancestry = {}
     if node.has_query and keys:
-        trace = Pairing(node.id)
-        shape = facts.reread(node, tracer=trace).shape
-        parents = [key for key in facts.readings.of(node.id).inputs(node) if key != node.id]
+        trace = PairingTracer(node.id)
+        shape = facts.reanalyse(node, tracer=trace).shape
+        parents = [key for key in facts.columns.of(node.id).inputs(node) if key != node.id]
         # Each stage is visited twice, because a recursive CTE reads a stage that comes after it.
         stages = [(name, stage.columns, stage.rests) for name, stage in trace.stages.items()] * 2
         stages.append((node.id, by_name(shape.names, shape.values), shape.rests))
@@ -68,7 +68,7 @@ def _find(facts: Facts, node: Node) -> _Ownership:
                 _inputs(columns, rests, ancestries), trace.equal.get(name, ()), ancestries
             )
         ancestry = ancestries[node.id]
-    elif builder := facts.readings.of(node.id).built_by:
+    elif builder := facts.columns.of(node.id).built_by:
         carried = {subject: people_in(facts, builder, subject) for subject in contents.subjects}
         ancestry = _ancestry_from(facts, builder)
     people = {subject: _with_own_keys(facts, node, subject, carried[subject]) for subject in contents.subjects}
@@ -94,7 +94,7 @@ def _ancestry_from(facts: Facts, node_id: str) -> Ancestry:
 
 def _with_own_keys(facts: Facts, node: Node, subject: str, carried: People) -> dict[str, frozenset[Person]]:
     """Return the people of the node's keys and inherited columns. Data with no key goes to a key declared here."""
-    contents = holding(facts, node.id)
+    contents = subject_data(facts, node.id)
     keys = frozenset(key.lower() for key in contents.keys(subject))
     declared = keys.difference(carried)
     found = {}
@@ -109,9 +109,9 @@ def _with_own_keys(facts: Facts, node: Node, subject: str, carried: People) -> d
 
 def _inputs(
     columns: Mapping[str, Value], rests: Sequence[Rest], known: Mapping[str, Collection[str]]
-) -> dict[str, set[Spot]]:
+) -> dict[str, set[StageColumn]]:
     """Return the columns that each output of a stage reads, also through a `*` that cannot be listed."""
-    inputs = {name: spots(value) for name, value in columns.items()}
+    inputs = {name: columns_behind(value) for name, value in columns.items()}
     for rest in (rest for rest in rests if rest.node and not rest.listed):
         passing = set(known.get(rest.node or "", ())).difference(inputs, rest.excluded)
         inputs |= {name: {(rest.node or "", name)} for name in passing}
@@ -119,11 +119,11 @@ def _inputs(
 
 
 def _people_of_stage(
-    stage: str, inputs: Mapping[str, set[Spot]], trace: Pairing, known: Mapping[str, People]
+    stage: str, inputs: Mapping[str, set[StageColumn]], trace: PairingTracer, known: Mapping[str, People]
 ) -> People:
     """Carry people from a stage's inputs to its outputs, under the names that their keys have there."""
 
-    def moved(name: str, ids: Iterable[Spot]) -> Person:
+    def moved(name: str, ids: Iterable[StageColumn]) -> Person:
         same = _with_equals(set(ids), trace.equal.get(stage, ()))
         # A window function reads other rows, which are the same person's only if it is partitioned by their id.
         if any(same.isdisjoint(partition) for partition in trace.partitions.get((stage, name), ())):
@@ -142,9 +142,9 @@ def _people_of_stage(
 
 
 def _ancestry_of_stage(
-    inputs: Mapping[str, set[Spot]], equal: Sequence[set[Spot]], known: Mapping[str, Ancestry]
+    inputs: Mapping[str, set[StageColumn]], equal: Sequence[set[StageColumn]], known: Mapping[str, Ancestry]
 ) -> Ancestry:
-    def of(reads: set[Spot]) -> list[tuple[frozenset[Role], bool]]:
+    def of(reads: set[StageColumn]) -> list[tuple[frozenset[Role], bool]]:
         return [known[origin][column] for origin, column in reads if column in known.get(origin, {})]
 
     return {
@@ -157,7 +157,7 @@ def _ancestry_of_stage(
     }
 
 
-def _with_equals(same: set[Spot], pairs: Sequence[set[Spot]]) -> set[Spot]:
+def _with_equals(same: set[StageColumn], pairs: Sequence[set[StageColumn]]) -> set[StageColumn]:
     while more := [pair for pair in pairs if pair & same and not pair <= same]:
         same = same.union(*more)
     return same

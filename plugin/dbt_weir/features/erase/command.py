@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, BinaryIO
 import click
 
 from dbt_weir.commands.console import EXIT_CODES, complain, emit, painter
+from dbt_weir.commands.dbt_flags import DbtFlags, dbt_options
 from dbt_weir.commands.options import output_options
-from dbt_weir.commands.warehouse import Warehouse, warehouse_options
 from dbt_weir.errors import InputError
 
 if TYPE_CHECKING:
@@ -30,10 +30,10 @@ _SPELLINGS = click.Choice(["any", "exact"], case_sensitive=False)
 @click.option(
     "--receipts", is_flag=True, help="List the receipts. Exits 3 if an erasure is unfinished or not verified."
 )
-@warehouse_options
+@dbt_options
 @output_options()
 def erase(
-    warehouse: Warehouse,
+    dbt_flags: DbtFlags,
     *,
     subject: str | None,
     typed: tuple[str, ...],
@@ -63,7 +63,7 @@ def erase(
         raise click.UsageError("--receipts only lists, and takes no id and no --apply.")
     subject = None if subject is None else subject.strip().lower()
     if receipts:
-        return _list_receipts(warehouse, subject, form, output)
+        return _list_receipts(dbt_flags, subject, form, output)
     if subject is None:
         raise click.UsageError("Give --subject, such as `--subject customer`.")
     # These are imported here because `weir --help` loads this module.
@@ -75,7 +75,7 @@ def erase(
     from dbt_weir.state.erasures.suppression_list import Spelling
 
     given, text = ids.typed_ids(typed), ids.read_id_file(file) if file else None
-    with _arguments_hidden(), warehouse.open() as dbt:
+    with _arguments_hidden(), dbt_flags.open() as dbt:
         from dbt_weir.features.erase.in_dbt.target import Target
         from dbt_weir.features.erase.request import Request
         from dbt_weir.features.erase.run import Erasure
@@ -115,13 +115,13 @@ def _check_project(project: "Project", subject: str | None) -> None:
         raise InputError("--subject", "names a subject that no column declares", fix)
 
 
-def _list_receipts(warehouse: Warehouse, subject: str | None, form: str, output: Path | None) -> int:
+def _list_receipts(dbt_flags: DbtFlags, subject: str | None, form: str, output: Path | None) -> int:
     from dbt_weir.features.erase.report import format_receipts
     from dbt_weir.reports.json import encode
     from dbt_weir.state.erasures.receipts import open_erasures, read_receipts
     from dbt_weir.state.erasures.suppression_list import erasure_store
 
-    with warehouse.open() as dbt:
+    with dbt_flags.open() as dbt:
         _check_project(dbt.project, subject)
         stored = read_receipts(dbt.connection, erasure_store(dbt.config.credentials))
     receipts = [receipt for receipt in stored if subject in (None, receipt.subject)]

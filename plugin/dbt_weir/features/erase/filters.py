@@ -12,7 +12,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from dbt_weir.analysis.facts import Facts
-from dbt_weir.analysis.subjects import holding
+from dbt_weir.analysis.subjects import subject_data
 from dbt_weir.features.erase.matcher import IdMatcher
 from dbt_weir.features.erase.rows import RowSql, required_columns
 from dbt_weir.features.erase.treatment import Place, plan_place
@@ -30,9 +30,9 @@ Describe = Callable[[str], Sequence[Column]]
 
 def _filter_for(facts: Facts, node: Node, subject: str) -> Place | None:
     """Return what is done to this node's rows on their way into a model, if anything."""
-    contents = holding(facts, node.id)
+    contents = subject_data(facts, node.id)
     # A shredded table keeps the erased ids.
-    gets_ids = not node.has_query or any(holding(facts, key).strategy is Erasure.SHRED for key in node.parents)
+    gets_ids = not node.has_query or any(subject_data(facts, key).strategy is Erasure.SHRED for key in node.parents)
     if not any(gets_ids or key in contents.declared_keys for key in contents.keys(subject)):
         return None
     place = plan_place(facts, node, subject, None, contents.strategy or Erasure.DELETE)
@@ -52,7 +52,7 @@ def is_filtered(facts: Facts, node: Node, subject: str) -> bool:
 
 class Filters:
     def __init__(self, facts: Facts, matchers: Sequence[IdMatcher], node_ids: Collection[str], describe: Describe):
-        self._nodes, self._engine, self._describe = facts.project.nodes, facts.warehouse, describe
+        self._nodes, self._engine, self._describe = facts.project.nodes, facts.engine, describe
         # Lineage is not known downstream of this run's models, so every model downstream of a key counts.
         keyed = (key for key, node in self._nodes.items() if any(column.subject for column in node.columns))
         self._required = required_columns(self._nodes[key] for key in with_descendants(self._nodes, keyed))

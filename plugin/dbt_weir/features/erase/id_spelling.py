@@ -27,15 +27,15 @@ def _find(facts: Facts, node: Node) -> dict[Change, frozenset[str]]:
     keys, found = keys_of(facts, node.id), {}
     if not (keys and node.has_query):
         return {}
-    parents = {key: keys_of(facts, key) for key in facts.readings.of(node.id).inputs(node) if key != node.id}
+    parents = {key: keys_of(facts, key) for key in facts.columns.of(node.id).inputs(node) if key != node.id}
 
     def inputs(change: Change | None) -> dict[str, set[tuple[str, str]]]:
-        reading = facts.reread(node, _REWRITES[change]) if change else facts.readings.of(node.id)
+        columns = facts.reanalyse(node, _REWRITES[change]) if change else facts.columns.of(node.id)
         return {
             name.lower(): {
                 (e.node, e.column.lower()) for e in value.edges if e.flow <= Flow.DERIVED and e.node in parents
             }
-            for name, value in outputs(facts, reading, parents)
+            for name, value in outputs(facts, columns, parents)
         }
 
     # Where a column mixes the id with other values, only what happens to the id counts.

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from dbt_weir.analysis.facts import Facts
-from dbt_weir.analysis.subjects import Holding, holding
+from dbt_weir.analysis.subjects import SubjectData, subject_data
 from dbt_weir.features.erase.in_dbt.target import Target
 from dbt_weir.features.erase.treatment import AGAIN, IN_PLACE, Obstacle, Place, columns_of, dropped_columns, plan_place
 from dbt_weir.project.model import Erasure, Kind, Node
@@ -32,11 +32,11 @@ _READ_ONLY = Obstacle("it is a file or a view, which weir cannot change", f"have
 _NO_VIEW = Obstacle("it has no view here, so a file that it wrote cannot be read", f"build it, {AGAIN}")
 
 
-def affected_nodes(facts: Facts, subject: str) -> dict[str, Holding]:
+def affected_nodes(facts: Facts, subject: str) -> dict[str, SubjectData]:
     """Return the nodes that hold this subject's ids or data, or personal data of which nothing says whose it is."""
     found = {}
     for node in facts.project.nodes.values():
-        contents = holding(facts, node.id)
+        contents = subject_data(facts, node.id)
         # A table counts even if it lacks the column on which its key is declared.
         declares = any(column.subject == subject for column in node.columns)
         if declares or subject in contents.subjects or contents.personal(subject) or contents.gap:
@@ -77,7 +77,7 @@ class PlaceFinder:
         places: list[Place] = []
         for node in map(self._facts.project.nodes.__getitem__, self._affected):
             # A source that points at a seed is the same table.
-            if node.materialized != "ephemeral" and not self._facts.is_second_name(node):
+            if node.materialized != "ephemeral" and not self._facts.is_covered_by_another_node(node):
                 places += filter(None, [self._own_place(node), *self._copies(node)])
             places += self._seed_file(node)
         places += [*self._stored_failures(), *self._rejected_rows()]

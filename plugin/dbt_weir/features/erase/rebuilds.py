@@ -48,8 +48,8 @@ class Rebuilds:
         """`results` are from the search before any row was changed."""
         own = {found.place.node: found for found in results if found.place.kind not in _COPIES}
         for node in map(self._nodes.__getitem__, self._searcher.affected):
-            twin = self._target.facts.twin(node)
-            table = own.get(node.id) or (own.get(twin.id) if twin else None)
+            linked = self._target.facts.linked_seed_or_source(node)
+            table = own.get(node.id) or (own.get(linked.id) if linked else None)
             self._clean_since[node.id] = self._clean(node, table) if table else self._parents_clean_since(node.parents)
         for found in results:
             place = found.place

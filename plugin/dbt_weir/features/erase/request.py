@@ -12,7 +12,7 @@ from contextlib import suppress
 from msgspec import Struct
 
 from dbt_weir.analysis.facts import Facts
-from dbt_weir.analysis.subjects import holding
+from dbt_weir.analysis.subjects import subject_data
 from dbt_weir.errors import InputError
 from dbt_weir.features.erase.id_spelling import Change, normalised_keys
 from dbt_weir.features.erase.ids import Id
@@ -108,7 +108,7 @@ def _change(text: str) -> Change:
 
 def _is_always_normalised(facts: Facts, subject: str, places: Sequence[Place], change: Change) -> bool:
     """Return whether some model normalises the id, and no path through the project keeps its original spelling."""
-    keyed = {key: keys for key in facts.project.nodes if (keys := holding(facts, key).keys(subject))}
+    keyed = {key: keys for key in facts.project.nodes if (keys := subject_data(facts, key).keys(subject))}
     nodes = [node for node in map(facts.project.nodes.__getitem__, keyed) if not facts.is_read_by_a_source(node)]
     parents = {parent for node in nodes for parent in node.parents}
     typed = {

@@ -10,7 +10,7 @@ from enum import Enum
 from msgspec import Struct
 
 from dbt_weir.analysis.facts import Facts
-from dbt_weir.analysis.subjects import holding
+from dbt_weir.analysis.subjects import subject_data
 from dbt_weir.project.model import Node
 from dbt_weir.sql.values import Flow
 
@@ -26,7 +26,7 @@ class Role(Enum):
 
 def keys_of(facts: Facts, node_id: str) -> Keys:
     """Return the key columns of every subject, in lower case."""
-    return frozenset(name for name, content in holding(facts, node_id).columns.items() if content.key_of)
+    return frozenset(name for name, content in subject_data(facts, node_id).columns.items() if content.key_of)
 
 
 class Inherited(Struct, frozen=True):
@@ -86,14 +86,14 @@ def decide_roles(facts: Facts, node: Node, keys: Mapping[str, Inherited], has_un
 
 def _shapes_rows(facts: Facts, node: Node, name: str) -> bool:
     """Return whether the model groups, joins or filters its rows by what this column is made from."""
-    reading = facts.readings.of(node.id)
-    edges = reading.shape.values[reading.index[name]].edges if name in reading.index else ()
-    return not {(e.node, e.column) for e in edges}.isdisjoint((e.node, e.column) for e in reading.shape.rows)
+    columns = facts.columns.of(node.id)
+    edges = columns.shape.values[columns.index[name]].edges if name in columns.index else ()
+    return not {(e.node, e.column) for e in edges}.isdisjoint((e.node, e.column) for e in columns.shape.rows)
 
 
 def _tables(facts: Facts, node: Node) -> list[Node]:
     """Return the nodes that describe this table: a seed and a source that points at it are the same table."""
-    return [each for each in (facts.twin(node), node) if each]
+    return [each for each in (facts.linked_seed_or_source(node), node) if each]
 
 
 def _primary(node: Node) -> Iterator[Keys]:
@@ -129,9 +129,9 @@ def _key_copies(facts: Facts, node: Node) -> dict[tuple[str, str], str]:
     keys = keys_of(facts, node.id)
     found = {(each.id, key): key for each in _tables(facts, node) for key in keys}
     for model in staging_models(facts, node) if len(keys) > 1 else ():
-        reading = facts.readings.of(model.id)
-        for name in keys_of(facts, model.id).intersection(reading.index):
-            edges = reading.shape.values[reading.index[name]].edges
+        columns = facts.columns.of(model.id)
+        for name in keys_of(facts, model.id).intersection(columns.index):
+            edges = columns.shape.values[columns.index[name]].edges
             inputs = {edge.column.lower() for edge in edges if edge.node == node.id and edge.flow <= Flow.DERIVED}
             if len(inputs) == 1:
                 found[model.id, name] = inputs.pop()

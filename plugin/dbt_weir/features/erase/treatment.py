@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dbt_weir.analysis.facts import Facts
-from dbt_weir.analysis.subjects import holding
+from dbt_weir.analysis.subjects import subject_data
 from dbt_weir.checks.personal_names import is_unanswered_suspect
 from dbt_weir.features.erase.column_owners import people_in, roles_in, unkeyed_columns
 from dbt_weir.features.erase.row_owners import Role, keys_of
@@ -92,7 +92,7 @@ def columns_of(table: Table | None) -> dict[str, Column]:
 
 def plan_place(facts: Facts, node: Node, subject: str, table: Table | None, strategy: Erasure | None = None) -> Place:
     """Return what the node's declarations ask for, as if it were a table. `strategy` overrides its own."""
-    contents, roles = holding(facts, node.id), roles_in(facts, node.id)
+    contents, roles = subject_data(facts, node.id), roles_in(facts, node.id)
     keys, strategy = contents.keys(subject), strategy or contents.strategy
     is_undecided = any(roles[key.lower()] is Role.UNDECIDED for key in keys)
     undecided = [column.name for key, column in contents.columns.items() if roles.get(key) is Role.UNDECIDED]
@@ -133,7 +133,7 @@ def plan_place(facts: Facts, node: Node, subject: str, table: Table | None, stra
 
 def _with_overwrites(facts: Facts, node: Node, subject: str, place: Place) -> Place:
     """Add the columns to overwrite in the rows that stay: in all their rows, or in those that only refer to them."""
-    contents = holding(facts, node.id)
+    contents = subject_data(facts, node.id)
     keeps_all = place.action is Action.PSEUDONYMISE
     staying = place.keys if keeps_all else place.references
     owners = {
@@ -167,7 +167,7 @@ def _is_shared(facts: Facts, node: Node, name: str) -> bool:
     """Return whether a personal column may be about several people, because it has no `pii_of`."""
     if any(column.pii_of and column.name.lower() == name for column in node.columns):
         return False
-    subjects = holding(facts, node.id).subjects
+    subjects = subject_data(facts, node.id).subjects
     return len({person for each in subjects for person in people_in(facts, node.id, each).get(name, ())}) > 1
 
 
@@ -179,10 +179,10 @@ def _wrong_pii_of(node: Node, keys: Collection[str]) -> Obstacle | None:
 
 def _untagged_columns(facts: Facts, node: Node, table: Table | None) -> Obstacle | None:
     """Pseudonymising keeps a column that has no tag. In a table with no tag at all, no copy is followed either."""
-    contents = holding(facts, node.id)
+    contents = subject_data(facts, node.id)
     if node.has_query or (contents.has_personal_data and contents.strategy is not Erasure.PSEUDONYMISE):
         return None
-    models = [facts.model(each.id) for each in (node, facts.twin(node)) if each]
+    models = [facts.model(each.id) for each in (node, facts.linked_seed_or_source(node)) if each]
     untagged = (name for name in columns_of(table) if name not in contents.columns)
     names = [name for name in untagged if all(is_unanswered_suspect(model, name) for model in models)]
     fix = f"tag it `pii: true` or say `pii: false`, {AGAIN}"
@@ -191,15 +191,15 @@ def _untagged_columns(facts: Facts, node: Node, table: Table | None) -> Obstacle
 
 def dropped_columns(facts: Facts, node: Node, table: Table | None) -> list[str]:
     """Return the table's columns that the model's SQL no longer selects. Lineage knows nothing of them."""
-    reading = facts.readings.of(node.id)
-    if not node.has_query or reading.shape.unlisted:
+    columns = facts.columns.of(node.id)
+    if not node.has_query or columns.shape.unlisted:
         return []
-    return [name for name in columns_of(table) if name not in reading.index and not name.startswith("dbt_")]
+    return [name for name in columns_of(table) if name not in columns.index and not name.startswith("dbt_")]
 
 
 def _unusable_key_table(facts: Facts, key_tables: Collection[str], subject: str) -> Obstacle | None:
-    if not key_tables or any(holding(facts, key).strategy is not Erasure.DELETE for key in key_tables):
+    if not key_tables or any(subject_data(facts, key).strategy is not Erasure.DELETE for key in key_tables):
         return Obstacle("it is to be shredded, but has no key table to delete from", "name one in `key_table`")
-    if keyless := [facts.project.nodes[key].name for key in key_tables if not holding(facts, key).keys(subject)]:
+    if keyless := [facts.project.nodes[key].name for key in key_tables if not subject_data(facts, key).keys(subject)]:
         return Obstacle(f"its key table {some(keyless)} has no key column", f"set `subject: {subject}` on that column")
     return None

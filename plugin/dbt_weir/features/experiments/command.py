@@ -5,17 +5,17 @@ from pathlib import Path
 import click
 
 from dbt_weir.commands.console import emit
+from dbt_weir.commands.dbt_flags import DbtFlags, dbt_options
 from dbt_weir.commands.options import output_options
-from dbt_weir.commands.warehouse import Warehouse, warehouse_options
 
 _EXIT_CODES = {"complete": 0, "withheld": 1, "partial": 3}
 
 
 @click.command()
 @click.argument("name")
-@warehouse_options
+@dbt_options
 @output_options("markdown")
-def experiment(warehouse: Warehouse, name: str, form: str, output: Path | None) -> int:
+def experiment(dbt_flags: DbtFlags, name: str, form: str, output: Path | None) -> int:
     """Write an experiment's decision memo: effects, guardrails, caveats and owner.
 
     Exits 0 if every effect was computed, whatever it shows, and 3 if one was not. If the sample ratio fails, it gives
@@ -32,7 +32,7 @@ def experiment(warehouse: Warehouse, name: str, form: str, output: Path | None) 
     from dbt_weir.features.experiments.report import memo_markdown, memo_text
     from dbt_weir.reports.json import encode
 
-    with warehouse.open() as dbt:
+    with dbt_flags.open() as dbt:
         memo = write_memo(dbt.connection, dbt.project, named_experiment(dbt.project, name))
     if form == "json":
         emit(encode(asdict(memo)), output)

@@ -20,7 +20,7 @@ class Field(Struct, frozen=True):
 
 def fields_of(model: Model, description: Description) -> list[Field]:
     """List a node's columns. If its SQL does not show them all, add those that its YAML declares."""
-    node, shape, texts = model.node, model.reading.shape, description.of_columns()
+    node, shape, texts = model.node, model.columns.shape, description.of_columns()
     declared = {column.name.lower(): column for column in node.columns if "." not in column.name}
     observed = {name.lower(): kind for name, kind in (node.observed.columns if node.observed else ())}
     kinds = {name.lower(): kind for name, kind in zip(shape.names, model.table.types, strict=False)}
@@ -34,7 +34,7 @@ def fields_of(model: Model, description: Description) -> list[Field]:
 
     def type_of(key: str) -> str | None:
         stated, kind = declared[key].data_type if key in declared else None, kinds.get(key)
-        inferred = spelled(kind, model.warehouse.dialect.types) if kind and is_decided(kind) else None
+        inferred = spelled(kind, model.engine.dialect.types) if kind and is_decided(kind) else None
         return (node.contract_enforced and stated) or observed.get(key) or stated or inferred
 
     return [

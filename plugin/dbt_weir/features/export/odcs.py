@@ -107,7 +107,7 @@ def _metric(test: NodeTest, field: Field, model: Model) -> Json | None:
     if test.kind != "accepted_values":
         return rule
     values = test.arguments.get("values")
-    kind = read_type(field.type, model.warehouse.dialect)
+    kind = read_type(field.type, model.engine.dialect)
     may_be_personal = field.pii or model.pii_gap or looks_personal(field.name, kind, model)
     # A manifest holds Jinja as it was written.
     is_listed = isinstance(values, list) and not may_be_personal and not re.search(r"\{[{%]", repr(values))
@@ -131,7 +131,7 @@ def _property(
 ) -> Json:
     name = field.name.lower()
     partitions = [each.column.lower() for each in model.node.partition_by]
-    kind = read_type(field.type, model.warehouse.dialect) or ""
+    kind = read_type(field.type, model.engine.dialect) or ""
     return _without_empty(
         {
             "name": field.name,

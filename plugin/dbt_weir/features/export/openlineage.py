@@ -82,7 +82,7 @@ class EventBuilder:
     def _read_by(self, model: Model) -> list[str]:
         def inputs(key: str) -> tuple[str, ...]:
             reader = self._facts.model(key)
-            return reader.reading.inputs(reader.node) if key == model.node.id or self._is_ephemeral(key) else ()
+            return reader.columns.inputs(reader.node) if key == model.node.id or self._is_ephemeral(key) else ()
 
         return sorted(reach([model.node.id], inputs) - {model.node.id}, key=self._facts.order.__getitem__)
 
@@ -119,12 +119,12 @@ class EventBuilder:
     def _inputs(self, links: Iterable[Link]) -> list[lineage.InputField]:
         kinds: dict[tuple[str, str], list[lineage.Transformation]] = {}
         for link in links:
-            reading = self._facts.model(link.node).reading
+            columns = self._facts.model(link.node).columns
             # A catalog joins a field to its dataset's schema by the exact name, and a JSON key is not in it.
             key = link.column.lower()
-            position = reading.index.get(key, reading.index.get(key.partition(".")[0]))
-            column = link.column if position is None else reading.shape.names[position]
-            is_part = position is not None and key not in reading.index and link.kind == "direct"
+            position = columns.index.get(key, columns.index.get(key.partition(".")[0]))
+            column = link.column if position is None else columns.shape.names[position]
+            is_part = position is not None and key not in columns.index and link.kind == "direct"
             kind = _KINDS["derived" if is_part else link.kind]
             known = kinds.setdefault((self._name(link.node), column), [])
             known += [] if kind in known else [kind]

@@ -5,16 +5,16 @@ from pathlib import Path
 import click
 
 from dbt_weir.commands.console import EXIT_CODES, emit, painter
+from dbt_weir.commands.dbt_flags import DbtFlags, dbt_options
 from dbt_weir.commands.options import ListCommand, output_options
-from dbt_weir.commands.warehouse import Warehouse, warehouse_options
 
 
 @click.command("try", cls=ListCommand)
 @click.option("--select", "-s", "selectors", multiple=True, required=True, metavar="SELECTOR...", help="The models.")
 @click.option("--full-refresh", is_flag=True, help="Try a rebuild of incremental models.")
-@warehouse_options
+@dbt_options
 @output_options()
-def try_(warehouse: Warehouse, selectors: tuple[str, ...], full_refresh: bool, form: str, output: Path | None) -> int:
+def try_(dbt_flags: DbtFlags, selectors: tuple[str, ...], full_refresh: bool, form: str, output: Path | None) -> int:
     """Build models and run their tests as the gate would, and publish nothing.
 
     Each model reads its parents as they are now published.
@@ -28,7 +28,7 @@ def try_(warehouse: Warehouse, selectors: tuple[str, ...], full_refresh: bool, f
     from dbt_weir.features.gate.result import decide
     from dbt_weir.reports.json import encode
 
-    with warehouse.open() as dbt:
+    with dbt_flags.open() as dbt:
         from dbt_weir.features.gate.in_dbt.trying import try_models
 
         tries, hooks = try_models(dbt, selectors, ["--full-refresh"] if full_refresh else [])

@@ -42,7 +42,7 @@ def _may_name_personal_data(model: Model, code: str) -> bool:
     """A literal beside a personal column, as in `where email = '...'`, is likely to be someone's."""
     if model.personal or model.pii_gap:
         return True
-    inputs, lowered = map(model.facts.model, model.reading.inputs(model.node)), code.lower()
+    inputs, lowered = map(model.facts.model, model.columns.inputs(model.node)), code.lower()
     return any(name in lowered for each in inputs for name in each.facts.marks.of(each.node.id))
 
 

@@ -88,14 +88,14 @@ class _GraphBuilder:
 
     def list_columns(self, model: Model) -> None:
         node, gaps = model.node, model.gaps
-        for name, kind in zip(model.reading.shape.names, model.table.types, strict=True):
+        for name, kind in zip(model.columns.shape.names, model.table.types, strict=True):
             if name.lower() not in self._known[node.id]:
                 self._add(node.id, name, gaps.get(name.lower())).type = kind
         if gap := gaps.get(STAR):
             self._add(node.id, STAR, gap).lost = True
 
     def node(self, model: Model) -> GraphNode:
-        node, shape = model.node, model.reading.shape
+        node, shape = model.node, model.columns.shape
         for name, value in zip(shape.names, shape.values, strict=True):
             column = self.columns[self._find(node.id, name)]
             column.parents = self._links(value.edges, column.parents)
@@ -110,7 +110,7 @@ class _GraphBuilder:
             id=node.id,
             name=node.name,
             kind=node.kind.value,
-            parents=sorted({self._position[key] for key in model.reading.inputs(node) if key != node.id}),
+            parents=sorted({self._position[key] for key in model.columns.inputs(node) if key != node.id}),
             materialized="python" if node.python else node.materialized,
             owner=node.owner,
             published=node.published,

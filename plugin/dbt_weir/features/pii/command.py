@@ -7,6 +7,7 @@ import click
 from click.core import ParameterSource
 
 from dbt_weir.commands.console import complain, emit, painter
+from dbt_weir.commands.dbt_flags import DbtFlags, dbt_options
 from dbt_weir.commands.options import (
     Inputs,
     ListCommand,
@@ -17,7 +18,6 @@ from dbt_weir.commands.options import (
     output_options,
     split_words,
 )
-from dbt_weir.commands.warehouse import Warehouse, warehouse_options
 from dbt_weir.errors import InputError
 
 _SCAN_CODES = {"none-in-sample": 0, "found": 1, "incomplete": 3}
@@ -30,11 +30,11 @@ _ONLY_FOR_SCAN = {"rows": "--rows", "countries": "--phone-country", "target": "-
 @click.option("--scan", is_flag=True, help="Sample the warehouse for personal values in untagged columns.")
 @click.option("--rows", type=click.IntRange(1, 50_000), default=1_000, show_default=True, help="Rows of each table.")
 @click.option("--phone-country", "countries", multiple=True, metavar="CODE", help="Also find its national numbers.")
-@warehouse_options
+@dbt_options
 @output_options("csv")
 def pii(
     inputs: Inputs,
-    warehouse: Warehouse,
+    dbt_flags: DbtFlags,
     write_tags: bool,
     scan: bool,
     rows: int,
@@ -63,11 +63,11 @@ def pii(
             raise InputError(flag, "is for --scan", "add --scan, or leave it out")
     if write_tags and (scan or form == "csv"):
         raise InputError("--write-tags", f"does not go with {'--scan' if scan else '--format csv'}", "leave one out")
-    is_elsewhere = warehouse.project_dir and (scan or source_of("project_dir") is ParameterSource.COMMANDLINE)
-    if warehouse.project_dir and is_elsewhere and source_of("manifest") is ParameterSource.DEFAULT:
-        inputs = replace(inputs, manifest=warehouse.project_dir / inputs.manifest)
+    is_elsewhere = dbt_flags.project_dir and (scan or source_of("project_dir") is ParameterSource.COMMANDLINE)
+    if dbt_flags.project_dir and is_elsewhere and source_of("manifest") is ParameterSource.DEFAULT:
+        inputs = replace(inputs, manifest=dbt_flags.project_dir / inputs.manifest)
     if scan:
-        return _scan(warehouse, inputs, rows, countries, form, output)
+        return _scan(dbt_flags, inputs, rows, countries, form, output)
     return _write_tags(inputs, form, output) if write_tags else _list(inputs, form, output)
 
 
@@ -86,7 +86,7 @@ def _list(inputs: Inputs, form: str, output: Path | None) -> int:
 
 
 def _scan(
-    warehouse: Warehouse, inputs: Inputs, rows: int, typed: tuple[str, ...], form: str, output: Path | None
+    dbt_flags: DbtFlags, inputs: Inputs, rows: int, typed: tuple[str, ...], form: str, output: Path | None
 ) -> int:
     try:
         from dbt_weir.features.pii.scan.detectors import is_country
@@ -105,7 +105,7 @@ def _scan(
             )
     project, selected = inputs.load()
     facts = analyse(project, or_all(selected, project))
-    with warehouse.open() as dbt:
+    with dbt_flags.open() as dbt:
         from dbt_weir.bridge.silence import stop_logging
 
         engine_that_can(Operation.SCAN, dbt.project.adapter)

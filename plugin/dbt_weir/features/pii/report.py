@@ -5,7 +5,7 @@ from typing import Any
 
 from dbt_weir.analysis import inventory
 from dbt_weir.analysis.facts import Facts, Model
-from dbt_weir.analysis.subjects import holding
+from dbt_weir.analysis.subjects import subject_data
 from dbt_weir.project.model import Project
 from dbt_weir.reports.json import encode
 from dbt_weir.reports.spreadsheet import to_csv
@@ -21,8 +21,8 @@ _CSV_FIELDS = (
 def _rows(model: Model) -> Iterator[dict[str, Any]]:
     facts, node = model.facts, model.node
     for personal in model.personal:
-        at = inventory.spot(personal.mark)
-        trace, subjects = inventory.trace(facts, at), holding(facts, node.id)
+        at = inventory.mark_id(personal.mark)
+        trace, subjects = inventory.trace(facts, at), subject_data(facts, node.id)
         yield {
             "node": node.id,
             "column": personal.column,
@@ -49,7 +49,7 @@ def _kind(model: Model) -> str:
 
 
 def _keys(model: Model) -> dict[str, tuple[str, ...]]:
-    subjects = holding(model.facts, model.node.id)
+    subjects = subject_data(model.facts, model.node.id)
     return {subject: keys for subject in sorted(subjects.subjects) if (keys := subjects.keys(subject))}
 
 
@@ -109,7 +109,7 @@ def format_pii(project: Project, models: Sequence[Model], *, paint: Paint = plai
 
 def _relation(model: Model, paint: Paint) -> Iterator[str]:
     node, rows = model.node, list(_rows(model))
-    subjects = holding(model.facts, node.id)
+    subjects = subject_data(model.facts, node.id)
     kind = ", ".join(filter(None, (_kind(model), node.published)))
     yield f"{paint(safe(node.name), 'strong')} ({safe(kind)})"
     retentions = dict.fromkeys(row["retention"] or "none" for row in rows)

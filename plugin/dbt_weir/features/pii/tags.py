@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from dbt_weir.analysis.facts import Facts, Model
-from dbt_weir.analysis.inventory import spot, trace
+from dbt_weir.analysis.inventory import mark_id, trace
 from dbt_weir.analysis.lineage import STAR
 from dbt_weir.features.pii.tags_report import Tag, Tagging
 from dbt_weir.project import values
@@ -51,10 +51,10 @@ def add_tags(files: Properties, tags: Sequence[Tag], facts: Facts) -> list[tuple
 
 def tags_of(model: Model) -> Iterator[tuple[Tag, bool]]:
     for personal in model.personal:
-        classes = sorted(trace(model.facts, spot(personal.mark)).classes)
+        classes = sorted(trace(model.facts, mark_id(personal.mark)).classes)
         # If some of the column's data has no class, naming the other classes would hide that.
         value = True if values.PERSONAL in classes else classes[0] if len(classes) == 1 else classes
-        yield Tag(model.node, as_written(personal.column, model.warehouse.dialect), value), personal.declared
+        yield Tag(model.node, as_written(personal.column, model.engine.dialect), value), personal.declared
 
 
 def _add(facts: Facts, under_config: bool, document: Document, tag: Tag) -> bool:

@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from dbt_weir.commands.console import emit, painter
+from dbt_weir.commands.dbt_flags import DbtFlags, dbt_options
 from dbt_weir.commands.options import ListCommand, output_options
-from dbt_weir.commands.warehouse import Warehouse, warehouse_options
 
 _EXIT_CODES = {"published": 0, "behind": 1, "rejected": 1, "unknown": 3}
 _SHOWN = 20
@@ -14,9 +14,9 @@ _SHOWN = 20
 
 @click.command(cls=ListCommand)
 @click.option("--select", "-s", multiple=True, metavar="SELECTOR...", help="Only these models, as dbt selects them.")
-@warehouse_options
+@dbt_options
 @output_options()
-def status(warehouse: Warehouse, select: tuple[str, ...], form: str, output: Path | None) -> int:
+def status(dbt_flags: DbtFlags, select: tuple[str, ...], form: str, output: Path | None) -> int:
     """Show which release each model's table and each of its files holds, its signals, and its quarantine.
 
     Exits 0 if all is published. Exits 1 if a model's last run was not published, a destination is behind, or a model
@@ -31,7 +31,7 @@ def status(warehouse: Warehouse, select: tuple[str, ...], form: str, output: Pat
     from dbt_weir.features.releases.status import read_status
     from dbt_weir.project import selectors
 
-    with warehouse.open() as dbt:
+    with dbt_flags.open() as dbt:
         project = dbt.project
         found = read_status(dbt.connection, project, selectors.select(project, select) if select else project.nodes)
     _emit(found, format_status(project.nodes, found, painter(output)), form, output)
@@ -42,10 +42,10 @@ def status(warehouse: Warehouse, select: tuple[str, ...], form: str, output: Pat
 @click.argument("model")
 @click.option("--release", type=int, metavar="NUMBER", help="Show this attempt in full, with its rejected rows.")
 @click.option("--all", "show_all", is_flag=True, help=f"Show every attempt, not only the last {_SHOWN}.")
-@warehouse_options
+@dbt_options
 @output_options()
 def history(
-    warehouse: Warehouse, model: str, release: int | None, show_all: bool, form: str, output: Path | None
+    dbt_flags: DbtFlags, model: str, release: int | None, show_all: bool, form: str, output: Path | None
 ) -> None:
     """List each attempt to publish a model, and whether its data or its definition changed.
 
@@ -57,7 +57,7 @@ def history(
     from dbt_weir.features.releases.history import ModelHistory
     from dbt_weir.features.releases.report import format_attempt, format_history
 
-    with warehouse.open() as dbt:
+    with dbt_flags.open() as dbt:
         found = ModelHistory(dbt.connection, dbt.project, model)
         if release is None:
             attempts = found.attempts()
@@ -72,9 +72,9 @@ def history(
 
 @click.command()
 @click.argument("model")
-@warehouse_options
+@dbt_options
 @output_options()
-def rejected(warehouse: Warehouse, model: str, form: str, output: Path | None) -> None:
+def rejected(dbt_flags: DbtFlags, model: str, form: str, output: Path | None) -> None:
     """Show the rows that the gate last rejected for a model, and those in its quarantine, masked.
 
     \b
@@ -86,7 +86,7 @@ def rejected(warehouse: Warehouse, model: str, form: str, output: Path | None) -
     from dbt_weir.features.releases.history import ModelHistory
     from dbt_weir.features.releases.report import format_rejected
 
-    with warehouse.open() as dbt:
+    with dbt_flags.open() as dbt:
         found = ModelHistory(dbt.connection, dbt.project, model)
         attempt, rows = found.last_rejection()
         quarantines = read_quarantines(dbt.connection, dbt.project, [found.node.id], with_samples=True)
@@ -98,10 +98,10 @@ def rejected(warehouse: Warehouse, model: str, form: str, output: Path | None) -
 @click.argument("model")
 @click.option("--to", "number", type=int, metavar="NUMBER", help="The release to restore.  [default: the one before]")
 @click.option("--allow-data-loss", is_flag=True, help="Go on even if no later run could load the undone dates again.")
-@warehouse_options
+@dbt_options
 @output_options()
 def rollback(
-    warehouse: Warehouse, model: str, number: int | None, form: str, output: Path | None, *, allow_data_loss: bool
+    dbt_flags: DbtFlags, model: str, number: int | None, form: str, output: Path | None, *, allow_data_loss: bool
 ) -> None:
     """Restore a kept release of a model, in one step.
 
@@ -113,7 +113,7 @@ def rollback(
     from dbt_weir.features.releases.history import ModelHistory
     from dbt_weir.features.releases.report import format_rollback
 
-    with warehouse.open() as dbt:
+    with dbt_flags.open() as dbt:
         # This imports dbt, which is known to be installed only once the warehouse is open.
         from dbt_weir.features.releases.rollback import roll_back
 

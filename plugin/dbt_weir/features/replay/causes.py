@@ -35,7 +35,7 @@ def _key(key: Mapping[str, str | None]) -> str:
 def likely_cause(model: Model, difference: Difference, *, both_rebuilt: bool, rerun: bool) -> tuple[str, str]:
     """Return the cause and its fix."""
     differing = {name.lower() for name in difference.columns}
-    shape = model.reading.shape
+    shape = model.columns.shape
     volatile = [(n, v.volatile) for n, v in zip(shape.names, shape.values, strict=True) if v.volatile]
     for name, origin in volatile:
         if name.lower() in differing:
@@ -75,7 +75,7 @@ def _cause_of_wrong_rows(model: Model, difference: Difference, differing: set[st
     if not differing:
         cause = "it keeps rows that a rebuild no longer gives, since a run deletes only the keys that it writes"
         return cause, "keep such a row and flag it, or replace whole partitions"
-    if across := sorted(differing & computed_across_rows(model.node.code.ordinary or "", model.warehouse.dialect.name)):
+    if across := sorted(differing & computed_across_rows(model.node.code.ordinary or "", model.engine.dialect.name)):
         cause = f"an aggregate or a window function ({some(across)}) sees only the rows of one run"
         return cause, "find the groups that new rows touch, and recompute those from all of their rows"
     cause = "an older version that arrives later overwrites the newer one, or a change does not pass the filter"

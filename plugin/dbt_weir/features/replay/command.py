@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import click
 
 from dbt_weir.commands.console import EXIT_CODES, complain, emit, painter
+from dbt_weir.commands.dbt_flags import DbtFlags, dbt_options
 from dbt_weir.commands.options import CI_FORMATS, ListCommand, output_options, require_selectors
-from dbt_weir.commands.warehouse import Warehouse, warehouse_options
 from dbt_weir.errors import InputError
 from dbt_weir.project.durations import parse_duration
 
@@ -28,7 +28,7 @@ def _duration(context: click.Context, option: click.Parameter, text: str | None)
 
 
 @click.command(cls=ListCommand)
-@warehouse_options
+@dbt_options
 @click.option("--select", "-s", multiple=True, metavar="SELECTOR...", help="Only these incremental models.")
 @click.option("--exclude", multiple=True, metavar="SELECTOR...", help="Not these models.")
 @click.option(
@@ -44,7 +44,7 @@ def _duration(context: click.Context, option: click.Parameter, text: str | None)
 @click.option("--seed", type=int, metavar="N", help="Decides the duplicates and the delays.  [default: 0]")
 @output_options(*CI_FORMATS)
 def replay(
-    warehouse: Warehouse,
+    dbt_flags: DbtFlags,
     select: tuple[str, ...],
     exclude: tuple[str, ...],
     deliveries: int,
@@ -73,7 +73,7 @@ def replay(
     if (lateness or seed is not None) and not (duplicates or shuffle):
         raise click.UsageError("--lateness and --seed change nothing without --duplicates or --shuffle.")
     disorder = Disorder(duplicates, shuffle, lateness or timedelta(days=1), seed or 0)
-    with warehouse.open() as dbt:
+    with dbt_flags.open() as dbt:
         from dbt_weir.features.replay import run
         from dbt_weir.features.replay.in_dbt.saving import save_replay
 

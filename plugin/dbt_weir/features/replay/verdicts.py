@@ -99,7 +99,9 @@ class Verdicts:
 
     def _reads_hardcoded_table(self, model: Model) -> Problem | None:
         for key in self._rounds.ancestors(model.node.id):
-            for table in (table for query in self._facts.model(key).reading.branches for table in query.strays):
+            for table in (
+                table for query in self._facts.model(key).columns.branches for table in query.hardcoded_relations
+            ):
                 reader = "it" if key == model.node.id else self._name(key)
                 why = f"{reader} reads {table.text} by a hand-written name, which is not replayed"
                 return _unverified(why, "use source(), ref() or `this`", key if key != model.node.id else None)
@@ -137,7 +139,7 @@ class Verdicts:
 
 def _scheduled_window(model: Model) -> Problem | None:
     """A replay cannot move a window that follows the clock or a variable, so such a difference proves nothing."""
-    node, dialect = model.node, model.warehouse.dialect.name
+    node, dialect = model.node, model.engine.dialect.name
     block = " ".join(_INCREMENTAL_BLOCK.findall(node.raw_code))
     ordinary, whole = (clock_reads(sql or "", dialect) for sql in (node.code.ordinary, node.code.full_refresh))
     if ordinary > whole or _JINJA_CLOCK.search(block):

@@ -66,8 +66,8 @@ def _missing(node: Node) -> list[str]:
 
 def _size(model: Model, key: str) -> int | CannotAddError:
     node, cost, is_rebuild = model.node, model.node.cost, key == "full_refresh_budget"
-    if node.python or not model.warehouse.can(Operation.DRY_RUN):
-        what = "a Python model" if node.python else model.warehouse.title
+    if node.python or not model.engine.can(Operation.DRY_RUN):
+        what = "a Python model" if node.python else model.engine.title
         return CannotAddError(f"weir has no dry run for {what}", "leave it with no budget")
     if node.version:
         return CannotAddError("its versions share one `meta`", _IN_THE_POLICY)

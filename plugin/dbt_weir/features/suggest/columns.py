@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dbt_weir.analysis.facts import Facts, Model
-from dbt_weir.analysis.node_columns import Blind, top_level, type_of
+from dbt_weir.analysis.node_columns import NotAnalysed, top_level, type_of
 from dbt_weir.analysis.own_macros import own_macros
 from dbt_weir.project.artifacts import Artifact, RawNode, read_artifact
 from dbt_weir.project.definitions import Definitions, own_hashes
@@ -69,13 +69,13 @@ class ColumnEvidence:
         _check_listed(model)
         for other in map(model.facts.model, sorted(doubts.variable)):
             # A model that leaves out some of those columns names its own.
-            if other.reading.index.keys() <= model.reading.index.keys():
+            if other.columns.index.keys() <= model.columns.index.keys():
                 cause = f"the columns of {other.node.name} may depend on the data, the target or a var"
                 raise CannotAddError(cause, f"{BY_HAND} if they are the same in every run")
         if node.observed and not doubts.outdated:
             return Columns(_from_the_catalog(model, top_level(node.observed.columns)), "the catalog")
         why = f"the catalog is older than {_names(model, doubts.outdated)}" if node.observed else "no catalog has it"
-        if model.warehouse.types_have_lengths:
+        if model.engine.types_have_lengths:
             raise CannotAddError(f"{why}, and its SQL alone does not give lengths and precisions", GENERATE_CATALOG)
         if doubts.unseen:
             raise CannotAddError(f"{why}, and the real types of its sources have not been seen", GENERATE_CATALOG)
@@ -124,24 +124,24 @@ def _built_otherwise(loaded: Loaded) -> set[str]:
 
 
 def _check_listed(model: Model) -> None:
-    node, reading = model.node, model.reading
-    if reading.blind:
-        fix = "run `dbt compile`" if reading.blind is Blind.NOT_COMPILED else BY_HAND
-        raise CannotAddError(f"its SQL is not known: {reading.reason}", fix)
-    if unlisted := reading.shape.unlisted:
+    node, columns = model.node, model.columns
+    if columns.not_analysed:
+        fix = "run `dbt compile`" if columns.not_analysed is NotAnalysed.NOT_COMPILED else BY_HAND
+        raise CannotAddError(f"its SQL is not known: {columns.reason}", fix)
+    if unlisted := columns.shape.unlisted:
         raise CannotAddError(
             f"its columns cannot be listed: {unlisted.reason}", f"name them in the SQL, or {GENERATE_CATALOG}"
         )
-    if len(reading.index) < len(reading.shape.names):
+    if len(columns.index) < len(columns.shape.names):
         raise CannotAddError("two of its columns have one name", "rename one")
-    if any(re.fullmatch(r"_col\d+", name) for name in reading.index):
+    if any(re.fullmatch(r"_col\d+", name) for name in columns.index):
         raise CannotAddError("one of its columns has no name of its own", "give it an alias")
-    shapes = [query.shape for query in reading.branches]
+    shapes = [query.shape for query in columns.branches]
     if nulls := [n for shape in shapes for n, v in zip(shape.names, shape.values, strict=True) if v.type == types.NULL]:
         raise CannotAddError(f"a bare NULL has no type: {some(sorted(set(nulls)))}", "cast it")
     # dbt holds both branches to the contract, and a table shows only what its first build made.
     has_branches = node.incremental and node.incremental.strategy != "microbatch"
-    if has_branches and not (reading.ordinary and reading.full_refresh):
+    if has_branches and not (columns.ordinary and columns.full_refresh):
         fix = "run `weir init` and then `dbt compile`, which saves both branches"
         raise CannotAddError("only one of its branches is shown", fix)
     if len({frozenset((n.lower(), v.type) for n, v in zip(s.names, s.values, strict=True)) for s in shapes}) > 1:
@@ -149,12 +149,12 @@ def _check_listed(model: Model) -> None:
 
 
 def _from_the_catalog(model: Model, listed: list[tuple[str, str]]) -> tuple[tuple[str, str], ...]:
-    reading, dialect = model.reading, model.warehouse.dialect
+    columns, dialect = model.columns, model.engine.dialect
     rebuild = GENERATE_CATALOG.replace("build", "build --full-refresh") if model.node.incremental else GENERATE_CATALOG
-    if odd := sorted(reading.index.keys() ^ {name.lower() for name, _ in listed}):
+    if odd := sorted(columns.index.keys() ^ {name.lower() for name, _ in listed}):
         raise CannotAddError(f"its SQL and its table in the catalog do not both have {some(odd)}", rebuild)
     for name, written in listed:
-        real, inferred = type_of(written, dialect), reading.shape.values[reading.index[name.lower()]].type
+        real, inferred = type_of(written, dialect), columns.shape.values[columns.index[name.lower()]].type
         if real is None or not types.is_decided(real) or real in ("array", "struct", "map"):
             # Snowflake's ARRAY holds anything, so the word is the whole type.
             if not (real and dialect.types.untyped.get(real) == real):
@@ -167,7 +167,7 @@ def _from_the_catalog(model: Model, listed: list[tuple[str, str]]) -> tuple[tupl
 
 
 def _from_the_sql(model: Model, why: str) -> tuple[tuple[str, str], ...]:
-    shape, dialect = model.reading.shape, model.warehouse.dialect
+    shape, dialect = model.columns.shape, model.engine.dialect
     kinds = {name: value.type or "" for name, value in zip(shape.names, shape.values, strict=True)}
     if undecided := [name for name, kind in kinds.items() if not _EXACT.fullmatch(kind)]:
         cause = f"{why}, and its SQL alone does not decide the type of {some(undecided)}"

@@ -57,9 +57,9 @@ def draft_contracts(
             continue
         try:
             _check_config(model.node, raw)
-            contracts.append(_Contract(model.node, raw, model.warehouse, evidence.columns(model)))
+            contracts.append(_Contract(model.node, raw, model.engine, evidence.columns(model)))
         except CannotAddError as error:
-            contracts.append(_Contract(model.node, raw, model.warehouse, error))
+            contracts.append(_Contract(model.node, raw, model.engine, error))
     for contract, refusal in files.add(contracts, _add, _in_the_order_of_the_table):
         if refusal:
             yield NotDrafted(KIND, contract.node, None, refusal.cause, refusal.fix)

@@ -40,7 +40,7 @@ def class_of(name: str) -> str | bool:
 
 def draft_tags(files: Properties, facts: Facts, suspects: Sequence[Finding]) -> list[Outcome]:
     """A tag makes rules apply downstream. One that would leave the audit with a new blocking finding is held back."""
-    nodes, dialect = facts.project.nodes, facts.warehouse.dialect
+    nodes, dialect = facts.project.nodes, facts.engine.dialect
     tags = [Tag(nodes[f.node], as_written(f.column or "", dialect), class_of(f.column or "")) for f in suspects]
     fix = "tag it under `declare` in weir.yml"
     withheld = [
@@ -94,7 +94,7 @@ def _with_tags(facts: Facts, tags: Collection[Tag]) -> Facts:
         column = columns.get(tag.column.lower(), Column(tag.column))
         columns[tag.column.lower()] = replace(column, pii=pii_class(tag.value) or PERSONAL)
         nodes[tag.node.id] = replace(nodes[tag.node.id], columns=tuple(columns.values()))
-    return facts.beside(replace(facts.project, nodes=nodes))
+    return facts.for_other_state(replace(facts.project, nodes=nodes))
 
 
 def _blocking(facts: Facts) -> list[Finding]:

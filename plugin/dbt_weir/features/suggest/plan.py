@@ -50,6 +50,6 @@ def _with_contracts(facts: Facts, node_ids: Sequence[str]) -> Facts:
     nodes = dict(facts.project.nodes)
     for model in map(facts.model, node_ids):
         listed = {column.name.lower() for column in model.node.columns}
-        more = [Column(name) for name in model.reading.shape.names if name.lower() not in listed]
+        more = [Column(name) for name in model.columns.shape.names if name.lower() not in listed]
         nodes[model.node.id] = replace(model.node, contract_enforced=True, columns=(*model.node.columns, *more))
-    return facts.beside(replace(facts.project, nodes=nodes)) if node_ids else facts
+    return facts.for_other_state(replace(facts.project, nodes=nodes)) if node_ids else facts

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Mapping
 from sqlglot import exp
 
 from dbt_weir.sql.determinism import varies_by_call
-from dbt_weir.sql.meaning.prints import Prints
+from dbt_weir.sql.meaning.prints import Fingerprints
 from dbt_weir.sql.trees import function_key
 
 # Each call costs one more walk over the query. Beyond this many, they are told apart by their position alone.
@@ -14,7 +14,7 @@ _MOST_TRACED = 24
 
 
 def label_draws(
-    query: exp.Expr, volatile: Collection[str], prints_with: Callable[[Mapping[int, object]], Prints]
+    query: exp.Expr, volatile: Collection[str], prints_with: Callable[[Mapping[int, object]], Fingerprints]
 ) -> dict[int, object]:
     """A label for each call that returns another value each time, by the id() of its node.
 
@@ -40,6 +40,6 @@ def label_draws(
     return labels
 
 
-def _outputs(prints: Prints) -> dict[str, object]:
+def _outputs(prints: Fingerprints) -> dict[str, object]:
     columns = {name or f"({position})": value for position, (name, value) in enumerate(prints.columns)}
     return {**columns, "(rows)": prints.rows, "(others)": prints.others}

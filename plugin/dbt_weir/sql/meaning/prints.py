@@ -36,7 +36,7 @@ class Unnamed:
 
 
 @dataclass(frozen=True)
-class Prints:
+class Fingerprints:
     rows: str
     # In order, under names in lower case.
     columns: tuple[tuple[str, Term], ...] = ()
@@ -70,14 +70,14 @@ class Prints:
             return found[0]
         return term("one of", found) if found else term("unknown", name, self.everything)
 
-    def mapped(self, change: Callable[[Term], Term]) -> "Prints":
+    def mapped(self, change: Callable[[Term], Term]) -> "Fingerprints":
         def through(rest: Unnamed) -> Unnamed:
             return replace(rest, column=lambda name: change(rest.column(name)))
 
         columns = tuple((name, change(value)) for name, value in self.columns)
         return replace(self, columns=columns, unnamed=tuple(map(through, self.unnamed)))
 
-    def renamed(self, names: list[str]) -> "Prints":
+    def renamed(self, names: list[str]) -> "Fingerprints":
         """Under an alias that lists columns, which go by position."""
         if not names:
             return self
@@ -89,6 +89,6 @@ class Prints:
         return replace(self, columns=(*zip(names, values, strict=False), *self.columns[len(names) :]))
 
 
-def opaque(whole: str) -> Prints:
+def opaque(whole: str) -> Fingerprints:
     """A relation whose rows and columns all change when any part of it does."""
-    return Prints(whole, unnamed=(Unnamed(lambda name: term(whole, name)),))
+    return Fingerprints(whole, unnamed=(Unnamed(lambda name: term(whole, name)),))

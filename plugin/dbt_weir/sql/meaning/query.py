@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from dbt_weir.sql.dialect import Dialect
 from dbt_weir.sql.meaning.draws import label_draws
-from dbt_weir.sql.meaning.prints import Prints, Term, Unnamed, digest, opaque, term
+from dbt_weir.sql.meaning.prints import Fingerprints, Term, Unnamed, digest, opaque, term
 from dbt_weir.sql.meaning.selects import ordered, select_prints, source_prints
 from dbt_weir.sql.meaning.terms import Scope, Source, Walk, arguments, print_of
 from dbt_weir.sql.parse import UnreadableError, parse_statements
@@ -26,9 +26,9 @@ class Input:
 
 @dataclass(frozen=True)
 class Meaning:
-    exact: Prints
+    exact: Fingerprints
     # Leaves out which rows a formula is applied to, so that a new filter does not seem to change every sum.
-    formulas: Prints
+    formulas: Fingerprints
     # The names that it reads, and that none of its tables has.
     missing: frozenset[str]
 
@@ -41,7 +41,7 @@ def meaning_of(sql: str, dialect: Dialect, inputs: Sequence[Input], volatile: Co
     by_node = {each.table.node: each for each in inputs}
     relations = Relations(((key, name) for key, each in by_node.items() for name in each.table.relations), dialect.name)
 
-    def table(item: exp.Expr) -> Prints:
+    def table(item: exp.Expr) -> Fingerprints:
         key = key_of(item)
         node = relations.find(key) if key else None
         return _stored(by_node[node]) if node else opaque(digest("table", key, item.name))
@@ -57,15 +57,15 @@ def meaning_of(sql: str, dialect: Dialect, inputs: Sequence[Input], volatile: Co
         raise UnreadableError("its SQL nests too deeply to follow") from None
 
 
-def _stored(stored: Input) -> Prints:
+def _stored(stored: Input) -> Fingerprints:
     def column(name: str) -> Term:
         return term(stored.known_as, stored.renamed.get(name, name))
 
     columns = tuple((name, column(name)) for name in map(str.lower, stored.table.names))
-    return Prints(digest(stored.known_as), columns, (Unnamed(column, listed=stored.table.listed is not False),))
+    return Fingerprints(digest(stored.known_as), columns, (Unnamed(column, listed=stored.table.listed is not False),))
 
 
-def _script(before: Sequence[exp.Expr], query: exp.Expr, walk: Walk) -> Prints:
+def _script(before: Sequence[exp.Expr], query: exp.Expr, walk: Walk) -> Fingerprints:
     scope = Scope(walk, {})
     prints = _query(query, scope)
     if not before:
@@ -74,7 +74,7 @@ def _script(before: Sequence[exp.Expr], query: exp.Expr, walk: Walk) -> Prints:
     return replace(prints, rows=digest(prints.rows, script))
 
 
-def _query(node: exp.Expr, outer: Scope) -> Prints:
+def _query(node: exp.Expr, outer: Scope) -> Fingerprints:
     scope = Scope(outer.walk, _ctes(node, outer), outer if outer.sources else outer.outer)
     if isinstance(node, exp.Select):
         return select_prints(node, scope)
@@ -85,14 +85,14 @@ def _query(node: exp.Expr, outer: Scope) -> Prints:
     return source_prints(node, scope)
 
 
-def _with_modifiers(node: exp.Expr, prints: Prints, scope: Scope) -> Prints:
+def _with_modifiers(node: exp.Expr, prints: Fingerprints, scope: Scope) -> Fingerprints:
     scope.sources.append(Source("", prints))
     if more := arguments(node, scope, "this", "expression", "distinct", "by_name", "with_", "order", "alias"):
         prints = replace(prints, rows=digest(prints.rows, prints.order, more))
     return ordered(node, prints, scope)
 
 
-def _ctes(node: exp.Expr, outer: Scope) -> Mapping[str, Prints]:
+def _ctes(node: exp.Expr, outer: Scope) -> Mapping[str, Fingerprints]:
     clause = node.args.get("with_")
     if not clause:
         return outer.ctes
@@ -118,7 +118,7 @@ def _ctes(node: exp.Expr, outer: Scope) -> Mapping[str, Prints]:
     return ctes
 
 
-def _set_operation(node: exp.Expr, scope: Scope) -> Prints:
+def _set_operation(node: exp.Expr, scope: Scope) -> Fingerprints:
     chain = set_chain(node)
     prints = _query(chain[0].this, scope)
     for step in chain:
@@ -126,13 +126,13 @@ def _set_operation(node: exp.Expr, scope: Scope) -> Prints:
     return prints
 
 
-def _combined(step: exp.Expr, left: Prints, right: Prints, scope: Scope) -> Prints:
+def _combined(step: exp.Expr, left: Fingerprints, right: Fingerprints, scope: Scope) -> Fingerprints:
     operator = (step.key, arguments(step, scope, "this", "expression", "with_", "order", "limit", "offset"))
     if left.is_open or right.is_open or step.args.get("by_name") or len(left.columns) != len(right.columns):
         whole = digest(operator, left.everything, right.everything)
         names = dict.fromkeys(name for name, _ in (*left.columns, *(right.columns if step.args.get("by_name") else ())))
         unnamed = opaque(whole).unnamed if left.is_open or right.is_open else ()
-        return Prints(whole, tuple((name, term(whole, name)) for name in names), unnamed)
+        return Fingerprints(whole, tuple((name, term(whole, name)) for name in names), unnamed)
 
     def either(first: Term, second: Term) -> Term:
         if first == second and not scope.walk.exact:
@@ -143,4 +143,4 @@ def _combined(step: exp.Expr, left: Prints, right: Prints, scope: Scope) -> Prin
     columns = tuple((name, either(first, second)) for (name, first), (_, second) in pairs)
     keeps_all = isinstance(step, exp.Union) and not step.args.get("distinct")
     compared = None if keeps_all else sorted(value.whole for _, value in columns)
-    return Prints(digest(operator, left.rows, right.rows, compared), columns)
+    return Fingerprints(digest(operator, left.rows, right.rows, compared), columns)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
-from dbt_weir.sql.meaning.prints import Prints, Term, Unnamed, digest, opaque, tagged, term
+from dbt_weir.sql.meaning.prints import Fingerprints, Term, Unnamed, digest, opaque, tagged, term
 from dbt_weir.sql.meaning.terms import Scope, Source, arguments, print_of, value_of
 from dbt_weir.sql.trees import operands
 
@@ -23,7 +23,7 @@ class _Outputs:
     generators: list[str] = field(default_factory=list)
 
 
-def select_prints(select: exp.Expr, scope: Scope) -> Prints:
+def select_prints(select: exp.Expr, scope: Scope) -> Fingerprints:
     args = select.args
     shared = _read_from(select, scope)
     scope.windows = {window.name.lower(): window for window in args.get("windows") or ()}
@@ -33,7 +33,7 @@ def select_prints(select: exp.Expr, scope: Scope) -> Prints:
     outputs = _project(select, shared, scope)
     if scope.aliases:
         scope.rows = _filtered(joined, select, scope)
-    prints = Prints(scope.rows, tuple(outputs.columns), tuple(outputs.unnamed))
+    prints = Fingerprints(scope.rows, tuple(outputs.columns), tuple(outputs.unnamed))
     scope.late = True
     steps = [
         _grouping(select, prints, outputs, scope),
@@ -48,7 +48,7 @@ def select_prints(select: exp.Expr, scope: Scope) -> Prints:
     return ordered(select, replace(prints, width=sum(source.prints.width for source in scope.sources) or 1), scope)
 
 
-def ordered(node: exp.Expr, prints: Prints, scope: Scope) -> Prints:
+def ordered(node: exp.Expr, prints: Fingerprints, scope: Scope) -> Fingerprints:
     clause = node.args.get("order")
     if not clause:
         return prints
@@ -58,12 +58,12 @@ def ordered(node: exp.Expr, prints: Prints, scope: Scope) -> Prints:
     return replace(prints, order=digest(keys))
 
 
-def _sort_key(node: exp.Expr, prints: Prints, scope: Scope) -> object:
+def _sort_key(node: exp.Expr, prints: Fingerprints, scope: Scope) -> object:
     own = dict(prints.columns).get(node.name.lower()) if isinstance(node, exp.Column) and not node.table else None
     return own.whole if own else _key(node, prints, scope)
 
 
-def _key(node: exp.Expr, prints: Prints, scope: Scope) -> str:
+def _key(node: exp.Expr, prints: Fingerprints, scope: Scope) -> str:
     if node.is_int and node.name.isdecimal() and not prints.is_open and 0 < int(node.name) <= len(prints.columns):
         return prints.columns[int(node.name) - 1][1].whole
     if node.is_int or node.name.lower() == "all" or isinstance(node, exp.Rollup | exp.Cube | exp.GroupingSets):
@@ -71,7 +71,7 @@ def _key(node: exp.Expr, prints: Prints, scope: Scope) -> str:
     return print_of(node, scope)
 
 
-def _values(prints: Prints) -> object:
+def _values(prints: Fingerprints) -> object:
     return sorted({value.whole for _, value in prints.columns}), prints.others
 
 
@@ -89,7 +89,7 @@ def _always_holds(condition: exp.Expr) -> bool:
     return condition == exp.true()
 
 
-def _grouping(select: exp.Expr, prints: Prints, outputs: _Outputs, scope: Scope) -> object:
+def _grouping(select: exp.Expr, prints: Fingerprints, outputs: _Outputs, scope: Scope) -> object:
     group = select.args.get("group")
     if group is None:
         return "one row" if outputs.aggregates else None
@@ -141,7 +141,7 @@ def _add_source(item: exp.Expr, scope: Scope) -> Source:
     return scope.sources[-1]
 
 
-def source_prints(item: exp.Expr, scope: Scope) -> Prints:
+def source_prints(item: exp.Expr, scope: Scope) -> Fingerprints:
     if isinstance(item, exp.Table) and not isinstance(item.this, exp.Func):
         cte = None if item.db else scope.ctes.get(item.name.lower())
         prints, own = cte or scope.walk.table(item), ["this", "db", "catalog"]

@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from dbt_weir.sql.deadline import Deadline
 from dbt_weir.sql.dialect import Dialect
-from dbt_weir.sql.meaning.prints import Prints, Term, digest, tagged, term
+from dbt_weir.sql.meaning.prints import Fingerprints, Term, digest, tagged, term
 from dbt_weir.sql.trees import operands
 
 # What these return depends on the other rows. A function that sqlglot does not know may be an aggregate.
@@ -20,8 +20,8 @@ class Walk:
     """What holds for the whole query."""
 
     dialect: Dialect
-    table: Callable[[exp.Expr], Prints]
-    query: "Callable[[exp.Expr, Scope], Prints]"
+    table: Callable[[exp.Expr], Fingerprints]
+    query: "Callable[[exp.Expr, Scope], Fingerprints]"
     # Otherwise a column's fingerprint covers its formula alone, and not the rows that it is applied to.
     exact: bool
     # By the id() of its node: what tells each random value from the others.
@@ -34,7 +34,7 @@ class Walk:
 @dataclass
 class Source:
     alias: str
-    prints: Prints
+    prints: Fingerprints
 
     @cached_property
     def named(self) -> dict[str, Term]:
@@ -44,7 +44,7 @@ class Source:
 @dataclass
 class Scope:
     walk: Walk
-    ctes: Mapping[str, Prints]
+    ctes: Mapping[str, Fingerprints]
     outer: "Scope | None" = None
     sources: list[Source] = field(default_factory=list)
     # The select list's own names, and whether they may hide a table's column, as in GROUP BY on some warehouses.

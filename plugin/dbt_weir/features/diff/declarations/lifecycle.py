@@ -26,7 +26,7 @@ def added_nodes(sides: Sides) -> Iterator[Change]:
             message = f"is a new version of {version.old.name}"
             message += ", which a `ref` with no version now gets" * sides.head.is_latest(node.id)
             yield Change(node.id, What.VERSION, COMPATIBLE, message, follows=version.old.id)
-        elif reason := sides.new.readings.of(node.id).reason:
+        elif reason := sides.new.columns.of(node.id).reason:
             message = f"is a new {node.kind.value}, which could not be analysed: {reason}"
             yield Change(node.id, What.ADDED, CONDITIONAL, message, identity=[sides.head.source_text(node.id)])
         else:

@@ -48,10 +48,10 @@ class Interface(NamedTuple):
 
 
 def interface_of(facts: Facts, node: Node) -> Interface:
-    model, engine = facts.model(node.id), facts.warehouse
+    model, engine = facts.model(node.id), facts.engine
     declared = {column.name.lower(): column for column in node.columns}
     is_promised = node.contract_enforced or node.pin_schema
-    if model.reading.blind and not is_promised:
+    if model.columns.not_analysed and not is_promised:
         # The SQL could not be read, and the columns in a catalog may be those of another definition.
         return Interface({}, False)
     found = {name.lower(): (name, kind) for name, kind in zip(model.table.names, model.table.types, strict=True)}
@@ -67,7 +67,7 @@ def interface_of(facts: Facts, node: Node) -> Interface:
         decided = kind if types.is_decided(kind) else None
         required = bool(column and column.not_null)
         fields[key] = Field(name, decided, promised, required, _sized(stored.get(key), engine))
-    return Interface(fields, node.pin_schema or model.reading.shape.unlisted is None)
+    return Interface(fields, node.pin_schema or model.columns.shape.unlisted is None)
 
 
 def _sized(declared: str | None, engine: Engine) -> str | None:
@@ -100,7 +100,7 @@ def renames_by_readers(pair: Pair, old: Interface, new: Interface) -> dict[str, 
     gone, came = old.fields.keys() - new.fields.keys(), new.fields.keys() - old.fields.keys()
     renames: dict[str, str] = {}
     for child in (child for child in sides.pairs.values() if gone and came and pair.new.id in child.new.parents):
-        before, after = sides.old.readings.of(child.old.id), sides.new.readings.of(child.new.id)
+        before, after = sides.old.columns.of(child.old.id), sides.new.columns.of(child.new.id)
         for key in sorted(before.index.keys() & after.index.keys()):
             was = {e.column.lower() for e in before.shape.values[before.index[key]].edges if e.node == pair.old.id}
             now = {e.column.lower() for e in after.shape.values[after.index[key]].edges if e.node == pair.new.id}

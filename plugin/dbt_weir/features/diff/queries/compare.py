@@ -110,8 +110,8 @@ class QueryComparer:
 
     def _note_broken_reads(self, node: Node, compared: list[logic.Compared] | None) -> None:
         for parent in (parent for parent in node.parents if parent in self.lost_columns):
-            reading = self._sides.new.readings.of(node.id)
-            edges = reading.shape.rows.union(*(value.edges for value in reading.shape.values))
+            analysed = self._sides.new.columns.of(node.id)
+            edges = analysed.shape.rows.union(*(value.edges for value in analysed.shape.values))
             read = {edge.column.lower() for edge in edges if edge.node == parent} & words(
                 node.code.ordinary, node.code.full_refresh
             )

@@ -18,7 +18,7 @@ from dbt_weir.features.diff.change import (
 from dbt_weir.features.diff.queries.edits import Edit
 from dbt_weir.features.diff.states.sides import Pair, Sides
 from dbt_weir.project.model import Node
-from dbt_weir.sql.meaning.prints import Prints, Term
+from dbt_weir.sql.meaning.prints import Fingerprints, Term
 from dbt_weir.sql.meaning.query import Input, Meaning, meaning_of
 from dbt_weir.sql.parse import UnreadableError
 from dbt_weir.sql.shapes import Table
@@ -37,7 +37,7 @@ class Compared:
         return self.old.exact.rows != self.new.exact.rows
 
     @property
-    def prints(self) -> tuple[Prints, Prints]:
+    def prints(self) -> tuple[Fingerprints, Fingerprints]:
         """When the rows differ too, every value may, so only the columns' formulas are compared."""
         return (self.old.formulas, self.new.formulas) if self.rows_differ else (self.old.exact, self.new.exact)
 
@@ -130,8 +130,14 @@ def _identity(edit: Edit, prints: object) -> object:
 
 def missing_names(sides: Sides, node: Node) -> set[str]:
     """Return the columns that a model reads and that none of its tables has."""
-    strays = (stray for query in sides.new.readings.of(node.id).branches for stray in query.strays)
-    spelled = {stray.node: stray.text for stray in strays if stray.node and stray.node not in node.parents}
+    hardcoded_relations = (
+        relation for query in sides.new.columns.of(node.id).branches for relation in query.hardcoded_relations
+    )
+    spelled = {
+        relation.node: relation.text
+        for relation in hardcoded_relations
+        if relation.node and relation.node not in node.parents
+    }
     hardcoded = [replace(sides.new.tables.of(key), relations=(text,)) for key, text in spelled.items()]
     return missing_in(sides, (node.code.ordinary, node.code.full_refresh), [*_tables(sides.new, node), *hardcoded])
 

@@ -20,8 +20,8 @@ class Sides:
     def __init__(self, base: Revision, head: Revision, cache: bool = False) -> None:
         self.base, self.head = base, head
         self.new = Facts(_completed(head, base), cache)
-        self.old = self.new.beside(_completed(base, head))
-        self.dialect = self.new.warehouse.dialect
+        self.old = self.new.for_other_state(_completed(base, head))
+        self.dialect = self.new.engine.dialect
         self.base_functions, self.head_functions = read_functions(base), read_functions(head)
         self.same_macros = base.macros == head.macros
         old, new = base.project.nodes, head.project.nodes

@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from dbt_weir.analysis.facts import Facts
-from dbt_weir.analysis.subjects import holding
+from dbt_weir.analysis.subjects import subject_data
 from dbt_weir.bridge.connection import committed
 from dbt_weir.bridge.evidence_collector import EvidenceCollector
 from dbt_weir.errors import InputError
@@ -62,7 +62,7 @@ def _searches(facts: Facts, node_id: str, subject: str) -> Iterator[_Search]:
     pending, seen = [node_id], {node_id}
     while pending:
         node = facts.model(pending.pop()).node
-        contents = holding(facts, node.id)
+        contents = subject_data(facts, node.id)
         # A source or a seed needs no search, because a model reads it without the erased people.
         if not node.has_query or contents.strategy is Erasure.SHRED or subject not in contents.subjects:
             continue

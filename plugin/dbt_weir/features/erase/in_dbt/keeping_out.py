@@ -115,7 +115,7 @@ def _where_ids_enter(collector: EvidenceCollector, read: Collection[str]) -> set
     found = set()
     # The gate runs tests that are not selected, and SQL may name a source by hand, so every source and seed counts.
     for node in (node for node in nodes.values() if node.id in read or not node.has_query):
-        tables = filter(None, (node, collector.facts.twin(node)))
+        tables = filter(None, (node, collector.facts.linked_seed_or_source(node)))
         if node.id in shredded or any(column.subject for table in tables for column in table.columns):
             found.add(node.id)
     return found

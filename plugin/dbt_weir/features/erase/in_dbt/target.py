@@ -53,7 +53,7 @@ class Target:
         self.store = erasure_store(dbt.config.credentials)
         self.has_opted_in = has_opted_in(dbt.config)
         self.facts = self._analyse()
-        self.engine = self.facts.warehouse
+        self.engine = self.facts.engine
         self.tests = {
             key: DataTest(test.name, self._relation(test), tuple(test.depends_on.nodes))
             for key, test in dbt.manifest.nodes.items()

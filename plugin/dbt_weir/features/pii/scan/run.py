@@ -112,8 +112,10 @@ def _as_text(engine: Engine, column: str, kind: str) -> str | None:
 
 def _declassified(facts: Facts, node: Node) -> frozenset[str]:
     """The columns that have a `declassify` reason, and those that are made of nothing else."""
-    twin, shape = facts.twin(node), facts.readings.of(node.id).shape
-    found = {column.name.lower() for column in (*node.columns, *(twin.columns if twin else ())) if column.declassify}
+    linked, shape = facts.linked_seed_or_source(node), facts.columns.of(node.id).shape
+    found = {
+        column.name.lower() for column in (*node.columns, *(linked.columns if linked else ())) if column.declassify
+    }
     above = facts.per_node(_declassified)
     for name, value in zip(shape.names, shape.values, strict=True):
         edges = [edge for edge in value.edges if edge.flow <= Flow.DERIVED]

@@ -23,7 +23,7 @@ _FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=
 
 
 @dataclass(frozen=True)
-class Warehouse:
+class DbtFlags:
     project_dir: Path | None
     profiles_dir: Path | None
     target: str | None
@@ -71,7 +71,7 @@ class Warehouse:
         return [word for flag, value in given.items() if value is not None for word in (flag, str(value))]
 
 
-def warehouse_options(command: Command) -> Command:
+def dbt_options(command: Command) -> Command:
     """Add dbt's flags, and hand them to the command as one value."""
     return click.option("--target", "-t", metavar="NAME", help="The profile's target.")(project_options(command))
 
@@ -88,8 +88,8 @@ def project_options(command: Command) -> Command:
     @click.option("--profiles-dir", type=_FOLDER, envvar="DBT_PROFILES_DIR", help="The folder that holds profiles.yml.")
     @click.option("--vars", "variables", metavar="YAML", help="Variables for the project, as dbt takes them.")
     @wraps(command)
-    def with_warehouse(*given: Any, **flags: Any) -> Any:
-        warehouse = Warehouse(**{name: flags.pop(name, None) for name in Warehouse.__dataclass_fields__})
-        return command(*given, warehouse, **flags)
+    def with_dbt_flags(*given: Any, **flags: Any) -> Any:
+        dbt_flags = DbtFlags(**{name: flags.pop(name, None) for name in DbtFlags.__dataclass_fields__})
+        return command(*given, dbt_flags, **flags)
 
-    return with_warehouse
+    return with_dbt_flags
