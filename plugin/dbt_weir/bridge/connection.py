@@ -123,8 +123,12 @@ class OwnConnection(ThreadConnection):
         finally:
             self._in_transaction = False
 
-    def close(self) -> None:
+    def disconnect(self) -> None:
+        """Close only this connection, and leave a dbt command that is running its own."""
         self._connections.cleanup_all()
+
+    def close(self) -> None:
+        self.disconnect()
         # dbt-duckdb would keep its file open, and so locked, until the process ends.
         if hasattr(self._connections, "close_all_connections"):
             self._connections.close_all_connections()

@@ -41,6 +41,7 @@ _COMMANDS = {
         "assess": "assess.command",
     },
     "Run the warehouse": {
+        "doctor": "doctor.command",
         "status": "releases.command",
         "history": "releases.command",
         "rejected": "releases.command",

@@ -36,12 +36,22 @@ class Operation(Enum):
     SCAN = "weir pii --scan"
 
 
+class TestedOn(Enum):
+    """What the conformance suite runs on for an engine. The value is its cell in docs/engines.md."""
+
+    REAL_SERVICE = "the real engine"
+    STAND_IN = "a stand-in; not run against the real service"
+    NOTHING = "nothing; not run against the real service"
+
+
 class Engine:
     title: str
     dialect: Dialect
     # False for an adapter that has no folder here, so that its pruning rules and type names are not known.
     known = True
     operations: frozenset[Operation] = frozenset()
+    # Unless it is the real service, an operation runs its self-test before it deletes or replaces a user's data.
+    tested_on = TestedOn.NOTHING
     strategies: Strategies = STANDARD
     # The dotted config keys that partition a table here. Another adapter's keys mean nothing.
     partition_config: tuple[str, ...] = ()
@@ -77,6 +87,8 @@ class Engine:
     # that no answer came. They are matched at the start, since a row may hold the same words.
     harmless_errors = ""
     lost_connection_errors = ""
+    # A pattern that is found anywhere in an error about a missing privilege.
+    denied_errors = r"(?i)(?:permission|access).denied|insufficient.p|not authorized|must be owner|read-only"
     # Whether a table keeps snapshots of its past, which `purge_history` removes.
     keeps_snapshots = False
     # Where erased values stay that no statement of weir's can reach, as a sentence for the report.

@@ -84,6 +84,9 @@ def backfill(
         from dbt_weir.features.backfill.in_dbt.restatement import Restatement
         from dbt_weir.features.backfill.plan import Request, plan
         from dbt_weir.features.backfill.run import run
+        from dbt_weir.state.self_test.run import require_self_test
+        from dbt_weir.state.store import store_of
+        from dbt_weir.warehouses.engine import Operation
 
         project, nodes = dbt.project, dbt.project.nodes
         request = Request(
@@ -99,6 +102,8 @@ def backfill(
         result, text = planned.backfill, format_plan(nodes, planned.backfill)
         if not dry_run:
             _say(text)
+            store = store_of(nodes[result.partitions[0].node], project.adapter)
+            require_self_test(dbt.connection, store, Operation.BACKFILL)
             # This comes first, since a run that is killed has still changed some partitions.
             void_builds(dbt.config, (step.node for step in result.partitions), "backfilled since it was built")
             result = run(definition, planned, lambda step: _say(format_step(nodes, step)))

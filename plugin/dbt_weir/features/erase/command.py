@@ -79,6 +79,8 @@ def erase(
         from dbt_weir.features.erase.in_dbt.target import Target
         from dbt_weir.features.erase.request import Request
         from dbt_weir.features.erase.run import Erasure
+        from dbt_weir.state.self_test.run import require_self_test
+        from dbt_weir.warehouses.engine import Operation
 
         _check_project(dbt.project, subject)
         if text is not None:
@@ -86,9 +88,10 @@ def erase(
             given += ids.listed_ids(text, subject, keys)
         ids.check_count(given)
         how = Spelling(spelling.lower()) if spelling else None
-        erasure = Erasure(
-            Target(dbt), Request(subject=subject, ids=given, spelling=how, allow_unmatched=allow_unmatched)
-        )
+        target = Target(dbt)
+        erasure = Erasure(target, Request(subject=subject, ids=given, spelling=how, allow_unmatched=allow_unmatched))
+        if apply:
+            require_self_test(dbt.connection, target.store, Operation.ERASE)
         receipt = erasure.apply(lambda warning: complain(warning, "warning")) if apply else erasure.plan()
     emit(encode(asdict(receipt)) if form == "json" else format_erasure(receipt, painter(output)), output)
     return EXIT_CODES.get(receipt.decision.value, 0)

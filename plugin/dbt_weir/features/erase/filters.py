@@ -13,13 +13,13 @@ from msgspec.structs import replace
 
 from dbt_weir.analysis.facts import Facts
 from dbt_weir.analysis.subjects import subject_data
-from dbt_weir.features.erase.matcher import IdMatcher
 from dbt_weir.features.erase.rows import RowSql, required_columns
 from dbt_weir.features.erase.treatment import Place, plan_place
 from dbt_weir.project.graph import named_in_sql, with_descendants
 from dbt_weir.project.model import Erasure, Node
 from dbt_weir.project.values import last_part
 from dbt_weir.sql.substitution import with_subquery
+from dbt_weir.state.erasures.matcher import IdMatcher
 from dbt_weir.state.erasures.receipts import Action
 from dbt_weir.warehouses.catalog import Column
 from dbt_weir.warehouses.connection import QueryError

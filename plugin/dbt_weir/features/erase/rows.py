@@ -6,9 +6,9 @@ Each change is one statement, so a run that is killed never leaves half of one.
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 
-from dbt_weir.features.erase.matcher import IdMatcher, any_of
 from dbt_weir.features.erase.treatment import Place
 from dbt_weir.project.model import Node
+from dbt_weir.state.erasures.matcher import IdMatcher, any_of
 from dbt_weir.state.erasures.receipts import Action, PlaceKind
 from dbt_weir.state.erasures.suppression_list import Spelling
 from dbt_weir.warehouses.catalog import Column

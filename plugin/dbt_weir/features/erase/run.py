@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from dbt_weir.errors import InputError
 from dbt_weir.features.erase.filters import is_filtered
 from dbt_weir.features.erase.in_dbt.target import Target
-from dbt_weir.features.erase.matcher import calls_erasure_macro
 from dbt_weir.features.erase.places import PlaceFinder
 from dbt_weir.features.erase.rebuilds import Rebuilds, is_unchangeable, now
 from dbt_weir.features.erase.request import Request, resolve_ids
@@ -21,6 +20,7 @@ from dbt_weir.features.erase.storage import remove_replays, rewrite_database_fil
 from dbt_weir.features.erase.treatment import AGAIN, DECLARE_OWNER, IN_PLACE, Obstacle, Place
 from dbt_weir.project.model import Node
 from dbt_weir.reports.terminal import count, some
+from dbt_weir.state.erasures.matcher import calls_erasure_macro
 from dbt_weir.state.erasures.receipts import RECEIPTS, Action, PlaceKind, Receipt, Status, Step, read_receipts
 from dbt_weir.state.erasures.suppression_list import add_people, create_suppression_list
 from dbt_weir.state.releases.kept import note_erasure

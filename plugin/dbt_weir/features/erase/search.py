@@ -8,12 +8,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from dbt_weir.features.erase.in_dbt.target import Target
-from dbt_weir.features.erase.matcher import IdMatcher
 from dbt_weir.features.erase.places import affected_nodes
 from dbt_weir.features.erase.rows import RowSql, required_columns
 from dbt_weir.features.erase.treatment import Obstacle, Place
 from dbt_weir.files import open_text
 from dbt_weir.project.graph import with_descendants
+from dbt_weir.state.erasures.matcher import IdMatcher
 from dbt_weir.state.erasures.receipts import Action, PlaceKind
 from dbt_weir.state.erasures.suppression_list import NewPerson, Spelling, read_suppression_list
 from dbt_weir.warehouses.catalog import StoredHistory

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator, Sequence
 from msgspec.structs import replace
 
 from dbt_weir.features.erase.in_dbt.target import Target
-from dbt_weir.features.erase.matcher import IdMatcher
 from dbt_weir.features.erase.treatment import AGAIN, Place
+from dbt_weir.state.erasures.matcher import IdMatcher
 from dbt_weir.state.erasures.receipts import Action, PlaceKind, Step
 from dbt_weir.state.replay_leftovers import Leftover, find_leftovers, remove_leftover
 from dbt_weir.warehouses.connection import QueryError

@@ -31,6 +31,7 @@ from dbt_weir.state.releases.records import (
     last_write,
     origin,
 )
+from dbt_weir.state.self_test.run import require_self_test
 from dbt_weir.warehouses.connection import Connection
 from dbt_weir.warehouses.engine import Operation
 from dbt_weir.warehouses.registry import engine_that_can
@@ -69,6 +70,7 @@ def _restore(dbt: Runner, history: ModelHistory, wanted: Release, *, allow_data_
     is_redefined = wanted.definition != parsed.hashes(node.id)[0]
     if not allow_data_loss and has_opted_in(dbt.config):
         require_reloadable(Restatement(dbt), node, copy)
+    require_self_test(connection, store, Operation.ROLLBACK)
 
     with connection.transaction():
         columns = engine.columns(connection, copy)

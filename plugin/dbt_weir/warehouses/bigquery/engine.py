@@ -5,7 +5,7 @@ from typing import Any
 from dbt_weir.sql.dialect import ByValue, Dialect, Types
 from dbt_weir.sql.pruning import UNDOCUMENTED, Pruning, Quirk, Route, Step
 from dbt_weir.warehouses.connection import Connection, Estimate, IncrementalRun, Merge
-from dbt_weir.warehouses.engine import Engine, Operation
+from dbt_weir.warehouses.engine import Engine, Operation, TestedOn
 from dbt_weir.warehouses.strategies import (
     MERGE,
     OVERWRITE_PARTITIONS,
@@ -46,6 +46,7 @@ _PRUNING = Pruning(
 
 class BigQuery(Engine):
     title = "BigQuery"
+    tested_on = TestedOn.STAND_IN
     dialect = Dialect(
         name="bigquery",
         whole_rows=True,

@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from dbt_weir.warehouses.engine import TestedOn
 from dbt_weir.warehouses.spark.engine import Spark
 from dbt_weir.warehouses.strategies import (
     APPEND,
@@ -57,6 +58,7 @@ _STRATEGIES = Strategies(
 
 class Databricks(Spark):
     title = "Databricks"
+    tested_on = TestedOn.NOTHING
     dialect = replace(Spark.dialect, name="databricks")
     strategies = _STRATEGIES
     lineage_namespace = "databricks://HOST"

@@ -13,7 +13,7 @@ from dbt_weir.sql.dialect import ByValue, Dialect, Types
 from dbt_weir.sql.pruning import ORDERED_STEPS, Pruning, Quirk, Route, Step
 from dbt_weir.warehouses.catalog import Column, Definition, StoredHistory
 from dbt_weir.warehouses.connection import Connection, Estimate, IncrementalRun, Merge, Session, Writer
-from dbt_weir.warehouses.engine import Engine, Operation
+from dbt_weir.warehouses.engine import Engine, Operation, TestedOn
 from dbt_weir.warehouses.relation import Relation, Schema
 from dbt_weir.warehouses.strategies import (
     APPEND,
@@ -118,6 +118,7 @@ _CREATE_AND_NAME = r'CREATE (?:TABLE|VIEW) (?:"[^"]*"|[^\s("])+'
 
 class DuckDB(Engine):
     title = "DuckDB"
+    tested_on = TestedOn.REAL_SERVICE
     reads_are_free = True
     dialect = Dialect(
         name="duckdb",

@@ -6,7 +6,7 @@ from dbt_weir.sql.dialect import Dialect, Fold, Types
 from dbt_weir.sql.pruning import Pruning, Quirk, Route
 from dbt_weir.warehouses.catalog import Column, Definition, NotPurged, StoredHistory
 from dbt_weir.warehouses.connection import Connection, Writer
-from dbt_weir.warehouses.engine import Engine, Operation
+from dbt_weir.warehouses.engine import Engine, Operation, TestedOn
 from dbt_weir.warehouses.postgres import queries
 from dbt_weir.warehouses.relation import Relation, Schema
 from dbt_weir.warehouses.strategies import APPEND, DELETE_INSERT, MERGE, Strategies, Strategy, by_key
@@ -34,6 +34,7 @@ _SQL = Templates(
 
 class Postgres(Engine):
     title = "PostgreSQL"
+    tested_on = TestedOn.REAL_SERVICE
     reads_are_free = True
     dialect = Dialect(
         name="postgres",

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from dbt_weir.sql.dialect import Dialect, Fold, Types
 from dbt_weir.sql.pruning import UNDOCUMENTED, Pruning, Quirk, Route, Step
 from dbt_weir.warehouses.connection import Connection, Estimate, IncrementalRun, Merge, QueryError
-from dbt_weir.warehouses.engine import Engine, Operation
+from dbt_weir.warehouses.engine import Engine, Operation, TestedOn
 from dbt_weir.warehouses.strategies import (
     APPEND,
     DELETE_INSERT,
@@ -49,6 +49,7 @@ where query_id in ({})
 
 class Snowflake(Engine):
     title = "Snowflake"
+    tested_on = TestedOn.STAND_IN
     dialect = Dialect(
         name="snowflake",
         fold=Fold.UPPER,

@@ -10,7 +10,7 @@ from dbt_weir.sql.dialect import Dialect, Fold, Types
 from dbt_weir.sql.pruning import ORDERED_STEPS, UNDOCUMENTED, Form, Pruning, Quirk, Route, Step
 from dbt_weir.warehouses.catalog import Column, NotPurged, StoredHistory
 from dbt_weir.warehouses.connection import Connection, Estimate, IncrementalRun, Merge, QueryError, Writer
-from dbt_weir.warehouses.engine import TEXT_LEFT_OUT, Engine, Operation
+from dbt_weir.warehouses.engine import TEXT_LEFT_OUT, Engine, Operation, TestedOn
 from dbt_weir.warehouses.relation import Relation
 from dbt_weir.warehouses.strategies import (
     APPEND,
@@ -83,6 +83,7 @@ _NAMING_ERRORS = r"(?:CATALOG|SCHEMA|TABLE|COLUMN|FUNCTION)_NOT_FOUND|PERMISSION
 
 class Trino(Engine):
     title = "Trino"
+    tested_on = TestedOn.REAL_SERVICE
     dialect = Dialect(
         name="trino",
         fold=Fold.LOWER,

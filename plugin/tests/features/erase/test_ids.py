@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from dbt_weir.errors import InputError
 from dbt_weir.features.erase import ids
-from dbt_weir.features.erase.matcher import IdMatcher
+from dbt_weir.state.erasures.matcher import IdMatcher
 from dbt_weir.state.erasures.suppression_list import Spelling, SuppressionList, erasure_store
 from dbt_weir.warehouses.engine import Operation
 from dbt_weir.warehouses.registry import engine_that_can

@@ -10,8 +10,8 @@ from dbt_weir.bridge.connection import committed
 from dbt_weir.bridge.evidence_collector import EvidenceCollector
 from dbt_weir.errors import InputError
 from dbt_weir.features.erase.column_owners import unkeyed_columns
-from dbt_weir.features.erase.matcher import IdMatcher, calls_erasure_macro
 from dbt_weir.project.model import Erasure, Node
+from dbt_weir.state.erasures.matcher import IdMatcher, calls_erasure_macro
 from dbt_weir.state.erasures.suppression_list import erased_subjects, erasure_store
 from dbt_weir.state.releases.records import STAYS_ERASED, TestResult, Verdict
 from dbt_weir.warehouses.connection import Connection, QueryError

@@ -10,13 +10,13 @@ from dbt_weir.bridge.evidence_collector import EvidenceCollector
 from dbt_weir.bridge.messages import WeirError, say
 from dbt_weir.errors import InputError
 from dbt_weir.features.erase.filters import Filters
-from dbt_weir.features.erase.matcher import IdMatcher
 from dbt_weir.features.erase.row_owners import keys_of, staging_models
 from dbt_weir.features.erase.treatment import DECLARE_OWNER
 from dbt_weir.project.graph import reach, with_descendants
 from dbt_weir.project.model import Erasure, Project
 from dbt_weir.reports.terminal import safe, some
 from dbt_weir.sql.parse import UnreadableError
+from dbt_weir.state.erasures.matcher import IdMatcher
 from dbt_weir.state.erasures.suppression_list import erased_subjects, erasure_store
 from dbt_weir.warehouses.catalog import Column
 from dbt_weir.warehouses.connection import QueryError

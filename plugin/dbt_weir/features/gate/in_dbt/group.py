@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from dbt_weir.bridge.compat import RunStatus, TestStatus
 from dbt_weir.bridge.connection import committed
 from dbt_weir.bridge.messages import WeirError, say
-from dbt_weir.features.gate import messages, undo
+from dbt_weir.features.gate import messages
 from dbt_weir.features.gate.in_dbt.context import GateContext
 from dbt_weir.features.gate.in_dbt.dbt_nodes import update_cache
 from dbt_weir.features.gate.in_dbt.gate_tests import run_on_committed_tables
@@ -23,6 +23,7 @@ from dbt_weir.features.gate.in_dbt.post_hooks import PostHooks
 from dbt_weir.features.gate.in_dbt.scope import GateTest
 from dbt_weir.project.model import Node
 from dbt_weir.reports.rejected_rows import RejectedRow
+from dbt_weir.state.releases import undo
 from dbt_weir.state.releases.records import CHANGE_THE_TABLE, Outcome, Release, TestResult, Verdict
 from dbt_weir.warehouses.connection import QueryError
 from dbt_weir.warehouses.relation import Relation

@@ -10,11 +10,11 @@ from dbt_weir.bridge.evidence_collector import EvidenceCollector
 from dbt_weir.bridge.messages import say
 from dbt_weir.errors import InputError
 from dbt_weir.features.gate.in_dbt.dbt_nodes import update_cache
-from dbt_weir.features.gate.undo import places_for_copy
 from dbt_weir.project.model import Node
 from dbt_weir.reports.terminal import safe
 from dbt_weir.state.releases.history import append, read_history
 from dbt_weir.state.releases.records import CHANGE_THE_TABLE, Outcome
+from dbt_weir.state.releases.undo import places_for_copy
 from dbt_weir.state.store import store_of, table_prefix
 from dbt_weir.warehouses.connection import QueryError, Writer
 from dbt_weir.warehouses.registry import engine_for

@@ -7,11 +7,11 @@ from threading import Lock
 from dbt_weir.bridge.connection import ThreadConnection, committed
 from dbt_weir.bridge.evidence_collector import EvidenceCollector
 from dbt_weir.bridge.messages import say
-from dbt_weir.features.gate import undo
 from dbt_weir.features.gate.in_dbt.dbt_nodes import update_cache
 from dbt_weir.project.graph import reach
 from dbt_weir.project.model import Node
 from dbt_weir.reports.terminal import safe
+from dbt_weir.state.releases import undo
 from dbt_weir.warehouses.catalog import Definition
 from dbt_weir.warehouses.connection import QueryError
 from dbt_weir.warehouses.registry import engine_for

@@ -21,6 +21,7 @@ from dbt_weir.features.gate.in_dbt.lost_views import LostViews
 from dbt_weir.features.gate.in_dbt.plan import ModelRun, plan_attempt
 from dbt_weir.features.gate.in_dbt.post_hooks import may_change_rows
 from dbt_weir.features.gate.in_dbt.scope import Scope
+from dbt_weir.features.gate.in_dbt.self_test import passes_self_test
 from dbt_weir.features.gate.result import WRITES_WHILE_COMPILING, Tried
 from dbt_weir.project.model import Node
 from dbt_weir.reports.terminal import safe
@@ -47,7 +48,8 @@ class Publisher:
         wanted = {node.id for node in enforced if node.is_recorded}
         wanted.update([mode.backfill.node_id] if mode.backfill else ())
         engine = engine_for(self._project.adapter)
-        is_proven = engine.can(Operation.GATE)
+        to_record = [node for node in built if node.id in wanted and mode.is_ordinary]
+        is_proven = engine.can(Operation.GATE) and (not to_record or passes_self_test(collector, to_record[0]))
         is_supported = is_proven or self._project.policy.always_stage
         self._recorded, self._unsupported = (wanted, set[str]()) if is_supported else (set[str](), wanted & selected)
         self._retired = {node.id for node in enforced if node.retired}

@@ -7,9 +7,9 @@ from dbt_weir.bridge.connection import ThreadConnection
 from dbt_weir.bridge.destinations import partitions_in_key
 from dbt_weir.features.gate.in_dbt.context import GateContext
 from dbt_weir.features.gate.in_dbt.dbt_nodes import dbt_relation
-from dbt_weir.features.gate.preview import Column, StagedWrite, preview
 from dbt_weir.project.model import Node
 from dbt_weir.project.values import unquote
+from dbt_weir.state.releases.preview import Column, StagedWrite, preview
 from dbt_weir.state.store import SUFFIX, table_prefix
 from dbt_weir.warehouses.relation import Relation
 

@@ -8,8 +8,8 @@ from dbt_weir.bridge.connection import has_transactions
 from dbt_weir.bridge.evidence_collector import EvidenceCollector
 from dbt_weir.features.gate.in_dbt.context import GateContext
 from dbt_weir.features.gate.in_dbt.dbt_nodes import dbt_relation
-from dbt_weir.features.gate.preview import STRATEGIES
 from dbt_weir.project.model import Node
+from dbt_weir.state.releases.preview import STRATEGIES
 from dbt_weir.state.releases.records import GateStrategy
 from dbt_weir.warehouses.engine import Engine
 

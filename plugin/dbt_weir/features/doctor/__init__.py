@@ -1,0 +1,1 @@
+"""`weir doctor`: which operations work in the user's own warehouse, with their own role."""

@@ -1,0 +1,34 @@
+"""`weir doctor`."""
+
+from pathlib import Path
+
+import click
+
+from dbt_weir.commands.console import EXIT_CODES, emit, painter
+from dbt_weir.commands.options import output_options
+from dbt_weir.commands.warehouse import Warehouse, warehouse_options
+
+
+@click.command()
+@warehouse_options
+@output_options()
+def doctor(warehouse: Warehouse, form: str, output: Path | None) -> int:
+    """Try each warehouse operation on a few rows, and report what works and which privilege is missing.
+
+    It works in a scratch schema with the target's own role, and touches none of your tables.
+    Exits 1 if an operation fails, and 3 if one works only in part or none can run on this warehouse.
+
+    \b
+    Examples:
+      weir doctor
+      weir doctor --target prod --format json
+    """
+    # These are imported here because `weir --help` loads this module.
+    from dbt_weir.features.doctor.report import diagnosis_json, format_diagnosis
+
+    with warehouse.open() as dbt:
+        from dbt_weir.features.doctor.run import diagnose
+
+        diagnosis = diagnose(dbt)
+    emit(diagnosis_json(diagnosis) if form == "json" else format_diagnosis(diagnosis, painter(output)), output)
+    return EXIT_CODES[diagnosis.decision]
