@@ -114,6 +114,10 @@ class Target:
         """Return the dbt config that partitions a model by a date column."""
         return {}
 
+    def microbatch_config(self, column):
+        """Return the dbt config that a daily microbatch model needs here, given its date column. Its key is `id`."""
+        return self.partition_config(column)
+
     def in_time_zone(self, output, zone):
         """Return a profile's target whose sessions use this time zone, where a profile can say so."""
         return output

@@ -13,7 +13,9 @@ PROPERTIES = (
     "  - {name: whole, data_tests: [not_negative]}\n"
     "  - {name: shown, data_tests: [not_negative]}\n"
 )
-MODELS = ("merged", "whole", "shown")
+MODELS = ("merged", "whole", "shown", "parent", "child")
+# This can judge `parent` only once that is committed, so a failure must put its rows back.
+NO_ID_0 = "select 1 as found from {{ ref('parent') }} as p join {{ ref('child') }} as c on p.id = c.id where p.id = 0"
 FIRST = {1: 10, 2: 20, 3: 30}
 
 
@@ -25,6 +27,9 @@ def shop(project, target):
     files = {
         "models/merged.sql": project.merge_model(recent, **kept, **target.partition_config("sold_on")),
         "models/whole.sql": project.table_model(READ, **kept),
+        "models/parent.sql": project.table_model(READ),
+        "models/child.sql": project.table_model("select id, amount from {{ ref('parent') }}"),
+        "tests/no_id_0.sql": NO_ID_0,
         "models/shown.sql": "select 1 as id, {{ var('shown', 10) }} as amount",
         "models/shop.yml": project.sources("{name: sales}") + PROPERTIES,
     }
@@ -42,8 +47,8 @@ def test_a_rejected_publication_leaves_the_old_rows(shop, target):
     run = target.dbt("build", "--vars", "{shown: -1}")
 
     target.query(f"delete from {shop.source('sales')} where id in (0, 4)")
-    assert [run.statuses[name] for name in MODELS] == ["error"] * 3, run.log
-    assert (shop.amounts("merged"), shop.amounts("whole"), shop.amounts("shown")) == (FIRST, FIRST, {1: 10})
+    assert [run.statuses[name] for name in MODELS] == ["error"] * len(MODELS), run.log
+    assert {name: shop.amounts(name) for name in MODELS} == {**dict.fromkeys(MODELS, FIRST), "shown": {1: 10}}
     assert {name.lower() for name in target.tables(target.schema)} == set(MODELS)
     assert shop.working_tables() == set()
     attempts = shop.weir("history", "merged").json["attempts"]

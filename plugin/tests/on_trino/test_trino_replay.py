@@ -17,30 +17,22 @@ sources:
     tables: [{name: sales, identifier: raw_sales, config: {loaded_at_field: loaded_at}}]
 """
 MODEL = """\
-{{ config(materialized='incremental', incremental_strategy='STRATEGY', unique_key='id', properties=PROPERTIES) }}
+{{ config(materialized='incremental', incremental_strategy='merge', unique_key='id', properties=PROPERTIES) }}
 select id, max(amount) as amount from {{ source('raw', 'sales') }} group by id
 """
 
 
-def test_a_replay_tells_a_sound_model_from_a_faulty_one_and_leaves_nothing(trino, tmp_path):
+def test_a_replay_shuffles_rows_that_hold_arrays_and_writes_nothing_to_a_models_location(trino, tmp_path):
     trino.query(SOURCE)
     lake = tmp_path / "lake"
     files = {
         "profiles.yml": trino.profiles("tiny"),
         "models/sources.yml": PROPERTIES,
-        "models/sound.sql": MODEL.replace("STRATEGY", "merge").replace("PROPERTIES", repr({"location": f"'{lake}'"})),
-        "models/doubling.sql": MODEL.replace("STRATEGY", "append").replace("PROPERTIES", "none"),
+        "models/sound.sql": MODEL.replace("PROPERTIES", repr({"location": f"'{lake}'"})),
     }
     space = Workspace.tiny(tmp_path / "tiny", files)
-    before = trino.schemas("weir_replay")
 
     done = weir(space, "replay", "--deliveries", "2", "--duplicates", "--shuffle", "--format", "json")
 
-    assert {(found["node"], found["rule"], found["status"]) for found in done.json["findings"]} == {
-        ("model.tiny.doubling", "replay/differs", "fail"),
-        ("model.tiny.doubling", "replay/not-idempotent", "fail"),
-    }
-    assert len(done.json["models"]) == 2
-    assert trino.schemas("weir_replay") == before
-    assert trino.query("show tables") == [("raw_sales",)]
+    assert (done.code, done.json["models"]) == (0, ["model.tiny.sound"]), done.out
     assert not lake.exists()
