@@ -10,6 +10,8 @@
     {%- set record = weir__erasure_record(subject, column) -%}
     {%- if not record -%}
         {%- do return('false /* weir_erased */') -%}
+    {%- elif record.matcher is defined -%}
+        {%- do return(record.matcher.has_erased_id([column | string])) -%}
     {%- endif -%}
     {%- set listed = ' in (select digest from ' ~ record.table ~ ')' -%}
     {%- do return('coalesce(' ~ record.exact ~ listed ~ ' or ' ~ record.folded ~ listed ~ ', false)') -%}
@@ -21,11 +23,20 @@
 
         select {{ weir_pseudonymised('customer', 'customer_id', 'integer') }} as customer_id, ...
 #}
-{% macro weir_pseudonymised(subject, column, data_type='varchar') %}
+{% macro weir_pseudonymised(subject, column, data_type=none) %}
     {%- set record = weir__erasure_record(subject, column) -%}
     {%- if not record -%}
         {%- do return('(' ~ column ~ ') /* weir_erased */') -%}
     {%- endif -%}
+    {%- set pseudonym = record.matcher.pseudonym(column | string) if record.matcher is defined else weir__pseudonym(record) -%}
+    {%- do return(
+        'case when ' ~ weir_is_erased(subject, column)
+        ~ ' then cast(' ~ pseudonym ~ ' as ' ~ (data_type or dbt.type_string()) ~ ') else ' ~ column ~ ' end'
+    ) -%}
+{% endmacro %}
+
+
+{% macro weir__pseudonym(record) %}
     {%- set pairs = 'select digest, min(pseudonym) as pseudonym from ' ~ record.table ~ ' group by digest' -%}
     {%- set found = [] -%}
     {%- for digest in (record.exact, record.folded) -%}
@@ -35,10 +46,7 @@
             {%- do found.append('(select map(list(digest), list(pseudonym)) from (' ~ pairs ~ '))[' ~ digest ~ ']') -%}
         {%- endif -%}
     {%- endfor -%}
-    {%- do return(
-        'case when ' ~ weir_is_erased(subject, column)
-        ~ ' then cast(coalesce(' ~ found | join(', ') ~ ') as ' ~ data_type ~ ') else ' ~ column ~ ' end'
-    ) -%}
+    {%- do return('coalesce(' ~ found | join(', ') ~ ')') -%}
 {% endmacro %}
 
 
@@ -49,8 +57,12 @@
     {%- endif -%}
     {%- set is_real = execute and not weir_analysis | default(false) and model.resource_type != 'unit_test' -%}
     {%- set is_offline = flags.WHICH == 'compile' and invocation_args_dict.get('introspect') == false -%}
-    {%- if not is_real or is_offline or adapter.type() not in ('duckdb', 'trino') -%}
+    {%- if not is_real or is_offline -%}
         {%- do return(none) -%}
+    {%- elif adapter.type() not in ('duckdb', 'trino') -%}
+        {#- For any other warehouse the plugin writes the SQL. -#}
+        {%- set matcher = 'weir' in modules and modules.weir.erased_ids is defined and modules.weir.erased_ids(subject) -%}
+        {%- do return({'matcher': matcher} if matcher else none) -%}
     {%- endif -%}
 
     {#- dbt's cache of relations may know only a part of this schema, so the warehouse is asked. -#}

@@ -120,6 +120,12 @@ class DbtCommand:
         if self._build:
             self._build.note_window(node_id, str(start), str(end), column, period, quarantine)
 
+    def erased_ids(self, subject: object) -> object:
+        """Called by the macros weir_is_erased and weir_pseudonymised."""
+        from dbt_weir.features.erase.in_dbt.keeping_out import matcher_for_macros
+
+        return matcher_for_macros(self._task.config, str(subject).lower())
+
     def handler(self, key: str) -> object:
         """Called by the hooks that the publication gate gives a model."""
         return self._mode.handlers[key]

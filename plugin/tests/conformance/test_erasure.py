@@ -19,6 +19,13 @@ OTHER_MEMBERS = [(707070, "longer@example.com"), (7070, "shorter@example.com"), 
 # Here the ids are texts, and a fee's own id happens to be the erased one.
 OTHER_FEES = [(3, "707070", "555-0100", 40), (70707, None, "555-0101", 80)]
 FEES = [(1, "70707", f"555-{MARKER}", 10), (2, " 70707", None, 20), *OTHER_FEES]
+# The macros are for SQL that weir does not filter, as these ids come from no source.
+BY_MACROS = """\
+select
+    case when {{ weir_is_erased('member', 'given.typed') }} then 1 else 0 end as is_erased,
+    {{ weir_pseudonymised('member', 'given.typed') }} as shown
+from (select '70707' as typed union all select '7070' as typed) as given
+"""
 
 
 @pytest.fixture(scope="module")
@@ -61,12 +68,15 @@ def test_an_erasure_removes_one_person_and_no_other(erasure, project, target):
 
 def test_neither_a_new_delivery_nor_a_rollback_brings_the_person_back(erasure, project):
     project.insert("members", [ZELDA, NEWCOMER])
+    project.target.space.write({"models/by_macros.sql": project.table_model(BY_MACROS)})
     project.insert("fees", [(5, "70707", f"555-{MARKER}", 160)])
 
     project.build()
 
     assert project.rows(project.relation("members")) == sorted([*OTHER_MEMBERS, NEWCOMER], key=repr)
     assert project.amounts("fees") == {1: 10, 2: 20, 3: 40, 5: 160, 70707: 80}
+    pseudonym = project.rows(project.source("fees"), "id, member_id")[0][1]
+    assert project.rows(project.relation("by_macros")) == [(0, "7070"), (1, pseudonym)]
     assert all(project.target.raw in name for name in holders(project))
     if project.target.engine.can(Operation.ROLLBACK):
         done = project.weir("rollback", "members")

@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from dbt_weir.bridge.compat import get_adapter
-from dbt_weir.bridge.connection import AdapterConnection, undisturbed
+from dbt_weir.bridge.connection import AdapterConnection, ThreadConnection, undisturbed
 from dbt_weir.bridge.evidence_collector import EvidenceCollector
 from dbt_weir.bridge.messages import WeirError, say
 from dbt_weir.errors import InputError
@@ -34,6 +34,18 @@ def keeping_out(config: Any, manifest: Any, selected: Collection[str], project: 
             return KeepingOut(config, manifest, selected)
     except InputError as error:
         raise WeirError(f"nothing was run, since erased people could not be kept out: {error}") from None
+
+
+def matcher_for_macros(config: Any, subject: str) -> IdMatcher | None:
+    """Return None until somebody of this subject is erased."""
+    store = erasure_store(config.credentials)
+    if not store.engine.can(Operation.ERASE):
+        return None
+    try:
+        subjects = erased_subjects(ThreadConnection(get_adapter(config)), store)
+    except (QueryError, InputError) as error:
+        raise WeirError(f"the list of erased people could not be read: {error}") from None
+    return IdMatcher(store=store, subject=subject, takes_sql=True) if subject in subjects else None
 
 
 class KeepingOut:
