@@ -5,14 +5,14 @@ from pathlib import Path
 import click
 
 from dbt_weir.commands.console import EXIT_CODES, emit, painter
+from dbt_weir.commands.dbt_flags import DbtFlags, dbt_options
 from dbt_weir.commands.options import output_options
-from dbt_weir.commands.warehouse import Warehouse, warehouse_options
 
 
 @click.command()
-@warehouse_options
+@dbt_options
 @output_options()
-def doctor(warehouse: Warehouse, form: str, output: Path | None) -> int:
+def doctor(dbt_flags: DbtFlags, form: str, output: Path | None) -> int:
     """Try each warehouse operation on a few rows, and report what works and which privilege is missing.
 
     It works in a scratch schema with the target's own role, and touches none of your tables.
@@ -26,7 +26,7 @@ def doctor(warehouse: Warehouse, form: str, output: Path | None) -> int:
     # These are imported here because `weir --help` loads this module.
     from dbt_weir.features.doctor.report import diagnosis_json, format_diagnosis
 
-    with warehouse.open() as dbt:
+    with dbt_flags.open() as dbt:
         from dbt_weir.features.doctor.run import diagnose
 
         diagnosis = diagnose(dbt)
