@@ -104,7 +104,9 @@ class OwnConnection(ThreadConnection):
                 handle.autocommit = True
             cursor = handle.cursor()
             cursor.execute(sql)
-            return list(cursor.fetchall() or ()) if cursor.description else []
+            # PyHive describes a statement that has no result as one column, and then fails to fetch it.
+            names = [column[0] for column in cursor.description or ()]
+            return list(cursor.fetchall() or ()) if names not in ([], ["Result"]) else []
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

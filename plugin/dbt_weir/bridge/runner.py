@@ -27,6 +27,7 @@ from dbt_weir.project.load import project_from
 from dbt_weir.project.model import Project
 from dbt_weir.warehouses.connection import NodeResult
 from dbt_weir.warehouses.errors import unreachable, without_data
+from dbt_weir.warehouses.registry import engine_for
 
 # dbt has no selector for a unique id, so the chosen nodes are tagged, in a copy of the manifest.
 _CHOSEN = "weir_chosen"
@@ -86,6 +87,8 @@ class Runner:
             arguments += ["--vars", json.dumps({**self.config.cli_vars, **variables}, default=str)]
         with running_in(mode, type(self.connection.adapter.connections)):
             results = self._call(arguments, fresh).results
+        if engine_for(self.config.credentials.type).sessions_cache_tables:
+            self.connection.disconnect()
         for result in results:
             if result.status == "error" and (lost := unreachable(result.message)):
                 raise lost

@@ -67,8 +67,9 @@ def _nested(tokens: Sequence[Token], words: Sequence[str]) -> Iterator[Write]:
         before, after = padded[index], padded[index + 2]
         opens = before in ("(", ")")
         # `unpivot ... into name n value v` names columns.
-        if word == "into" and before not in (".", "as") and not (after == "name" and "unpivot" in words[:index]):
-            yield _relation(tokens, index + 1)
+        is_into = word == "into" and before not in (".", "as") and not (after == "name" and "unpivot" in words[:index])
+        if is_into or (word == "overwrite" and before == "insert" and after not in ("into", "directory", "local")):
+            yield _relation(tokens, index + 1 + (after == "table" and padded[index + 3] != "."))
         elif word == "delete" and after == "from" and opens:
             yield _relation(tokens, index + 2)
         elif word == "update" and opens and after not in (",", ")", "from", "as") and "set" in words[index:]:

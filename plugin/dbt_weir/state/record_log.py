@@ -65,7 +65,8 @@ class RecordLog(Generic[T]):
             text = store.engine.type_name("text")
             columns = ", ".join(f"{name} {'bigint' if kind is int else text}" for name, kind in self._types.items())
             table = store.relation(self.name)
-            connection.execute(f"create table if not exists {table} (format_version integer, {columns})")
+            options = store.engine.table_options(connection, store.schema)
+            connection.execute(f"create table if not exists {table} (format_version integer, {columns}){options}")
 
     def append(self, connection: Writer, store: Store, *records: T, atomic: bool = False) -> None:
         """Add records to a table that exists. With `atomic` they go in one statement, however long it is."""

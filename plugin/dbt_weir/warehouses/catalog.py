@@ -22,6 +22,8 @@ class Table(Struct, frozen=True):
     columns: Sequence[Column]
     # The names of the columns that are declared NOT NULL.
     required: frozenset[str]
+    # What `Engine.why_rows_are_fixed` says of it.
+    fixed_rows: str | None = None
 
 
 class Definition(Struct, frozen=True):

@@ -71,6 +71,10 @@ class Engine:
     merge_needs_key_ranges = False
     # Whether the driver opens a transaction that dbt does not know of, which would hold its locks and never commit.
     driver_opens_transactions = False
+    # Whether a session may go on showing a table as it first saw it, after another session has written to it.
+    sessions_cache_tables = False
+    # Whether dbt's materializations send a model's `sql_header`.
+    runs_sql_header = True
     # Elsewhere a primary key is only a hint to the planner.
     enforces_primary_keys = False
     # Whether varchar(10) is another type than varchar, so that a query's text does not give its columns' exact types.
@@ -209,9 +213,24 @@ class Engine:
     def drop_schema(self, connection: Writer, schema: Schema) -> None:
         connection.execute(f"drop schema if exists {schema} cascade")
 
+    def table_options(self, connection: Connection, schema: Schema) -> str:
+        """Return what follows the name and the columns in the CREATE TABLE of one of weir's own tables."""
+        return ""
+
+    def create_table(self, connection: Writer, table: Relation, query: str) -> None:
+        connection.execute(f"create table {table}{self.table_options(connection, table.parent)} as {query}")
+
+    def why_rows_are_fixed(self, connection: Connection, table: Relation) -> str | None:
+        """Return why weir cannot replace, update or delete this table's rows, as words that follow its name."""
+        return None
+
+    def ungated(self, connection: Writer, configs: Mapping[Relation, Any]) -> dict[Relation, str]:
+        """Given dbt's config of each model, return those that the gate cannot serve, each with what it would need."""
+        return {}
+
     def clone(self, connection: Writer, source: Relation, target: Relation) -> None:
         """Make a new table with the rows of another, which only its owner may read."""
-        connection.execute(f"create table {target} as select * from {source}")
+        self.create_table(connection, target, f"select * from {source}")
         self.make_private(connection, target)
 
     def make_private(self, connection: Writer, relation: Relation) -> None:

@@ -24,6 +24,8 @@ class Templates(Struct, frozen=True, kw_only=True):
     # A value that stays the same for as long as one transaction lasts.
     transaction_id: str = "txid_current()"
     random_text: str = "cast(uuid() as varchar)"
+    # The statement that drops {table}, if it exists, along with its files.
+    drop_table: str = "drop table if exists {table}"
 
     # A {value} as text: one of a plain type, a nested one as JSON, and bytes.
     as_text: str = "cast({value} as varchar)"
@@ -52,6 +54,7 @@ class Templates(Struct, frozen=True, kw_only=True):
     hashed: str = "cast('0x' || substr(md5({text}), 1, 15) as bigint)"
     # The list of {numbers} as one text, with commas between them.
     joined: str = "concat_ws(',', {numbers})"
+    without_leading_zeros: str = "ltrim({text}, '0')"
     is_nan: str = "isnan({value})"
     is_infinite: str = "isinf({value})"
     # The text of a {value}, for those kinds of type that have no portable spelling.

@@ -19,8 +19,8 @@ _KINDS = (
     (r"double(?: precision)?", "double"),
     (r"real|float", "real"),
     (r"bool(?:ean)?", "boolean"),
-    (r"timestamp(?:\([0-6]\)|_s|_ms)?(?: without time zone)?|datetime", "timestamp"),
-    (r"timestamp(?:\([0-6]\))? with time zone|timestamptz", "timestamp with time zone"),
+    (r"timestamp(?:\([0-6]\)|_s|_ms|_ntz)?(?: without time zone)?|datetime", "timestamp"),
+    (r"timestamp(?:\([0-6]\))? with time zone|timestamptz|timestamp_ltz", "timestamp with time zone"),
     (r"blob|(?:var)?binary|bytea", "binary"),
 )
 
@@ -69,7 +69,8 @@ def _portable_text(engine: Engine, column: Column) -> str | None:
         return text(value)
     if kind.startswith("decimal(*"):
         # One engine writes 0.5 where another writes .5.
-        return f"case when {value} < 0 then '-' else '' end || ltrim(replace({text(f'abs({value})')}, '.', ''), '0')"
+        digits = sql.without_leading_zeros.format(text=f"replace({text(f'abs({value})')}, '.', '')")
+        return f"case when {value} < 0 then '-' else '' end || {digits}"
     if kind not in ("double", "real"):
         return None
     # Engines add in different orders, so a float is rounded. They print it differently, so it is written as integers.

@@ -106,6 +106,9 @@ class PlaceFinder:
             return replace(view, has_unkeyed_data=False, obstacle=None) if place.keys else None
         if not place.is_table and place.action in IN_PLACE:
             return replace(place, action=Action.CHECK, obstacle_if_found=_READ_ONLY)
+        if table and table.fixed_rows and place.action in IN_PLACE:
+            obstacle = Obstacle(f"it {table.fixed_rows}", f"convert it, or write it again without them, {AGAIN}")
+            return replace(place, action=Action.CHECK, obstacle_if_found=obstacle)
         return place
 
     def _copies(self, node: Node) -> Iterator[Place]:

@@ -13,10 +13,11 @@ from dbt_weir.state.erasures.receipts import Action, PlaceKind
 from dbt_weir.state.erasures.suppression_list import Spelling
 from dbt_weir.warehouses.catalog import Column
 
-_TEXT = re.compile(r"(?:(?:var)?char|character(?: varying)?|text)(?:\(\d+\))?", re.IGNORECASE)
+_TEXT = re.compile(r"(?:(?:var)?char|character(?: varying)?|text|string)(?:\(\d+\))?", re.IGNORECASE)
 # By its type, the value for a personal column that may not be NULL. A text gets _ERASED and the pseudonym.
 _FILLERS = {
     r".*\[\]|array\(.*": "array[]",
+    r"array<.*": "array()",
     r"date|timestamp.*": "'1970-01-01'",
     r"boolean": "false",
     r"u?(?:tiny|small|big|huge)?int(?:eger)?|decimal.*|numeric.*|double.*|real|float": "0",

@@ -195,7 +195,7 @@ class Erasure:
         if place.table and (stage := place.table.relation).name.startswith("stage_"):
             # An engine that binds views to their tables would not drop a stage that the gate's view still reads.
             self._connection.execute(f"drop view if exists {stage.renamed(stage.name.removesuffix('new') + 'all')}")
-        self._connection.execute(f"drop table if exists {place.relation}")
+        self._connection.execute(self._target.engine.sql.drop_table.format(table=place.relation))
 
     def _to_purge(self, places: Sequence[Place], rebuilds: Rebuilds) -> Iterator[Place]:
         # With nobody new, and no snapshots in which a row could hide, only the tables that just changed need it.

@@ -120,9 +120,13 @@ def _not_gated(project: Project, releases: Sequence[Release]) -> list[str]:
     return sorted(lines.values())
 
 
-def unsupported(project: Project, node_ids: Collection[str]) -> list[str]:
-    fix = f"on {project.adapter} that needs `gate: {{stage: always}}` in weir.yml"
-    return [f"  not gated or recorded: {_names(project, node_ids)}; {fix}"] if node_ids else []
+def no_gate(project: Project) -> str:
+    return f"on {project.adapter} that needs `gate: {{stage: always}}` in weir.yml"
+
+
+def unsupported(project: Project, needs: Mapping[str, str]) -> list[str]:
+    by_need = {need: [key for key in needs if needs[key] == need] for need in sorted(set(needs.values()))}
+    return [f"  not gated or recorded: {_names(project, node_ids)}; {need}" for need, node_ids in by_need.items()]
 
 
 def untested(project: Project, node_ids: Collection[str]) -> list[str]:

@@ -60,6 +60,8 @@ def _restore(dbt: Runner, history: ModelHistory, wanted: Release, *, allow_data_
     if wanted not in history.kept or wanted.kept is None:
         raise _not_kept(history, wanted)
     table, copy = Relation.parse(node.relations[0]), store.relation(wanted.kept)
+    if fixed := engine.why_rows_are_fixed(connection, table):
+        raise InputError(node.name, fixed, "change its `file_format`, and build it with --full-refresh")
     require_erased(connection, erasure_store(dbt.config.credentials), wanted.kept, node.name)
     restored = ancestry(history.releases, wanted.id)
     staying = {release.id for release in restored}

@@ -101,7 +101,7 @@ def _unmatched(engine: Engine, both: str, columns: Sequence[str], floats: Mappin
     listed = ", ".join(columns)
     unequal = f"""
         with sides as ({both}),
-        copies as (select *, row_number() over (partition by {listed}, side) as nth from sides),
+        copies as (select *, row_number() over (partition by {listed}, side order by side) as nth from sides),
         unequal as (select {listed}, max(side) as side from copies group by {listed}, nth having count(*) = 1)
     """
     if not floats:

@@ -43,12 +43,12 @@ class Scratch:
             self.engine.create_schema(self.session, schema)
         self._table_count += 1
         table = schema.table(f"t{self._table_count}")
-        self.session.execute(f"create table {table} as {query}")
+        self.engine.create_table(self.session, table, query)
         self.engine.make_private(self.session, table)
         return table
 
     def drop(self, table: Relation) -> None:
-        self.session.execute(f"drop table {table}")
+        self.session.execute(self.engine.sql.drop_table.format(table=table))
 
     def columns(self, table: Relation) -> list[Column]:
         """The types are in lower case."""

@@ -119,7 +119,8 @@ def create_suppression_list(connection: Writer, store: Store) -> None:
         # The warehouse makes the key, so that no statement holds it. In one statement, two runs cannot make two keys.
         secret = " || ".join([store.engine.sql.random_text] * 2)
         row = f"select {ERASED_IDS.version} as format_version, {secret} as secret"
-        connection.execute(f"create table if not exists {store.relation(KEY_TABLE)} as {row}")
+        options = store.engine.table_options(connection, store.schema)
+        connection.execute(f"create table if not exists {store.relation(KEY_TABLE)}{options} as {row}")
     ERASED_IDS.create(connection, store)
 
 

@@ -50,7 +50,7 @@ def prune(connection: Writer, store: Store, history: Sequence[Release], count: i
     published = (release.kept for release in reversed(history) if release.outcome is Outcome.PUBLISHED)
     newest_first = [table for table in dict.fromkeys(published) if table in existing]
     for table in sorted(existing.difference(newest_first[:count])):
-        connection.execute(f"drop table if exists {store.relation(table)}")
+        connection.execute(store.engine.sql.drop_table.format(table=store.relation(table)))
     for table in newest_first[:count]:
         store.engine.make_private(connection, store.relation(table))
 

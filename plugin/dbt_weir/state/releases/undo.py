@@ -56,7 +56,8 @@ def restore(connection: Writer, engine: Engine, saved: Saved) -> None:
         engine.replace_rows(connection, relation, saved.copy, [column.name for column in before.columns])
     elif before != now:
         if now:
-            connection.execute(f"drop {now.kind} {relation}{cascade}")
+            drop = engine.sql.drop_table if now.kind == "table" else f"drop {now.kind} {{table}}"
+            connection.execute(drop.format(table=relation) + cascade)
         if before:
             create(connection, engine, relation, before)
         if saved.copy:

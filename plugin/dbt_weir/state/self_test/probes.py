@@ -69,13 +69,14 @@ def rows_query(engine: Engine, rows: Iterable[Row]) -> str:
 
 def table_of(scratch: Scratch, rows: Iterable[Row]) -> Relation:
     table = scratch.new_name()
-    scratch.execute(f"create table {table} as {rows_query(scratch.engine, rows)}")
+    scratch.engine.create_table(scratch, table, rows_query(scratch.engine, rows))
     return table
 
 
 def require_rows(scratch: Scratch, table: Relation, expected: Iterable[Row], action: str) -> None:
     stored = scratch.query(f"select {', '.join(COLUMNS)} from {table}")
-    found = Counter((key, day and day.day, text) for key, day, text in stored)
+    # Some drivers return a date as its text.
+    found = Counter((key, day and date.fromisoformat(str(day)[:10]).day, text) for key, day, text in stored)
     require(found == Counter(expected), f"{action} left the wrong rows")
 
 
@@ -116,7 +117,7 @@ def _gate(scratch: Scratch) -> None:
     with scratch.transaction():
         undo.restore(scratch, engine, saved)
     require_rows(scratch, table, OLD, "putting back a table's rows")
-    scratch.execute(f"drop table {table}")
+    scratch.execute(engine.sql.drop_table.format(table=table))
     with scratch.transaction():
         undo.restore(scratch, engine, saved)
     require_rows(scratch, table, OLD, "creating a table again")

@@ -19,6 +19,7 @@ from dbt_weir.reports.terminal import some
 from dbt_weir.warehouses.connection import Accuracy, Estimate, QueryError
 from dbt_weir.warehouses.engine import Operation
 from dbt_weir.warehouses.registry import engine_that_can
+from dbt_weir.warehouses.relation import Relation
 
 
 class Restatement:
@@ -48,6 +49,8 @@ class Restatement:
             raise InputError(node.name, "sets `full_refresh: true`, so each run replaces its table", "build it instead")
         if self.today.is_rebuild(node_id):
             raise InputError(node.name, "has no table on this target", f"run `dbt build --select +{node.name}` first")
+        if fixed := self.engine.why_rows_are_fixed(self.connection, Relation.parse(node.relations[0])):
+            raise InputError(node.name, fixed, "change its `file_format`, and build it with --full-refresh")
         self._require_harmless_hooks(node_id)
         self._layouts[node_id] = layouts[0]
         return layouts[0]

@@ -270,7 +270,8 @@ class Group:
 
     def _drop_copy(self, change: _Change) -> None:
         if change.saved and (copy := change.saved.copy):
+            drop = self._gate.engine.sql.drop_table.format(table=copy)
             try:
-                committed(self._adapter, lambda connection: connection.execute(f"drop table {copy}"))
+                committed(self._adapter, lambda connection: connection.execute(drop))
             except QueryError as error:
                 say(f"{copy} was not dropped, and the model's next build drops it: {error}")

@@ -40,7 +40,7 @@ def clear_leftovers(collector: EvidenceCollector, selected: Sequence[Node]) -> N
             update_cache(collector, node.id, "table")
             say(safe(f"{node.name} was left empty by an earlier run, and has its previous rows again"))
         for name in names:
-            connection.execute(f"drop table {copy.parent.table(name)}")
+            connection.execute(engine.sql.drop_table.format(table=copy.parent.table(name)))
 
     for node in selected:
         # A mistyped `keep_releases` is no request to drop the kept releases.
@@ -70,8 +70,10 @@ def _refill(connection: Writer, node: Node, adapter: str, copy: Relation) -> boo
     unsettled = [one for one in last_run if one.outcome is Outcome.UNSETTLED]
     if (changes and not unsettled) or (now and connection.query(f"select 1 from {relation} limit 1")):
         return False
-    start = f"insert into {relation}" if now else f"create table {relation} as"
-    connection.execute(f"{start} select * from {copy}")
+    if now:
+        connection.execute(f"insert into {relation} select * from {copy}")
+    else:
+        store.engine.create_table(connection, relation, f"select * from {copy}")
     for attempt in unsettled:
         append(connection, store, replace(attempt, outcome=Outcome.FAILED, note=_NOTE))
     return True

@@ -22,6 +22,7 @@ from dbt_weir.features.gate.in_dbt.plan import ModelRun, plan_attempt
 from dbt_weir.features.gate.in_dbt.post_hooks import may_change_rows
 from dbt_weir.features.gate.in_dbt.scope import Scope
 from dbt_weir.features.gate.in_dbt.self_test import passes_self_test
+from dbt_weir.features.gate.in_dbt.strategies import ungated
 from dbt_weir.features.gate.result import WRITES_WHILE_COMPILING, Tried
 from dbt_weir.project.model import Node
 from dbt_weir.reports.terminal import safe
@@ -51,7 +52,11 @@ class Publisher:
         to_record = [node for node in built if node.id in wanted and mode.is_ordinary]
         is_proven = engine.can(Operation.GATE) and (not to_record or passes_self_test(collector, to_record[0]))
         is_supported = is_proven or self._project.policy.always_stage
-        self._recorded, self._unsupported = (wanted, set[str]()) if is_supported else (set[str](), wanted & selected)
+        # By model, what it would need in order to be gated.
+        self._unsupported = {} if is_supported else dict.fromkeys(wanted & selected, messages.no_gate(self._project))
+        if is_proven and not self._project.policy.always_stage:
+            self._unsupported = ungated(collector, [node for node in built if node.id in wanted])
+        self._recorded = wanted - self._unsupported.keys() if is_supported else set[str]()
         self._retired = {node.id for node in enforced if node.retired}
         self._windows: dict[str, Window] = {}
         if mode.is_ordinary and is_supported and enforced:
@@ -63,7 +68,7 @@ class Publisher:
         gated = {node.id for node in arriving if self._is_gated(node)} - self._retired
         gated.update(key for key in self._unsupported if self._project.nodes[key].gated)
         with collector.adapter.connection_named("weir"):
-            self._scope = Scope(collector, selected, gated, alone=mode.backfill is not None or not is_supported)
+            self._scope = Scope(collector, selected, gated, alone=mode.backfill is not None or not arriving)
         self._gate = GateContext(
             collector=collector,
             engine=engine,
@@ -72,7 +77,7 @@ class Publisher:
             history=self.history,
             scope=self._scope,
             views=LostViews(collector, self._scope.needed_views(enforced) if mode.is_ordinary else [], selected),
-            can_take_back=mode.is_ordinary and is_proven and not collector.limited,
+            can_take_back=mode.is_ordinary and is_proven and bool(arriving) and not collector.limited,
             pending=set(selected),
         )
         self._groups = Groups(task, self._gate)

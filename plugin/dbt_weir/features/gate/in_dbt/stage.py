@@ -60,8 +60,9 @@ class Stage:
             script = context["create_table_as"](False, self.relation(made), code, "python")
             self._adapter.submit_python_job(self._model.to_dict(omit_none=True), script)
         else:
-            header = self._model.config.get("sql_header") or ""
-            create = f"create {'view' if is_view else 'table'} {self.relation(made)}"
+            header = (self._engine.runs_sql_header and self._model.config.get("sql_header")) or ""
+            options = "" if is_view else self._engine.table_options(connection, self._name(made).parent)
+            create = f"create {'view' if is_view else 'table'} {self.relation(made)}{options}"
             # Trino refuses a view whose WITH is in brackets.
             query = code if is_view else f"(\n{code}\n)"
             self._adapter.execute(f"{header}\n{create} as\n{query}")
@@ -80,7 +81,7 @@ class Stage:
 
     def drop(self, connection: ThreadConnection) -> None:
         self.drop_view(connection)
-        connection.execute(f"drop table if exists {self.relation(self._rows)}")
+        connection.execute(self._engine.sql.drop_table.format(table=self.relation(self._rows)))
 
     def _staged_write(self) -> StagedWrite:
         how, config, batch = self._node.incremental, self._model.config, self._model.batch

@@ -1,10 +1,11 @@
 """How one run of a model can be tested before readers see it."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from dbt_weir.bridge.compat import get_adapter_package_names
-from dbt_weir.bridge.connection import has_transactions
+from dbt_weir.bridge.connection import ThreadConnection, has_transactions
 from dbt_weir.bridge.evidence_collector import EvidenceCollector
 from dbt_weir.features.gate.in_dbt.context import GateContext
 from dbt_weir.features.gate.in_dbt.dbt_nodes import dbt_relation
@@ -12,6 +13,8 @@ from dbt_weir.project.model import Node
 from dbt_weir.state.releases.preview import STRATEGIES
 from dbt_weir.state.releases.records import GateStrategy
 from dbt_weir.warehouses.engine import Engine
+from dbt_weir.warehouses.registry import engine_for
+from dbt_weir.warehouses.relation import Relation
 
 _KNOWN = ("table", "view", "incremental", "snapshot", "external")
 _COMMITS = re.compile(r"\b(?:commit|rollback)\b|(?:^|;)\s*(?:end|abort)\b\s*(?:;|$|transaction|work)", re.IGNORECASE)
@@ -34,6 +37,15 @@ def choose_strategy(gate: GateContext, node: Node, model: Any, *, rebuilt: bool)
     # A stage would not show the rows that a backfill deletes.
     staged = no_transaction or (collector.project.policy.always_stage and not no_stage and not gate.mode.backfill)
     return GateStrategy.STAGE if staged else GateStrategy.TRANSACTION, ""
+
+
+def ungated(collector: EvidenceCollector, nodes: Sequence[Node]) -> dict[str, str]:
+    """Return, by unique id, what each model that the engine cannot gate would need."""
+    ids = {Relation.parse(node.relations[0]): node.id for node in nodes}
+    configs = {relation: collector.manifest.nodes[key].config for relation, key in ids.items()}
+    with collector.adapter.connection_named("weir"):
+        found = engine_for(collector.project.adapter).ungated(ThreadConnection(collector.adapter), configs)
+    return {ids[relation]: need for relation, need in found.items()}
 
 
 def _why_no_transaction(collector: EvidenceCollector, node: Node, model: Any) -> str | None:

@@ -3,6 +3,7 @@
 Names are replaced after dbt has made them, so generate_schema_name, `database` and `target_schema` cannot undo it.
 """
 
+import re
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -13,6 +14,7 @@ from dbt_weir.features.replay.scratch import Area, Scratch
 _KEPT = ("model", "snapshot", "seed")
 # The settings by which dbt-duckdb reads a source from elsewhere, or tells another system of a model.
 _ELSEWHERE = ("external_location", "plugin", "glue_register")
+_LOCATION = re.compile(r"location|(?:^|\.)path$", re.IGNORECASE)
 
 
 def redirected(runner: Runner, scratch: Scratch) -> Any:
@@ -35,9 +37,9 @@ def redirected(runner: Runner, scratch: Scratch) -> Any:
 
 
 def move(runner: Runner, node: Any, scratch: Scratch, schema: str) -> None:
-    node.database, node.schema = scratch.database, schema
+    node.database, node.schema = scratch.database or None, schema
     if node.resource_type == "snapshot":
-        node.config.target_database, node.config.target_schema = scratch.database, schema
+        node.config.target_database, node.config.target_schema = node.database, schema
     if node.relation_name:
         node.relation_name = relation_of(runner, node)
 
@@ -58,9 +60,11 @@ def _remove_side_effects(node: Any) -> None:
     config.full_refresh = bool(config.full_refresh)
     _remove_settings(node, (*_ELSEWHERE, "indexes", "catalog_name", "catalog"))
     # A location is the real table's folder. A scratch table would write to it, and empty it when it is dropped.
-    if isinstance(properties := config.extra.get("properties"), dict):
-        others = {key: value for key, value in properties.items() if "location" not in key.lower()}
-        config.extra["properties"] = others or None
+    _remove_settings(node, ("location_root",))
+    for setting in ("properties", "tblproperties", "options"):
+        if isinstance(properties := config.extra.get(setting), dict):
+            others = {key: value for key, value in properties.items() if not _LOCATION.search(key)}
+            config.extra[setting] = others or (None if properties else properties)
     # A foreign key may name any table, and some engines allow none between schemas.
     for holder in (node, *node.columns.values()):
         if constraints := getattr(holder, "constraints", None):
