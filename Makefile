@@ -8,7 +8,7 @@ TOO_OLD := The reference warehouse needs DuckDB 2, and so Python 3.11 or newer. 
 export PATH := $(BIN):$(PATH)
 export DO_NOT_TRACK := 1
 
-.PHONY: trino trino-stop test-trino test-postgres bench-scans build replay assess test test-slow test-adapters test-versions lint bench clean
+.PHONY: trino trino-stop test-trino test-postgres test-spark bench-scans build replay assess test test-slow test-adapters test-versions lint bench clean
 
 # Build the reference warehouse, then audit it.
 build: $(INSTALLED)
@@ -30,7 +30,7 @@ test: $(INSTALLED)
 
 # The tests that each take many seconds: killed processes, and long runs of dbt commands.
 test-slow: $(INSTALLED)
-	.venv/bin/pytest -n auto --dist worksteal -m 'slow and not trino and not postgres'
+	.venv/bin/pytest -n auto --dist worksteal -m 'slow and not trino and not postgres and not spark'
 
 # A Trino coordinator and a worker on loopback, for `dbt build --target trino`.
 trino:
@@ -46,6 +46,10 @@ test-trino: $(INSTALLED)
 # It starts a throwaway server, and stops it again.
 test-postgres: $(INSTALLED)
 	scripts/postgres run .venv/bin/pytest -m postgres
+
+# It installs Spark and dbt-spark in .venv-spark, starts a throwaway server, and stops it again. Needs Java 17.
+test-spark:
+	PYTHON=$(PYTHON) scripts/spark run .venv-spark/bin/pytest -m spark
 
 # Compare what weir knows of each adapter with the SQL that its newest release writes. No warehouse is contacted.
 test-adapters:
@@ -75,7 +79,7 @@ bench-scans: $(INSTALLED)
 
 # Remove all that the other targets made, the warehouse's database included.
 clean: trino-stop
-	rm -rf .trino .venv .venv-* target logs dist *.duckdb *.duckdb.wal monthly_performance.parquet
+	rm -rf .spark .trino .venv .venv-* target logs dist *.duckdb *.duckdb.wal monthly_performance.parquet
 	rm -rf .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
 	find plugin -name __pycache__ -type d -prune -exec rm -rf {} +
 

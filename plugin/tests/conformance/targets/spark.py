@@ -1,0 +1,91 @@
+import gc
+import os
+import socket
+from contextlib import suppress
+from datetime import date
+from pathlib import Path
+from typing import ClassVar
+
+from pyhive import hive
+from thrift.transport.TSocket import TSocket
+
+from conformance.target import Target, closed_port
+
+PORT = int(os.environ.get("SPARK_PORT", "10010"))
+
+
+class Spark(Target):
+    adapter = "spark"
+    quote_mark = "`"
+    types: ClassVar = {**Target.types, "text": "string", "timestamp": "timestamp_ntz", "instant": "timestamp"}
+    # Iceberg compresses its files by default, and then no search of their bytes would find a value.
+    _PLAIN: ClassVar = {
+        "write.parquet.compression-codec": "uncompressed",
+        "write.avro.compression-codec": "uncompressed",
+    }
+    model_config: ClassVar = {"file_format": "iceberg", "tblproperties": _PLAIN}
+    table_options = (
+        f"using iceberg tblproperties ({', '.join(f'{key!r} = {value!r}' for key, value in _PLAIN.items())})"
+    )
+    # dbt-spark turns off the setting under which a cast can fail.
+    failing_cast = "cast(to_number({text}, '99') as integer)"
+
+    def open(self):
+        self.reconnect()
+
+    def reconnect(self):
+        # With its cache, this session would not see what dbt's sessions write.
+        settings = {"spark.sql.catalog.spark_catalog.cache-enabled": "false"}
+        self._connection = hive.connect("127.0.0.1", PORT, username="weir", configuration=settings)
+
+    def close(self):
+        super().close()
+        self._connection.close()
+
+    def output(self):
+        server = {"method": "thrift", "host": "127.0.0.1", "port": PORT, "user": "weir"}
+        return {"type": "spark", "schema": self.schema, "threads": 2, "poll_interval": 0, **server}
+
+    def unreachable_output(self):
+        return {**self.output(), "port": closed_port()}
+
+    def in_time_zone(self, output, zone):
+        return {**output, "server_side_parameters": {"spark.sql.session.timeZone": zone}}
+
+    def query(self, sql):
+        cursor = self._connection.cursor()
+        cursor.execute(sql)
+        if not sql.lstrip().startswith(("select", "show", "describe")):
+            return []
+        is_date = [column[1] == "DATE_TYPE" for column in cursor.description]
+        return [
+            tuple(
+                date.fromisoformat(value) if value and dated else value
+                for value, dated in zip(row, is_date, strict=True)
+            )
+            for row in cursor.fetchall()
+        ]
+
+    def schemas(self):
+        return {name for (name,) in self.query("show schemas")}
+
+    def tables(self, schema):
+        return {name for _, name, _ in self.query(f"show tables in {schema}")}
+
+    def partition_config(self, column):
+        return {"partition_by": [column]}
+
+    def stored_text(self):
+        [(_, warehouse)] = self.query("select 1, '${spark.sql.warehouse.dir}'")
+        folders = Path(warehouse.removeprefix("file:")).glob(f"{self.schema}*")
+        files = [path for folder in folders for path in folder.rglob("*") if path.is_file()]
+        return "".join(path.read_bytes().decode("latin-1") for path in files)
+
+    def cut_connections(self):
+        for client in gc.get_objects():
+            if type(client) is TSocket and client.port == PORT and client.handle:
+                with suppress(OSError):
+                    client.handle.shutdown(socket.SHUT_RDWR)
+
+
+TARGET = Spark
