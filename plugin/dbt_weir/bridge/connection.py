@@ -212,4 +212,8 @@ def start_afresh(adapter: Any) -> None:
     """Close this thread's connection, which rolls back even a transaction that dbt does not know of."""
     if connection := adapter.connections.get_if_exists():
         adapter.connections.release()
+        # An adapter that reuses its connections leaves this one open, and a failed script's transaction with it.
+        if connection.state == "open":
+            with suppress(Exception):
+                connection.handle.rollback()
         adapter.acquire_connection(connection.name)

@@ -47,7 +47,7 @@ def find_leftovers(connection: Connection, engine: Engine, target_schema: str) -
         yield from (Leftover(str(link.readlink()), is_own=True, link=link) for link in links if link.is_symlink())
     areas = defaultdict(list)
     for schema in engine.schemas(connection):
-        if match := _SCHEMA_NAME.fullmatch(schema.name):
+        if match := _SCHEMA_NAME.fullmatch(schema.name.lower()):
             areas[(schema.database, *match.groups())].append(schema)
     for (_, name, tag, began), schemas in areas.items():
         yield Leftover(name, tag == _target_tag(target_schema), schemas, int(began or "0", 16))

@@ -49,6 +49,10 @@ class StoredHistory(Struct, frozen=True):
     # The kind of storage, where it may keep versions that weir cannot remove.
     foreign: str = ""
     is_iceberg: bool = False
+    # For how many days the warehouse keeps deleted rows that no statement can purge: where a query can read them, and
+    # at all. They expire by themselves, so an erasure only reports them.
+    readable_days: int = 0
+    stored_days: int = 0
 
     def __bool__(self) -> bool:
         return bool(self.snapshots or self.marked_rows or self.foreign)

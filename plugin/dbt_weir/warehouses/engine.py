@@ -67,6 +67,10 @@ class Engine:
     has_transactions = False
     # Whether a view is bound to its parents, so that replacing one of them drops it.
     drops_views = False
+    # Whether a name that a view does not qualify is looked up in the view's schema, and not in the session's.
+    views_use_own_schema = False
+    # Whether `replace_table` gives a table all of a clone's definition, and keeps its grants.
+    clones_keep_definition = False
     # Whether a merge from a staged table reads all of its destination, unless it is given `key_ranges`.
     merge_needs_key_ranges = False
     # Whether the driver opens a transaction that dbt does not know of, which would hold its locks and never commit.
@@ -132,6 +136,10 @@ class Engine:
     def schema(self, database: str, name: str) -> Schema:
         """Return the schema whose names the catalog spells exactly so."""
         return Schema(database, name, (self.quote_mark, self.quote_mark))
+
+    def profile_schema(self, database: str, name: str) -> Schema:
+        """Return the schema that a dbt profile means by these names."""
+        return self.schema(database, name)
 
     def relation(self, database: str, schema: str, name: str) -> Relation:
         """Return the relation whose names the catalog spells exactly so."""

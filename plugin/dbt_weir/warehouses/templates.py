@@ -15,6 +15,8 @@ class Templates(Struct, frozen=True, kw_only=True):
     later: str = "{moment} + {seconds} * interval '1' second"
     # The start of the {period} ("hour", "day", "month" or "year") that holds {value}.
     start_of_period: str = "date_trunc('{period}', {value})"
+    # What follows CREATE for a {table} that weir soon drops again.
+    working_table: str = "table {table}"
     # The name of a table's schema in the information schema, in lower case.
     listed_schema: str = "lower(table_schema)"
     # The name of the type of {column}.
@@ -55,6 +57,8 @@ class Templates(Struct, frozen=True, kw_only=True):
     # The list of {numbers} as one text, with commas between them.
     joined: str = "concat_ws(',', {numbers})"
     without_leading_zeros: str = "ltrim({text}, '0')"
+    # The double {value} rounded to the 24 bits of a single-precision float, on an engine that has no such type.
+    single_precision: str | None = None
     is_nan: str = "isnan({value})"
     is_infinite: str = "isinf({value})"
     # The text of a {value}, for those kinds of type that have no portable spelling.

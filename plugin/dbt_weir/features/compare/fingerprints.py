@@ -86,6 +86,8 @@ def _portable_text(engine: Engine, column: Column) -> str | None:
 
 def _rounded(engine: Engine, value: str) -> str:
     """Return SQL for the value rounded to the 24 bits of a single-precision float."""
+    if engine.sql.single_precision:
+        return engine.sql.single_precision.format(value=value)
     # Some engines raise an error for a value that would round to 0.
     single = f"cast(case when abs({value}) < 7.1e-46 then 0 else {value} end as {engine.type_name('float')})"
     return f"cast({single} as {engine.type_name('double')})"

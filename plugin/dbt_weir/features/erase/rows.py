@@ -23,7 +23,9 @@ _FILLERS = {
     r"u?(?:tiny|small|big|huge)?int(?:eger)?|decimal.*|numeric.*|double.*|real|float": "0",
 }
 _ERASED = "erased"
-_TOO_SMALL_FOR_A_PSEUDONYM = re.compile(r"u?(?:tiny|small)int|u(?:integer|bigint|hugeint)", re.IGNORECASE)
+_TOO_SMALL_FOR_A_PSEUDONYM = re.compile(
+    r"u?(?:tiny|small)int|u(?:integer|bigint|hugeint)|(?:decimal|numeric)\(\d, ?\d\)", re.IGNORECASE
+)
 
 
 def required_columns(nodes: Iterable[Node]) -> set[str]:

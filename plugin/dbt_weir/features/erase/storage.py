@@ -1,11 +1,15 @@
 """Erases the copies that are not tables of the project: what killed replays left, and a database file's old bytes."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
 from dbt_weir.features.erase.in_dbt.target import Target
+from dbt_weir.features.erase.search import SearchResult
 from dbt_weir.features.erase.treatment import AGAIN, Place
+from dbt_weir.reports.terminal import some
 from dbt_weir.state.erasures.matcher import IdMatcher
 from dbt_weir.state.erasures.receipts import Action, PlaceKind, Step
 from dbt_weir.state.replay_leftovers import Leftover, find_leftovers, remove_leftover
@@ -40,6 +44,18 @@ def _has_erased_id(target: Target, matcher: IdMatcher, area: Leftover, keys: Col
         if columns and not table.is_view and target.connection.query(search):
             return True
     return False
+
+
+def expiry_notes(results: Sequence[SearchResult], erased_at: datetime) -> Iterator[str]:
+    """Say when the old versions that cannot be purged expire. A table that has none of their rows now may have had."""
+    names = defaultdict(list)
+    for found in results:
+        if found.history.stored_days:
+            names[found.history.stored_days, found.history.readable_days].append(found.place.name)
+    for days, tables in sorted(names.items(), reverse=True):
+        stored, readable = (f"{erased_at + timedelta(days=number):%Y-%m-%d %H:%M} UTC" for number in days)
+        travel = f"Time travel can read them until {readable}" if days[1] else "No query can read them"
+        yield f"Old versions of {some(tables)} may hold their rows until {stored}. {travel}."
 
 
 def rewrite_database_files(target: Target, places: Sequence[Place]) -> Iterator[Step]:

@@ -109,21 +109,20 @@ def _unmatched(engine: Engine, both: str, columns: Sequence[str], floats: Mappin
     exact = ", ".join(column for column in columns if column not in floats)
     # Order by rounded values first. Otherwise noise in one column would decide an order that the next column should.
     order = ", ".join([*(engine.sql.roughly.format(value=column) for column in floats), *floats])
-    close = " and ".join(_close(column, share) for column, share in floats.items())
+    # Some engines have no WINDOW clause.
+    pair = f"over (partition by {exact}, nth)"
+    close = " and ".join(_close(column, share, pair) for column, share in floats.items())
     return f"""{unequal},
         ranked as (select *, row_number() over (partition by {exact}, side order by {order}) as nth from unequal),
-        paired as (
-            select *, count(*) over pair = 2 and {close} as is_close
-            from ranked window pair as (partition by {exact}, nth)
-        )
+        paired as (select *, count(*) {pair} = 2 and {close} as is_close from ranked)
         select {listed}, side from paired where not is_close
     """
 
 
-def _close(column: str, share: float) -> str:
-    high, low = f"max({column}) over pair", f"min({column}) over pair"
+def _close(column: str, share: float, pair: str) -> str:
+    high, low = f"max({column}) {pair}", f"min({column}) {pair}"
     near = f"({high} - {low}) / greatest(1, abs({high}), abs({low})) <= {share}"
-    return f"count({column}) over pair <> 1 and ({high} is not distinct from {low} or {near})"
+    return f"count({column}) {pair} <> 1 and ({high} is not distinct from {low} or {near})"
 
 
 def _differs(scratch: Scratch, table: Relation, keys: Sequence[str], column: str, is_float: bool) -> bool:

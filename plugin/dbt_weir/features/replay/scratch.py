@@ -43,7 +43,8 @@ class Scratch:
             self.engine.create_schema(self.session, schema)
         self._table_count += 1
         table = schema.table(f"t{self._table_count}")
-        self.engine.create_table(self.session, table, query)
+        named = self.engine.sql.working_table.format(table=table)
+        self.session.execute(f"create {named}{self.engine.table_options(self.session, schema)} as {query}")
         self.engine.make_private(self.session, table)
         return table
 

@@ -58,7 +58,7 @@ class Credentials(Protocol):
 def erasure_store(target: Credentials) -> Store:
     """Return the schema in which a target keeps its suppression list and its receipts."""
     engine = engine_for(target.type)
-    return store_beside(engine, engine.schema(target.database or "", target.schema))
+    return store_beside(engine, engine.profile_schema(target.database or "", target.schema))
 
 
 def folded(text: str) -> str:

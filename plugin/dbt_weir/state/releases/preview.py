@@ -105,7 +105,8 @@ def _table_name(write: StagedWrite) -> str:
     predicates = " ".join(write.predicates).upper()
     if not predicates or DESTINATION in predicates or write.strategy == "merge":
         return DESTINATION
-    return "DBT_INCREMENTAL_TARGET" if "DBT_INCREMENTAL_TARGET" in predicates else str(write.table)
+    aliases = (alias for alias in ("DBT_INCREMENTAL_TARGET", "DBT_INTERNAL_TARGET") if alias in predicates)
+    return next(aliases, str(write.table))
 
 
 def _aliased(write: StagedWrite) -> str:

@@ -54,6 +54,8 @@ def restore(connection: Writer, engine: Engine, saved: Saved) -> None:
         for added in now.columns[len(before.columns) :]:
             connection.execute(f"alter table {relation} drop column {engine.quote(added.name)}{cascade}")
         engine.replace_rows(connection, relation, saved.copy, [column.name for column in before.columns])
+    elif now and saved.copy and now.kind == "table" and engine.clones_keep_definition:
+        engine.replace_table(connection, relation, saved.copy)
     elif before != now:
         if now:
             drop = engine.sql.drop_table if now.kind == "table" else f"drop {now.kind} {{table}}"

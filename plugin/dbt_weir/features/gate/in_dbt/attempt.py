@@ -25,6 +25,7 @@ from dbt_weir.reports.terminal import safe
 from dbt_weir.state.releases.records import GateStrategy, Outcome
 from dbt_weir.state.store import Store
 from dbt_weir.warehouses.connection import QueryError
+from dbt_weir.warehouses.engine import TestedOn
 from dbt_weir.warehouses.errors import RECONNECT, is_lost, without_data
 
 _TRANSACTION_ENDED = "its transaction ended before the tests could run, as it does when a hook commits"
@@ -101,20 +102,33 @@ class Attempt:
     def before(self, context: Any) -> None:
         with self._explaining_errors():
             if self._stage:
-                subject = self._stage.build(context, rebuilt=self.release.rebuilt)
-                self._test(subject, self._stage.relation(subject))
+                self._test_stage(self._stage, context)
                 # On PostgreSQL the view would keep dbt from altering the table.
                 self._stage.drop_view(self._connection)
                 self._record_unsettled()
             else:
                 self._transaction = self._begin()
 
+    def _test_stage(self, stage: Stage, context: Any) -> None:
+        """An engine that was not run for real may refuse weir's own SQL, which must not stop an ordinary build."""
+        try:
+            subject = stage.build(context, rebuilt=self.release.rebuilt)
+            self._test(subject, stage.relation(subject))
+        except QueryError as error:
+            is_optional = self._gate.mode.is_ordinary and self._gate.engine.tested_on is not TestedOn.REAL_SERVICE
+            if not (is_optional and stage.is_built) or self._plan.erasure_test or is_lost(error):
+                raise
+            note = f"the warehouse refused the gate's preview of its rows: {error}"
+            say(safe(f"{self._node.name} is published before it is tested, since {note}"))
+            self._give_up_gating(note)
+
     def after(self, context: Any) -> None:
         if self._stage:
             return
         with self._explaining_errors():
             if self._transaction_id() != self._transaction:
-                self._lost_the_transaction()
+                self._give_up_gating(_TRANSACTION_ENDED)
+                self._record_unsettled()
                 return
             self._test(self._model, self._relation.incorporate(type="view" if self._node.is_inlined else "table"))
             record = replace(self.release, outcome=Outcome.UNSETTLED if self._provisional else Outcome.PUBLISHED)
@@ -152,10 +166,9 @@ class Attempt:
     def _transaction_id(self) -> object:
         return self._connection.query(f"select {self._gate.engine.sql.transaction_id}")[0][0]
 
-    def _lost_the_transaction(self) -> None:
-        late = (test.not_gating(_TRANSACTION_ENDED) for test in self._plan.before_commit)
-        self._update(strategy=GateStrategy.NONE, note=_TRANSACTION_ENDED, tests=(*late, *self.release.tests))
-        self._record_unsettled()
+    def _give_up_gating(self, why: str) -> None:
+        late = (test.not_gating(why) for test in self._plan.before_commit)
+        self._update(strategy=GateStrategy.NONE, note=why, tests=(*late, *self.release.tests))
 
     def _test(self, subject: Any, relation: Any) -> None:
         """Run the tests on the new rows, and raise WeirError unless they are to be published."""

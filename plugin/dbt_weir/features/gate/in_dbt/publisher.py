@@ -30,6 +30,7 @@ from dbt_weir.sql.writes import Effect, writes
 from dbt_weir.state.releases.records import CHANGE_THE_TABLE, GateStrategy, Outcome, Release, Verdict, Window
 from dbt_weir.warehouses.engine import Operation
 from dbt_weir.warehouses.registry import engine_for
+from dbt_weir.warehouses.relation import Relation
 
 # Runs weir's checks on a model and, if they let it through, what it is given.
 Checked = Callable[[Execute], Any]
@@ -50,7 +51,9 @@ class Publisher:
         wanted.update([mode.backfill.node_id] if mode.backfill else ())
         engine = engine_for(self._project.adapter)
         to_record = [node for node in built if node.id in wanted and mode.is_ordinary]
-        is_proven = engine.can(Operation.GATE) and (not to_record or passes_self_test(collector, to_record[0]))
+        # Another database may give this role other privileges, or hold only another kind of table.
+        one_per_database = {Relation.parse(node.relations[0]).key[0]: node for node in reversed(to_record)}.values()
+        is_proven = engine.can(Operation.GATE) and all(passes_self_test(collector, node) for node in one_per_database)
         is_supported = is_proven or self._project.policy.always_stage
         # By model, what it would need in order to be gated.
         self._unsupported = {} if is_supported else dict.fromkeys(wanted & selected, messages.no_gate(self._project))

@@ -24,9 +24,12 @@ class Stage:
         self._gate, self._engine, self._node, self._adapter = gate, gate.engine, node, gate.collector.adapter
         # A copy, since `redirect` gives dbt's own node other code and config.
         self._model = copy.copy(model)
-        schema = model.schema + SUFFIX if gate.history.store(node) else model.schema
+        stays_beside = node.materialized == "view" and gate.engine.views_use_own_schema
+        schema = model.schema + SUFFIX if gate.history.store(node) and not stays_beside else model.schema
         self._rows, self._view = (self._named(schema, table_prefix("stage", node.id) + end) for end in ("new", "all"))
         self._predicates: list[str] | None = None
+        # Whether the model's own query has run, so that dbt could publish its rows.
+        self.is_built = False
 
     def _named(self, schema: str, alias: str) -> Any:
         twin = copy.copy(self._model)
@@ -62,10 +65,11 @@ class Stage:
         else:
             header = (self._engine.runs_sql_header and self._model.config.get("sql_header")) or ""
             options = "" if is_view else self._engine.table_options(connection, self._name(made).parent)
-            create = f"create {'view' if is_view else 'table'} {self.relation(made)}{options}"
+            named = ("view {table}" if is_view else self._engine.sql.working_table).format(table=self.relation(made))
             # Trino refuses a view whose WITH is in brackets.
             query = code if is_view else f"(\n{code}\n)"
-            self._adapter.execute(f"{header}\n{create} as\n{query}")
+            self._adapter.execute(f"{header}\ncreate {named}{options} as\n{query}")
+        self.is_built = True
         self._engine.make_private(connection, self._name(made))
         if rebuilt:
             return made

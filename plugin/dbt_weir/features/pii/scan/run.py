@@ -26,7 +26,7 @@ _HARMLESS = re.compile(
     r"|real|float|double(?: precision)?|(?:decimal|numeric)\(\d+, ?[1-9]\d*\)"
 )
 _BINARY = re.compile(r"blob|(?:var)?binary|bytea")
-_NESTED = re.compile(r"(?:struct|map|union|row|array)[(<].*|.*\]", re.DOTALL)
+_NESTED = re.compile(r"(?:struct|map|union|row|array|object)[(<].*|.*\]|variant|object|array", re.DOTALL)
 
 
 class _Column(NamedTuple):
