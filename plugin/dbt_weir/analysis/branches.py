@@ -1,4 +1,4 @@
-"""What an incremental model's own text shows of a branch that was not compiled."""
+"""What an incremental model's Jinja shows about a branch that was not compiled."""
 
 import re
 
@@ -10,7 +10,7 @@ _FILTER = re.compile(r"\s*(where|and|having|qualify)\b(?!.*\b(union|join)\b)", r
 
 
 def unseen_branch_only_filters(node: Node) -> bool:
-    """Whether the branches differ by nothing but a condition that the incremental one adds."""
+    """Whether the only difference between the branches is a condition that the incremental one adds."""
     blocks = _BLOCK.findall(_COMMENTS.sub("", node.raw_code))
     return bool(blocks) and all(
         "not" not in test.split() and end == "endif" and _FILTER.match(body) for test, body, end in blocks

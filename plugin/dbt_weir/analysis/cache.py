@@ -1,7 +1,7 @@
-"""Analysed queries, kept by content in one file beside the manifest.
+"""A cache of analysed queries, in one file beside the manifest.
 
-An entry's key covers all that its result depends on, so a stale entry is never found. The file's checksum covers the
-code that wrote it, so a damaged file, or one from another version, is as good as none.
+An entry's key is a hash of everything that its result depends on, so a stale entry is never found. The file's checksum
+also covers weir's own code, so a file that is damaged, or that another version wrote, is ignored.
 """
 
 import stat
@@ -15,7 +15,7 @@ from pathlib import Path
 import msgspec
 
 from dbt_weir.analysis import jobs, standby
-from dbt_weir.analysis.jobs import FindHardcoded, Job, Spread
+from dbt_weir.analysis.jobs import FindHardcoded, Job, RunInPool
 from dbt_weir.files import replace_file
 from dbt_weir.sql.dialect import Dialect
 from dbt_weir.sql.shapes import Query
@@ -48,12 +48,12 @@ class QueryCache:
         return query
 
     def missing(self, wanted: Iterable[Job]) -> list[bytes]:
-        """The jobs with no result yet, encoded."""
+        """Return the jobs that have no cached result, encoded."""
         encoded = {self._key(job): job for job in map(_encode, wanted)}
         return [job for key, job in encoded.items() if key not in self._used and key not in self._stored]
 
-    def fill(self, encoded: Sequence[bytes], spread: Spread) -> None:
-        for job, result in zip(encoded, spread(encoded), strict=True):
+    def fill(self, encoded: Sequence[bytes], run_in_pool: RunInPool) -> None:
+        for job, result in zip(encoded, run_in_pool(encoded), strict=True):
             if result:
                 self._used[self._key(job)] = _decode_query(result)
 
@@ -61,12 +61,12 @@ class QueryCache:
         return blake2b(job, digest_size=_DIGEST, key=self._dialect.name.encode()).digest()
 
     def save(self, prune: bool) -> None:
-        """Write the file if anything is new. With `prune`, entries that this run did not use go."""
+        """Write the file if anything is new. With `prune`, drop the entries that this run did not use."""
         if self._path is None or self._used.keys() <= self._stored.keys():
             return
         fresh = {key: self._stored.get(key) or query for key, query in self._used.items()}
         body = _encode(fresh if prune else {**self._stored, **fresh})
-        # A cache only saves time, so a folder that cannot take one is no error.
+        # The cache only saves time, so a folder that cannot be written to is not an error.
         with suppress(OSError):
             if self._path.parent.stat().st_mode & stat.S_IWUSR:
                 replace_file(self._path, _checksum(body) + body)

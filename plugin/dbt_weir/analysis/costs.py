@@ -1,7 +1,6 @@
-"""What each run of a model reads: a saved dry run, or else a bound from the catalog's table sizes."""
+"""How many bytes each run of a model reads: from a saved dry run, or else an upper bound from the catalog."""
 
 from collections import Counter
-from weakref import WeakKeyDictionary
 
 from dbt_weir.analysis.facts import Facts, Model
 from dbt_weir.project.graph import named_in_sql
@@ -11,11 +10,10 @@ from dbt_weir.warehouses.connection import Accuracy, Estimate, Scanned
 METHOD = "catalog table sizes"
 
 _NOTE = "every table that it reads is counted whole, at its size when the catalog was written"
-_COUNTED: WeakKeyDictionary[Facts, dict[tuple[str, str], Counter[str] | None]] = WeakKeyDictionary()
 
 
 def estimate_of(model: Model, *, rebuild: bool = False) -> Estimate | None:
-    """A dry run that gave no figure stands: it has seen the warehouse, and the catalog may be stale."""
+    """Prefer a saved dry run, even one with no figure, because the catalog may be stale."""
     cost = model.node.cost
     saved = cost and (cost.full_refresh if rebuild else cost.ordinary)
     return saved or _catalog_bound(model, rebuild)
@@ -50,7 +48,7 @@ def _catalog_bound(model: Model, rebuild: bool) -> Estimate | None:
 
 
 def _stored_scans(facts: Facts, node: Node, sql: str | None) -> Counter[str] | None:
-    """Through views, children first, so that a view that is reached by many routes is opened once."""
+    """Count the scans of stored tables, looking through views. Children go first, so each view is opened once."""
     scans = _scans(facts, node, sql)
     if scans is None:
         return None
@@ -69,9 +67,14 @@ def _scans(facts: Facts, node: Node, sql: str | None) -> Counter[str] | None:
 
     if sql is None or node.python:
         return None
-    counted = _COUNTED.setdefault(facts, {})
+    counted = facts.once(_scan_counts)
     if (node.id, sql) not in counted:
         named = (facts.model(key).node for key in named_in_sql(node.parents, facts.project.nodes))
         spellings = [(each.id, name) for each in (node, *named) for name in each.relations]
         counted[node.id, sql] = count_scans(sql, facts.engine.dialect.name, spellings)
     return counted[node.id, sql]
+
+
+def _scan_counts(facts: Facts) -> dict[tuple[str, str], Counter[str] | None]:
+    """Return an empty cache for `_scans`, by node and SQL, which lasts as long as the facts do."""
+    return {}

@@ -16,6 +16,8 @@ from dbt_weir.sql.shapes import Shape
 
 
 class Actual(NamedTuple):
+    """A column that the query or the warehouse really has."""
+
     name: str
     type: str | None = None
     # The type as the warehouse writes it.
@@ -26,12 +28,12 @@ class Actual(NamedTuple):
 class Comparison(NamedTuple):
     missing: list[Column]
     retyped: list[tuple[Column, Actual]]
-    # The names of those whose type is not known on one side.
+    # The columns whose declared or actual type is not known.
     undecided: list[str]
 
 
 def declared_columns(model: Model) -> dict[str, Column]:
-    """Return them with each struct that only its fields imply. A column's own name may hold a dot too."""
+    """Return the declared columns, adding each struct that is declared only through its fields."""
     columns = {column.name.lower(): column for column in model.node.columns}
     for column in model.node.columns:
         for parent in _parents(column.name) if column.name.lower() not in model.columns.index else ():
@@ -47,7 +49,10 @@ def inferred_columns(shape: Shape, declared: Mapping[str, Column], dialect: Dial
 def reported_columns(
     columns: Sequence[tuple[str, str]], declared: Mapping[str, Column], dialect: Dialect
 ) -> dict[str, Actual]:
-    """BigQuery's catalog lists a struct and its fields, and its adapter describes a query by the fields alone."""
+    """Return the columns that the warehouse reports.
+
+    BigQuery's catalog lists a struct and its fields, but its adapter describes a query by the fields alone.
+    """
     listed = {name.lower(): Actual(name, type_of(kind, dialect), kind.lower()) for name, kind in columns}
     for name, _ in columns:
         for parent in _parents(name):
@@ -71,7 +76,7 @@ def compare(declared: Mapping[str, Column], actual: Mapping[str, Actual], dialec
             elif key.rpartition(".")[0] not in declared or nearest == key.rpartition(".")[0]:
                 result.missing.append(column)
         elif column.data_type and column.data_type.lower() != found.spelling:
-            kept = types.keeps_promise(type_of(column.data_type, dialect), found.type, dialect.types)
+            kept = types.has_declared_type(type_of(column.data_type, dialect), found.type, dialect.types)
             if kept is None:
                 result.undecided.append(found.name)
             elif not kept:
@@ -85,6 +90,7 @@ def _actual(name: str, kind: str | None, dialect: Dialect, is_field: bool = Fals
 
 
 def _opened(columns: Iterable[Actual], declared: Mapping[str, Column], dialect: Dialect) -> dict[str, Actual]:
+    """Return the columns by lower-case name, with the fields of each struct whose fields are declared."""
     structs = _with_fields(declared)
 
     def with_fields(column: Actual) -> Iterator[Actual]:
@@ -97,7 +103,7 @@ def _opened(columns: Iterable[Actual], declared: Mapping[str, Column], dialect: 
 
 
 def _may_have_fields(kind: str | None) -> bool:
-    """True also for JSON and the like, whose keys no type lists."""
+    """Whether the type may have nested fields. That includes JSON and similar types, whose keys are not listed."""
     inner = types.element_of(kind) or kind
     open_ended = ("array", "struct", "object", "map", "json", "variant", "super")
     return not types.is_decided(inner) or str(inner).startswith(open_ended)

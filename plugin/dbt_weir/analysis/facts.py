@@ -1,18 +1,19 @@
-"""The one door to what is known about each node. Facts are worked out when first asked for, and kept."""
+"""The entry point to what is known about each node. A fact is computed when it is first asked for, and then kept."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from functools import cached_property, partial
-from typing import Any, Generic, TypeVar
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
 from dbt_weir.analysis import jobs, lineage, node_columns, personal, same_table, standby, tables
 from dbt_weir.analysis.cache import QueryCache
-from dbt_weir.analysis.jobs import Job
+from dbt_weir.analysis.jobs import Job, job_for
 from dbt_weir.analysis.lineage import ColumnLineage, Gap, Link
 from dbt_weir.analysis.node_columns import NodeColumns, NotAnalysed
 from dbt_weir.analysis.open_scans import unbounded
+from dbt_weir.analysis.per_node import PerNode, in_levels
 from dbt_weir.analysis.personal import Marks, Personal
 from dbt_weir.project.graph import reach
 from dbt_weir.project.model import Exposure, Kind, Node, Project
@@ -25,46 +26,26 @@ from dbt_weir.warehouses.strategies import Effect
 
 T = TypeVar("T")
 
-# Fewer queries than this are done sooner than they could be handed out.
-_WORTH_SPREADING = 32
+# With fewer queries than this, starting worker processes takes longer than the work.
+_MIN_JOBS_FOR_A_POOL = 32
 _SAMPLE_STEP = 15
 
 
-class _PerNode(Generic[T]):
-    """A fact about each node that builds on the same fact about its parents, with no recursion at any depth."""
-
-    def __init__(self, nodes: Mapping[str, Node], find: Callable[[Node], T]) -> None:
-        self._nodes, self._find = nodes, find
-        self.known: dict[str, T] = {}
-
-    def of(self, node_id: str) -> T:
-        if node_id in self.known:
-            return self.known[node_id]
-        pending = [node_id]
-        while pending:
-            node = self._nodes[pending[-1]]
-            if missing := [parent for parent in node.parents if parent not in self.known]:
-                pending += missing
-            elif pending.pop() not in self.known:
-                self.known[node.id] = self._find(node)
-        return self.known[node_id]
-
-
 class Facts:
-    """Not thread-safe: a build holds a lock around it."""
+    """All that weir has worked out about a project. It is not thread-safe, so a build holds a lock around it."""
 
     def __init__(self, project: Project, cache: bool = False) -> None:
         self.project = project
         self.engine = engine_for(project.adapter)
         self._nodes = dict(project.nodes)
         self._cache = QueryCache(self.engine.dialect, project.target_path if cache else None)
-        self._is_guest = False
-        self.columns = _PerNode(self._nodes, self._read)
-        self.tables = _PerNode(self._nodes, self._table)
-        self.gaps = _PerNode(self._nodes, self._gaps)
-        self.origins = _PerNode(self._nodes, lambda node: lineage.find_origins(node, self.graph))
-        self.marks = _PerNode(self._nodes, self._marks)
-        self._more: dict[object, _PerNode[Any]] = {}
+        self._borrows_cache = False
+        self.columns = PerNode(self._nodes, self._read)
+        self.tables = PerNode(self._nodes, self._table)
+        self.gaps = PerNode(self._nodes, self._gaps)
+        self.origins = PerNode(self._nodes, lambda node: lineage.find_origins(node, self.graph))
+        self.marks = PerNode(self._nodes, self._marks)
+        self._more: dict[object, PerNode[Any]] = {}
         self._once: dict[object, Any] = {}
         self.graph = lineage.Graph(
             self._nodes.__getitem__,
@@ -77,9 +58,9 @@ class Facts:
         )
 
     def for_other_state(self, project: Project) -> "Facts":
-        """The facts of another state of the project, which shares the work on every query that both have."""
+        """Return the facts of another state of the project. A query that both states have is analysed once."""
         other = Facts(project)
-        other._cache, other._is_guest = self._cache, True
+        other._cache, other._borrows_cache = self._cache, True
         return other
 
     def model(self, node_id: str) -> "Model":
@@ -89,26 +70,26 @@ class Facts:
         return self._nodes[node_id]
 
     def per_node(self, find: Callable[["Facts", Node], T]) -> Callable[[str], T]:
-        """A fact that only some projects need, kept like the others. `find` may ask for it of a node's parents."""
+        """Return a cached lookup of `find` by node id. `find` may use that lookup for the node's parents."""
         if find not in self._more:
-            self._more[find] = _PerNode(self._nodes, partial(find, self))
+            self._more[find] = PerNode(self._nodes, partial(find, self))
         return self._more[find].of
 
     def once(self, find: Callable[["Facts"], T]) -> T:
-        """A fact about the project's declarations, worked out once."""
+        """Return `find(self)`, which is computed on the first call and then kept."""
         if find not in self._once:
             self._once[find] = find(self)
         found: T = self._once[find]
         return found
 
     def reanalyse(self, node: Node, rewrite: Callable[[Any], None] | None = None, tracer: Any = None) -> NodeColumns:
-        """Its reading if its syntax tree were first changed by `rewrite`, one of sql/lenses.py, or were traced."""
+        """Analyse a node again, uncached, with a rewrite from sql/lineage_rewrites.py or with a tracer."""
         from dbt_weir.sql.query import analyse
 
         dialect, find_hardcoded = self.engine.dialect, partial(self._find_hardcoded, node)
 
         def branch(sql: str, itself: Table) -> Query:
-            job = _job(node, sql, [*self.inputs(node), itself])
+            job = job_for(node, sql, [*self.inputs(node), itself])
             return analyse(
                 sql,
                 dialect,
@@ -129,29 +110,29 @@ class Facts:
             needed.update(node.parents if node.id in needed else ())
         done = 0
         with ExitStack() as stack:
-            spread = None
-            for level in _levels(node for node in self._nodes.values() if node.id in needed):
-                # A sample tells a cold level from a cached one, whose jobs need not be made twice.
-                is_cold = len(level) >= _WORTH_SPREADING and self._cache.missing(
+            run_in_pool = None
+            for level in in_levels(node for node in self._nodes.values() if node.id in needed):
+                # Check a sample first, so that the jobs of a level that is already cached are not built twice.
+                is_cold = len(level) >= _MIN_JOBS_FOR_A_POOL and self._cache.missing(
                     self._first_jobs(level[::_SAMPLE_STEP])
                 )
                 missing = self._cache.missing(self._first_jobs(level)) if is_cold else []
-                if len(missing) >= _WORTH_SPREADING and standby.spare_cores():
+                if len(missing) >= _MIN_JOBS_FOR_A_POOL and standby.spare_cores():
                     from concurrent.futures import BrokenExecutor
 
-                    # With no room for more processes, or after one is killed, this one does the work.
+                    # If worker processes cannot start, or one is killed, this process does the work below.
                     with suppress(OSError, BrokenExecutor):
-                        spread = spread or stack.enter_context(jobs.pool(self.engine.dialect))
-                        self._cache.fill(missing, spread)
+                        run_in_pool = run_in_pool or stack.enter_context(jobs.pool(self.engine.dialect))
+                        self._cache.fill(missing, run_in_pool)
                 for node in level:
                     self.columns.of(node.id)
                 done += len(level)
                 if progress:
                     progress(done, len(needed))
-        self._cache.save(prune=len(needed) == len(self._nodes) and not self._is_guest)
+        self._cache.save(prune=len(needed) == len(self._nodes) and not self._borrows_cache)
 
     def revise(self, node: Node) -> None:
-        """Replace a node with a newer sight of it, such as its exact SQL just before it runs."""
+        """Replace a node with a newer version, such as its exact SQL just before it runs, and forget stale facts."""
         self._nodes[node.id] = node
         stale = [node.id, *self._same_table.get(node.id, ())]
         while stale:
@@ -164,18 +145,19 @@ class Facts:
                 more.known.pop(node_id, None)
 
     def analyse(self, node: Node, sql: str, inputs: list[Table]) -> Query:
-        return self._cache.analyse(_job(node, sql, inputs), partial(self._find_hardcoded, node))
+        return self._cache.analyse(job_for(node, sql, inputs), partial(self._find_hardcoded, node))
 
     def _first_jobs(self, nodes: Iterable[Node]) -> Iterator[Job]:
         for node in nodes:
             if first := node_columns.first_branch(node):
-                yield _job(node, first[0], [*self.inputs(node), self._itself(node, first[1])])
+                yield job_for(node, first[0], [*self.inputs(node), self._itself(node, first[1])])
 
     def _itself(self, node: Node, shape: Shape) -> Table:
-        """To its own query only the table's shape matters, not what is promised of it."""
+        """Return the table that `{{ this }}` reads. It has the query's columns, and ignores the declared ones."""
         return tables.stored_table(replace(node, columns=(), described=None), shape, self.engine.dialect)
 
     def inputs(self, node: Node) -> list[Table]:
+        """Return the node's parents as its query sees them."""
         found = [self.tables.of(parent) for parent in node.parents]
         if node.incremental is None or node.incremental.strategy != "microbatch":
             return found
@@ -198,11 +180,12 @@ class Facts:
 
     @cached_property
     def order(self) -> dict[str, int]:
+        """Return each node's position in an order that has parents before children."""
         return {node_id: index for index, node_id in enumerate(self._nodes)}
 
     @cached_property
     def names_by_relation(self) -> dict[str, str]:
-        """By relation name, in lower case and with no quotes."""
+        """Return each node's name by its relation name, which is in lower case and has no quotes."""
         return {without_quotes(name): node.name for node in self._nodes.values() for name in node.relations}
 
     @cached_property
@@ -214,31 +197,31 @@ class Facts:
         return children
 
     def same_table(self, node: Node) -> list[Node]:
-        """The other nodes that have its table."""
+        """Return the other nodes that point at the same table."""
         return [self._nodes[other] for other in self._same_table.get(node.id, ())]
 
     def writers(self, node: Node) -> list[str]:
-        """The ids of the seeds, models and snapshots that fill a source's table."""
+        """Return the ids of the seeds, models and snapshots that fill a source's table."""
         others = self.same_table(node) if node.kind is Kind.SOURCE else ()
         return [other.id for other in others if other.kind is not Kind.SOURCE]
 
     def linked_seed_or_source(self, node: Node) -> Node | None:
-        """The seed that a source's table is loaded from, or the source that reads a seed."""
+        """Return the seed that a source's table is loaded from, or the source that points at a seed."""
         others = () if node.has_query else self.same_table(node)
         return next((other for other in others if not other.has_query and other.kind is not node.kind), None)
 
     def is_read_by_a_source(self, node: Node) -> bool:
-        """Whether it is a seed for which a source, being the same table, stands."""
+        """Whether the node is a seed whose table is also declared as a source."""
         return node.kind is Kind.SEED and self.linked_seed_or_source(node) is not None
 
     def is_covered_by_another_node(self, node: Node) -> bool:
-        """Whether another node stands for its table, with all that is declared on this one."""
+        """Whether another node has the same table and all of this one's declarations, so is reported instead."""
         if node.kind is not Kind.SOURCE or not self.columns.of(node.id).built_by:
             return self.is_read_by_a_source(node)
         return not (node.privacy.erasure or any(column.pii or column.subject for column in node.columns))
 
     def builders_above(self, node_id: str) -> set[str]:
-        """The models that build the tables of the sources above a node. dbt's graph does not lead to them."""
+        """Return the models that build the tables of a node's upstream sources. dbt's graph lacks these links."""
         above = reach([node_id], lambda key: self._nodes[key].parents) if self._same_table else ()
         return {writer for key in above for writer in self.writers(self._nodes[key]) if self._nodes[writer].has_query}
 
@@ -258,12 +241,12 @@ class Facts:
         return Relations(((n.id, name) for n in nodes for name in n.relations), self.engine.dialect.name).find
 
     def _find_hardcoded(self, reader: Node, key: tuple[str, ...]) -> Table | None:
-        """The node behind a name that is written by hand, so that tags and partitions still follow it."""
+        """Return the node that a hardcoded table name refers to, so that its tags and partitions still apply."""
         node_id = self._find_by_name(key)
         return self.tables.of(node_id) if node_id and self._link(node_id, reader.id) else None
 
     def _link(self, parent: str, child: str) -> bool:
-        """Record a dependency that dbt does not know of, unless it would close a circle."""
+        """Record a dependency that dbt does not know of. Return False, and record nothing, if it makes a cycle."""
         if parent in reach([child], lambda each: self._children.get(each, ())):
             return False
         self._children.setdefault(parent, []).append(child)
@@ -285,7 +268,7 @@ class Facts:
                 lambda sql, itself: self.analyse(node, sql, [*inputs, itself]),
             )
         except Exception as error:
-            # One model that trips a bug of ours, or of the parser, must not hide what is true of the others.
+            # A bug in weir or in the parser that affects one model must not stop the analysis of the others.
             reason = f"weir failed on its SQL with {type(error).__name__}; please report this"
             return node_columns.unread(node, dialect, NotAnalysed.UNREADABLE, reason)
 
@@ -309,7 +292,7 @@ class Facts:
         node = same_table.merged(node, self.same_table(node))
         marks = personal.find_marks(node, personal.Upstream(self.columns.of, self.marks.of))
         if node.observed and node.observed.live and not node.has_query:
-            # The warehouse has just said which columns there are.
+            # The columns were just read from the warehouse, so a tag on any other column is stale.
             index = self.columns.of(node.id).index
             return {key: found for key, found in marks.items() if key in index}
         return marks
@@ -323,22 +306,8 @@ def _exposures_by_parent(facts: Facts) -> dict[str, list[Exposure]]:
     return found
 
 
-def _job(node: Node, sql: str, inputs: Iterable[Table]) -> Job:
-    return Job(sql, tuple(inputs), node.id, "\n".join(filter(None, (node.hooks.sql_header, *node.hooks.pre))))
-
-
-def _levels(nodes: Iterable[Node]) -> list[list[Node]]:
-    """Groups of nodes that depend only on earlier groups."""
-    depth: dict[str, int] = {}
-    levels: dict[int, list[Node]] = {}
-    for node in nodes:
-        depth[node.id] = max((depth[parent] + 1 for parent in node.parents), default=0)
-        levels.setdefault(depth[node.id], []).append(node)
-    return list(levels.values())
-
-
 class Model:
-    """A node with all that is known about it. Sources, seeds and snapshots are seen this way too."""
+    """A model, source, seed or snapshot, with all that is known about it."""
 
     def __init__(self, node: Node, facts: Facts) -> None:
         self.node = node
@@ -352,18 +321,18 @@ class Model:
 
     @property
     def exposures(self) -> Sequence[Exposure]:
-        """The exposures that depend on it directly."""
+        """Return the exposures that depend on it directly."""
         return self.facts.once(_exposures_by_parent).get(self.node.id, ())
 
     @property
     def effects(self) -> tuple[Effect, ...]:
-        """What an incremental run does to its table, on each runtime, newest first. Empty if that is not known."""
+        """Return what an incremental run does to its table on each runtime, newest first, or () if not known."""
         how = self.node.incremental
         return how.effect.on_each_runtime if how and how.effect else ()
 
     @property
     def unique_key(self) -> tuple[str, ...]:
-        """An incremental model's key, as it is written."""
+        """Return an incremental model's `unique_key`, as it is written."""
         return self.node.incremental.unique_key if self.node.incremental else ()
 
     @property
@@ -391,7 +360,7 @@ class Model:
 
     @property
     def gaps(self) -> Mapping[str, Gap]:
-        """Its unresolved columns by lower-case name, and under `*` those that cannot be listed."""
+        """Return its unresolved columns by lower-case name. The key `*` is for columns that cannot be listed."""
         return self.facts.gaps.of(self.node.id)
 
     @property
@@ -408,11 +377,11 @@ class Model:
 
     @property
     def risky_gap(self) -> Gap | None:
-        """Where personal data could reach one of its columns unseen."""
+        """Return a gap in its lineage through which personal data could reach one of its columns."""
         if gap := next((gap for gap in self.gaps.values() if gap.risky), None):
             return gap
-        gathered = [node_id for query in self.columns.branches for node_id in query.gathered]
-        for model in map(self.facts.model, [self.node.id, *gathered] if self.node.has_query else ()):
+        read_whole = [node_id for query in self.columns.branches for node_id in query.read_whole]
+        for model in map(self.facts.model, [self.node.id, *read_whole] if self.node.has_query else ()):
             for mark in personal.unconfirmed(model.columns, self.facts.marks.of(model.node.id), model.node.has_query):
                 reason = f"{mark.trail()[0].place} is tagged but is not in the catalog, which may be stale"
                 return Gap(reason, self.node.id, risky=True)
@@ -420,12 +389,11 @@ class Model:
 
     @property
     def pii_gap(self) -> str | None:
-        gap = self.risky_gap
-        return gap.reason if gap else None
+        return gap.reason if (gap := self.risky_gap) else None
 
     @property
     def open_scans(self) -> tuple[Scan, ...]:
-        """The scans of partitioned tables that its ordinary run leaves unbounded, as far as that run is shown."""
+        """Return the scans of partitioned tables that no filter bounds in the compiled SQL of an ordinary run."""
         if self.columns.not_analysed:
             return tables.unknown_scans(self.facts.inputs(self.node))
         return unbounded(self.columns.shape.scans, self.node, lambda key: self.facts.model(key).node)

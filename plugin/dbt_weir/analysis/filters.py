@@ -12,13 +12,13 @@ from dbt_weir.sql.values import Edge, Flow
 class Mismatch(Struct, frozen=True):
     node: str
     column: str
-    # The models that filter on `column` and on no partition column, and all that filter the table.
+    # How many models filter on `column` and on no partition column, out of how many filter the table at all.
     readers: int
     of: int
 
 
 def mismatches(facts: Facts, node_ids: Iterable[str]) -> Iterator[Mismatch]:
-    """Among these tables, by all their readers."""
+    """Yield those of these tables that most readers filter on one column that is not a partition column."""
     nodes = facts.project.nodes
     tables = {key for key in node_ids if nodes[key].partition_by and not nodes[key].is_inlined}
     leading = set(tables)
@@ -45,7 +45,7 @@ def mismatches(facts: Facts, node_ids: Iterable[str]) -> Iterator[Mismatch]:
 
 
 def _stored(facts: Facts, edges: tuple[Edge, ...]) -> Iterator[Edge]:
-    """The columns of tables that these columns come from, through views."""
+    """Yield the columns of stored tables that these columns come from, looking through views."""
     pending, seen = list(edges), set(edges)
     while pending:
         edge = pending.pop()

@@ -1,4 +1,4 @@
-"""What else is known of each piece of personal data: all of its classes, its retention, its form and its readers."""
+"""More facts about each personal column: its classes, its retention, whether it is hashed, and who reads it."""
 
 import math
 from collections import defaultdict
@@ -19,12 +19,12 @@ from dbt_weir.project.model import Code, Exposure, Kind, Node
 from dbt_weir.project.values import PERSONAL
 from dbt_weir.sql.values import Flow
 
-# A mark's node and place. A mark keeps only one of its ways in, and these facts need them all.
+# A Mark's node and place. A Mark keeps only one path from a tag, and the facts here need every path.
 MarkId = tuple[str, str]
 
 
 class Form(IntEnum):
-    """Least revealing first."""
+    """How personal data is stored, from the least revealing to the most."""
 
     HASHED = 0
     MASKED = 1
@@ -32,7 +32,7 @@ class Form(IntEnum):
 
 
 class Retention(Struct, frozen=True, order=True):
-    """A retention, and the node that declares it. Wording that cannot be read sorts last."""
+    """A retention period, and the node that declares it. A period that cannot be parsed sorts last."""
 
     days: float
     text: str
@@ -40,12 +40,14 @@ class Retention(Struct, frozen=True, order=True):
 
 
 class Trace(Struct, frozen=True):
+    """What one mark inherits from all the marks upstream of it."""
+
     # The parents' marks that reach it.
     feeds: frozenset[MarkId]
     classes: frozenset[str]
-    # The shortest retention of any table that it has passed through, this one left out.
+    # The shortest retention of the upstream tables that the data passed through.
     limit: Retention | None
-    # How long it stays here: by the table's own retention, or if each run replaces it, by its parents' longest.
+    # How long the data stays in this table: its own retention or, if each run replaces it, its parents' longest.
     kept: Retention | None
 
 
@@ -58,12 +60,12 @@ def trace(facts: Facts, at: MarkId) -> Trace:
 
 
 def form(facts: Facts, at: MarkId) -> Form:
-    """The most revealing of all the ways in."""
+    """Return the most revealing form in which the data arrives by any path."""
     return max(origins(facts, at).values())
 
 
 def origins(facts: Facts, at: MarkId) -> Mapping[str, Form]:
-    """Each tagged column where the data starts, with the form in which it arrives here."""
+    """Return each tagged column where the data starts, with the form in which it arrives here."""
     return facts.per_node(_forms)(at[0])[at[1]]
 
 
@@ -77,12 +79,12 @@ def own_retention(facts: Facts, node: Node) -> Retention | None:
 
 
 def keeps_old_rows(node: Node) -> bool:
-    """Whether a row can outlast its parent's. A rebuilt table, and a test's failures, are replaced by each run."""
+    """Whether a row can remain after its parent row is deleted. A table that each run rebuilds keeps none."""
     return bool(node.incremental or node.snapshot or node.monitoring.keep_releases) or node.materialized == "external"
 
 
 def _feeds(facts: Facts, node: Node, columns: NodeColumns) -> dict[str, frozenset[MarkId]]:
-    """By the place of each of the node's marks."""
+    """Return the parents' marks that reach each of the node's marks, by that mark's place."""
     arriving: dict[str, list[tuple[tuple[str, ...], Mark]]] = defaultdict(list)
     upstream = personal.Upstream(facts.columns.of, facts.marks.of)
     for name, path, mark in personal.inherited(node, columns, upstream):
@@ -109,8 +111,8 @@ def _traces(facts: Facts, node: Node) -> dict[str, Trace]:
         inherited = frozenset[str]().union(*(each.classes for each in above))
         own = frozenset(name.strip() for name in mark.pii_class.split(","))
         if mark.place in classed:
-            # A tag with a new class replaces those above it: an age band is no longer a date of birth. One that names
-            # only some of them has fallen behind the SQL, and must not hide the others.
+            # A tag with a new class replaces the upstream classes: an age band is no longer a date of birth.
+            # A tag that names only some of the upstream classes is out of date, and must not hide the others.
             inherited = own if own.isdisjoint(inherited) else own | (inherited - {PERSONAL})
         parents = (facts.model(parent).node for parent, _ in feeds[mark.place])
         limits = [*(each.limit for each in above), *(own_retention(facts, parent) for parent in parents)]
@@ -126,17 +128,17 @@ def _longest(traces: list[Trace]) -> Retention | None:
 
 
 def _forms(facts: Facts, node: Node) -> dict[str, dict[str, Form]]:
-    """Data that starts here, or may pass through a gap, is raw."""
+    """Return the origins of each mark, with their forms. Data that starts here or passes a gap counts as raw."""
     traces, gaps = facts.per_node(_traces)(node.id), facts.gaps.of(node.id)
     unhashed = unmasked = {place: each.feeds for place, each in traces.items()}
     if node.has_query and _computes_personal_data(facts, node):
-        from dbt_weir.sql import lineage_rewrites as lenses
+        from dbt_weir.sql import lineage_rewrites as rewrites
 
         sql = f"{node.code.ordinary} {node.code.full_refresh}"
-        if lenses.MAY_HASH.search(sql):
-            unhashed = unmasked = _feeds_after(facts, node, lenses.without_hashes) or unhashed
-        if lenses.MAY_MASK.search(sql):
-            unmasked = _feeds_after(facts, node, lenses.without_hashes_or_masks) or unhashed
+        if rewrites.MAY_HASH.search(sql):
+            unhashed = unmasked = _feeds_after(facts, node, rewrites.without_hashes) or unhashed
+        if rewrites.MAY_MASK.search(sql):
+            unmasked = _feeds_after(facts, node, rewrites.without_hashes_or_masks) or unhashed
 
     forms: dict[str, dict[str, Form]] = {}
     for key, marks in facts.marks.of(node.id).items():
@@ -156,16 +158,16 @@ def _computes_personal_data(facts: Facts, node: Node) -> bool:
     return any(edge.flow is Flow.DERIVED for value in values for edge in value.edges)
 
 
-def _feeds_after(facts: Facts, node: Node, lens: Callable[[Any], None]) -> dict[str, frozenset[MarkId]] | None:
-    """None if the lens changed more than it should have, as where a column is named after its expression."""
-    before, after = facts.columns.of(node.id).shape, facts.reanalyse(node, lens)
+def _feeds_after(facts: Facts, node: Node, rewrite: Callable[[Any], None]) -> dict[str, frozenset[MarkId]] | None:
+    """Return `_feeds` after a rewrite of the SQL, or None if the rewrite also changed a column's name or gap."""
+    before, after = facts.columns.of(node.id).shape, facts.reanalyse(node, rewrite)
     if after.shape.names != before.names or [v.gap for v in after.shape.values] != [v.gap for v in before.values]:
         return None
     return _feeds(facts, node, after)
 
 
 def received(exposure: Exposure, model: Model) -> list[Personal]:
-    """The personal columns of a parent that the exposure reads: all of them, unless it has registered its columns."""
+    """Return the personal columns of a parent that an exposure reads: all, unless it declares its columns."""
     if model.node.id not in exposure.reads:
         return list(model.personal)
     read = [f"{name.lower()}." for name in exposure.reads[model.node.id]]
@@ -177,6 +179,7 @@ def received(exposure: Exposure, model: Model) -> list[Personal]:
 
 
 def exposures_reached(facts: Facts) -> Mapping[MarkId, list[Exposure]]:
+    """Return the exposures that each mark's data reaches."""
     reached: dict[MarkId, list[Exposure]] = defaultdict(list)
     for exposure in facts.project.exposures if facts.has_personal_data else ():
         pending = [
@@ -191,7 +194,7 @@ def exposures_reached(facts: Facts) -> Mapping[MarkId, list[Exposure]]:
 
 
 def failure_tables(model: Model) -> Iterator[Model]:
-    """The tables in which its tests store their failing rows, each seen as a model."""
+    """Yield the tables in which the model's tests store their failing rows, each as a Model."""
     facts, tested = model.facts, model.node
     for test in tested.privacy.stored_failures:
         parents = tuple(parent for parent in test.parents if parent in facts.project.nodes)
@@ -216,6 +219,7 @@ def _sql(test: StoredFailures, tested: Node) -> str | None:
 
 
 def with_copies(models: Iterable[Model]) -> Iterator[Model]:
+    """Yield each model, followed by the tables in which its tests store failing rows."""
     for model in models:
         yield model
         yield from failure_tables(model) if model.facts.has_personal_data else ()

@@ -1,8 +1,8 @@
-"""One query to analyse, with all that its result depends on, and a pool that spreads many over the cores."""
+"""A job is one query to analyse, with everything that its result depends on. A pool runs jobs on several cores."""
 
 import gc
 import signal
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
@@ -10,12 +10,13 @@ import msgspec
 from msgspec import Struct
 
 from dbt_weir.analysis.standby import spare_cores
+from dbt_weir.project.model import Node
 from dbt_weir.sql.dialect import Dialect
 from dbt_weir.sql.shapes import Query, Table
 
 FindHardcoded = Callable[[tuple[str, ...]], Table | None]
-# Takes encoded jobs, and gives each one's encoded Query, or None where the caller must do the job itself.
-Spread = Callable[[Sequence[bytes]], Iterator[bytes | None]]
+# Runs encoded jobs. Yields each one's encoded Query, or None if the caller must run that job itself.
+RunInPool = Callable[[Sequence[bytes]], Iterator[bytes | None]]
 
 _CHUNK = 8
 
@@ -28,7 +29,7 @@ class Job(Struct, frozen=True, array_like=True):
 
 
 def run(job: Job, dialect: Dialect, find_hardcoded: FindHardcoded) -> tuple[Query, bool]:
-    """The result, and whether it rests on the job alone: what a query finds outside its parents is not in the job."""
+    """Return the result, and whether it can be cached. It cannot if it looked up a table outside the job."""
     from dbt_weir.sql.query import analyse
 
     looked_up = []
@@ -37,7 +38,7 @@ def run(job: Job, dialect: Dialect, find_hardcoded: FindHardcoded) -> tuple[Quer
         looked_up.append(name)
         return find_hardcoded(name)
 
-    # The command turns the collector off, but a syntax tree is full of cycles. Sweep only what this job makes.
+    # The command turns the garbage collector off, but syntax trees have cycles. Collect only this job's objects.
     sweeps = not gc.isenabled()
     if sweeps:
         gc.freeze()
@@ -48,11 +49,11 @@ def run(job: Job, dialect: Dialect, find_hardcoded: FindHardcoded) -> tuple[Quer
 
 
 @contextmanager
-def pool(dialect: Dialect) -> Iterator[Spread]:
+def pool(dialect: Dialect) -> Iterator[RunInPool]:
     import multiprocessing
     from concurrent.futures import ProcessPoolExecutor
 
-    # The workers inherit the parser, so it is imported once.
+    # Import the parser before forking, so that the workers inherit it.
     run(Job("select 1", (), "", ""), dialect, lambda name: None)
     workers = ProcessPoolExecutor(
         spare_cores(), multiprocessing.get_context("fork"), signal.signal, (signal.SIGINT, signal.SIG_IGN)
@@ -64,10 +65,14 @@ def pool(dialect: Dialect) -> Iterator[Spread]:
 
 
 def work(dialect: Dialect, job: bytes) -> bytes | None:
-    """A job as another process does it."""
+    """Run an encoded job in a worker process. Return None if it fails or cannot be cached."""
     try:
         query, self_contained = run(msgspec.msgpack.decode(job, type=Job), dialect, lambda name: None)
     except Exception:
-        # The caller meets the same error, and reports it on the model.
+        # The caller runs the job again, gets the same error, and reports it on the model.
         return None
     return msgspec.msgpack.encode(query) if self_contained else None
+
+
+def job_for(node: Node, sql: str, inputs: Iterable[Table]) -> Job:
+    return Job(sql, tuple(inputs), node.id, "\n".join(filter(None, (node.hooks.sql_header, *node.hooks.pre))))

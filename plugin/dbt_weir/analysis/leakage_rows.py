@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 
-from dbt_weir.analysis.stage_graph import INPUT, Reach, Spot, StageGraph, inputs_of, spot_of
+from dbt_weir.analysis.stage_graph import INPUT, Provenance, StageField, StageGraph, field_of, inputs_of
 from dbt_weir.project.graph import reach
 from dbt_weir.sql.stages import INSIDE, ROW_COUNT, WHICH_ROWS, Condition, Ranking
 from dbt_weir.sql.values import Flow, Value
@@ -18,81 +18,81 @@ class RowEvidence:
         self._label_tables = {name for name in label_stages if INSIDE not in name}
         self._picks = cache(self._find_picks)
 
-    def keys_that_sway(self, spot: Spot, *, trust_any_id: bool) -> list[Spot]:
+    def keys_that_affect(self, field: StageField, *, trust_any_id: bool) -> list[StageField]:
         """Return the keys of a GROUP BY, or of a ranking, on which this column's value depends.
 
-        `group by policy_id, status` makes the same groups as `group by policy_id`, so there the status sways nothing.
+        `group by policy_id, status` makes the same groups as `group by policy_id`, so there the status has no effect.
         """
-        stage = self._graph.stage(spot.stage)
+        stage = self._graph.stage(field.stage)
         keys: list[Value] = []
-        if spot.column in stage.aggregated:
+        if field.column in stage.aggregated:
             has_an_id = trust_any_id and any(_ID.fullmatch(copy.column) for copy in self._copies(stage.group_by))
             if not has_an_id and not self._identified(stage.group_by, self._label_tables):
                 keys += stage.group_by
-        is_column = spot.column in stage.columns or spot.column.isidentifier()
-        for ranking in self._picks(spot.stage) if is_column else ():
+        is_column = field.column in stage.columns or field.column.isidentifier()
+        for ranking in self._picks(field.stage) if is_column else ():
             tables = {
-                each.stage for each in self._behind([spot], Flow.COUNTED) if self._graph.stage(each.stage) is INPUT
+                each.stage for each in self._behind([field], Flow.COUNTED) if self._graph.stage(each.stage) is INPUT
             }
             if tables - self._identified(ranking.per, tables):
                 keys += ranking.by
         return [source for key in keys for source in inputs_of(key)]
 
     def _find_picks(self, name: str) -> list[Ranking]:
-        """Return the rankings by which it keeps rows: its own, and those behind a filter such as `rn = 1`."""
+        """Return the rankings by which a stage keeps rows: its own, and those behind a filter such as `rn = 1`."""
         stage = self._graph.stage(name)
-        filtered = [spot for each in stage.conditions if each.narrows for spot in inputs_of(each.value)]
+        filtered = [field for each in stage.conditions if each.narrows for field in inputs_of(each.value)]
         ranked = sorted(self._behind(filtered, Flow.DERIVED))
         return [
             *stage.picks,
-            *(r for spot in ranked for r in self._graph.stage(spot.stage).rankings.get(spot.column, ())),
+            *(r for field in ranked for r in self._graph.stage(field.stage).rankings.get(field.column, ())),
         ]
 
-    def summary_of_the_same_rows(self, feature: Reach, label: Reach) -> Spot | None:
+    def summary_of_the_same_rows(self, feature: Provenance, label: Provenance) -> StageField | None:
         """Return where the feature counts or sums rows, any one of which makes the label true."""
         examples = reach([self._training_set], self._required_inputs)
         for table, filters in self._rows_asked_about(label):
             asked = {each.text for each in filters}
             if not asked and table in examples:
                 continue
-            for spot in feature.came_from:
-                rows = (found for select in self._summarised(spot) for found in self._rows_of(select))
+            for field in feature.came_from:
+                rows = (found for select in self._summarised(field) for found in self._rows_of(select))
                 if any(own == table and asked <= {each.text for each in has} for own, has in rows):
-                    return spot
+                    return field
         return None
 
-    def column_asked_about(self, feature: Reach, label: Reach) -> Spot | None:
+    def column_asked_about(self, feature: Provenance, label: Provenance) -> StageField | None:
         """Return a column that decides whether the label's rows exist, and that a summary in the feature reads too."""
         own = [
-            spot_of(edge)
-            for spot in feature.came_from
-            for select in self._summarised(spot)
-            for value in (self._graph.value(spot), *(c.value for _, filters in self._rows_of(select) for c in filters))
+            field_of(edge)
+            for field in feature.came_from
+            for select in self._summarised(field)
+            for value in (self._graph.value(field), *(c.value for _, filters in self._rows_of(select) for c in filters))
             for edge in value.edges
         ]
         asked = [
-            spot
+            field
             for _, filters in self._rows_asked_about(label)
             for each in filters
             if not each.is_timed
-            for spot in inputs_of(each.value)
+            for field in inputs_of(each.value)
         ]
         return min(
             self._behind(own, Flow.COUNTED) & self._behind(asked, Flow.COUNTED), key=_nearest_the_source, default=None
         )
 
-    def _rows_asked_about(self, label: Reach) -> Iterator[tuple[str, list[Condition]]]:
-        """Yield the rows of each EXISTS, IN or count(*) in the label."""
-        for spot in label.came_from:
-            edges = self._graph.value(spot).edges
+    def _rows_asked_about(self, label: Provenance) -> Iterator[tuple[str, list[Condition]]]:
+        """Yield the table and the filters of each EXISTS, IN or count(*) in the label."""
+        for field in label.came_from:
+            edges = self._graph.value(field).edges
             if any(edge.column in (WHICH_ROWS, ROW_COUNT) for edge in edges):
-                for select in self._summarised(spot):
+                for select in self._summarised(field):
                     yield from self._rows_of(select)
 
-    def _summarised(self, spot: Spot) -> list[str]:
-        """Return the SELECTs whose rows a column sums up: its subqueries, or its own."""
-        subqueries = sorted(edge.node for edge in self._graph.value(spot).edges if edge.column == WHICH_ROWS)
-        return subqueries or ([spot.stage] if spot.column in self._graph.stage(spot.stage).aggregated else [])
+    def _summarised(self, field: StageField) -> list[str]:
+        """Return the SELECTs whose rows a column aggregates: its subqueries, or else its own SELECT."""
+        subqueries = sorted(edge.node for edge in self._graph.value(field).edges if edge.column == WHICH_ROWS)
+        return subqueries or ([field.stage] if field.column in self._graph.stage(field.stage).aggregated else [])
 
     def _rows_of(self, select: str) -> Iterator[tuple[str, list[Condition]]]:
         """Yield each table that a SELECT reads, with the filters on the way down to it."""
@@ -108,7 +108,7 @@ class RowEvidence:
         return [read for read in self._graph.stage(name).inputs if not self._graph.stage(read).optional]
 
     def _identified(self, keys: Sequence[Value], tables: Collection[str]) -> set[str]:
-        """Return the tables of which these keys pick one row, by a declared key or by the name of an id."""
+        """Return the tables in which these keys identify one row, going by a declared key or by an id's name."""
         copies = self._copies(keys)
         found = set()
         for table in tables:
@@ -117,7 +117,7 @@ class RowEvidence:
             primary = [set(map(str.lower, key)) for key in (node.grain, node.row_keys.primary) if key]
             declared = [*primary, *(set(key) for key in node.row_keys.unique if key)]
             nouns = {named[1] for copy in copies if (named := _ID.fullmatch(copy.column)) and named[1]}
-            # `policy_id` in `policies` or `stg_policy`.
+            # For example, `policy_id` identifies a row of `policies` or of `stg_policy`.
             is_named = any(re.search(rf"(?:^|[._]){noun[:-1]}\w{{1,3}}$", node.base_name.lower()) for noun in nouns)
             # An id that is only a part of a declared key picks several rows.
             trusts_names = not primary and all(own.isdisjoint(key) for key in declared)
@@ -125,19 +125,18 @@ class RowEvidence:
                 found.add(table)
         return found
 
-    def _copies(self, keys: Sequence[Value]) -> set[Spot]:
-        starts = [spot for key in keys for spot, flow in inputs_of(key).items() if flow <= Flow.INTACT]
+    def _copies(self, keys: Sequence[Value]) -> set[StageField]:
+        starts = [field for key in keys for field, flow in inputs_of(key).items() if flow <= Flow.INTACT]
         return self._behind(starts, Flow.INTACT)
 
-    def _behind(self, spots: Sequence[Spot], weakest: Flow) -> set[Spot]:
-        found, pending = set(spots), list(spots)
-        while pending:
-            inputs = inputs_of(self._graph.value(pending.pop()))
-            more = {spot for spot, flow in inputs.items() if flow <= weakest} - found
-            found |= more
-            pending += more
-        return found
+    def _behind(self, fields: Sequence[StageField], weakest: Flow) -> set[StageField]:
+        """Return these fields and all that they are computed from, through flows no weaker than `weakest`."""
+
+        def inputs(field: StageField) -> Iterator[StageField]:
+            return (source for source, flow in inputs_of(self._graph.value(field)).items() if flow <= weakest)
+
+        return reach(fields, inputs)
 
 
-def _nearest_the_source(spot: Spot) -> tuple[bool, Spot]:
-    return INSIDE in spot.stage, spot
+def _nearest_the_source(field: StageField) -> tuple[bool, StageField]:
+    return INSIDE in field.stage, field

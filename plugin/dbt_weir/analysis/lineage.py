@@ -9,16 +9,18 @@ from dbt_weir.analysis.node_columns import NodeColumns, NotAnalysed
 from dbt_weir.project.model import Node
 from dbt_weir.project.values import last_part
 from dbt_weir.sql import values
-from dbt_weir.sql.shapes import Rest
+from dbt_weir.sql.shapes import Rest, rests_that_may_have
 from dbt_weir.sql.values import Edge, Flow, Value
 
-# Stands for all the columns of a model that cannot be listed.
+# The name used for all the columns of a model that cannot be listed.
 STAR = "*"
 
 _KINDS = {Flow.DIRECT: "direct", Flow.INTACT: "derived", Flow.DERIVED: "derived", Flow.COUNTED: "counted"}
 
 
 class Link(Struct, frozen=True, order=True, gc=False):
+    """A parent's column that a column uses directly."""
+
     node: str
     column: str
     # "direct", "derived", "counted" (only counted or tested for NULL), or "rows".
@@ -26,6 +28,8 @@ class Link(Struct, frozen=True, order=True, gc=False):
 
 
 class Origin(Struct, frozen=True, order=True, gc=False):
+    """A column of a source or a seed, where lineage starts."""
+
     node: str
     column: str
 
@@ -44,12 +48,14 @@ class ColumnLineage(Struct, frozen=True, gc=False):
 
 
 class Gap(Struct, frozen=True, gc=False):
+    """A place where lineage is lost, and why."""
+
     reason: str
     # The node where lineage is lost.
     cause: str
-    # It is lost in SQL that could not be read, as against SQL that we read and that does not tell.
+    # The SQL there could not be parsed or was not compiled. False if it was analysed but does not decide the column.
     unread: bool = False
-    # Personal data could be passing through it unseen.
+    # Personal data could pass through the gap undetected.
     risky: bool = False
     # It is traced to an origin whose contents are not known: a Python model, or a table outside the project. The
     # column counts as resolved, and that origin is reported once, where it is.
@@ -72,7 +78,7 @@ class Graph(Struct, frozen=True):
 
 
 def find_gaps(node: Node, graph: Graph, risky: Callable[[], bool]) -> dict[str, Gap]:
-    """The node's unresolved columns by lower-case name, and under STAR those that cannot be listed."""
+    """Return the node's unresolved columns by lower-case name. The key STAR is for those that cannot be listed."""
     columns = graph.columns(node.id)
     shape, gaps = columns.shape, {}
 
@@ -90,7 +96,7 @@ def find_gaps(node: Node, graph: Graph, risky: Callable[[], bool]) -> dict[str, 
         if rest.node:
             return replace(graph.gaps(rest.node).get(STAR) or Gap(rest.reason, rest.node), traced=False)
         gap = own(rest.struct) if rest.struct and rest.struct.external else own(Value(gap=rest.reason))
-        # A struct that is spread may itself have come through a gap.
+        # A struct that `*` expands may itself have come through a gap.
         inner = _gaps_behind(rest.struct.edges, graph) if rest.struct else []
         return replace(gap, reason=rest.reason, traced=False, risky=any(each.risky for each in (gap, *inner)))
 
@@ -115,7 +121,7 @@ def find_gaps(node: Node, graph: Graph, risky: Callable[[], bool]) -> dict[str, 
 
 
 def gaps_of_input(node: Node, graph: Graph, builder: Node | None) -> dict[str, Gap]:
-    """A source is an origin. Where a model builds its table, personal data may still come through that one's gaps."""
+    """Return a source's gaps. It has some only if a model builds its table and has risky gaps of its own."""
     analysed = graph.columns(node.id)
     if builder is None or not graph.tracks_people():
         return {}
@@ -141,7 +147,7 @@ def _external_gap(value: Value, reader: str, graph: Graph) -> Gap:
 
 
 def _gaps_behind(edges: Iterable[Edge], graph: Graph) -> list[Gap]:
-    """A count of a column holds no personal data, whatever that column holds."""
+    """Return the gaps of these columns. A gap is not risky if the column is only counted."""
     return [
         replace(gap, risky=False) if edge.flow is Flow.COUNTED else gap
         for edge in edges
@@ -170,14 +176,14 @@ def _gap_behind(edge: Edge, graph: Graph) -> Gap | None:
 
 
 def behind_stars(edge: Edge, graph: Graph) -> tuple[str, Value | None]:
-    """Follow a column that its node does not list up the stars that could have brought it.
+    """Follow a column that its node does not list upstream, through each `*` that could have brought it.
 
-    Gives the node that lists it or is its source, or else the node where that ends and its value there.
+    Return the node that lists the column or is its source, and None. If the trail ends sooner, return the node where it
+    ends and the column's value there.
     """
     node_id, key = edge.node, edge.column.lower()
     while graph.node(node_id).has_query and key not in (columns := graph.columns(node_id)).index:
-        rests = [rest for rest in columns.shape.rests if key not in rest.excluded]
-        rests = [rest for rest in rests if not rest.listed] or rests
+        rests = rests_that_may_have(key, columns.shape.rests)
         if len(rests) != 1:
             if edge.column.isupper() and key.startswith(("_", "$", "rowid", "metadata$")):
                 return node_id, values.CONSTANT
@@ -190,14 +196,9 @@ def behind_stars(edge: Edge, graph: Graph) -> tuple[str, Value | None]:
 
 
 def find_origins(node: Node, graph: Graph) -> dict[str, Value]:
-    """Each column's value again, in terms of sources and seeds."""
+    """Return each column's value in terms of the columns of sources and seeds."""
     shape = graph.columns(node.id).shape
-    origins: dict[str, Value] = {}
-    for name, value in zip(shape.names, shape.values, strict=True):
-        found, key = _in_origins(value, graph), name.lower()
-        # Names that differ only in letter case are one to dbt's YAML, and so to us.
-        origins[key] = values.either([origins[key], found], Flow.DIRECT) if key in origins else found
-    return origins
+    return values.by_name(shape.names, [_in_origins(value, graph) for value in shape.values])
 
 
 def _in_origins(value: Value, graph: Graph) -> Value:
@@ -223,6 +224,7 @@ def _origin_of(edge: Edge, graph: Graph) -> Value:
 
 
 def describe(node: Node, graph: Graph, kinds: Iterable[str | None]) -> tuple[ColumnLineage, ...]:
+    """Return the lineage of each column, as `weir lineage` reports it."""
     shape, gaps = graph.columns(node.id).shape, graph.gaps(node.id)
     if gap := gaps.get(STAR):
         return (ColumnLineage(STAR, None, False, gap.reason, gap.cause, (), (), ()),)

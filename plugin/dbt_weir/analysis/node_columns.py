@@ -1,4 +1,4 @@
-"""A node's own columns: what its SQL says, both branches together, or else what is declared or was observed."""
+"""A node's columns. A model's come from both branches of its SQL, and a source's from the catalog or the YAML."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -14,10 +14,10 @@ from dbt_weir.sql.dialect import Dialect
 from dbt_weir.sql.shapes import Query, Rest, Shape, Table, opaque
 from dbt_weir.sql.values import Edge, Flow, Value
 
-# Analyses one branch of the node, given what its own table looks like.
+# Analyses one branch of a model's SQL, given the table that `{{ this }}` reads.
 Analyse = Callable[[str, Table], Query]
 
-# dbt hands a Python model its parents through `dbt`. Through its session, a file or the network it can read anything.
+# Signs that a Python model reads more than its refs: through its session, a file or the network.
 _PYTHON_READS = re.compile(
     r"\b(?:session|spark)\s*\.\s*(?!create_?data_?frame|conf\b|use_)|\b(?:read_\w+|open|urlopen|connect)\s*\("
     r"|\b(?:import|from)\s+(?:requests|httpx|boto3|duckdb|google)\b",
@@ -27,7 +27,7 @@ _TYPES: dict[tuple[str | None, str], str | None] = {}
 
 
 class NotAnalysed(Enum):
-    """Why nothing is known of how a model makes its columns."""
+    """Why a model's SQL could not be analysed."""
 
     UNREADABLE = "unreadable"
     NOT_COMPILED = "not compiled"
@@ -35,10 +35,12 @@ class NotAnalysed(Enum):
 
 
 class NodeColumns(Struct, frozen=True):
+    """A node's columns, and the analysis of the queries that they come from."""
+
     shape: Shape
     # The position of each column, by its name in lower case.
     index: dict[str, int]
-    # The branches that are shown and could be read. They are one object where the model never branches.
+    # The branches that were compiled and could be parsed. They are the same object if the model has one branch.
     ordinary: Query | None = None
     full_refresh: Query | None = None
     not_analysed: NotAnalysed | None = None
@@ -58,11 +60,11 @@ class NodeColumns(Struct, frozen=True):
         return name.lower() in self.index or name.lower().partition(".")[0] in self.index
 
     def parts(self, name: str) -> list[str]:
-        """A declared name in lower case, as a column and the fields below it. A listed name may hold a dot."""
+        """Split a declared name into a column and its nested fields, in lower case. A column's name may have a dot."""
         return [name.lower()] if name.lower() in self.index else name.lower().split(".")
 
     def inputs(self, node: Node) -> tuple[str, ...]:
-        """The node's parents, the nodes that its SQL names by hand, and the model that builds a source's table."""
+        """Return the node's parents and the nodes that it hardcodes, or the model that builds a source's table."""
         if self.built_by:
             return (self.built_by,)
         return (
@@ -79,7 +81,7 @@ class NodeColumns(Struct, frozen=True):
 
 
 def read_input(node: Node, dialect: Dialect) -> NodeColumns:
-    """A source or a seed."""
+    """Return the columns of a source or a seed."""
     declared = {column.name.lower(): column for column in node.columns if "." not in column.name}
     if node.observed:
         columns = top_level(node.observed.columns)
@@ -94,11 +96,11 @@ def read_input(node: Node, dialect: Dialect) -> NodeColumns:
         tuple(Value(type=type_of(kind, dialect)) for _, kind in columns),
         (Rest(node.name, node.id, listed=listed),),
     )
-    return _reading(shape)
+    return _indexed(shape)
 
 
 def as_built_by(source: NodeColumns, builder: str, built: NodeColumns) -> NodeColumns:
-    """A source whose table a model builds has that model's columns, and holds what they hold."""
+    """Return the columns of a source whose table a model builds, each linked to that model's column."""
     shape = source.shape
     more = tuple(name for name in built.shape.names if name.lower() not in source.index)
     names = shape.names + more
@@ -106,11 +108,11 @@ def as_built_by(source: NodeColumns, builder: str, built: NodeColumns) -> NodeCo
         replace(value, edges=frozenset([Edge(builder, name)])) if built.has(name) or built.shape.unlisted else value
         for name, value in zip(names, shape.values + (Value(),) * len(more), strict=True)
     )
-    return replace(_reading(replace(shape, names=names, values=columns)), built_by=builder)
+    return replace(_indexed(replace(shape, names=names, values=columns)), built_by=builder)
 
 
 def read_query(node: Node, dialect: Dialect, itself: Callable[[Shape], Table], analyse: Analyse) -> NodeColumns:
-    """A model or a snapshot. `itself` gives the table that `{{ this }}` is, from its columns."""
+    """Return the columns of a model or a snapshot. `itself` turns a shape into the table for `{{ this }}`."""
     code = node.code
     if node.python:
         return unread(node, dialect, NotAnalysed.PYTHON, "it is a Python model")
@@ -135,19 +137,23 @@ def read_query(node: Node, dialect: Dialect, itself: Callable[[Shape], Table], a
     fills = post_hooks.fills_of(node, shape, dialect.name)
     shape = post_hooks.after(shape, fills)
     from_outside = any(fill.from_outside for fill in fills)
-    return replace(_reading(shape), ordinary=ordinary, full_refresh=full_refresh, is_filled_from_outside=from_outside)
+    return replace(_indexed(shape), ordinary=ordinary, full_refresh=full_refresh, is_filled_from_outside=from_outside)
 
 
 def first_branch(node: Node) -> tuple[str, Shape] | None:
-    """The SQL to read first, and the shape of `{{ this }}` until then. A full refresh says what its columns are."""
+    """Return the SQL to analyse first, and a placeholder shape for `{{ this }}`.
+
+    The full refresh comes first, because it decides which columns the table has.
+    """
     sql = node.code.full_refresh if node.code.full_refresh is not None else node.code.ordinary
     return None if sql is None or node.python else (sql, Shape(rests=(Rest(node.name, node.id),)))
 
 
 def type_of(text: str | None, dialect: Dialect) -> str | None:
+    """Return the canonical name of a type that the warehouse or the YAML spells as `text`."""
     key = (text, dialect.name)
     if text and key not in _TYPES:
-        _TYPES[key] = standby.ask(_read_type, text, dialect) or _read_type(text, dialect)
+        _TYPES[key] = standby.call(_read_type, text, dialect)
     return _TYPES.get(key)
 
 
@@ -157,7 +163,7 @@ def _read_type(text: str, dialect: Dialect) -> str | None:
     return read_type(text, dialect)
 
 
-def _reading(shape: Shape) -> NodeColumns:
+def _indexed(shape: Shape) -> NodeColumns:
     # Backwards, so that the first of two equal names wins.
     names = shape.names[::-1]
     return NodeColumns(shape, dict(zip(map(str.lower, names), reversed(range(len(names))), strict=True)))
@@ -169,20 +175,21 @@ def _known_names(node: Node) -> Sequence[str]:
 
 
 def top_level(columns: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
-    """BigQuery's catalog lists a struct's fields as columns too. Any other name may hold a dot of its own."""
+    """Drop the struct fields that BigQuery's catalog lists as columns. Other names with a dot are kept."""
     names = {name.lower() for name, _ in columns}
     return [(name, kind) for name, kind in columns if "." not in name or name.partition(".")[0].lower() not in names]
 
 
 def unread(node: Node, dialect: Dialect, why: NotAnalysed, reason: str) -> NodeColumns:
+    """Return the columns of a model whose SQL was not analysed. Their names come from its contract or the catalog."""
     contract = [dialect.spell(column.name) for column in node.columns if "." not in column.name]
     names = tuple(contract if node.contract_enforced and contract else _known_names(node))
     shape = Shape(names, (Value(gap=reason),) * len(names), (Rest(reason, listed=True),)) if names else opaque(reason)
-    return replace(_reading(shape), not_analysed=why, reason=reason)
+    return replace(_indexed(shape), not_analysed=why, reason=reason)
 
 
 def _both(full: Shape, ordinary: Shape) -> Shape:
-    """A column holds what either branch put there."""
+    """Merge the two branches of an incremental model. A column may hold what either branch wrote to it."""
     columns = {name.lower(): (name, value) for name, value in zip(full.names, full.values, strict=True)}
     for name, value in zip(ordinary.names, ordinary.values, strict=True):
         _, first = columns.get(name.lower(), (name, value))
@@ -197,7 +204,7 @@ def _both(full: Shape, ordinary: Shape) -> Shape:
 
 
 def _without_itself(shape: Shape, this: str) -> Shape:
-    """What a model reads back from its own table came from its parents on an earlier run."""
+    """Replace reads of `{{ this }}` with the parents' columns that filled the table on an earlier run."""
     by_name = {name.lower(): value for name, value in zip(shape.names, shape.values, strict=True)}
 
     def settled(value: Value) -> Value:
@@ -223,7 +230,7 @@ def _without_itself(shape: Shape, this: str) -> Shape:
 
 
 def _completed(shape: Shape, node: Node) -> Shape:
-    """Where the SQL leaves one star open, the model's own table can name the columns under it."""
+    """If exactly one `*` could not be expanded, take its columns' names from the model's own table."""
     unlisted = [rest for rest in shape.rests if not rest.listed]
     if len(unlisted) != 1 or (not (rest := unlisted[0]).node and not rest.struct):
         return shape
@@ -249,7 +256,7 @@ def _with_snapshot_columns(shape: Shape, node: Node, dialect: Dialect) -> Shape:
             return by_name[name.lower()]
         if len(shape.rests) == 1 and name.isidentifier():
             return shape.rests[0].column(name)
-        # dbt takes an expression here too. It can use only the query's columns.
+        # dbt also accepts an expression here, which can use only the query's columns.
         used = [value for column, value in by_name.items() if column in name.lower()]
         return values.unresolved(shape.unlisted.reason, used) if shape.unlisted else values.derive(used)
 

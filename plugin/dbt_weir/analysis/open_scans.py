@@ -1,4 +1,4 @@
-"""Which of the scans that a model's SQL leaves open are really unbounded."""
+"""Decides which of a query's unbounded scans to report."""
 
 import re
 from collections.abc import Callable, Iterable

@@ -1,4 +1,4 @@
-"""The macros that a template calls, less those that an upgrade of dbt or of weir replaces."""
+"""Finds the project's macros that a template calls. dbt's and weir's are left out, as an upgrade replaces them."""
 
 from dbt_weir.analysis.facts import Facts
 from dbt_weir.project.artifacts import Manifest, Metadata, RawNode
@@ -7,7 +7,7 @@ from dbt_weir.project.staleness.files import built_in_packages
 
 
 def own_macros(facts: Facts, template: str) -> list[str]:
-    """The text of each, in the order of their ids."""
+    """Return the text of each macro, in the order of their ids."""
     templates, built_in = facts.once(_templates)
     called = sorted(templates.macros_of(RawNode("model", "", "", raw_code=template)).items())
     return [text for key, text in called if key.split(".")[1] not in built_in and "weir_" not in key.split(".")[2]]

@@ -6,7 +6,7 @@ from dbt_weir.analysis import standby
 from dbt_weir.analysis.facts import Model
 from dbt_weir.sql.shapes import Guard, MovingBound
 
-# From the finest. A week is no whole part of a month, but a bound on one is at least a bound on whole days.
+# Periods from the finest to the coarsest. Weeks do not divide a month, so a week counts only as whole days.
 _COARSENESS = {"hour": 1, "day": 2, "week": 2, "isoweek": 2, "month": 3, "quarter": 3, "year": 4}
 _NAMED_FOR_TIME = re.compile(
     r"(?:^|_)(?:date|day|dt|ds|hour|week|month|quarter|year|period|partitiondate|suffix)(?:_|$)"
@@ -17,9 +17,7 @@ def may_select_part_of_a_partition(model: Model) -> bool:
     node, query = model.node, model.columns.ordinary
     if query is None or not node.partition_by:
         return False
-    arguments = node.code.ordinary or "", node.relations[0], model.engine.dialect.name
-    found = standby.ask(_read_bounds, *arguments)
-    bounds = _read_bounds(*arguments) if found is None else found
+    bounds = standby.call(_read_bounds, node.code.ordinary or "", node.relations[0], model.engine.dialect.name)
     if any(bound.is_watermark for bound in bounds) or query.guard is not Guard.SOUND:
         return any(_cuts(bound, model) for bound in bounds)
     # An anti-join, or a watermark from a CTE, skips stored rows by these columns.
@@ -34,6 +32,7 @@ def _read_bounds(sql: str, relation: str, dialect: str) -> list[MovingBound]:
 
 
 def _cuts(bound: MovingBound, model: Model) -> bool:
+    """Whether this lower bound can fall in the middle of a partition."""
     columns = {name: model.columns.shape.values[index] for name, index in model.columns.index.items()}
     keys = {key.column.lower(): key.transform for key in model.node.partition_by}
     if any(name in keys and keys[name] in (None, "identity") for name in bound.columns):

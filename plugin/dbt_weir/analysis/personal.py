@@ -17,25 +17,27 @@ class Mark(Struct, frozen=True, gc=False):
     # The fields below the column that hold it. Empty for the whole column.
     path: tuple[str, ...]
     pii_class: str
-    # The node and column that it is in, and the mark that it came from.
+    # The id of the node that it is in, its place as `model.column`, and the parent's mark that it came from.
     node: str
     place: str
     came_from: "Mark | None" = None
     declared: bool = False
 
     def trail(self) -> list["Mark"]:
-        """From the first tag down to here."""
+        """Return the marks from the first tag down to this one."""
         marks = [self]
         while earlier := marks[-1].came_from:
             marks.append(earlier)
         return marks[::-1]
 
 
-# By lower-case column name. A struct whose fields cannot be listed, spread by a star, is under STAR.
+# Marks by lower-case column name. STAR holds those of a struct that `*` expands into unknown fields.
 Marks = Mapping[str, tuple[Mark, ...]]
 
 
 class Personal(Struct, frozen=True):
+    """A column, or a field of one, that holds personal data."""
+
     column: str
     pii_class: str
     declared: bool
@@ -69,13 +71,14 @@ def find_marks(node: Node, upstream: Upstream) -> Marks:
 
 
 def _rank(mark: Mark) -> tuple[bool, str]:
-    """Of several ways in, prefer one with a class, and then always the same one."""
+    """Rank the marks that reach one column: those with a specific class first, then by name to be repeatable."""
     return mark.pii_class == PERSONAL, mark.place
 
 
 def _declare(
     found: dict[str, dict[tuple[str, ...], Mark]], node: Node, columns: NodeColumns, name: str, pii_class: str | None
 ) -> None:
+    """Apply a column's `pii` tag to `found`, or its `declassify` if `pii_class` is None."""
     key, *below = columns.parts(name)
     path = tuple(below)
     if key not in columns.index and not columns.shape.rests:
@@ -91,6 +94,7 @@ def _declare(
 
 
 def inherited(node: Node, columns: NodeColumns, upstream: Upstream) -> Iterator[tuple[str, tuple[str, ...], Mark]]:
+    """Yield the column, the path of fields and the parent's mark for each mark that reaches the node."""
     shape = columns.shape
     marked = {key for parent in columns.inputs(node) for key in upstream.marks(parent)}
     if not marked:
@@ -128,7 +132,7 @@ def _in_value(value: Value, upstream: Upstream) -> Iterator[tuple[tuple[str, ...
 
 
 def personal_columns(columns: NodeColumns, marks: Marks) -> tuple[Personal, ...]:
-    """A column that a full list of names lacks is left out: it is only in the YAML, or the list is stale."""
+    """Return the personal columns. If all columns are known, a tag on one that does not exist is left out."""
     shape = columns.shape
     return tuple(
         Personal(".".join((name, *mark.path)), mark.pii_class, mark.declared, mark)
@@ -139,7 +143,7 @@ def personal_columns(columns: NodeColumns, marks: Marks) -> tuple[Personal, ...]
 
 
 def unconfirmed(columns: NodeColumns, marks: Marks, has_query: bool) -> list[Mark]:
-    """Tagged columns that a star would bring here, but that the list of their table's columns does not have."""
+    """Return the tagged columns that a `*` would bring here, but that the catalog does not list."""
     if columns.shape.unlisted:
         return []
     absent = (mark for key, found in marks.items() if key not in columns.index for mark in found)

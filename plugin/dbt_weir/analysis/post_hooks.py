@@ -25,7 +25,7 @@ def fills_of(node: Node, shape: Shape, dialect: str) -> list[Fill]:
     # Most hooks grant, index or log, and those must not make a cached audit import the parser.
     if not re.search(rf"""{_BEFORE_THE_TARGET}(?:\S*\.)?["`]?{re.escape(last_part(relation))}\b""", script, re.I):
         return []
-    return standby.ask(_read_fills, script, relation, dialect) or _read_fills(script, relation, dialect)
+    return standby.call(_read_fills, script, relation, dialect)
 
 
 def _read_fills(script: str, relation: str, dialect: str) -> list[Fill]:
@@ -35,7 +35,7 @@ def _read_fills(script: str, relation: str, dialect: str) -> list[Fill]:
 
 
 def _rendered(expression: str | None, relation: str, shape: Shape) -> str:
-    """Write `this` and its parts as dbt would. Any other expression is taken to use the columns that it names."""
+    """Render `this` and its parts as dbt would. Any other Jinja is assumed to use the columns that it names."""
     if expression is None:
         return " "
     parts = dict(zip(("identifier", "schema", "database"), reversed(relation.split(".")), strict=False))
@@ -50,7 +50,7 @@ def _rendered(expression: str | None, relation: str, shape: Shape) -> str:
 
 
 def after(shape: Shape, fills: list[Fill]) -> Shape:
-    """Return the model's columns once its hooks have run. One that they fill is unresolved."""
+    """Return the model's columns once its hooks have run. A column that a hook fills is unresolved."""
     if not fills:
         return shape
     names = {name.lower() for name in shape.names}

@@ -9,7 +9,7 @@ from dbt_weir.project.values import without_quotes
 
 
 def group_by_table(nodes: Iterable[Node]) -> Mapping[str, tuple[str, ...]]:
-    """For each node that shares its table with a source or a seed, the ids of the other nodes that have that table."""
+    """Return the ids of the other nodes with the same table, for each node that shares one with a source or seed."""
     groups: dict[str, list[Node]] = {}
     for node in nodes:
         if node.relations:
@@ -24,7 +24,7 @@ def group_by_table(nodes: Iterable[Node]) -> Mapping[str, tuple[str, ...]]:
 
 
 def merged(node: Node, others: Sequence[Node]) -> Node:
-    """A source or a seed, with what the other sources and seeds of its table say about the columns."""
+    """Return a source or a seed with the columns that the other sources and seeds of its table declare."""
     inputs = [other for other in others if not other.has_query]
     if not inputs or node.has_query:
         return node

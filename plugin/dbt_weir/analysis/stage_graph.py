@@ -8,53 +8,55 @@ from dbt_weir.analysis.lineage import Gap
 from dbt_weir.project.model import Node
 from dbt_weir.sql import values
 from dbt_weir.sql.shapes import Rest
-from dbt_weir.sql.stages import WHICH_ROWS, Condition, Stage, by_name, split_rows
+from dbt_weir.sql.stages import WHICH_ROWS, Condition, Stage, split_rows
 from dbt_weir.sql.tracer import Tracer
 from dbt_weir.sql.values import Edge, Flow, Value
 
 # A recursive CTE could lengthen a path for ever. Deeper fields are followed together.
 _MAX_PATH = 8
-# A source or a seed, where lineage ends.
+# The stage of a source or a seed, where lineage ends.
 INPUT = Stage()
 
 
-class Spot(NamedTuple):
+class StageField(NamedTuple):
+    """One column of a stage, or a nested field of that column."""
+
     stage: str
     column: str
     path: tuple[str, ...] = ()
 
 
-class Reach:
-    """What a column is made from, each spot with the one that led to it."""
+class Provenance:
+    """The fields that a column is computed from, each with the field that reads it."""
 
     def __init__(self) -> None:
-        self.came_from: dict[Spot, Spot | None] = {}
-        self.by_column: dict[tuple[str, str], list[Spot]] = {}
+        self.came_from: dict[StageField, StageField | None] = {}
+        self.by_column: dict[tuple[str, str], list[StageField]] = {}
         self.stages: set[str] = set()
         self.summarised: set[str] = set()
         self.gap: Gap | None = None
 
-    def add(self, spot: Spot, reader: Spot | None) -> bool:
-        if spot in self.came_from:
+    def add(self, field: StageField, reader: StageField | None) -> bool:
+        if field in self.came_from:
             return False
-        self.came_from[spot] = reader
-        self.by_column.setdefault(spot[:2], []).append(spot)
-        self.stages.add(spot.stage)
+        self.came_from[field] = reader
+        self.by_column.setdefault(field[:2], []).append(field)
+        self.stages.add(field.stage)
         return True
 
-    def find(self, spot: Spot) -> Spot | None:
-        """A struct holds its fields, so either path may be the longer."""
-        found = self.by_column.get(spot[:2], ())
-        return next((own for own in found if own.path[: len(spot.path)] == spot.path[: len(own.path)]), None)
+    def find(self, field: StageField) -> StageField | None:
+        """Return the field, a struct that contains it, or a field inside it, if one of those was reached."""
+        found = self.by_column.get(field[:2], ())
+        return next((own for own in found if own.path[: len(field.path)] == field.path[: len(own.path)]), None)
 
 
-def spot_of(edge: Edge) -> Spot:
-    return Spot(edge.node, edge.column.lower(), edge.path[:_MAX_PATH])
+def field_of(edge: Edge) -> StageField:
+    return StageField(edge.node, edge.column.lower(), edge.path[:_MAX_PATH])
 
 
-def inputs_of(value: Value) -> dict[Spot, Flow]:
-    """Each column that a value is computed from, with its weakest flow, in an order that never varies."""
-    return dict(sorted((spot_of(edge), edge.flow) for edge in value.edges if edge.flow < Flow.ROWS))
+def inputs_of(value: Value) -> dict[StageField, Flow]:
+    """Return each column that a value is computed from, with its weakest flow, in a repeatable order."""
+    return dict(sorted((field_of(edge), edge.flow) for edge in value.edges if edge.flow < Flow.ROWS))
 
 
 class StageGraph:
@@ -67,12 +69,12 @@ class StageGraph:
             self._stages |= _stages_of(self.facts, self.facts.model(name).node)
         return self._stages[name]
 
-    def value(self, spot: Spot) -> Value:
-        if spot.column == WHICH_ROWS:
+    def value(self, field: StageField) -> Value:
+        if field.column == WHICH_ROWS:
             return values.CONSTANT
-        stage = self.stage(spot.stage)
-        value = values.CONSTANT if stage is INPUT else stage.column(spot.column)
-        for name in spot.path:
+        stage = self.stage(field.stage)
+        value = values.CONSTANT if stage is INPUT else stage.column(field.column)
+        for name in field.path:
             value = values.field(value, name)
         return value
 
@@ -84,11 +86,11 @@ def _stages_of(facts: Facts, node: Node) -> dict[str, Stage]:
     tracer, analysed = Tracer(node.id), facts.columns.of(node.id)
     shape = analysed.shape if analysed.not_analysed else facts.reanalyse(node, tracer=tracer).shape
     inputs, conditions = split_rows(shape.rows)
-    columns = by_name(shape.names, shape.values)
+    columns = values.by_name(shape.names, shape.values)
     if reason := analysed.reason or _unseen_branch(node):
         conditions += (Condition(values.unresolved(reason)),)
         columns = {
-            name: values.swayed(value, [values.unresolved(reason)], Flow.ROWS) for name, value in columns.items()
+            name: values.chosen_by(value, [values.unresolved(reason)], Flow.ROWS) for name, value in columns.items()
         }
     return {**tracer.stages, node.id: Stage(columns, shape.rests, inputs, conditions)}
 

@@ -27,7 +27,7 @@ _running: list[_Process] = []
 
 
 def spare_cores() -> int:
-    """How many workers to fork. Elsewhere than on Linux a worker starts afresh, which costs more than it saves."""
+    """Return how many workers to fork. Outside Linux it is 0, as starting one costs more than it saves."""
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1
     return min(cores, _MAX_WORKERS) if cores > 1 else 0
 
@@ -35,7 +35,7 @@ def spare_cores() -> int:
 @contextmanager
 def standing_by(manifest: Path) -> Iterator[None]:
     if spare_cores() and "sqlglot" not in sys.modules:
-        # With no room for another process, this one does the work.
+        # If the process cannot start, this one does the work.
         with suppress(OSError):
             _running.append(_fork(manifest))
     try:
@@ -45,7 +45,7 @@ def standing_by(manifest: Path) -> Iterator[None]:
 
 
 def ask(function: Callable[..., T], *arguments: object) -> T | None:
-    """The function's result in the other process. None if there is none or it failed: the caller then does the work."""
+    """Call the function in the standby process. Return None if there is no such process, or if it failed."""
     if "sqlglot" in sys.modules:
         dismiss()
     for process in _running:
@@ -58,6 +58,12 @@ def ask(function: Callable[..., T], *arguments: object) -> T | None:
         else:
             return answer
     return None
+
+
+def call(function: Callable[..., T], *arguments: object) -> T:
+    """Call a function that needs the SQL parser: in the standby process if possible, and otherwise in this one."""
+    answer = ask(function, *arguments)
+    return function(*arguments) if answer is None else answer
 
 
 def dismiss() -> None:
@@ -74,7 +80,7 @@ def _fork(manifest: Path) -> _Process:
         os.close(hear)
         os.close(reply)
         return _Process(pid, os.fdopen(tell, "wb"), os.fdopen(learn, "rb"))
-    # Whatever ends the copy, from Ctrl-C to the end of the questions, it must not go on to run the command.
+    # The child must never go on to run the command, whether Ctrl-C or a closed pipe stops it.
     try:
         os.close(tell)
         os.close(learn)
@@ -85,7 +91,7 @@ def _fork(manifest: Path) -> _Process:
 
 
 def _warm_up(manifest: Path) -> None:
-    """The parser imports a dialect when it first meets it."""
+    """Parse a trivial query, so that the parser imports the project's dialect ahead of time."""
     from dbt_weir.project.artifacts import likely_adapter
     from dbt_weir.sql.query import analyse
     from dbt_weir.warehouses.registry import engine_for

@@ -18,7 +18,7 @@ class Content(Struct, frozen=True):
     name: str
     # The subject whose id it holds unchanged, so that `where column = id` finds that person's rows.
     key_of: str | None = None
-    # The subjects whose ids it is computed from, or mixes with other values. No id finds it.
+    # The subjects whose ids it is computed from or mixes with other values, so that a search by id misses it.
     derived_from: frozenset[str] = frozenset()
     # Whether it holds personal data, and whose. `about` is empty where no key says whose.
     personal: bool = False
@@ -32,30 +32,32 @@ class Content(Struct, frozen=True):
 
 
 class SubjectData(Struct, frozen=True, kw_only=True):
+    """What one table holds about people, and how it is erased."""
+
     # By lower-case name. Only the columns that hold personal data, or are or come from a key.
     columns: Mapping[str, Content] = {}
-    # Whose data or ids it holds, or behind a gap may hold.
+    # The subjects whose data or ids it holds, or may hold because of a gap in its lineage.
     subjects: frozenset[str] = frozenset()
     strategy: Erasure | None = None
     # The nodes that declare the strategy: itself, or the ancestors that it inherits from.
     declared_on: tuple[str, ...] = ()
-    # Why it is pseudonymised although it says nothing and not all of its parents are.
+    # Why it falls back to pseudonymise, when it declares no strategy and cannot inherit its parents'.
     conflict: str | None = None
     # For shred: the ids of the key tables. One that the project lacks is left out.
     key_tables: tuple[str, ...] = ()
     # The key tables that it is or reads, so that it may hold decrypted values.
     sees_keys: frozenset[str] = frozenset()
-    # Where a key or personal data could reach it unseen, so that `columns` may lack some.
+    # A gap in its lineage that could hide a key or personal data. If it is set, `columns` may be incomplete.
     gap: Gap | None = None
     # The keys that are no copy of a parent's key: they are computed here, or first declared here.
     declared_keys: frozenset[str] = frozenset()
 
     def keys(self, subject: str) -> tuple[str, ...]:
-        """With several, such as a referrer and the one referred, row_owners.py says whose row it is."""
+        """Return the columns with this subject's id. If there are several, row_owners.py decides whose row it is."""
         return tuple(column.name for column in self.columns.values() if column.key_of == subject)
 
     def personal(self, subject: str) -> tuple[str, ...]:
-        """The personal columns that are, or may be, about this subject."""
+        """Return the personal columns that are, or may be, about this subject."""
         found = (column for column in self.columns.values() if column.personal)
         return tuple(column.name for column in found if subject in column.about or not column.about)
 
@@ -69,7 +71,7 @@ def subject_data(facts: Facts, node_id: str) -> SubjectData:
 
 
 def find_table(facts: Facts, name: str) -> Node | None:
-    """The one node that `key_table` means: `customer_keys`, `raw.customer_keys` or a unique id."""
+    """Return the one node that a `key_table` names: `customer_keys`, `raw.customer_keys` or a unique id."""
     wanted, nodes = name.lower().removeprefix("source:"), facts.project.nodes.values()
     found = [node for node in nodes if wanted in (node.name.lower(), node.id.lower())]
     found = found or [node for node in nodes if node.kind is Kind.SOURCE and node.name.lower().endswith(f".{wanted}")]
@@ -90,21 +92,23 @@ def _find(facts: Facts, node: Node) -> SubjectData:
         )
     analysed = facts.columns.of(node.id)
     parents = {parent: subject_data(facts, parent) for parent in analysed.inputs(node) if parent != node.id}
-    columns, givers = _inherit(facts, node, analysed, parents)
+    columns, contributors = _inherit(facts, node, analysed, parents)
     copied = {column.name for column in columns.values() if column.key_of}
-    columns = _with_personal_data(facts, node, _with_declared_keys(node, analysed, columns), givers, parents)
+    columns = _with_personal_data(facts, node, _with_declared_keys(node, analysed, columns), contributors, parents)
     gap = _gap(facts, node, parents)
     subjects = frozenset[str]().union(*(column.subjects for column in columns.values()))
     if gap:
-        givers |= {parent for parent, held in parents.items() if held.subjects or held.columns or held.gap}
-        subjects = subjects.union(*(held.subjects for held in parents.values()))
+        contributors |= {parent for parent, data in parents.items() if data.subjects or data.columns or data.gap}
+        subjects = subjects.union(*(data.subjects for data in parents.values()))
     declared = frozenset(column.name for column in columns.values() if column.key_of) - copied
     found = SubjectData(columns=columns, subjects=subjects, gap=gap, declared_keys=declared)
-    return _with_strategy(facts, node, found, {parent: parents[parent] for parent in sorted(givers)}, parents.values())
+    return _with_strategy(
+        facts, node, found, {parent: parents[parent] for parent in sorted(contributors)}, parents.values()
+    )
 
 
 def outputs(facts: Facts, columns: NodeColumns, passing: Mapping[str, Iterable[str]]) -> Iterator[tuple[str, Value]]:
-    """A query's columns. A star that cannot be listed gives those that `passing` names for the table behind it."""
+    """Yield a query's columns. For a `*` that cannot be expanded, yield those that `passing` has for its table."""
     shape = columns.shape
     yield from zip(shape.names, shape.values, strict=True)
     for rest in shape.rests if shape.unlisted else ():
@@ -118,17 +122,17 @@ def outputs(facts: Facts, columns: NodeColumns, passing: Mapping[str, Iterable[s
 def _inherit(
     facts: Facts, node: Node, analysed: NodeColumns, parents: Mapping[str, SubjectData]
 ) -> tuple[dict[str, Content], set[str]]:
-    """What its columns take from its parents', and the parents that give a key or something made of one."""
+    """Return what each column inherits, and the parents that contribute a key or a value computed from one."""
     columns: dict[str, Content] = {}
-    givers: set[str] = set()
-    if not any(held.columns for held in parents.values()):
-        return columns, givers
-    passing = {parent: [column.name for column in held.columns.values()] for parent, held in parents.items()}
+    contributors: set[str] = set()
+    if not any(data.columns for data in parents.values()):
+        return columns, contributors
+    passing = {parent: [column.name for column in data.columns.values()] for parent, data in parents.items()}
     copies: NodeColumns | None = None
     for position, (name, value) in enumerate(outputs(facts, analysed, passing)):
         inputs = list(_inputs(value, parents))
         ids = {edge: found for edge, content in inputs if (found := _ids_in(edge, content))}
-        givers.update(edge.node for edge in ids)
+        contributors.update(edge.node for edge in ids)
         if ids and position < len(analysed.shape.names) and any(edge.flow > Flow.DIRECT for edge in ids):
             copies = copies or _copies(facts, node)
             is_same = len(copies.shape.names) == len(analysed.shape.names)
@@ -143,13 +147,13 @@ def _inherit(
                 about=frozenset[str]().union(*(content.about for _, content in inputs)),
                 inner_keys=whole[0].inner_keys if len(whole) == len(value.edges) == 1 else (),
             )
-    return columns, givers
+    return columns, contributors
 
 
 def _inputs(value: Value, parents: Mapping[str, SubjectData]) -> Iterator[tuple[Edge, Content]]:
     for edge in value.edges:
-        held = parents.get(edge.node) if edge.flow <= Flow.DERIVED else None
-        if held and (content := held.columns.get(edge.column.lower()) or held.columns.get(STAR)):
+        data = parents.get(edge.node) if edge.flow <= Flow.DERIVED else None
+        if data and (content := data.columns.get(edge.column.lower()) or data.columns.get(STAR)):
             yield edge, content
 
 
@@ -166,7 +170,7 @@ def _copies(facts: Facts, node: Node) -> NodeColumns:
 
 
 def _copied_key(value: Value, parents: Mapping[str, SubjectData]) -> str | None:
-    """Every way into it must be a key of one subject. Else id 7 could find another subject's 7, or order 7."""
+    """Return the subject whose key the value copies. Every input must be that key, or id 7 could match order 7."""
     subjects: set[str | None] = set()
     for edge in value.edges:
         if edge.flow < Flow.ROWS:
@@ -196,9 +200,12 @@ def _with_declared_keys(node: Node, analysed: NodeColumns, columns: dict[str, Co
 
 
 def _with_personal_data(
-    facts: Facts, node: Node, columns: dict[str, Content], givers: set[str], parents: Mapping[str, SubjectData]
+    facts: Facts, node: Node, columns: dict[str, Content], contributors: set[str], parents: Mapping[str, SubjectData]
 ) -> dict[str, Content]:
-    """Personal data that starts here is about the subjects that have a key here. Adds its parents to `givers`."""
+    """Mark the personal columns, and add the parents that they come from to `contributors`.
+
+    Personal data that starts in this table is about the subjects that have a key in it.
+    """
     analysed, marks = facts.columns.of(node.id), facts.marks.of(node.id)
     keyed = frozenset[str]().union(*(_own_ids(content) for content in columns.values()))
     found = {key: replace(content, about=frozenset()) for key, content in columns.items()}
@@ -210,10 +217,10 @@ def _with_personal_data(
         )
         about = frozenset([content.key_of]) if content.key_of else content.about or keyed
         found[key] = replace(content, personal=True, about=about)
-        givers.update(mark.came_from.node for mark in marked if mark.came_from and mark.came_from.node in parents)
+        contributors.update(mark.came_from.node for mark in marked if mark.came_from and mark.came_from.node in parents)
         if key in analysed.index:
             inputs = _inputs(analysed.shape.values[analysed.index[key]], parents)
-            givers.update(edge.node for edge, source in inputs if source.personal)
+            contributors.update(edge.node for edge, source in inputs if source.personal)
     kept = (item for item in found.items() if item[1].personal or item[1].subjects)
     return dict(sorted(kept, key=lambda item: analysed.index.get(item[0], len(analysed.index))))
 
@@ -229,35 +236,39 @@ def _gap(facts: Facts, node: Node, parents: Mapping[str, SubjectData]) -> Gap | 
         return gap
     answered = {column.name.lower() for column in node.columns if column.subject or column.pii or column.declassify}
     for key, gap in facts.gaps.of(node.id).items():
-        # An origin outside the project matters only where it is risky, which was dealt with above.
+        # An origin outside the project matters only if it is risky, which `risky_gap` has covered.
         if key in answered or (gap.traced and gap.cause == node.id):
             continue
         if gap.cause != node.id:
             if subject_data(facts, gap.cause).gap:
                 return gap
-        # SQL that could not be read may name any table by hand.
-        elif any(held.subjects for held in parents.values()) or (gap.unread and facts.has_subjects):
+        # SQL that could not be parsed may hardcode any table.
+        elif any(data.subjects for data in parents.values()) or (gap.unread and facts.has_subjects):
             return gap
     return None
 
 
 def _with_strategy(
-    facts: Facts, node: Node, found: SubjectData, givers: Mapping[str, SubjectData], parents: Iterable[SubjectData]
+    facts: Facts,
+    node: Node,
+    found: SubjectData,
+    contributors: Mapping[str, SubjectData],
+    parents: Iterable[SubjectData],
 ) -> SubjectData:
-    """Where parents disagree the table is pseudonymised, which leaves no personal value and loses no row."""
+    """Add the erasure strategy. If parents disagree it is pseudonymise, which is safe and loses no row."""
     is_key_table = node.id in facts.once(_key_tables)
     sees_keys = frozenset([node.id] if is_key_table else ())
     if own := node.privacy.erasure or (Erasure.DELETE if is_key_table else None):
         table = find_table(facts, node.privacy.key_table) if node.privacy.key_table and own is Erasure.SHRED else None
         found = replace(found, key_tables=(table.id,) if table else ())
         return replace(found, strategy=own, declared_on=(node.id,), sees_keys=sees_keys)
-    found = replace(found, sees_keys=sees_keys.union(*(held.sees_keys for held in parents)))
-    deciders = {parent: held for parent, held in givers.items() if held.strategy}
+    found = replace(found, sees_keys=sees_keys.union(*(data.sees_keys for data in parents)))
+    deciders = {parent: data for parent, data in contributors.items() if data.strategy}
     if not deciders:
         return found
-    strategies = {held.strategy for held in deciders.values()}
-    key_tables = tuple(sorted({table for held in deciders.values() for table in held.key_tables}))
-    found = replace(found, declared_on=tuple(sorted({n for held in deciders.values() for n in held.declared_on})))
+    strategies = {data.strategy for data in deciders.values()}
+    key_tables = tuple(sorted({table for data in deciders.values() for table in data.key_tables}))
+    found = replace(found, declared_on=tuple(sorted({n for data in deciders.values() for n in data.declared_on})))
     if len(strategies) > 1:
         said = (f"{facts.project.nodes[p].name} says {h.strategy.value}" for p, h in deciders.items() if h.strategy)
         return replace(found, strategy=Erasure.PSEUDONYMISE, conflict=" and ".join(said))

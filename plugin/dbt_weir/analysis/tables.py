@@ -11,10 +11,10 @@ from dbt_weir.project.values import unquote
 from dbt_weir.sql import types
 from dbt_weir.sql.dialect import ByValue, Dialect
 from dbt_weir.sql.pruning import Obstacle
-from dbt_weir.sql.shapes import Carry, Scan, Shape, Table, distinct_scans
+from dbt_weir.sql.shapes import PartitionLink, Scan, Shape, Table, distinct_scans
 
 _NAMED_FOR_TIME = re.compile(r"(^|_)(dt|ds|date|time|timestamp|ts|year|yyyy|at|on)$", re.IGNORECASE)
-# Beside a year these repeat, so they bound nothing. With no year, the longest of them stands for the time.
+# Next to a year column these repeat, so a filter on them bounds nothing. With no year, the longest one is the time.
 _PARTS_OF_A_YEAR = ("quarter", "month", "mm", "week", "day", "dd", "hour")
 _FILES = re.compile(r"(read_\w+|parquet_scan)\s*\(|'", re.IGNORECASE)
 _RENDERED = re.compile(r"\b(?:ref|source)\s*\(([^()]*)\)\s*\.\s*render\s*\(")
@@ -35,8 +35,8 @@ def table_of(node: Node, columns: NodeColumns, parents: Sequence[Table], dialect
 
 
 def stored_table(node: Node, shape: Shape, dialect: Dialect) -> Table:
-    """The node as a table that holds these columns."""
-    # Only these can add to what the SQL says.
+    """Return the node as a stored table with these columns."""
+    # Only a not_null constraint or an enforced contract adds to what the SQL says.
     declared = {column.name.lower(): column for column in node.columns if column.not_null or node.contract_enforced}
     described = {name.lower(): kind for name, kind in node.described or ()}
     names = list(map(str.lower, shape.names))
@@ -56,7 +56,7 @@ def stored_table(node: Node, shape: Shape, dialect: Dialect) -> Table:
 
 
 def unknown_scans(parents: Sequence[Table]) -> tuple[Scan, ...]:
-    """What a model may read when we cannot see how."""
+    """Return the scans that a model may make of its parents, when its SQL could not be analysed."""
     return distinct_scans([Scan(scan.table, unknown=True, via=scan.via) for table in parents for scan in table.scans])
 
 
@@ -76,14 +76,14 @@ def as_one_batch(table: Table, parent: Node, raw_code: str) -> Table:
 
     scans = []
     for scan in table.scans:
-        leads = [carry for carry in scan.carries if names[carry.index] == column and not carry.minor]
+        leads = [link for link in scan.links if names[link.index] == column and not link.minor]
         if obstacle := (leads[0].blocked or (doubt if hidden_opt_out else None)) if leads else elsewhere:
             scans.append(replace(scan, unprunable=obstacle))
     return replace(table, scans=tuple(scans), recent=True)
 
 
 def partition_columns(node: Node, table: Table | None = None) -> list[str]:
-    """The columns, any one of which keeps a scan from growing with history."""
+    """Return the partition columns. A bound on any one of them keeps a scan from growing with history."""
     keys = [key for key in node.partition_by if key.transform != "bucket"]
     if not keys and _is_wildcard(node):
         return ["_TABLE_SUFFIX"]
@@ -129,6 +129,6 @@ def _partitioned(table: Table, node: Node, dialect: Dialect) -> Table:
     hidden = tuple(column for column in (*columns, *minor) if column.lower() not in names)
     names += map(str.lower, hidden)
     # dbt-duckdb's readers see an external model through a view of its files.
-    first = Carry(0, by_value=_is_listed_by_value(node, dialect), nested=node.materialized == "external")
-    carries = (replace(first, index=names.index(name.lower()), minor=name in minor) for name in (*columns, *minor))
-    return replace(table, hidden=hidden, scans=(Scan(node.id, tuple(carries)),))
+    first = PartitionLink(0, by_value=_is_listed_by_value(node, dialect), nested=node.materialized == "external")
+    links = (replace(first, index=names.index(name.lower()), minor=name in minor) for name in (*columns, *minor))
+    return replace(table, hidden=hidden, scans=(Scan(node.id, tuple(links)),))

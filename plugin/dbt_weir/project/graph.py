@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
+from typing import TypeVar
 
 from dbt_weir.errors import InputError
 from dbt_weir.project.artifacts import WRITE_MANIFEST
 from dbt_weir.project.model import Node
+
+T = TypeVar("T")
 
 
 def parents_first(parents: Mapping[str, Sequence[str]], subject: object) -> list[str]:
@@ -42,7 +45,7 @@ def with_descendants(nodes: Mapping[str, Node], start: Iterable[str]) -> set[str
     return found
 
 
-def reach(start: Iterable[str], step: Callable[[str], Iterable[str]], depth: int | None = None) -> set[str]:
+def reach(start: Iterable[T], step: Callable[[T], Iterable[T]], depth: int | None = None) -> set[T]:
     """Return the start, and everything that lies within `depth` steps of it."""
     found = set(start)
     edge, taken = set(found), 0

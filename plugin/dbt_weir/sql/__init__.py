@@ -1,1 +1,1 @@
-"""Pure passes over one query. The only user of sqlglot."""
+"""Analyses of a single query, with no side effects. This is the only package that uses sqlglot."""

@@ -8,6 +8,7 @@ from dbt_weir.sql.determinism import volatility
 from dbt_weir.sql.expressions import subquery
 from dbt_weir.sql.scope import Scope
 from dbt_weir.sql.steps import columns_in, is_column, kind_of, locate
+from dbt_weir.sql.trees import subqueries
 from dbt_weir.sql.values import Flow, Value
 
 _WIDENING = ("date", "timestamp", "timestamptz")
@@ -19,12 +20,12 @@ def is_wider(kind: str | None, than: str | None) -> bool:
 
 
 def time_kind(bound: exp.Expr, scope: Scope) -> str | None:
-    """The widest type of time that goes into the bound, as far as that is known."""
+    """Return the widest date or time type that the bound is known to use."""
     return _widest([_written(bound, scope)])
 
 
 def may_be_wider(bound: exp.Expr, subject: exp.Expr, scope: Scope) -> bool:
-    """Whether a type that is not known leaves it open that the bound is wider than the column."""
+    """Whether the bound might have a wider type than the column, because one of the two types is not known."""
     own, theirs = time_kind(subject, scope), time_kind(bound, scope)
     if (own and theirs) or own == "timestamptz" or theirs == "date" or (not own and kind_of(subject, scope)):
         return False
@@ -32,8 +33,7 @@ def may_be_wider(bound: exp.Expr, subject: exp.Expr, scope: Scope) -> bool:
         return True
     # A model's own watermark is a value that it once read from this column.
     values = [locate(column, scope).value for column in columns_in(bound)]
-    queries = (node for node in bound.walk(prune=lambda n: isinstance(n, exp.Query)) if isinstance(node, exp.Query))
-    values += (value for query in queries for value in subquery(query, scope).values)
+    values += (value for query in subqueries(bound) for value in subquery(query, scope).values)
     return any(value.gap or any(edge.node != scope.context.this for edge in value.edges) for value in values)
 
 
@@ -43,7 +43,7 @@ def _widest(kinds: Iterable[str | None]) -> str | None:
 
 
 def _written(node: exp.Expr, scope: Scope, own: bool = True) -> str | None:
-    """`own` is False inside a subquery or a CTE, whose columns are not this scope's."""
+    """Return the time type that an expression's text implies. `own` is False inside a subquery or a CTE."""
     if is_column(node):
         return _computed(locate(node, scope).value, _definitions(node), scope) if own else None
     if kind := kind_of(node, scope):
@@ -66,7 +66,7 @@ def _definitions(column: exp.Expr) -> Iterable[exp.Expr]:
 
 
 def _computed(value: Value, definitions: Iterable[exp.Expr], scope: Scope) -> str | None:
-    """Date arithmetic has no type in the lineage, so look at how the value is written and what it is made from."""
+    """Return a value's time type. Lineage has none for date arithmetic, so look at its text and its inputs."""
     if value.type:
         return value.type
     kinds = [_written(definition, scope, False) for definition in definitions]

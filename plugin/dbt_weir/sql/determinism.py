@@ -19,7 +19,7 @@ _RUNNING_CLOCKS = ("clock_timestamp", "timeofday")
 
 
 def volatility(node: exp.Expr) -> str | None:
-    """ "the clock" or "randomness", if this very call reads one."""
+    """Return "the clock" or "randomness" if this call itself reads one. Its arguments are not searched."""
     name = function_key(node)
     if name in _CLOCKS:
         return "the clock"
@@ -35,6 +35,6 @@ def volatility(node: exp.Expr) -> str | None:
 def varies_by_call(node: exp.Expr) -> bool:
     """Whether two such calls in one row may return different values."""
     if isinstance(node, exp.Column):
-        # Snowflake's `sequence.nextval`.
+        # This is Snowflake's `sequence.nextval`.
         return bool(node.table) and node.name.lower() == "nextval"
     return volatility(node) == "randomness" or function_key(node) in _RUNNING_CLOCKS

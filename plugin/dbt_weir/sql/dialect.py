@@ -25,11 +25,11 @@ class ByValue(Enum):
 
 
 class Types(Struct, frozen=True, kw_only=True):
-    # Names that mean one type here, mapped to the one that we compare by.
+    # Maps the names that mean the same type on this warehouse to the one name that weir compares by.
     aliases: Mapping[str, str] = {}
-    # How this warehouse spells a type of ours, for messages.
+    # How this warehouse spells each canonical type, for messages.
     spellings: Mapping[str, str] = {}
-    # Result types by sqlglot's key for the function, and for "sum" and "avg" by "sum:ARGUMENT". "?" claims none.
+    # Result types by sqlglot's key for the function, or by a key such as "sum:bigint". "?" means not known.
     returns: Mapping[str, str] = {}
     integer_literal: str = "int"
     decimal_literals: bool = False
@@ -37,7 +37,7 @@ class Types(Struct, frozen=True, kw_only=True):
     compares_precision: bool = False
     # Whether a struct's fields may be in another order than the contract's. Elsewhere they are matched by position.
     fields_by_name: bool = False
-    # Whether a date less an interval, or a truncated date, is a timestamp.
+    # Whether a date minus an interval, or a truncated date, is a timestamp.
     arithmetic_gives_timestamps: bool = False
     # What "array" and "struct" are called where their members have no types of their own.
     untyped: Mapping[str, str] = {}
@@ -70,7 +70,7 @@ class Dialect(Struct, frozen=True, kw_only=True):
     pruning: Pruning = Pruning(unsure=UNDOCUMENTED)
 
     def spell(self, name: str, quoted: bool = False) -> str:
-        """The name that the warehouse gives to a column written this way."""
+        """Return the name that the warehouse gives to a column that is written this way."""
         if quoted or self.fold is Fold.KEEP:
             return name
         return name.upper() if self.fold is Fold.UPPER else name.lower()

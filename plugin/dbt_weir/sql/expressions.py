@@ -1,4 +1,4 @@
-"""The value of one expression: the columns that it comes from, and its type."""
+"""Works out the value of one expression: the columns that it comes from, and its type."""
 
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -30,14 +30,14 @@ def evaluate_all(nodes: Iterable[exp.Expr | None], scope: Scope) -> list[Value]:
 
 
 def subquery(node: exp.Expr, scope: Scope) -> Shape:
-    """Resolve a query inside an expression, once."""
+    """Return the shape of a query inside an expression. It is resolved once and then kept."""
     shape = scope.subqueries.get(id(node))
     if shape is None or scope.bound:
         reached = scope.reached
         shape = scope.subqueries[id(node)] = scope.context.resolve(node, scope)
         if scope.reached > reached:
             scope.correlated.add(id(node))
-        scope.inner_scans += (replace(scan, carries=()) for scan in shape.scans)
+        scope.inner_scans += (replace(scan, links=()) for scan in shape.scans)
     return shape
 
 
@@ -60,7 +60,7 @@ def _result(node: exp.Expr, arguments: list[Value], scope: Scope, flow: Flow = F
 
 
 def _call(node: exp.Expr, scope: Scope) -> Value:
-    """Any function or operator that we have no word on: computed from all of its arguments."""
+    """Evaluate a function or an operator that has no special handling, as computed from all of its arguments."""
     if isinstance(node, exp.Binary) and isinstance(node.this, exp.Binary):
         return _chain(node, scope)
     if isinstance(node, exp.Anonymous) and (hidden := _hidden_input(node, scope)):
@@ -74,6 +74,7 @@ def _call(node: exp.Expr, scope: Scope) -> Value:
 
 
 def _hidden_input(call: exp.Expr, scope: Scope) -> Value | None:
+    """Return an unresolved value if the call reads something that its arguments do not show."""
     name = call.name.lower()
     if name == "identifier":
         return _dynamic(call, scope)
@@ -88,7 +89,7 @@ def _queried(name: str, scope: Scope) -> Value | None:
 
 
 def _chain(node: exp.Expr, scope: Scope) -> Value:
-    """`a + b + c + ...` leans left and can be thousands long, so walk it without recursion."""
+    """Evaluate `a + b + c + ...` without recursion, because the chain can be thousands long."""
     spine = [node]
     while isinstance(left := spine[-1].this, exp.Binary) and type(left) not in _HANDLERS:
         spine.append(left)
@@ -118,7 +119,7 @@ def _column(node: exp.Expr, scope: Scope) -> Value:
 
 
 def _by_position(node: exp.Expr, scope: Scope, table: exp.Expr | None = None) -> Value:
-    """DuckDB's #1 and Snowflake's $1. Any other parameter is a variable."""
+    """Evaluate DuckDB's #1 and Snowflake's $1. Any other parameter is a variable."""
     if not node.name.isdigit():
         return _queried(node.name, scope) or CONSTANT
     expansion = stars.expand(exp.Column(this=exp.Star(), table=table.copy()) if table else exp.Star(), scope, evaluate)
@@ -131,11 +132,11 @@ def _by_position(node: exp.Expr, scope: Scope, table: exp.Expr | None = None) ->
 
 
 def _star(node: exp.Expr, scope: Scope) -> Value:
-    """A star as an argument, as in hash(*) and object_construct(t.*)."""
+    """Evaluate a star that is an argument, as in hash(*) and object_construct(t.*)."""
     if isinstance(node, exp.Columns) and EACH_COLUMN in scope.bound and not stars.is_unpacked(node):
         return scope.bound[EACH_COLUMN]
     expansion = stars.expand(node, scope, evaluate)
-    scope.gather(expansion.rests)
+    scope.record_read_whole(expansion.rests)
     row = values.struct([(output.name, output.value) for output in expansion.outputs])
     if expansion.unlisted:
         return values.unresolved(expansion.unlisted.reason, [row])
@@ -157,7 +158,7 @@ def _dot(node: exp.Expr, scope: Scope) -> Value:
         repairs.restore_columns(left)
         return values.derive([evaluate(left, scope), call])
     receiver = scope.find(names)
-    # A name that no table lists may yet be a column, but only a built-in function is taken to be chained onto it.
+    # An unknown name may be a column or a schema. It is taken for a column only before a built-in function.
     is_guess = len(names) == 1 and receiver.source and receiver.position is None and not _is_built_in(right, scope)
     if scope.dialect.name != "duckdb" or (receiver.source is None and receiver.value.gap) or is_guess:
         return _stored_function(call, [*names, right.name], scope) if isinstance(right, exp.Anonymous) else call
@@ -170,7 +171,7 @@ def _is_built_in(call: exp.Expr, scope: Scope) -> bool:
 
 
 def _stored_function(call: Value, parts: list[str], scope: Scope) -> Value:
-    """A function in a schema is the user's own, and its body may read any table. A script's own is seen."""
+    """Mark a call of a function in a schema as external, as it may read any table, unless the script defines it."""
     *schema, name = ".".join(parts).lower().removeprefix("safe.").split(".")
     if not schema or schema[0] in scope.dialect.function_schemas or name in scope.context.created:
         return call
@@ -212,7 +213,7 @@ def _explode(node: exp.Expr, scope: Scope) -> Value:
 
 
 def _bound(body: Iterable[exp.Expr | None], names: Iterable[exp.Expr | None], scope: Scope) -> Value:
-    """A lambda's parameters add nothing: the array that they range over is an argument of the same call."""
+    """Evaluate a lambda's body. Its parameters add no links, as their array is an argument of the same call."""
     before = scope.bound
     scope.bound = {**before, **{name.name.lower(): CONSTANT for name in names if name}}
     value = values.derive(evaluate_all(body, scope))
@@ -228,7 +229,7 @@ def _comprehension(node: exp.Expr, scope: Scope) -> Value:
 def _case(node: exp.Expr, scope: Scope) -> Value:
     conditions, outcomes = results.branches(node)
     value = values.either([evaluate(outcome, scope) if outcome else _NULL for outcome in outcomes])
-    return values.swayed(value, evaluate_all(conditions, scope), Flow.DERIVED)
+    return values.chosen_by(value, evaluate_all(conditions, scope), Flow.DERIVED)
 
 
 def _coalesce(node: exp.Expr, scope: Scope) -> Value:
@@ -259,12 +260,12 @@ def _count(node: exp.Expr, scope: Scope) -> Value:
 
 
 def _chosen_by_the_rest(node: exp.Expr, scope: Scope) -> Value:
-    """The first argument is the value. The others only choose its rows, as ORDER BY and FILTER do."""
+    """Evaluate a call whose first argument is the value, and whose others only choose rows, as FILTER does."""
     _note_aggregate(node, scope)
     arguments = _arguments(node, scope)
     if not isinstance(node.this, exp.Expr) or not arguments:
         return values.derive(arguments)
-    value = values.swayed(values.nullable(values.either(arguments[:1])), arguments[1:], Flow.ROWS)
+    value = values.chosen_by(values.nullable(values.either(arguments[:1])), arguments[1:], Flow.ROWS)
     # With a count, arg_max and first return a list.
     return replace(value, type=None) if node.args.get("count") else value
 
@@ -274,11 +275,11 @@ def _lag(node: exp.Expr, scope: Scope) -> Value:
     value = values.either([*choices, _NULL])
     # DuckDB casts the default to the column's type, where others widen both.
     value = value if value.type == choices[0].type else replace(value, type=None)
-    return values.swayed(value, evaluate_all([node.args.get("offset")], scope), Flow.ROWS)
+    return values.chosen_by(value, evaluate_all([node.args.get("offset")], scope), Flow.ROWS)
 
 
 def _within_group(node: exp.Expr, scope: Scope) -> Value:
-    """A list is only ordered by these columns, but a percentile or a mode is one of their values."""
+    """Evaluate WITHIN GROUP. Its columns only order a list, but they supply the value of a percentile or a mode."""
     if isinstance(node.this, exp.GroupConcat | exp.ArrayAgg):
         return _chosen_by_the_rest(node, scope)
     scope.aggregates.append(node)
@@ -300,7 +301,7 @@ def _window(node: exp.Expr, scope: Scope) -> Value:
         order += (definition.args.get("order"), definition.args.get("spec"))
         definition = scope.named_windows.get(definition.text("alias").lower())
     scope.windows.append(partition)
-    return values.swayed(value, evaluate_all([*partition, *order], scope), Flow.ROWS)
+    return values.chosen_by(value, evaluate_all([*partition, *order], scope), Flow.ROWS)
 
 
 def _scalar_query(node: exp.Expr, scope: Scope) -> Value:
@@ -311,7 +312,7 @@ def _scalar_query(node: exp.Expr, scope: Scope) -> Value:
         value = values.either(shape.values)
     else:
         value = values.struct(list(zip(shape.names, shape.values, strict=True)))
-    return values.swayed(values.nullable(value), [Value(shape.rows)], Flow.ROWS)
+    return values.chosen_by(values.nullable(value), [Value(shape.rows)], Flow.ROWS)
 
 
 def _exists(node: exp.Expr, scope: Scope) -> Value:

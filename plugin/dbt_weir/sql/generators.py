@@ -1,4 +1,4 @@
-"""Functions that return rows: UNNEST, FLATTEN, explode and their kin."""
+"""Functions that return rows, such as UNNEST, FLATTEN and explode."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -16,7 +16,7 @@ Columns = list[tuple[str, Value]]
 
 _FLATTEN = ("SEQ", "KEY", "PATH", "INDEX", "VALUE", "THIS")
 _JSON_WALK = ("key", "value", "type", "atom", "id", "parent", "fullkey", "path")
-# These only number the rows.
+# These columns only number the rows.
 _POSITIONS = {"seq", "index", "pos", "ordinality"}
 # Functions whose rows come from their arguments alone, with their columns' names. Any other could read a table.
 _KNOWN = {
@@ -32,7 +32,7 @@ _KNOWN = {
     "range": ("id",),
     "generator": (),
 }
-# The same, where the caller names the columns.
+# More such functions, whose columns the caller names.
 _NAMED_BY_CALLER = {
     "stack",
     "json_tuple",
@@ -54,12 +54,12 @@ _PASS_ROWS_ON = (exp.DynamicIdentifier, exp.JSONTable, exp.XMLTable)
 class Generated(NamedTuple):
     columns: Columns
     rests: tuple[Rest, ...] = ()
-    # What any of its columns may hold, for an alias list that does not fit the columns that we expected.
+    # The value to give every column when an alias lists other columns than were expected.
     anything: Value = Value()
 
 
 def source_of(call: exp.Expr, item: exp.Expr, scope: Scope) -> Source:
-    """The FROM item that calls a row-returning function."""
+    """Return the FROM item for a call of a function that returns rows."""
     alias = item.args.get("alias")
     aliases = list(alias.columns) if alias else []
     name = alias.name if alias else ""
@@ -79,8 +79,8 @@ def source_of(call: exp.Expr, item: exp.Expr, scope: Scope) -> Source:
     return _source(name, columns, () if aliases else generated.rests)
 
 
-def navigation(array: Value, alias: str, position: exp.Expr | None, scope: Scope) -> Source:
-    """An array column named straight in FROM, as BigQuery and Redshift allow."""
+def array_as_source(array: Value, alias: str, position: exp.Expr | None, scope: Scope) -> Source:
+    """Return the FROM item for an array column that is named directly, as BigQuery and Redshift allow."""
     scope.filter_by(array)
     element = values.element(array)
     columns = values.spread(element)
@@ -126,7 +126,7 @@ def columns_of(call: exp.Expr, scope: Scope, expected: int = 0) -> Generated:
 
 
 def _is_an_origin(call: exp.Expr, scope: Scope) -> bool:
-    """A table function is one, unless it is handed a table or is made by a hook, and so passes other rows on."""
+    """Whether lineage starts at this table function. It does not if it takes a table, or a hook defines it."""
     key = function_key(call)
     if not isinstance(call, exp.Func) or isinstance(call, _PASS_ROWS_ON) or key in NAME_READERS:
         return False
@@ -171,7 +171,7 @@ def _elements(call: exp.Expr, arrays: list[Value], scope: Scope, expected: int) 
 
 
 def _width_follows_the_type(array: Value, scope: Scope) -> bool:
-    """An array gives one column and a map two. In Trino an array of rows gives one for each field."""
+    """Whether the type decides the number of columns: an array gives one, a map two, and Trino's rows one a field."""
     name = scope.dialect.name
     return name in ("trino", "athena") or (name in ("spark", "databricks") and array.type is None)
 
@@ -183,7 +183,7 @@ def _value_table(call: exp.Expr, alias: str, scope: Scope) -> Source:
     series = call.expressions[0]
     if isinstance(series, exp.GenerateSeries) and all(bound.is_int for bound in series.iter_expressions()):
         array = values.retyped(array, types.array_of("bigint"))
-    return navigation(array, alias, position, scope)
+    return array_as_source(array, alias, position, scope)
 
 
 def _source(alias: str, columns: Columns, rests: tuple[Rest, ...]) -> Source:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from dbt_weir.sql.shapes import Guard
-from dbt_weir.sql.trees import operands, set_chain
+from dbt_weir.sql.trees import as_lower_bound, operands, set_chain, subqueries
 
-# Where a bound lies from the newest value in the table.
+# Where a bound lies, relative to the newest value in the model's own table.
 _BEFORE, _AT, _AFTER = -1, 0, 1
 _FORWARDS = (exp.Add, exp.DateAdd, exp.DatetimeAdd, exp.TimestampAdd, exp.TsOrDsAdd)
 _BACKWARDS = (exp.Sub, exp.DateSub, exp.DatetimeSub, exp.TimestampSub)
@@ -16,13 +16,13 @@ _TRUNCATIONS = (exp.DateTrunc, exp.DatetimeTrunc, exp.TimestampTrunc, exp.Date, 
 
 
 class _Rows(NamedTuple):
-    """A table, a CTE or a subquery."""
+    """What is known about the rows of a table, a CTE or a subquery."""
 
     guard: Guard = Guard.NONE
     reads_own: bool = False
-    # Its columns that are watermarks, by lower-case name.
-    marks: Mapping[str, int] = {}
-    # It is the model's table, with no watermark taken yet.
+    # The position of each of its columns that is a watermark, by lower-case name.
+    watermarks: Mapping[str, int] = {}
+    # It has the rows of the model's own table, and not a watermark taken from them.
     is_own: bool = False
 
 
@@ -80,20 +80,21 @@ def _select(select: exp.Expr, names: _Names) -> _Rows:
             guards.append(Guard.SOUND if source.is_own else Guard.NONE)
         elif item.text("side"):
             padded |= {alias} if source.is_own else set()
-            guards.append(Guard.UNSURE if source.reads_own and not source.marks else Guard.NONE)
+            guards.append(Guard.UNSURE if source.reads_own and not source.watermarks else Guard.NONE)
         else:
             guards.append(source.guard)
             conditions += filter(None, [item.args.get("on")])
     guards += (_condition(part, names, padded) for condition in conditions for part in operands(condition))
-    marks = dict(_marks(select, names))
+    watermarks = dict(_watermarks(select, names))
     over_own = any(source.is_own for source in sources)
-    reads_own = bool(marks) or min(guards) < Guard.NONE or any(source.reads_own for source in sources)
-    if marks and over_own:
-        return _Rows(Guard.NONE, True, marks)
-    return _Rows(min(guards), reads_own, marks, is_own=over_own and not padded)
+    reads_own = bool(watermarks) or min(guards) < Guard.NONE or any(source.reads_own for source in sources)
+    if watermarks and over_own:
+        return _Rows(Guard.NONE, True, watermarks)
+    return _Rows(min(guards), reads_own, watermarks, is_own=over_own and not padded)
 
 
-def _marks(select: exp.Expr, names: _Names) -> Iterator[tuple[str, int]]:
+def _watermarks(select: exp.Expr, names: _Names) -> Iterator[tuple[str, int]]:
+    """Yield the name and the position of each output that is a watermark of the model's own table."""
     order, limit = select.args.get("order"), select.args.get("limit")
     first = order.expressions[0] if order and limit and limit.text("expression") == "1" else None
     newest = first.this if first and first.args.get("desc") and _is_over_own(names) else None
@@ -101,11 +102,11 @@ def _marks(select: exp.Expr, names: _Names) -> Iterator[tuple[str, int]]:
         return
     for output in select.expressions:
         if output.is_star:
-            yield from (mark for source in names.sources.values() for mark in source.marks.items())
+            yield from (mark for source in names.sources.values() for mark in source.watermarks.items())
         elif newest and output.unalias() == newest:
             yield output.alias_or_name.lower(), _AT
-        elif (place := _place(output.unalias(), names)) is not None:
-            yield output.alias_or_name.lower(), place
+        elif (position := _position(output.unalias(), names)) is not None:
+            yield output.alias_or_name.lower(), position
 
 
 def _is_over_own(names: _Names) -> bool:
@@ -113,6 +114,7 @@ def _is_over_own(names: _Names) -> bool:
 
 
 def _condition(node: exp.Expr, names: _Names, padded: set[str]) -> Guard:
+    """Return how well a condition leaves out stored rows. `padded` names outer joins to the model's own table."""
     node = node.unnest() if isinstance(node, exp.Paren) else node
     if isinstance(node, exp.And):
         return min(_condition(part, names, padded) for part in operands(node))
@@ -122,12 +124,11 @@ def _condition(node: exp.Expr, names: _Names, padded: set[str]) -> Guard:
     if isinstance(node, exp.Is) and isinstance(node.expression, exp.Null) and not node.args.get("negate"):
         unmatched = isinstance(node.this, exp.Column) and node.this.table.lower() in padded
         # A watermark is NULL only while the table is empty.
-        if unmatched or _place(node.this, names) is not None:
+        if unmatched or _position(node.this, names) is not None:
             return Guard.SOUND
     if (guard := _against_a_watermark(node, names)) is not None:
         return guard
-    queries = (inner for inner in node.walk(prune=lambda n: isinstance(n, exp.Query)) if isinstance(inner, exp.Query))
-    read = [_rows(query, names) for query in queries]
+    read = [_rows(query, names) for query in subqueries(node)]
     is_anti_join = isinstance(node, exp.Not) and isinstance(node.this.unnest(), exp.In | exp.Exists)
     if is_anti_join and any(rows.is_own for rows in read):
         return Guard.SOUND
@@ -135,19 +136,16 @@ def _condition(node: exp.Expr, names: _Names, padded: set[str]) -> Guard:
 
 
 def _against_a_watermark(node: exp.Expr, names: _Names) -> Guard | None:
-    if isinstance(node, exp.GT | exp.GTE | exp.Between):
-        value, bound = node.this, node.args.get("low") or node.expression
-    elif isinstance(node, exp.LT | exp.LTE):
-        value, bound = node.expression, node.this
-    else:
+    if not (sides := as_lower_bound(node)):
         return None
-    place = _place(bound, names)
-    if place is None:
+    value, bound = sides
+    position = _position(bound, names)
+    if position is None:
         return None
-    if place == _BEFORE or (place == _AT and not isinstance(node, exp.GT | exp.LT)):
+    if position == _BEFORE or (position == _AT and not isinstance(node, exp.GT | exp.LT)):
         return Guard.OVERLAPS
-    # A time is later than its own midnight.
-    return Guard.UNSURE if _truncates(bound) and not _truncates(value) and place == _AT else Guard.SOUND
+    # A timestamp is later than its own truncated date, so the newest rows may be selected again.
+    return Guard.UNSURE if _truncates(bound) and not _truncates(value) and position == _AT else Guard.SOUND
 
 
 def _truncates(node: exp.Expr) -> bool:
@@ -155,24 +153,24 @@ def _truncates(node: exp.Expr) -> bool:
     return bool(node.find(*_TRUNCATIONS) or next(casts, None))
 
 
-def _place(node: exp.Expr, names: _Names) -> int | None:
-    """None unless the value is a watermark of the model's own table, perhaps moved by a constant."""
+def _position(node: exp.Expr, names: _Names) -> int | None:
+    """Return where a value lies relative to the model's own watermark, or None if it is not based on one."""
     if isinstance(node, exp.Query):
-        marks = _rows(node, names).marks
-        return next(iter(marks.values())) if len(marks) == 1 else None
+        watermarks = _rows(node, names).watermarks
+        return next(iter(watermarks.values())) if len(watermarks) == 1 else None
     if isinstance(node, exp.Max | exp.Min):
         if _is_over_own(names):
             return _AT if isinstance(node, exp.Max) else _BEFORE
-        return _place(node.this, names)
+        return _position(node.this, names)
     if isinstance(node, exp.Column):
         table, name = node.table.lower(), node.name.lower()
         sources = (source for alias, source in names.sources.items() if table in ("", alias))
-        return next((source.marks[name] for source in sources if name in source.marks), None)
+        return next((source.watermarks[name] for source in sources if name in source.watermarks), None)
     if isinstance(node, (exp.Paren, exp.Coalesce, exp.Cast, *_TRUNCATIONS)) and isinstance(node.this, exp.Expr):
-        return _place(node.this, names)
+        return _position(node.this, names)
     if isinstance(node, _FORWARDS + _BACKWARDS) and (sign := _sign(node.expression)) is not None:
-        place, step = _place(node.this, names), sign if isinstance(node, _FORWARDS) else -sign
-        return None if place is None or place * step < 0 else place or step
+        position, step = _position(node.this, names), sign if isinstance(node, _FORWARDS) else -sign
+        return None if position is None or position * step < 0 else position or step
     return None
 
 

@@ -4,10 +4,9 @@ import re
 from collections.abc import Mapping
 
 from msgspec import Struct
-from sqlglot.dialects.dialect import Dialect
-from sqlglot.errors import SqlglotError
 from sqlglot.tokenizer_core import TokenType
 
+from dbt_weir.sql.parse import UnreadableError, tokenize
 from dbt_weir.sql.writes import Effect, Write, writes
 
 _WORD = re.compile(r"\w+")
@@ -17,7 +16,7 @@ _SENDS = re.compile(
     r"|(?:postgres|mysql)_execute)\s*\(",
     re.IGNORECASE,
 )
-# In a function's body or a DO block, where it may be put together as text.
+# Matches COPY ... TO in a function's body or a DO block, where the statement may be built as text.
 _COPIES_OUT = re.compile(r"\bcopy\b[^;]*\bto\b", re.IGNORECASE)
 
 
@@ -31,7 +30,7 @@ class Statement(Struct, frozen=True):
 
     @property
     def tables(self) -> set[tuple[str, ...]]:
-        """The names of the relations that it writes."""
+        """Return the names of the relations that it writes."""
         return {write.target for write in self.writes if write.effect in (Effect.RELATION, Effect.TEMPORARY)}
 
     @property
@@ -41,8 +40,8 @@ class Statement(Struct, frozen=True):
 
 def statements(script: str, dialect: str) -> list[Statement]:
     try:
-        tokens = Dialect.get_or_raise(dialect).tokenize(script)
-    except SqlglotError:
+        tokens = tokenize(script, dialect)
+    except UnreadableError:
         return [_statement(script, "", dialect)]
     found: list[Statement] = []
     start, verb = 0, None
@@ -60,7 +59,7 @@ def _statement(text: str, verb: str, dialect: str) -> Statement:
 
 
 def exports(statement: Statement, routines: Mapping[str, str | None]) -> bool:
-    """Whether it sends rows out of the database. `routines` has the source of each function, or None if not SQL."""
+    """Whether it sends rows out of the database. `routines` has each function's source, or None if it is not SQL."""
     if statement.verb in ("copy", "export", "unload"):
         return not statement.tables
     if _only_names_functions(statement):
@@ -72,7 +71,7 @@ def exports(statement: Statement, routines: Mapping[str, str | None]) -> bool:
 
 
 def called_sources(statement: Statement, routines: Mapping[str, str | None]) -> list[str | None]:
-    """The source of each function that it calls, directly or through another."""
+    """Return the source of each function that the statement calls, directly or through another function."""
     called = [] if _only_names_functions(statement) else list(statement.words & routines.keys())
     for name in called:
         called += (routines.keys() & set(_WORD.findall((routines[name] or "").lower()))).difference(called)

@@ -50,7 +50,7 @@ def _add(item: exp.Expr, scope: Scope, joined: Joined) -> None:
     start = len(scope.sources)
     if start >= MAX_TABLES:
         raise UnreadableError(f"its SQL joins more than the limit of {MAX_TABLES:,} tables in one FROM clause")
-    # Brackets around joins only group them. With an alias they make a table, which is a subquery's job.
+    # Brackets around joins only group them, unless they have an alias, which makes them a subquery.
     if isinstance(item, exp.Subquery) and not item.alias and not item.args.get("pivots") and _is_join(item.this):
         _add(item.this, scope, joined)
     else:
@@ -65,7 +65,7 @@ def _is_join(node: exp.Expr) -> bool:
 
 
 def _add_attached(holder: exp.Expr, start: int, scope: Scope, joined: Joined) -> None:
-    """`start` is the place of the first table that these joins can match by name. A comma begins anew."""
+    """Add the joins that follow an item. USING matches tables from position `start` on, and a comma resets that."""
     for join in holder.args.get("joins") or ():
         if not any(value for key, value in join.args.items() if key != "this"):
             start = len(scope.sources)
@@ -99,7 +99,7 @@ def _join(join: exp.Join, start: int, scope: Scope, joined: Joined) -> None:
         near[0].leading = list(dict.fromkeys([*(kept for kept, _ in pairs), *near[0].leading]))
 
     for source in right:
-        source.sealed = kind in ("SEMI", "ANTI")
+        source.is_semi_joined = kind in ("SEMI", "ANTI")
     for source in {"LEFT": right, "RIGHT": left, "FULL": left + right}.get(
         "FULL" if method == "POSITIONAL" else side, []
     ):
@@ -112,7 +112,7 @@ def _shared_names(join: exp.Join, left: list[Source], right: list[Source], scope
     if join.method != "NATURAL":
         return [name_of(column.find(exp.Identifier), scope.dialect) for column in join.args.get("using") or ()]
     if any(not rest.listed for source in left + right for rest in source.rests):
-        # Any column of one side may be merged with one of the other's that we cannot see.
+        # Any known column of one side may be merged with an unknown column of the other.
         reason = "a NATURAL join of a table whose columns are not known"
         for source in left + right:
             source.values = [values.unresolved(reason, [value]) for value in source.values]
@@ -122,7 +122,7 @@ def _shared_names(join: exp.Join, left: list[Source], right: list[Source], scope
 
 
 def _merge(name: str, left: list[Source], right: list[Source], side: str, scope: Scope) -> tuple[Slot, Slot]:
-    """USING makes one column of two."""
+    """Merge the two columns that USING names into one, and return both."""
     (kept, i), (other, j) = _slot(name, left, scope), _slot(name, right, scope)
     ours, theirs = kept.merged.get(i) or kept.values[i], other.merged.get(j) or other.values[j]
     scope.filter_by(ours)
@@ -137,7 +137,7 @@ def _merge(name: str, left: list[Source], right: list[Source], side: str, scope:
 
 def _slot(name: str, sources: list[Source], scope: Scope) -> Slot:
     for source in sources:
-        if (index := source.index(name)) is not None and index not in source.shadowed and not source.sealed:
+        if (index := source.index(name)) is not None and index not in source.shadowed and not source.is_semi_joined:
             return source, index
     side = Scope(scope.context, scope.ctes)
     side.sources = sources

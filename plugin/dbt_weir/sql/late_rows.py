@@ -1,4 +1,4 @@
-"""The query that finds the days on which a model's table has less than the model's own query now gives."""
+"""Writes the query that finds late rows: the days on which a model's table has less than its query now returns."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -17,7 +17,7 @@ Columns = Sequence[tuple[str, str]]
 
 
 def summed_columns(sql: str, dialect: str, columns: Callable[[], Columns]) -> Columns:
-    """Return the numbers in which a late row would show, since it adds no row to a model that groups its rows."""
+    """Return the numeric columns to compare. In a model that aggregates, a late row changes sums but adds no row."""
     with suppress(UnreadableError):
         nodes = [node for tree in parse_statements(sql, dialect) for node in tree.walk()]
         if any(isinstance(node, exp.Group) for node in nodes) and not any(map(volatility, nodes)):
@@ -28,15 +28,15 @@ def summed_columns(sql: str, dialect: str, columns: Callable[[], Columns]) -> Co
 def late_days(
     sql: str, table: str, column: str, keys: Sequence[str], summed: Columns, days: tuple[date, date], dialect: str
 ) -> str:
-    """Return a query for each such day among `days`, whose end is exclusive, with the fewest rows that it can lack.
+    """Return a query for each of `days` that lacks rows, with the least number that it lacks.
 
-    A day on which the table has more is no finding, since a source may well expire. Nor is a row whose key the table
-    has on a later day, which is an older version of that row.
+    The end of `days` is exclusive. A day on which the table has more rows is not reported, since a source may expire
+    old rows. Nor is a row whose key the table has on a later day, since that is an older version of the row.
     """
     day = f"cast({column} as date)"
     within = f"{day} >= date '{days[0]}' and {day} < date '{days[1]}'"
     named = [f"{key} as weir_key_{n}" for n, key in enumerate(keys)]
-    # As the table would store it, which may round.
+    # Cast each amount to the column's type, which may round it as the table did.
     amounts = [
         f"abs(cast(cast({quoted_name(name, dialect)} as {kind}) as {type_name('double', dialect)})) as weir_amount_{n}"
         for n, (name, kind) in enumerate(summed)

@@ -5,6 +5,7 @@ with hashes taken out it says whether anything but a hash reaches it.
 """
 
 import re
+from collections.abc import Callable
 
 from sqlglot import exp
 
@@ -19,23 +20,25 @@ _HASHES = {
     *("hmac", "hmacmd5", "hmacsha1", "hmacsha256", "hmacsha512"),
     *("hash", "farmfingerprint", "xxhash64", "murmur3"),
 }
-# As many characters as a receipt shows of a card.
+# A mask may show this many characters, as a receipt does of a card number.
 _MOST_SHOWN = 4
 _FILLER = re.compile(r"[ .@-]*(?:[*#\u2022]|[xX]{2})[*#\u2022xX .@-]*")
 _MAILBOXES = ("^[^@]+", "^[^@]*", "^[^@]+@", "^[^@]*@", "[^@]+@", "^.*@", "^.+@", ".*@", ".+@")
-# SQL in which these find nothing has no hash or no mask, and need not be parsed again to look for one.
+# If these match nothing, the SQL has no hash or no mask, and need not be parsed again to look for one.
 MAY_HASH = re.compile(r"(?:md5|sha|digest|hmac|fingerprint|murmur|hash)\w*\W*\(", re.IGNORECASE)
 MAY_MASK = re.compile(r"""mask|['"$][ .@-]*(?:[*#\u2022\\]|xx)""", re.IGNORECASE)
 
 
 def copies_only(statement: exp.Expr) -> None:
-    """Afterwards a column reaches a value intact only if the value equals it, give or take its type and padding."""
-    # Innermost first, so that a node is still in the tree when its turn comes.
+    """Remove the casts and trims that keep an id's value, so that lineage shows a copy of an id as intact."""
+    # Go innermost first, so that each node is still in the tree when it is reached.
     for node in reversed(list(statement.walk())):
         if _keeps_value(node):
             node.replace(exp.Paren(this=node.this))
         elif isinstance(node, exp.Array | exp.ArrayAgg | exp.ArrayUniqueAgg):
-            _wrap(node, "weir_collected")
+            call = exp.Anonymous(this="weir_collected")
+            node.replace(call)
+            call.set("expressions", [node])
 
 
 def _keeps_value(node: exp.Expr) -> bool:
@@ -49,28 +52,50 @@ def _keeps_value(node: exp.Expr) -> bool:
     return isinstance(node, exp.Nullif) and node.expression.is_string and not node.expression.name.strip()
 
 
-def _wrap(node: exp.Expr, name: str) -> None:
-    call = exp.Anonymous(this=name)
-    node.replace(call)
-    call.set("expressions", [node])
+def without_case_changes(statement: exp.Expr) -> None:
+    """Remove the expressions that may change the letter case of an id."""
+    _blank_out(statement, _changes_case)
+
+
+def without_zero_changes(statement: exp.Expr) -> None:
+    """Remove the expressions that may drop or add the leading zeros of an id."""
+    _blank_out(statement, _changes_zeros)
 
 
 def without_hashes(statement: exp.Expr) -> None:
-    for node in reversed(list(statement.walk())):
-        if _called(node) in _HASHES:
-            node.replace(exp.Literal.string(""))
+    _blank_out(statement, lambda node: _called(node) in _HASHES)
 
 
 def without_hashes_or_masks(statement: exp.Expr) -> None:
-    """Only what surely hides a part of the value counts as a mask. A short name is whole in `left(name, 4)`."""
+    """Remove hashes and certain masks. `left(name, 4)` alone is no mask, as it shows all of a short name."""
     without_hashes(statement)
+    _blank_out(statement, _is_a_mask)
+
+
+def _blank_out(statement: exp.Expr, matches: Callable[[exp.Expr], bool]) -> None:
+    """Replace each matching expression with a constant, so that no lineage passes through it."""
     for node in reversed(list(statement.walk())):
-        if _called(node) == "mask" or _hides_mailbox(node) or (_is_fragment(node) and _is_beside_filler(node)):
+        if matches(node):
             node.replace(exp.Literal.string(""))
 
 
+def _changes_case(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Upper | exp.Lower) or (isinstance(node, exp.Cast) and node.to.is_type("uuid"))
+
+
+def _changes_zeros(node: exp.Expr) -> bool:
+    is_number = isinstance(node, exp.Cast) and node.to.is_type(*exp.DataType.NUMERIC_TYPES)
+    is_trimmed = isinstance(node, exp.Trim) and node.text("expression") == "0"
+    is_padded = isinstance(node, exp.Pad) and node.text("fill_pattern") == "0"
+    return is_number or is_trimmed or is_padded
+
+
+def _is_a_mask(node: exp.Expr) -> bool:
+    return _called(node) == "mask" or _hides_mailbox(node) or (_is_fragment(node) and _is_beside_filler(node))
+
+
 def _called(node: exp.Expr) -> str:
-    """A function of a schema is the user's own, whatever its name."""
+    """Return the name of the built-in function that is called, or "" for a function in a schema."""
     if isinstance(node.parent, exp.Dot):
         return ""
     return node.name.lower().replace("_", "") if isinstance(node, exp.Anonymous) else node.key

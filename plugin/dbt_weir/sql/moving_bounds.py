@@ -8,13 +8,14 @@ from dbt_weir.sql.determinism import volatility
 from dbt_weir.sql.parse import parse_statements
 from dbt_weir.sql.relations import Relations, key_of
 from dbt_weir.sql.shapes import MovingBound
+from dbt_weir.sql.trees import as_lower_bound, own_nodes
 
 _TO_A_DATE = (exp.Date, exp.TsOrDsToDate, exp.CurrentDate)
 _TRUNCATIONS = (exp.DateTrunc, exp.DatetimeTrunc, exp.TimestampTrunc)
 
 
 def moving_bounds(sql: str, relation: str, dialect: str) -> list[MovingBound]:
-    """Return those that follow the clock, or the newest rows of the model's own table."""
+    """Return the lower bounds that follow the clock, or the newest rows of the model's own table."""
     own, found = Relations([("this", relation)], dialect), []
     for subject, bound in _lower_bounds(parse_statements(sql, dialect)[-1]):
         nodes = list(bound.walk(prune=lambda node: isinstance(node, exp.Where)))
@@ -30,13 +31,8 @@ def _lower_bounds(query: exp.Expr) -> Iterator[tuple[exp.Expr, exp.Expr]]:
     for select in query.find_all(exp.Select):
         # These list the partitions that have changed, and the query then selects all of their rows.
         only_lists = select.find_ancestor(exp.Where) or (select.args.get("distinct") and len(select.expressions) == 1)
-        if only_lists or not (where := select.args.get("where")):
-            continue
-        for node in where.walk(prune=lambda node: isinstance(node, exp.Query)):
-            if isinstance(node, exp.GT | exp.GTE | exp.Between):
-                yield node.this, node.args.get("low") or node.expression
-            elif isinstance(node, exp.LT | exp.LTE):
-                yield node.expression, node.this
+        if not only_lists and (where := select.args.get("where")):
+            yield from filter(None, map(as_lower_bound, own_nodes(where)))
 
 
 def _columns(nodes: list[exp.Expr]) -> frozenset[str]:

@@ -43,14 +43,14 @@ def bracket(node: exp.Expr, scope: Scope, evaluate: stars.Evaluate) -> Value:
         if index.is_string:
             value = values.field(value, index.name)
         elif _picks_an_element(value, index):
-            value = values.swayed(values.element(value), [evaluate(index, scope)], Flow.DERIVED)
+            value = values.chosen_by(values.element(value), [evaluate(index, scope)], Flow.DERIVED)
         else:
             value = values.derive([value, evaluate(index, scope)])
     return value
 
 
 def _picks_an_element(value: Value, index: exp.Expr) -> bool:
-    """As against a slice, a struct's field by its position, or a key that only the data knows."""
+    """Whether the index picks one element of an array, and not a slice, a struct's field or a key from the data."""
     if isinstance(index, exp.Slice):
         return False
     if (value.type or "").startswith("array"):

@@ -1,4 +1,4 @@
-"""A trace that also records what ties the columns of one row together: a join's equalities and a window's partition."""
+"""A tracer that also records which columns belong together in a row, through joins' equalities and windows."""
 
 from collections.abc import Iterator, Sequence
 
@@ -41,7 +41,7 @@ class PairingTracer(Tracer):
 
 
 def columns_behind(*values: Value) -> set[StageColumn]:
-    """The columns whose contents reach these values."""
+    """Return the columns whose contents reach these values."""
     return {(edge.node, edge.column.lower()) for value in values for edge in value.edges if edge.flow <= Flow.DERIVED}
 
 

@@ -1,4 +1,4 @@
-"""Compiled SQL to one syntax tree, within stated limits."""
+"""Parses compiled SQL into syntax trees, and refuses SQL that is too large or too deeply nested."""
 
 import logging
 
@@ -23,8 +23,9 @@ _JOINING = {TokenType.FROM, TokenType.JOIN, TokenType.ON, TokenType.USING}
 _COUNTED = {*_OPENS, *_CLOSES, *_PREFIXES, *_JOINING, TokenType.LT, TokenType.GT}
 # The parser backtracks, exponentially on some nestings. Plain SQL makes one or two nodes for each token.
 _NODES_PER_TOKEN = 20
-# So that padding does not buy a long query more backtracking than about its own length.
+# Only this many tokens get that allowance, so a long query cannot backtrack much more than its own length.
 _TOKENS_THAT_MAY_BACKTRACK = 10_000
+_LEFT_OPEN = "its SQL does not parse: a quote or a comment may be left open"
 _PLAIN_NODES_PER_TOKEN = 4
 _SPARE_NODES = 100_000
 
@@ -34,6 +35,13 @@ logging.getLogger("sqlglot").addHandler(logging.NullHandler())
 
 class UnreadableError(Exception):
     """The SQL cannot be analysed. The message says why, and quotes none of it."""
+
+
+def tokenize(sql: str, dialect_name: str) -> list[Token]:
+    try:
+        return Dialect.get_or_raise(dialect_name).tokenize(sql)
+    except SqlglotError:
+        raise UnreadableError(_LEFT_OPEN) from None
 
 
 def parse_statements(sql: str, dialect_name: str) -> list[exp.Expr]:
@@ -55,7 +63,7 @@ def parse_statements(sql: str, dialect_name: str) -> list[exp.Expr]:
         # sqlglot builds some functions before it counts their arguments.
         raise UnreadableError("its SQL does not parse: a function may have the wrong number of arguments") from None
     except SqlglotError:
-        raise UnreadableError("its SQL does not parse: a quote or a comment may be left open") from None
+        raise UnreadableError(_LEFT_OPEN) from None
     return [statement for statement in statements if statement and not isinstance(statement, exp.Semicolon)]
 
 
@@ -66,9 +74,9 @@ def _node_limit(tokens: int) -> int:
 
 
 def _check_nesting(tokens: list[Token]) -> None:
-    """Brackets nest. So do the rarer things counted here, over which the parser recurses or takes quadratic time."""
+    """Refuse deep brackets, and the rarer forms on which the parser recurses or takes quadratic time."""
     depth = prefixes = angles = joins = 0
-    # By depth: the length of a chain such as `a[1][2].f().g()`.
+    # The length of the current chain, such as `a[1][2].f().g()`, at each depth of brackets.
     links: dict[int, int] = {}
     previous = TokenType.SEMICOLON
     for token in tokens:

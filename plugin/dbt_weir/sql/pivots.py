@@ -19,7 +19,7 @@ def apply(pivot: exp.Expr, source: Source, outer: Scope) -> Shape:
     outputs, rests = _unpivot(pivot, scope) if pivot.args.get("unpivot") else _pivot(pivot, scope)
     moved = {output.position: index for index, output in enumerate(outputs) if output.source is source}
     scans = [
-        replace(scan, carries=tuple(replace(c, index=moved[c.index]) for c in scan.carries if c.index in moved))
+        replace(scan, links=tuple(replace(c, index=moved[c.index]) for c in scan.links if c.index in moved))
         for scan in source.shape.scans
     ]
     return Shape(
@@ -49,11 +49,11 @@ def _pivot(pivot: exp.Expr, scope: Scope) -> Expansion:
     for value in [*keys, *(output.value for output in outputs)]:
         scope.filter_by(value)
 
-    cells = [values.nullable(values.swayed(cell, keys, Flow.ROWS)) for cell in evaluate_all(measures, scope)]
+    cells = [values.nullable(values.chosen_by(cell, keys, Flow.ROWS)) for cell in evaluate_all(measures, scope)]
     cells = cells or [values.derive(keys, Flow.ROWS)]
     names = _pivoted_names(pivot, axes, measures, scope)
     if names is None:
-        # Each is one of the cells, under a name that only the data knows.
+        # The pivoted columns are named after values in the data, so their names are not known.
         return Expansion(
             outputs, [*rests, Rest("a pivot whose values come from the data", struct=values.derive(cells))]
         )

@@ -36,7 +36,7 @@ class AnyOf:
 
 @dataclass(frozen=True)
 class Opaque:
-    """A condition that a column's least and greatest values do not decide."""
+    """A condition that cannot be decided from a column's minimum and maximum."""
 
 
 Condition = Comparison | IsNull | AllOf | AnyOf | Opaque
@@ -100,7 +100,7 @@ def _condition(node: exp.Expr, names: dict[str, str]) -> Condition:
     if isinstance(node, exp.And | exp.Or):
         parts = tuple(_condition(part, names) for part in node.flatten())
         return AllOf(parts) if isinstance(node, exp.And) else AnyOf(parts)
-    # These prune next to nothing, so the figure without them is no mere bound.
+    # These filters prune almost nothing, so an estimate that ignores them is still accurate.
     if isinstance(node, exp.Not | exp.NEQ | exp.Column) or node.args.get("negate"):
         return _ALWAYS
     subject = node.this

@@ -1,4 +1,4 @@
-"""A select list, turned into named columns."""
+"""Turns a select list into named columns."""
 
 from sqlglot import exp
 
@@ -9,6 +9,7 @@ from dbt_weir.sql.parse import UnreadableError
 from dbt_weir.sql.scope import Found, Scope, name_of, parts_of
 from dbt_weir.sql.shapes import Rest
 from dbt_weir.sql.stars import Expansion, Output
+from dbt_weir.sql.trees import own_nodes
 
 # `select *, *` doubles the columns with each CTE.
 MAX_COLUMNS = 20_000
@@ -61,7 +62,7 @@ def without_duplicates(names: list[str]) -> list[str]:
 
 
 def _several(item: exp.Expr, scope: Scope) -> Expansion | None:
-    """The columns of an item that stands for more than one."""
+    """Return the columns of an item that expands to several, such as a star, or None for an ordinary item."""
     named = item.this if type(item) is exp.Alias else item
     if type(named) is exp.Column and type(named.this) is exp.Identifier:
         return None
@@ -100,8 +101,8 @@ def _generated(item: exp.Expr, scope: Scope) -> Expansion | None:
 
 
 def _selector(item: exp.Expr) -> exp.Expr | None:
-    inner = item.walk(prune=lambda node: isinstance(node, exp.Query))
-    return next((node for node in inner if isinstance(node, exp.Columns) and not stars.is_unpacked(node)), None)
+    calls = (node for node in own_nodes(item) if isinstance(node, exp.Columns))
+    return next((call for call in calls if not stars.is_unpacked(call)), None)
 
 
 def _for_each_column(item: exp.Expr, selector: exp.Expr, scope: Scope) -> Expansion:
@@ -117,7 +118,7 @@ def _for_each_column(item: exp.Expr, selector: exp.Expr, scope: Scope) -> Expans
         scope.bound[EACH_COLUMN] = column.value
         outputs.append(Output(template.replace("\\0", column.name), evaluate(item, scope)))
     scope.bound.pop(EACH_COLUMN, None)
-    scope.gather(matched.rests)
+    scope.record_read_whole(matched.rests)
     return Expansion(outputs, [Rest(matched.unlisted.reason)] if matched.unlisted else [])
 
 

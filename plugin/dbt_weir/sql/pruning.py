@@ -1,4 +1,4 @@
-"""The forms of a filter that warehouses treat differently. Each file in warehouses/ says which of them prune there."""
+"""The forms of a filter that warehouses treat differently. Each engine in warehouses/ says which of them prune."""
 
 from enum import Enum
 
@@ -11,7 +11,7 @@ _AT_THE_SCAN = "move the filter on {column} into the SELECT that reads the table
 
 
 class Step(Enum):
-    """A function of the partition column. All but the last keep its order."""
+    """A function that is applied to the partition column. All but the last keep the order of its values."""
 
     CAST = "a cast to a date"
     TIMESTAMP_CAST = "a cast to a timestamp"
@@ -32,7 +32,7 @@ class Step(Enum):
 
 
 class Route(Enum):
-    """A way for a bound to reach a scan, other than as a constant. Each has its fix."""
+    """A way for a bound to reach a scan, other than as a constant. Each value is a description and a fix."""
 
     SUBQUERY = "a subquery", _LITERAL
     CONSTANT_ROW = "a joined row of constants", BARE
@@ -45,7 +45,7 @@ class Route(Enum):
 
 
 class Quirk(Enum):
-    """A form that prunes unless a warehouse says otherwise. A late bound is one that only the running query knows."""
+    """A form that prunes unless an engine lists it. A LATE bound is one known only while the query runs."""
 
     NESTED_FUNCTION = "a function or a cast of it above the CTE, subquery or view that reads it", BARE
     TWO_FUNCTIONS = "one function or cast of it inside another", BARE
@@ -93,6 +93,8 @@ class Obstacle(Struct, frozen=True, array_like=True):
 
 
 class Pruning(Struct, frozen=True, kw_only=True):
+    """Which forms of a filter prune on one warehouse."""
+
     # A step or a route that is in neither of these does not prune.
     prunes: frozenset[Step | Route] = frozenset()
     # Neither measured nor documented, so a filter that relies on one is unverified.
@@ -118,6 +120,7 @@ def _by(what: str, fix: str) -> tuple[str, str]:
 
 
 def misplaced(reason: str, sure: bool = True) -> Obstacle:
+    """Return an obstacle whose fix is to move the filter to where the table is read."""
     return Obstacle(reason, _AT_THE_SCAN, sure)
 
 
@@ -127,10 +130,10 @@ def too_early(since: str) -> Obstacle:
 
 
 def worst(*obstacles: Obstacle | None) -> Obstacle | None:
-    """Of obstacles that all stand in one filter's way, a certain one decides."""
+    """Pick among the obstacles to one filter. A certain obstacle wins over a doubtful one."""
     return min(filter(None, obstacles), key=lambda obstacle: not obstacle.sure, default=None)
 
 
 def mildest(*obstacles: Obstacle | None) -> Obstacle | None:
-    """Of the obstacles to several filters, any one of which would do, a doubtful one decides."""
+    """Pick among the obstacles to several filters, any of which would do. A doubtful obstacle wins."""
     return min(filter(None, obstacles), key=lambda obstacle: obstacle.sure, default=None)

@@ -1,4 +1,4 @@
-"""The entry to the passes: one model's SQL in, its shape out. The query is parsed and walked once."""
+"""The entry point of the analysis. It parses one model's SQL, walks it once, and returns its shape."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -40,7 +40,7 @@ def analyse(
     rewrite: Callable[[exp.Expr], None] | None = None,
     tracer: "Tracer | None" = None,
 ) -> Query:
-    """`tables` are the nodes that the query may read, `this` among them. `header` is SQL that runs before it."""
+    """Analyse a query. `tables` are the nodes that it may read, including `this`. `header` runs before it."""
     lowered = sql.lower()
     script = f"{header};{lowered.rpartition(';')[0]}"
     context = Context(
@@ -70,10 +70,16 @@ def analyse(
     except RecursionError:
         reason = "its SQL nests too deeply to follow"
         return Query(opaque(reason), reason)
-    gathered = tuple(sorted(context.gathered))
-    shuffles = tuple(context.cross_joins), tuple(sorted(context.filtered, key=lambda edge: (edge.node, edge.column)))
-    query = Query(shape, None, tuple(context.hardcoded_relations), context.reads_itself, guard, gathered, *shuffles)
-    return replace(query, uses_an_earlier_query=context.uses_an_earlier_query)
+    return Query(
+        shape,
+        hardcoded_relations=tuple(context.hardcoded_relations),
+        reads_itself=context.reads_itself,
+        guard=guard,
+        read_whole=tuple(sorted(context.read_whole)),
+        cross_joins=tuple(context.cross_joins),
+        filtered=tuple(sorted(context.filtered, key=lambda edge: (edge.node, edge.column))),
+        uses_an_earlier_query=context.uses_an_earlier_query,
+    )
 
 
 def _guard(query: exp.Expr, context: Context) -> Guard:
@@ -96,7 +102,7 @@ def _script(statements: list[exp.Expr], context: Context) -> Shape:
             if isinstance(target, exp.Schema):
                 shape, target = with_names(shape, target.expressions, scope), target.this
             temporary[target.name.lower()] = replace(shape, scans=())
-            scope.inner_scans += (replace(scan, carries=()) for scan in shape.scans)
+            scope.inner_scans += (replace(scan, links=()) for scan in shape.scans)
         elif isinstance(statement, exp.Insert | exp.Update | exp.Merge | exp.Delete) and temporary:
             raise UnreadableError("its script changes a temporary table, which is not modelled")
     shape = _resolve(statements[-1], scope)
@@ -166,7 +172,7 @@ def _with_ctes(clause: exp.Expr, owner: exp.Expr, outer: Scope) -> Scope:
     for cte in clause.expressions:
         name = cte.alias.lower()
         if name.startswith(EPHEMERAL):
-            # We have that model's own analysis, and use it.
+            # An ephemeral model has its own analysis, which is used in place of this CTE.
             ctes.pop(name, None)
             continue
         recursive = clause.args.get("recursive") or (outer.dialect.name == "snowflake" and name not in ctes)

@@ -4,13 +4,13 @@ from functools import cache
 
 from sqlglot import Dialect, exp
 
-# sqlglot lists reserved words for these, and together they hold nearly all of the other warehouses' too.
+# sqlglot lists reserved words for these dialects. Together they cover nearly all those of other warehouses too.
 _LISTED = ("bigquery", "duckdb", "redshift", "trino")
 
 
 @cache
 def reserved_words() -> frozenset[str]:
-    """Return them in lower case, for all warehouses together. Quoting a name that needs no quotes does no harm."""
+    """Return the words that any warehouse reserves, in lower case. Needless quoting does no harm."""
     return frozenset(word for name in _LISTED for word in Dialect.get_or_raise(name).generator_class.RESERVED_KEYWORDS)
 
 

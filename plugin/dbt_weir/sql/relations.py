@@ -1,4 +1,4 @@
-"""Which node a table name or a file in the SQL stands for."""
+"""Finds the node that a table name or a file in the SQL refers to."""
 
 import re
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ from sqlglot import exp
 from dbt_weir.sql.parse import UnreadableError, parse_statements
 
 Key = tuple[str, ...]
-# How dbt starts the name of the CTE in which it writes an ephemeral parent into its readers.
+# The prefix of the CTE in which dbt inlines an ephemeral model.
 EPHEMERAL = "__dbt__cte__"
 
 _PART = r'"((?:[^"]|"")+)"|`([^`]+)`|([\w$*-]+)'
@@ -39,14 +39,14 @@ class Relations:
 
 
 def key_of(item: exp.Expr) -> Key:
-    """A table's name in lower-case parts. A file function or a subquery is one part: its text."""
+    """Return a table's name as lower-case parts. A file function or a subquery has one part, which is its text."""
     if isinstance(item, exp.Table) and isinstance(item.this, exp.Identifier | exp.Dot):
         return tuple(part.name.lower() for part in item.parts)
     return (item.this.sql(comments=False).lower(),)
 
 
 def is_erasure_record(key: Key) -> bool:
-    """The tables that weir_is_erased reads. They hold no value of the project's."""
+    """Whether this is a table that weir_is_erased reads. Those hold none of the project's data."""
     return len(key) > 1 and key[-1] in ("erased_subjects", "erasure_key") and key[-2].endswith("_weir")
 
 

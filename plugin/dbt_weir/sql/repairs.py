@@ -1,4 +1,4 @@
-"""Where sqlglot's tree loses a column or a name that the SQL has, and how to get it back."""
+"""Workarounds for the cases in which sqlglot's syntax tree loses a column or a name."""
 
 from sqlglot import exp
 from sqlglot.tokenizer_core import Token, TokenType
@@ -33,7 +33,7 @@ def _takes_a_lambda(tokens: list[Token], bracket: int, argument: int) -> bool:
 
 
 def restore_columns(receiver: exp.Expr) -> None:
-    """sqlglot takes all that precedes `.f()` for the function's schema, and strips its columns to bare names."""
+    """Restore the columns before `.f()`, which sqlglot takes for the function's schema and strips to names."""
     for name in list(receiver.find_all(exp.Identifier)):
         is_label = name.arg_key == "alias" or (name.arg_key == "this" and isinstance(name.parent, _LABELLED))
         is_parameter = name.arg_key == "expressions" and isinstance(name.parent, exp.Lambda)
@@ -42,12 +42,12 @@ def restore_columns(receiver: exp.Expr) -> None:
 
 
 def was_a_comparison(member: exp.Expr, struct: exp.Expr, sql: str) -> bool:
-    """sqlglot reads `struct(a = b)` as a field named a, with a name that has no place in the text."""
+    """Whether a struct's member was written as `a = b`, which sqlglot reads as a field named a."""
     if not isinstance(member, exp.PropertyEQ) or "start" in member.this.meta or member.name.lstrip("col").isdigit():
         return False
     return written_name(struct, sql) == "struct"
 
 
 def written_name(call: exp.Expr, sql: str) -> str:
-    """A function's name as the SQL has it, in lower case. Empty for one with a syntax of its own."""
+    """Return a function's name as it is written, in lower case, or "" if it has a syntax of its own."""
     return sql[call.meta.get("start", 0) : call.meta.get("end", -1) + 1].lower()

@@ -8,7 +8,7 @@ from dbt_weir.sql import types
 from dbt_weir.sql.dialect import Dialect
 from dbt_weir.sql.values import Value
 
-# Of bytes, these give an array of bytes.
+# Given bytes, these return an array of bytes.
 _SPLIT_TEXT = ("split", "regexpextractall")
 _FIXED = {
     **dict.fromkeys(("and", "or", "not", "in", "between", "like", "ilike", "is", "exists"), "boolean"),
@@ -27,8 +27,8 @@ _JOIN_TEXT = {"concat", "concatws", "dpipe"}
 _KEEP_TYPE = {"max", "min", "nullif", "neg", "abs"}
 _ARITHMETIC = {"add", "sub", "mul"}
 
-# NULL only where an argument is.
-_TOTAL = {
+# These return NULL only if an argument is NULL.
+_NULL_ONLY_FROM_ARGUMENTS = {
     *("cast", "md5", "md5digest", "sha", "sha2", "lowerhex", "hex", "farmfingerprint", "lower", "upper", "trim"),
     *("concat", "concatws", "dpipe", "add", "sub", "mul", "neg", "abs", "floor", "round", "replace", "pad", "encode"),
     *("datetrunc", "timestamptrunc", "datetimetrunc", "date", "dateadd", "datesub", "extract", "year", "month"),
@@ -61,7 +61,7 @@ def result_type(key: str, arguments: Sequence[Value], dialect: Dialect) -> str |
 
 
 def stored(kind: str | None, dialect: Dialect) -> str | None:
-    """The type that the warehouse gives to an array or a struct that a query builds."""
+    """Return the type that the warehouse gives to an array or a struct that a query builds."""
     if dialect.name == "postgres" and kind and kind.startswith("array<array<"):
         # An array of arrays is one array with more dimensions.
         return types.element_of(kind)
@@ -69,7 +69,9 @@ def stored(kind: str | None, dialect: Dialect) -> str | None:
 
 
 def never_null(key: str, arguments: Sequence[Value]) -> bool:
-    return key in _NEVER_NULL or (key in _TOTAL and all(argument.never_null for argument in arguments))
+    return key in _NEVER_NULL or (
+        key in _NULL_ONLY_FROM_ARGUMENTS and all(argument.never_null for argument in arguments)
+    )
 
 
 def literal_type(node: exp.Expr, dialect: Dialect) -> str | None:
@@ -94,7 +96,7 @@ def counts(node: exp.Expr) -> bool:
 
 
 def branches(node: exp.Expr) -> tuple[list[exp.Expr | None], list[exp.Expr | None]]:
-    """The conditions and the outcomes of a CASE or an IF. A missing ELSE is None."""
+    """Return the conditions and the outcomes of a CASE or an IF. A missing ELSE is None."""
     if isinstance(node, exp.If):
         return [node.this], [node.args.get("true"), node.args.get("false")]
     whens = node.args["ifs"]

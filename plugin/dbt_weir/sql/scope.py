@@ -1,4 +1,4 @@
-"""What a name means inside one SELECT."""
+"""Resolves the names inside one SELECT."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -45,7 +45,7 @@ class Context:
     # Queries and expressions contain each other, so the functions that resolve a query are passed in, not imported.
     resolve: Callable[[exp.Expr, "Scope"], Shape]
     resolve_select: Callable[[exp.Expr, "Scope"], Shape]
-    # Whether the text has DuckDB's COLUMNS(...) at all, which spares searching every expression for it.
+    # Whether the text may have DuckDB's COLUMNS(...). If not, no expression needs to be searched for it.
     has_columns_call: bool
     # Called with each item of a FROM clause, when the query is being traced.
     trace_source: Callable[[exp.Expr, "Source"], None] | None = None
@@ -54,7 +54,7 @@ class Context:
     uses_an_earlier_query: bool = False
     resolves: int = 0
     deadline: Deadline = field(default_factory=Deadline)
-    gathered: set[str] = field(default_factory=set)
+    read_whole: set[str] = field(default_factory=set)
     cross_joins: dict[tuple[JoinedTable, ...], None] = field(default_factory=dict)
     filtered: dict[Edge, None] = field(default_factory=dict)
 
@@ -69,22 +69,22 @@ class Source:
         self.names = [*shape.names, *(name for name, _ in hidden)]
         self.values = [*shape.values, *(value for _, value in hidden)]
         self.rests = shape.rests
-        # Left out of every star.
+        # The positions of the columns that `*` leaves out.
         self.hidden = set(range(len(shape.names), len(self.names)))
-        # USING: the value that the bare name has, and the columns that only a qualified name reaches.
+        # After USING, `merged` has the value of the unqualified name, and `shadowed` the columns that need a qualifier.
         self.merged: dict[int, Value] = {}
         self.shadowed: set[int] = set()
         # The USING columns of the joins that start at this table, in the order in which `*` puts them first.
         self.leading: list[Slot] = []
-        # What the bare alias means where it is no row: the element of an UNNEST.
+        # What the alias means by itself if that is not a row, such as the element of an UNNEST.
         self.element: Value | None = None
         # The node that it reads directly, which has the warehouse's pseudo-columns.
         self.node: str | None = None
         # An outer join can fill it with NULLs.
         self.optional = False
         # The right side of a semi or an anti join, which only its ON clause sees.
-        self.sealed = False
-        # By lower-case name. Of two columns with one name, the first.
+        self.is_semi_joined = False
+        # Each column's position by lower-case name. If two columns share a name, the first wins.
         self.positions = dict(zip(map(str.lower, reversed(self.names)), reversed(range(len(self.names))), strict=True))
 
     def index(self, name: str) -> int | None:
@@ -94,7 +94,7 @@ class Source:
         return self.names.index(name) if name in self.names else index
 
     def add(self, name: str, value: Value) -> int:
-        """Name one of the columns that were only among the rest."""
+        """Add a column that the SQL names, but that was not among the known ones. Return its position."""
         self.rests = tuple(replace(rest, excluded=rest.excluded | {name.lower()}) for rest in self.rests)
         self.positions[name.lower()] = len(self.names)
         self.names.append(name)
@@ -113,6 +113,8 @@ class Source:
 
 
 class Found(NamedTuple):
+    """What a name resolved to."""
+
     value: Value
     source: Source | None = None
     position: int | None = None
@@ -121,6 +123,8 @@ class Found(NamedTuple):
 
 
 class Scope:
+    """The tables, CTEs and aliases that one SELECT can see."""
+
     def __init__(self, context: Context, ctes: Ctes, outer: "Scope | None" = None) -> None:
         self.context = context
         self.dialect = context.dialect
@@ -128,14 +132,14 @@ class Scope:
         self.outer = outer
         self.sources: list[Source] = []
         self.aliases: dict[str, Found] = {}
-        # The same as they are spelled, for Snowflake, where quotes can tell two names apart.
+        # The aliases with their letter case kept, because on Snowflake quotes can tell two names apart.
         self.spelled_aliases: dict[str, Found] = {}
-        # Past the select list, as in GROUP BY and ORDER BY, every warehouse lets an alias be used.
-        self.late = False
+        # Set while GROUP BY, HAVING or ORDER BY is evaluated, where every warehouse lets an alias be used.
+        self.past_select_list = False
         # Names bound inside an expression: a lambda's parameters, and the column that COLUMNS(...) stands for.
         self.bound: dict[str, Value] = {}
         self.named_windows: dict[str, exp.Expr] = {}
-        # What evaluating its expressions came across.
+        # These four collect what is found while its expressions are evaluated.
         self.rows: set[Edge] = set()
         self.subqueries: dict[int, Shape] = {}
         self.windows: list[list[exp.Expr]] = []
@@ -145,17 +149,17 @@ class Scope:
         # How often a subquery has used one of its columns, and the subqueries that did.
         self.reached = 0
         self.correlated: set[int] = set()
-        # Its columns are seen from inside only when nothing there could have the name.
+        # A subquery uses this scope's columns only if none of its own tables could have the name.
         self.last_resort = False
 
     def filter_by(self, value: Value) -> None:
         self.rows |= value.edges
 
-    def gather(self, rests: Sequence[Rest]) -> None:
-        self.context.gathered.update(rest.node for rest in rests if rest.node and rest.listed)
+    def record_read_whole(self, rests: Sequence[Rest]) -> None:
+        self.context.read_whole.update(rest.node for rest in rests if rest.node and rest.listed)
 
     def _row(self, source: Source) -> Found:
-        self.gather(source.rests)
+        self.record_read_whole(source.rests)
         return Found(source.row(), source)
 
     def source(self, alias: str) -> Source | None:
@@ -163,10 +167,10 @@ class Scope:
         return next((source for source in self.sources if source.alias == key), None)
 
     def find_plain(self, column: exp.Expr) -> Slot | None:
-        """A short cut for nearly every column: exactly one table here has it, and nothing else has its name."""
+        """Resolve a column quickly in the usual case, where exactly one table has the name. Otherwise return None."""
         args = column.args
         identifier, table = args["this"], args.get("table")
-        if self.bound or self.late or type(identifier) is not exp.Identifier or args.get("db"):
+        if self.bound or self.past_select_list or type(identifier) is not exp.Identifier or args.get("db"):
             return None
         key = identifier.args["this"].lower()
         qualifier = table.name.lower() if table else None
@@ -180,7 +184,9 @@ class Scope:
         if slot is None or key in self.aliases:
             return None
         source = slot[0]
-        is_special = source.merged or source.shadowed or source.sealed or len(source.positions) != len(source.names)
+        is_special = (
+            source.merged or source.shadowed or source.is_semi_joined or len(source.positions) != len(source.names)
+        )
         return None if is_special else slot
 
     def find(self, parts: Sequence[str]) -> Found:
@@ -257,13 +263,17 @@ class Scope:
     def _known(self, name: str, key: str) -> Found | None:
         if key in self.bound:
             return Found(self.bound[key])
-        if self.dialect.alias_hides_column and not (self.late and key in self.aliases) and (source := self.source(key)):
+        if (
+            self.dialect.alias_hides_column
+            and not (self.past_select_list and key in self.aliases)
+            and (source := self.source(key))
+        ):
             return self._row(source)
         found = self._column(name)
         if found and found.source and name in self.spelled_aliases and name not in found.source.names:
             return self.spelled_aliases[name]
-        if found and self.late and key in self.aliases:
-            # Warehouses differ on which of the two wins here. Only rows depend on it, so count both.
+        if found and self.past_select_list and key in self.aliases:
+            # Warehouses differ on whether the column or the alias wins. It only affects rows, so count both.
             return found._replace(value=values.either([found.value, self.aliases[key].value], Flow.DIRECT))
         return found
 
@@ -271,7 +281,7 @@ class Scope:
         hits = [
             Found(source.merged.get(index) or source.values[index], source, index)
             for source in self.sources
-            if (index := source.index(name)) is not None and index not in source.shadowed and not source.sealed
+            if (index := source.index(name)) is not None and index not in source.shadowed and not source.is_semi_joined
         ]
         if len(hits) <= 1:
             return hits[0] if hits else None
@@ -281,7 +291,7 @@ class Scope:
         return Found(values.unresolved(f"several tables have a column {name}", (hit.value for hit in hits)))
 
     def _alias_or_row(self, name: str, key: str) -> Found | None:
-        if key in self.aliases and (self.late or self.dialect.lateral_aliases):
+        if key in self.aliases and (self.past_select_list or self.dialect.lateral_aliases):
             return self.spelled_aliases.get(name) or self.aliases[key]
         source = self.source(key)
         if source and (source.element or self.dialect.whole_rows):
@@ -293,7 +303,7 @@ class Scope:
             (source, rest)
             for source in self.sources
             for rest in source.rests
-            if rest.listed == listed and key not in rest.excluded and not source.sealed
+            if rest.listed == listed and key not in rest.excluded and not source.is_semi_joined
         ]
 
 
@@ -316,7 +326,7 @@ def parts_of(column: exp.Expr, dialect: Dialect) -> list[str]:
 
 
 def _one_of(hits: list[Found], name: str) -> Found:
-    """Tables can share an alias, or have aliases that differ only in letter case."""
+    """Pick among the matches in tables that share an alias, or whose aliases differ only in letter case."""
     known = [hit for hit in hits if hit.position is not None]
     if len(known) == 1:
         return known[0]
@@ -337,7 +347,7 @@ def _columns_read(value: Value) -> set[tuple[str, str]]:
 
 
 def _unless_hidden_by(found: Found, name: str, unlisted: Sequence[tuple[Source, Rest]]) -> Found:
-    """An alias or an outer column means the name only if no nearer table has such a column."""
+    """Check a match to an alias or an outer column against nearer tables whose columns are not known."""
     if not unlisted:
         return found
     nearer = _from_rests(name, unlisted, "")

@@ -12,7 +12,7 @@ _CREATES = re.compile(r"""\bcreate\s+(?:\w+\s+){1,7}?(?:[^\s;]*\.)?["`]?(\w+)["`
 
 
 def created(script: str) -> frozenset[str]:
-    """The last part of the name of each table, view or function that the script creates."""
+    """Return the last part of the name of each table, view or function that the script creates."""
     return frozenset(_CREATES.findall(script.lower()))
 
 
@@ -22,7 +22,7 @@ def variables(script: str) -> frozenset[str]:
 
 
 def filled_by_queries(script: str) -> frozenset[str]:
-    """The variables and functions whose values come from a table, which the query that uses them does not show."""
+    """Return the variables and functions that the script fills from a table."""
     names: set[str] = set()
     for statement in script.lower().split(";"):
         words = set(re.findall(r"\w+", statement))

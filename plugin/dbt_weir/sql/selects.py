@@ -1,12 +1,12 @@
-"""One SELECT, from its FROM clause to its shape."""
+"""Works out the shape of one SELECT."""
 
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 from sqlglot import exp
 
-from dbt_weir.sql import scans, shuffles, values
-from dbt_weir.sql.bounds import sliced
+from dbt_weir.sql import scans, storage_hints, values
+from dbt_weir.sql.bounds import table_cut_to_recent_rows
 from dbt_weir.sql.expressions import evaluate
 from dbt_weir.sql.joins import Filter, Joined, read_from
 from dbt_weir.sql.projections import project, without_duplicates
@@ -42,7 +42,7 @@ def resolve_select(select: exp.Expr, scope: Scope, tracer: "Tracer | None") -> S
     still_open = scans.through_select(select, scope, joined, outputs, recent)
     if _reads_a_watermark(select, whole, scope):
         still_open = [scan for scan in still_open if scan.table != scope.context.this]
-    shuffles.note(select, scope, joined)
+    storage_hints.record(select, scope, joined)
 
     names = [output.name for output in outputs]
     columns = [output.value for output in outputs]
@@ -61,7 +61,7 @@ def resolve_select(select: exp.Expr, scope: Scope, tracer: "Tracer | None") -> S
     unmodelled = next((label for key, label in _NOT_MODELLED.items() if args.get(key)), None)
     if unmodelled and select.is_star:
         shape = replace(shape, names=(), values=(), rests=(Rest(unmodelled),))
-    shape = _given_up(shape, f"{unmodelled} is not modelled") if unmodelled else shape
+    shape = _as_unresolved(shape, f"{unmodelled} is not modelled") if unmodelled else shape
     return tracer.select(select, scope, joined, outputs, shape) if tracer else shape
 
 
@@ -75,6 +75,7 @@ def _is_expression(select: exp.Expr) -> bool:
 
 
 def _is_defaulted(expression: exp.Expr | None, select: exp.Expr) -> bool:
+    """Whether an output stays non-NULL in a subtotal row, or when there are no rows to aggregate."""
     group = select.args.get("group")
     if group is None or isinstance(expression, exp.Count):
         return isinstance(expression, exp.Coalesce | exp.Count | exp.Literal)
@@ -86,9 +87,10 @@ def _is_defaulted(expression: exp.Expr | None, select: exp.Expr) -> bool:
     return not is_key and any(isinstance(choice, exp.Literal) for choice in expression.expressions)
 
 
-def _given_up(shape: Shape, reason: str) -> Shape:
+def _as_unresolved(shape: Shape, reason: str) -> Shape:
+    """Return the shape with every column unresolved and every scan unknown."""
     columns = tuple(values.unresolved(reason, [value]) for value in shape.values)
-    unknown = tuple(replace(scan, carries=(), unknown=True) for scan in shape.scans)
+    unknown = tuple(replace(scan, links=(), unknown=True) for scan in shape.scans)
     return Shape(shape.names, columns, (Rest(reason),) if shape.rests else (), shape.rows, unknown)
 
 
@@ -119,9 +121,9 @@ def _rejects_null(node: exp.Expr) -> list[exp.Expr]:
 
 
 def _filter_late(select: exp.Expr, outputs: list[Output], scope: Scope) -> None:
-    """Note the columns that GROUP BY, HAVING, QUALIFY, DISTINCT and a limited ORDER BY choose rows by."""
+    """Record the columns by which GROUP BY, HAVING, QUALIFY, DISTINCT and ORDER BY with LIMIT choose rows."""
     args = select.args
-    scope.late = True
+    scope.past_select_list = True
     keys: list[exp.Expr] = [clause.this for key in ("having", "qualify") if (clause := args.get(key))]
     everything = False
     if group := args.get("group"):
@@ -144,20 +146,22 @@ def _filter_late(select: exp.Expr, outputs: list[Output], scope: Scope) -> None:
         scope.filter_by(outputs[key.to_py() - 1].value if by_number else evaluate(key, scope))
     for output in outputs if everything else ():
         scope.filter_by(output.value)
-    scope.late = False
+    scope.past_select_list = False
 
 
 def _recent_sources(joined: Joined, scope: Scope) -> list[Source]:
+    """Return the tables whose rows, after this SELECT's filters, do not grow with history."""
     cut = {
         source
         for condition, reaches in joined.filters
         for node in operands(condition)
-        if (source := sliced(node, scope)) in reaches
+        if (source := table_cut_to_recent_rows(node, scope)) in reaches
     }
     return [source for source in scope.sources if source in cut or source.shape.recent or source.shape.single]
 
 
 def _reads_a_watermark(select: exp.Expr, whole: bool, scope: Scope) -> bool:
+    """Whether the SELECT only takes a maximum, a minimum or the first row of an order."""
     if whole:
         return all(isinstance(call, exp.Max | exp.Min) for call in scope.aggregates)
     limit = select.args.get("limit")

@@ -13,22 +13,24 @@ _NULL = Value(type=types.NULL)
 
 
 def combine(operation: exp.Expr, branches: Sequence[Shape]) -> Shape:
-    """Apply one operator across its branches. Only the first gives values to an EXCEPT."""
+    """Apply one set operator to its branches. In an EXCEPT, only the first branch supplies values."""
     by_name = bool(operation.args.get("by_name"))
     names = _names(operation, branches) if by_name else branches[0].names
-    givers = branches[:1] if isinstance(operation, exp.Except) else branches
+    contributors = branches[:1] if isinstance(operation, exp.Except) else branches
     gap = _gap(branches, by_name)
     places = [_places(names, branch, by_name) for branch in branches]
 
-    if gap and not by_name and len(givers) > 1:
+    if gap and not by_name and len(contributors) > 1:
         # Positions cannot be matched up, so any column may hold any other.
-        columns = (values.unresolved(gap, (value for giver in givers for value in giver.values)),) * len(names)
+        columns = (
+            values.unresolved(gap, (value for contributor in contributors for value in contributor.values)),
+        ) * len(names)
     else:
         columns = tuple(
-            values.either([_at(g, p[index], name) for g, p in zip(givers, places, strict=False)], Flow.DIRECT)
+            values.either([_at(g, p[index], name) for g, p in zip(contributors, places, strict=False)], Flow.DIRECT)
             for index, name in enumerate(names)
         )
-    if len(givers) < len(branches):
+    if len(contributors) < len(branches):
         columns = tuple(
             replace(value, type=None if gap else _widest(branches, places, index))
             for index, value in enumerate(columns)
@@ -37,22 +39,31 @@ def combine(operation: exp.Expr, branches: Sequence[Shape]) -> Shape:
     if operation.args.get("distinct") or not isinstance(operation, exp.Union):
         rows = rows.union(*(value.edges for branch in branches for value in branch.values))
     scans = [
-        replace(scan, carries=(), unknown=True) if gap and not by_name else _moved(scan, place)
+        replace(scan, links=(), unknown=True) if gap and not by_name else _moved(scan, place)
         for branch, place in zip(branches, places, strict=True)
         for scan in branch.scans
     ]
-    unlisted = any(branch.unlisted for branch in (givers if by_name else branches[:1]))
-    rests = givers[0].rests if len(givers) == 1 else (Rest(gap),) if gap and unlisted else _stale(givers)
-    return Shape(names, columns, rests, rows, distinct_scans(scans), recent=all(giver.recent for giver in givers))
+    unlisted = any(branch.unlisted for branch in (contributors if by_name else branches[:1]))
+    rests = (
+        contributors[0].rests if len(contributors) == 1 else (Rest(gap),) if gap and unlisted else _stale(contributors)
+    )
+    return Shape(
+        names,
+        columns,
+        rests,
+        rows,
+        distinct_scans(scans),
+        recent=all(contributor.recent for contributor in contributors),
+    )
 
 
 def _widest(branches: Sequence[Shape], places: list[list[int | None]], index: int) -> str | None:
     return types.common(_at(branch, place[index], "").type for branch, place in zip(branches, places, strict=True))
 
 
-def _stale(givers: Sequence[Shape]) -> tuple[Rest, ...]:
-    """Columns that a stale catalog leaves out still come through the stars, though we cannot tell in which places."""
-    rests = dict.fromkeys(rest for giver in givers for rest in giver.rests if rest.listed)
+def _stale(contributors: Sequence[Shape]) -> tuple[Rest, ...]:
+    """Return the columns that a stale catalog may lack. They still come through a `*`, at unknown positions."""
+    rests = dict.fromkeys(rest for contributor in contributors for rest in contributor.rests if rest.listed)
     return tuple({**rests, Rest("a set operation", listed=True): None}) if rests else ()
 
 
@@ -81,7 +92,7 @@ def _names(operation: exp.Expr, branches: Sequence[Shape]) -> tuple[str, ...]:
 
 
 def _places(names: Sequence[str], branch: Shape, by_name: bool) -> list[int | None]:
-    """Where each column of the result lies in one branch."""
+    """Return the position in one branch of each column of the result."""
     if not by_name:
         return list(range(len(names)))
     own = {name.lower(): index for index, name in enumerate(branch.names)}
@@ -95,6 +106,4 @@ def _at(branch: Shape, place: int | None, name: str) -> Value:
 
 
 def _moved(scan: Scan, places: list[int | None]) -> Scan:
-    return replace(
-        scan, carries=tuple(replace(c, index=places.index(c.index)) for c in scan.carries if c.index in places)
-    )
+    return replace(scan, links=tuple(replace(c, index=places.index(c.index)) for c in scan.links if c.index in places))

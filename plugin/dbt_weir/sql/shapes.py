@@ -1,5 +1,6 @@
-"""What goes into the analysis of one query, and what comes out. All of it can be cached."""
+"""The inputs and the results of the analysis of one query. All of them can be cached."""
 
+from collections.abc import Iterable
 from enum import IntEnum
 
 from msgspec import Struct
@@ -10,14 +11,14 @@ from dbt_weir.sql.values import Edge, Value, field, unresolved
 
 
 class Rest(Struct, frozen=True, array_like=True):
-    """The columns of a relation beyond those that we can name."""
+    """The rest of a relation's columns: those that a `*` may bring, but whose names are not known."""
 
-    # For messages: whose columns they are.
+    # Whose columns they are, for messages.
     label: str
     # They pass unchanged from this node, or are fields of this struct. With neither, they are a gap.
     node: str | None = None
     struct: Value | None = None
-    # We have a full list of names. The SQL still outranks it, since a catalog can be stale.
+    # A catalog lists every column, so there should be no more. It can be stale, so a name in the SQL is still traced.
     listed: bool = False
     excluded: frozenset[str] = frozenset()
 
@@ -31,19 +32,20 @@ class Rest(Struct, frozen=True, array_like=True):
         return f"the columns of {self.label} are not known" if self.node or self.struct else self.label
 
 
-class Carry(Struct, frozen=True, array_like=True):
-    """An output column through which a reader's filter could still reach a scan's partition column."""
+class PartitionLink(Struct, frozen=True, array_like=True):
+    """How an output column derives from a scan's partition column, so that a later filter on it could prune."""
 
+    # The position of the output column.
     index: int
-    # Why it would not prune.
+    # Why a filter on this column would not prune.
     blocked: Obstacle | None = None
-    # Why a bound that only the running query knows would not.
+    # Why it would not prune by a "late" bound: one that is known only while the query runs, such as a subquery.
     late: Obstacle | None = None
     # The column falls as the partition column rises.
     descending: bool = False
     # An outer join can make it NULL, so IS NULL no longer picks a partition.
     padded: bool = False
-    # It is a function of the partition column, and one whose order is not known.
+    # It is a function of the partition column. If `unordered`, that function may not keep the order of values.
     wrapped: bool = False
     unordered: bool = False
     # That function is the year or a truncation.
@@ -62,10 +64,11 @@ class Scan(Struct, frozen=True, array_like=True):
     """A read of a partitioned table that no filter has bounded yet."""
 
     table: str
-    carries: tuple[Carry, ...] = ()
-    # Why the filter that there is on the partition column does not prune.
+    # The output columns through which a later filter could still bound it.
+    links: tuple[PartitionLink, ...] = ()
+    # Why the existing filter on the partition column does not prune.
     unprunable: Obstacle | None = None
-    # It has a bound from above, which prunes but leaves all of history.
+    # It has only an upper bound, which prunes but still reads all of history.
     capped: bool = False
     # It passes through SQL that could not be read, so it may be bounded after all.
     unknown: bool = False
@@ -73,12 +76,12 @@ class Scan(Struct, frozen=True, array_like=True):
     via: tuple[str, ...] = ()
     # A subquery bounds it. It is still followed, because a reader's semi join could stop that from pruning.
     watermarked: bool = False
-    # How many scans like this one it stands for.
+    # How many identical scans were merged into this one.
     times: int = 1
 
 
 class Shape(Struct, frozen=True, array_like=True):
-    """The result of a query or of a part of one."""
+    """The result of a query or a subquery: its columns, what decides its rows, and its unbounded scans."""
 
     names: tuple[str, ...] = ()
     values: tuple[Value, ...] = ()
@@ -106,9 +109,9 @@ class Table(Struct, frozen=True, array_like=True):
     types: tuple[str | None, ...] = ()
     never_null: tuple[int, ...] = ()
     volatile: tuple[tuple[int, str], ...] = ()
-    # None if `names` is certain to be all of its columns. Otherwise as Rest.listed.
+    # None if `names` is certain to be all of its columns. Otherwise it means the same as Rest.listed.
     listed: bool | None = None
-    # A carry's index counts on from `names` into `hidden`: columns that `*` leaves out.
+    # `hidden` has the partition columns that `*` leaves out. A link's index counts through `names`, then `hidden`.
     scans: tuple[Scan, ...] = ()
     hidden: tuple[str, ...] = ()
     single: bool = False
@@ -123,7 +126,7 @@ class HardcodedRelation(Struct, frozen=True, array_like=True):
     name: str
     # The source that has this name, if one does.
     node: str | None = None
-    # It is a file or a table function, which a name written by hand is not.
+    # It is a file or a table function, and not the name of a table.
     is_file: bool = False
     # The model's own header or pre-hook creates it.
     is_made_by_a_hook: bool = False
@@ -132,7 +135,7 @@ class HardcodedRelation(Struct, frozen=True, array_like=True):
 class Fill(Struct, frozen=True):
     """A column of the model's own table that a hook fills with more than a constant."""
 
-    # In lower case. None stands for every column.
+    # The column's name in lower case, or None for every column.
     column: str | None
     # The value may come from another table or a file, and not only from the row's other columns.
     from_outside: bool
@@ -141,7 +144,7 @@ class Fill(Struct, frozen=True):
 class MovingBound(Struct, frozen=True):
     """A lower bound that follows the clock or the model's own table. Its names are in lower case."""
 
-    # Those that it bounds, and those that the bound is worked out from.
+    # The columns that it bounds, and the columns that the bound is computed from.
     columns: frozenset[str]
     bound_columns: frozenset[str] = frozenset()
     # The periods, such as `day`, to which either side is rounded.
@@ -160,7 +163,7 @@ class Guard(IntEnum):
 
 
 class JoinedTable(Struct, frozen=True, array_like=True):
-    """A table in a join with no condition. Those that conditions tie together have the same group."""
+    """A table in a cross join. Tables that join conditions connect have the same group."""
 
     group: int
     alias: str
@@ -170,14 +173,16 @@ class JoinedTable(Struct, frozen=True, array_like=True):
 
 
 class Query(Struct, frozen=True, array_like=True):
+    """All that the analysis of one query found."""
+
     shape: Shape = Shape()
     # Why the SQL could not be read at all.
     error: str | None = None
     hardcoded_relations: tuple[HardcodedRelation, ...] = ()
     reads_itself: bool = False
     guard: Guard = Guard.NONE
-    # The nodes whose rows it takes whole or by a pattern, and so with any columns that a stale catalog lacks.
-    gathered: tuple[str, ...] = ()
+    # The nodes whose columns it takes as a whole row or by a pattern, including any that a stale catalog lacks.
+    read_whole: tuple[str, ...] = ()
     cross_joins: tuple[tuple[JoinedTable, ...], ...] = ()
     # The columns that a WHERE compares with a constant.
     filtered: tuple[Edge, ...] = ()
@@ -185,15 +190,22 @@ class Query(Struct, frozen=True, array_like=True):
     uses_an_earlier_query: bool = False
 
 
+def rests_that_may_have(name: str, rests: Iterable[Rest]) -> list[Rest]:
+    """Return where a column that is not listed could come from. Tables that no catalog lists are preferred."""
+    possible = [rest for rest in rests if name not in rest.excluded]
+    return [rest for rest in possible if not rest.listed] or possible
+
+
 def opaque(reason: str) -> Shape:
+    """Return a shape of which nothing is known, for this reason."""
     return Shape(rests=(Rest(reason),))
 
 
 def distinct_scans(scans: list[Scan]) -> tuple[Scan, ...]:
-    """Keep one of the scans that differ only in their route, so that diamonds do not multiply them."""
+    """Merge the scans that differ only in the views that they pass through."""
     kept: dict[object, Scan] = {}
     for scan in scans:
-        key = scan.table, scan.carries, scan.unprunable, scan.capped, scan.unknown, scan.watermarked
-        # Each diamond doubles the count, which must stay small enough for the cache to store.
+        key = scan.table, scan.links, scan.unprunable, scan.capped, scan.unknown, scan.watermarked
+        # Each diamond in the graph doubles the count, which must stay small enough for the cache to store.
         kept[key] = replace(kept[key], times=min(kept[key].times + scan.times, 10**6)) if key in kept else scan
     return tuple(kept.values())

@@ -37,7 +37,7 @@ def with_names(shape: Shape, columns: Sequence[exp.Expr], scope: Scope) -> Shape
     if shape.unlisted or len(names) > len(shape.names):
         reason = shape.unlisted.reason if shape.unlisted else "an alias lists more columns than its table has"
         lost = values.unresolved(reason, shape.values)
-        scans = tuple(replace(scan, carries=(), unknown=True) for scan in shape.scans)
+        scans = tuple(replace(scan, links=(), unknown=True) for scan in shape.scans)
         return replace(shape, names=names, values=(lost,) * len(names), rests=(Rest(reason),), scans=scans)
     return replace(shape, names=names + shape.names[len(names) :])
 
@@ -60,12 +60,12 @@ def _unpivoted(item: exp.Expr, scope: Scope) -> Source:
         aliased = item.this if not item.args.get("alias") and item.this.args.get("alias") else item
         return generators.source_of(item.this, aliased, scope)
     if isinstance(item, exp.AtIndex):
-        return generators.navigation(evaluate(item.this, scope), item.this.alias, item.expression, scope)
+        return generators.array_as_source(evaluate(item.this, scope), item.this.alias, item.expression, scope)
     return Source(item.alias, opaque(f"{item.key.upper()} in a FROM clause is not modelled"))
 
 
 def _name_reader(call: object) -> str | None:
-    """The function, if it takes a table's name or a whole query as text."""
+    """Return the function's name if it takes a table's name, or a whole query, as text."""
     if isinstance(call, exp.Dot):
         return _name_reader(call.expression)
     if isinstance(call, exp.Anonymous) and function_key(call) == "table" and len(call.expressions) == 1:
@@ -78,7 +78,7 @@ def _name_reader(call: object) -> str | None:
 
 
 def _note_named_in_text(reader: str, item: exp.Expr, scope: Scope) -> None:
-    """Unless the text names a parent, it could be any table, a tagged one included. The text is never shown."""
+    """Record a table that is named in a string, unless it is a parent. The string itself is never reported."""
     texts = [literal.name for literal in item.find_all(exp.Literal)]
     parents = (relation for table in scope.context.tables.values() for relation in table.relations)
     if not any(relation in text for relation in parents for text in texts):
@@ -115,17 +115,17 @@ def _table(item: exp.Table, scope: Scope) -> Source:
     if len(key) == 1 and key[0] in scope.ctes:
         return Source(item.alias or key[0], renamed(scope.ctes[key[0]], item, scope))
     node = context.relations.find(key)
-    # A staging model often has the name of the table that it selects from, which the search path finds elsewhere.
+    # A staging model often has the same name as the table that it selects from, which is in another schema.
     is_namesake = node == context.this and len(key) == 1 and not item.find_ancestor(exp.Where)
     if node and not is_namesake:
         context.reads_itself |= node == context.this
         return _node(context.tables[node], item, key, scope)
     if len(key) > 1 and scope.dialect.name in ("bigquery", "redshift") and _is_visible(key[0], scope):
         array = scope.find([name_of(part, scope.dialect) for part in item.parts]).value
-        return generators.navigation(array, item.alias or key[-1], None, scope)
+        return generators.array_as_source(array, item.alias or key[-1], None, scope)
     if isinstance(item.this, exp.Func) and not _reads_a_file(item.this):
         return generators.source_of(item.this, item, scope)
-    return _stray(item, key, scope)
+    return _hardcoded(item, key, scope)
 
 
 def _is_visible(alias: str, scope: Scope | None) -> bool:
@@ -136,7 +136,8 @@ def _reads_a_file(call: exp.Expr) -> bool:
     return function_key(call).startswith(_FILE_READERS)
 
 
-def _stray(item: exp.Table, key: Key, scope: Scope) -> Source:
+def _hardcoded(item: exp.Table, key: Key, scope: Scope) -> Source:
+    """Return the FROM item for a table or a file that is not a parent, and record it as hardcoded."""
     if is_erasure_record(key):
         return Source(item.alias or key[-1], Shape(("digest", "pseudonym", "secret"), (Value(),) * 3), key)
     if isinstance(item.this, exp.Func):

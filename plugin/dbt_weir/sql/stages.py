@@ -1,24 +1,24 @@
-"""The inside of a query, for questions that a model's own lineage is too coarse for."""
+"""The stages inside a query: each SELECT and each read of a table. They are finer than a model's own lineage."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from msgspec import Struct
 
 from dbt_weir.sql import values
-from dbt_weir.sql.shapes import Rest
+from dbt_weir.sql.shapes import Rest, rests_that_may_have
 from dbt_weir.sql.values import Edge, Flow, Value
 
-# In place of a column: which rows a stage has, and how many.
+# Pseudo-columns of a stage, for which rows it has and for how many.
 WHICH_ROWS, ROW_COUNT = "", "*"
-# Parts a node's id from the number of a stage inside its query.
+# Separates a node's id from the number of a stage inside its query.
 INSIDE = "#"
 
 
 class Condition(Struct, frozen=True):
     value: Value
-    # The same for one filter on one table, wherever it is written. Empty for any other condition.
+    # Identifies one filter on one table, wherever it is written. It is empty for any other condition.
     signature: str = ""
-    # It does more than equate two columns, and it does so with a time.
+    # `narrows` is set if it does more than equate two columns, and `is_timed` if it also compares a time.
     narrows: bool = False
     is_timed: bool = False
     is_null_test: bool = False
@@ -27,7 +27,7 @@ class Condition(Struct, frozen=True):
 
 
 class Ranking(Struct, frozen=True):
-    """The keys that part rows into groups, and those that order each group."""
+    """The PARTITION BY keys and the ORDER BY keys of a window or a DISTINCT ON."""
 
     per: tuple[Value, ...]
     by: tuple[Value, ...]
@@ -39,11 +39,11 @@ class Stage(Struct, frozen=True):
     # By lower-case name.
     columns: Mapping[str, Value] = {}
     rests: tuple[Rest, ...] = ()
-    # The stages that its rows come from: a SELECT's reads in their order, or what a read or a node is of.
+    # The stages that its rows come from. For a SELECT, these are its reads in order.
     inputs: tuple[str, ...] = ()
     conditions: tuple[Condition, ...] = ()
     is_select: bool = False
-    # An outer join keeps the rows for which this read has none.
+    # It is the side of an outer join that may have no matching row.
     optional: bool = False
     # The aggregates, windows and subqueries in each column, as SQL.
     summaries: Mapping[str, frozenset[str]] = {}
@@ -60,21 +60,13 @@ class Stage(Struct, frozen=True):
             return Value(frozenset(Edge(stage, ROW_COUNT, Flow.COUNTED) for stage in self.inputs))
         if name in self.columns:
             return self.columns[name]
-        rests = [rest for rest in self.rests if name not in rest.excluded]
-        found = [rest.column(name) for rest in [rest for rest in rests if not rest.listed] or rests]
+        found = [rest.column(name) for rest in rests_that_may_have(name, self.rests)]
         if len(found) == 1:
             return found[0]
         return values.unresolved(f"the column {name} cannot be traced to one table", found)
 
 
-def by_name(names: Sequence[str], found: Sequence[Value]) -> dict[str, Value]:
-    columns: dict[str, Value] = {}
-    for name, value in zip(map(str.lower, names), found, strict=True):
-        columns[name] = values.either([columns[name], value], Flow.DIRECT) if name in columns else value
-    return columns
-
-
 def split_rows(rows: frozenset[Edge]) -> tuple[tuple[str, ...], tuple[Condition, ...]]:
-    """A traced shape's rows, as the stages that they come from and what else chooses them."""
+    """Split a traced shape's `rows` into the stages that they come from and the conditions that choose them."""
     others = frozenset(edge for edge in rows if edge.column != WHICH_ROWS)
     return tuple(sorted({edge.node for edge in rows - others})), (Condition(Value(others)),) if others else ()

@@ -1,4 +1,4 @@
-"""Every form of star, expanded into the columns that it stands for."""
+"""Expands every form of `*` into columns."""
 
 import fnmatch
 import re
@@ -76,7 +76,7 @@ def fields(struct: Value) -> Expansion:
 
 
 def everything(scope: Scope) -> Expansion:
-    sources = [source for source in scope.sources if not source.sealed]
+    sources = [source for source in scope.sources if not source.is_semi_joined]
     leading: set[Slot] = set()
     outputs: list[Output] = []
     for source in sources:
@@ -144,7 +144,7 @@ def _is_named(output: Output, column: exp.Expr) -> bool:
 
 
 def _without_field(output: Output, path: list[str], scope: Scope) -> Output:
-    """Spark's `* except (contact.email)` keeps the rest of the struct."""
+    """Drop one field of a struct and keep the rest, as Spark's `* except (contact.email)` does."""
     if output.name.lower() != path[0] or scope.source(path[0]):
         return output
     members = fields(output.value)
@@ -176,13 +176,13 @@ def _without(rests: list[Rest], names: set[str]) -> list[Rest]:
 
 
 def _columns(selector: exp.Expr, scope: Scope, evaluate: Evaluate) -> Expansion:
-    """DuckDB's COLUMNS(...)."""
+    """Expand DuckDB's COLUMNS(...)."""
     if is_star(selector):
         return expand(selector, scope, evaluate)
     if isinstance(selector, exp.Array) and all(member.is_string for member in selector.expressions):
         listed = {member.name.lower() for member in selector.expressions}
         return _matching(everything(scope), lambda name: name.lower() in listed)
-    # Python and RE2 agree on plain patterns. Groups, classes and repeats of repeats are where they part.
+    # Python and DuckDB's RE2 agree on plain patterns, but differ on groups, classes and nested repeats.
     if selector.is_string and not re.search(r"\[:|\\p|\(\?[^i:]|\)[*+{]", selector.name) and _is_quick(selector.name):
         try:
             pattern = re.compile(selector.name)
@@ -193,7 +193,7 @@ def _columns(selector: exp.Expr, scope: Scope, evaluate: Evaluate) -> Expansion:
 
 
 def _is_quick(pattern: str) -> bool:
-    """Python backtracks where RE2 does not, so each repeat or group multiplies the work."""
+    """Whether Python can match the pattern quickly. It backtracks, so each repeat or group multiplies the work."""
     alternatives = [pattern] if "(" in pattern else pattern.split("|")
     return all(len(re.findall(r"\(\??|[*+?{]", part)) <= _MAX_REPEATS for part in alternatives)
 

@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 
 from sqlglot import exp
-from sqlglot.dialects.dialect import Dialect
-from sqlglot.errors import SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
-from dbt_weir.sql.parse import UnreadableError, parse_statements
+from dbt_weir.sql.parse import UnreadableError, parse_statements, tokenize
+from dbt_weir.sql.trees import as_lower_bound
 
 
 def is_one_statement(sql: str, dialect: str) -> bool:
@@ -18,7 +17,7 @@ def is_one_statement(sql: str, dialect: str) -> bool:
 
 
 def with_variable(sql: str, dialect: str, name: str, value: str) -> str:
-    """`sql` with `value` in place of a script variable. Comments and strings stay as they are."""
+    """Return `sql` with `value` in place of a script variable. Comments and strings stay as they are."""
     for token in reversed(_tokens(sql, dialect)):
         if token.token_type is TokenType.VAR and token.text.lower() == name:
             sql = f"{sql[: token.start]}{value}{sql[token.end + 1 :]}"
@@ -26,7 +25,7 @@ def with_variable(sql: str, dialect: str, name: str, value: str) -> str:
 
 
 def lower_bounds(sql: str, dialect: str, column: str, variable: str) -> list[str]:
-    """The constants from which a WHERE takes rows: those that bound `column`, and those made from `variable`."""
+    """Return the constant lower bounds in WHERE clauses: those on `column`, and those made from `variable`."""
     try:
         statements = parse_statements(sql, dialect)
     except UnreadableError:
@@ -41,17 +40,16 @@ def lower_bounds(sql: str, dialect: str, column: str, variable: str) -> list[str
 
 
 def _bounded_below(statement: exp.Expr) -> Iterator[tuple[exp.Expr, exp.Expr]]:
-    for node in statement.find_all(exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between):
-        if not isinstance(node.find_ancestor(exp.Where, exp.Or, exp.Not, exp.Case, exp.If, exp.Select), exp.Where):
-            continue
-        if isinstance(node, exp.Between):
-            yield node.this, node.args["low"]
-        else:
-            yield (node.this, node.expression) if isinstance(node, exp.GT | exp.GTE) else (node.expression, node.this)
+    """Yield the subject and the bound of each lower bound that a WHERE clause applies to all of its rows."""
+    for node in statement.walk():
+        if sides := as_lower_bound(node):
+            holder = node.find_ancestor(exp.Where, exp.Or, exp.Not, exp.Case, exp.If, exp.Select)
+            if isinstance(holder, exp.Where):
+                yield sides
 
 
 def _tokens(sql: str, dialect: str) -> list[Token]:
     try:
-        return Dialect.get_or_raise(dialect).tokenize(sql)
-    except SqlglotError:
+        return tokenize(sql, dialect)
+    except UnreadableError:
         return []

@@ -9,14 +9,14 @@ from sqlglot import exp
 from dbt_weir.sql import types
 from dbt_weir.sql.pruning import Obstacle, Pruning, Quirk, Step, worst
 from dbt_weir.sql.scope import Found, Scope, Slot, parts_of
-from dbt_weir.sql.shapes import Carry
+from dbt_weir.sql.shapes import PartitionLink
 from dbt_weir.sql.trees import function_key
 from dbt_weir.sql.type_names import canonical
 
-# The columns of a scope that stand for one scan's partition column.
-Reach = Mapping[Slot, Carry]
-# By the id of an alias's expression. Each alias that builds on the one before would otherwise double the work.
-_ByAlias = dict[int, Carry | None]
+# The columns of a scope that derive from one scan's partition column.
+LinkedColumns = Mapping[Slot, PartitionLink]
+# Results by the id of an alias's expression. Without them, each alias in a chain would double the work.
+_ByAlias = dict[int, PartitionLink | None]
 
 _STEPS = {
     **dict.fromkeys(("dateadd", "datesub", "timestampadd", "timestampsub"), Step.SHIFT),
@@ -40,35 +40,37 @@ _SORTABLE = re.compile(r"%Y\W?(%m\w*\W?(%d.*)?)?|%F.*")
 _WHOLE_DAY = ("%F", "%Y-%m-%d", "%Y%m%d")
 
 
-def rules_for(carry: Carry, scope: Scope) -> Pruning:
+def rules_for(link: PartitionLink, scope: Scope) -> Pruning:
     rules = scope.dialect.pruning
-    return (rules.by_value if carry.by_value else None) or rules
+    return (rules.by_value if link.by_value else None) or rules
 
 
-def hindered(carry: Carry, obstacle: Obstacle | None, late: Obstacle | None = None) -> Carry:
-    return replace(carry, blocked=worst(carry.blocked, obstacle), late=worst(carry.late, late))
+def with_obstacle(link: PartitionLink, obstacle: Obstacle | None, late: Obstacle | None = None) -> PartitionLink:
+    return replace(link, blocked=worst(link.blocked, obstacle), late=worst(link.late, late))
 
 
-def carried(node: exp.Expr, reach: Reach, scope: Scope, compared: bool = False) -> Carry | None:
-    """How the expression stands for the partition column, or None if it does not use it.
+def link_of(node: exp.Expr, linked: LinkedColumns, scope: Scope, compared: bool = False) -> PartitionLink | None:
+    """Return how the expression derives from the partition column, or None if it does not use that column.
 
-    `compared` says that it is one whole side of a comparison, which an optimizer may rewrite.
+    `compared` says that the expression is one whole side of a comparison, which an optimizer may rewrite.
     """
-    return _carried(node, reach, scope, {}, compared)
+    return _link_of(node, linked, scope, {}, compared)
 
 
-def _carried(node: exp.Expr, reach: Reach, scope: Scope, known: _ByAlias, compared: bool = False) -> Carry | None:
+def _link_of(
+    node: exp.Expr, linked: LinkedColumns, scope: Scope, known: _ByAlias, compared: bool = False
+) -> PartitionLink | None:
     node = node.unnest() if isinstance(node, exp.Paren) else node
     if isinstance(node, exp.Column):
-        return _column(node, reach, scope, known)
-    uses = [_column(column, reach, scope, known) for column in columns_in(node)]
+        return _column(node, linked, scope, known)
+    uses = [_column(column, linked, scope, known) for column in columns_in(node)]
     if not (first := min(filter(None, uses), key=lambda use: use.minor, default=None)):
         return None
     varying = [child for child in node.iter_expressions() if next(columns_in(child), None)]
     if isinstance(node, exp.TimeToStr) and isinstance(varying[0], (*_FORMATTED_DATES, exp.TsOrDsToTimestamp)):
         varying[0] = varying[0].this
     assembled = function_key(node) in _ASSEMBLING and uses[0] is first and all(use and use.minor for use in uses[1:])
-    inner = _carried(varying[0], reach, scope, known) if len(varying) == 1 or assembled else None
+    inner = _link_of(varying[0], linked, scope, known) if len(varying) == 1 or assembled else None
     rounds = isinstance(node, exp.Cast) and node.to.expressions and types.is_temporal(_target(node, scope))
     if inner and not rounds and _target(node, scope) and _target(node, scope) == kind_of(varying[0], scope):
         return inner
@@ -77,22 +79,22 @@ def _carried(node: exp.Expr, reach: Reach, scope: Scope, known: _ByAlias, compar
         return replace(first, blocked=Obstacle(f"it is inside {_describe(node)}"), wrapped=True)
     subtracted = varying[0] is node.expression and (step is Step.DIFFERENCE or isinstance(node, exp.Sub))
     inner = replace(inner, descending=inner.descending != subtracted)
-    return through(inner, step, scope, compared and _is_rewritten(node, varying[0], rules_for(inner, scope), scope))
+    return _after_step(inner, step, scope, compared and _is_rewritten(node, varying[0], rules_for(inner, scope), scope))
 
 
-def through(carry: Carry, step: Step, scope: Scope, rewritten: bool = False) -> Carry:
-    """The carry once a function has been applied to it."""
-    rules = rules_for(carry, scope)
+def _after_step(link: PartitionLink, step: Step, scope: Scope, rewritten: bool = False) -> PartitionLink:
+    """Return the link after a function has been applied to the column."""
+    rules = rules_for(link, scope)
     obstacle = rules.obstacle(step)
-    if carry.nested and not rewritten and step is not Step.OTHER:
+    if link.nested and not rewritten and step is not Step.OTHER:
         obstacle = worst(obstacle, rules.obstacle(Quirk.NESTED_FUNCTION))
-    if carry.wrapped:
+    if link.wrapped:
         obstacle = worst(obstacle, rules.obstacle(Quirk.TWO_FUNCTIONS))
-    if carry.indirect:
+    if link.indirect:
         obstacle = worst(obstacle, rules.obstacle(Quirk.INDIRECT))
-    carry = hindered(carry, obstacle, rules.obstacle(Quirk.LATE_FUNCTION))
+    link = with_obstacle(link, obstacle, rules.obstacle(Quirk.LATE_FUNCTION))
     truncated = step in (Step.TRUNCATE, Step.OTHER_TRUNCATE, Step.YEAR)
-    return replace(carry, wrapped=True, truncated=truncated, unordered=carry.unordered or step is Step.OTHER)
+    return replace(link, wrapped=True, truncated=truncated, unordered=link.unordered or step is Step.OTHER)
 
 
 def locate(column: exp.Expr, scope: Scope) -> Found:
@@ -104,32 +106,33 @@ def is_column(node: exp.Expr) -> bool:
 
 
 def columns_in(node: exp.Expr) -> Iterator[exp.Expr]:
-    """The columns of this scope that an expression names, from the left, leaving out its subqueries."""
+    """Yield the columns that an expression names, from left to right, leaving out its subqueries."""
     return filter(is_column, node.dfs(prune=lambda inner: isinstance(inner, exp.Query)))
 
 
 def kind_of(node: exp.Expr, scope: Scope) -> str | None:
-    """The type of a column or a cast, with no precision."""
+    """Return the type of a column or a cast, with no precision."""
     node = node.unnest() if isinstance(node, exp.Paren) else node
     kind = locate(node, scope).value.type if is_column(node) else _target(node, scope)
     return kind and kind.partition("(")[0]
 
 
-def _column(node: exp.Expr, reach: Reach, scope: Scope, known: _ByAlias) -> Carry | None:
+def _column(node: exp.Expr, linked: LinkedColumns, scope: Scope, known: _ByAlias) -> PartitionLink | None:
     found = locate(node, scope)
     if found.aliased is not None and not _within(node, found.aliased):
         if id(found.aliased) not in known:
-            known[id(found.aliased)] = _carried(found.aliased, reach, scope, known)
+            known[id(found.aliased)] = _link_of(found.aliased, linked, scope, known)
         return known[id(found.aliased)]
-    return reach.get((found.source, found.position)) if found.source and found.position is not None else None
+    return linked.get((found.source, found.position)) if found.source and found.position is not None else None
 
 
 def _within(column: exp.Expr, expression: exp.Expr) -> bool:
-    """In `f(x) as x` over a table whose columns we cannot list, the inner x is not the alias."""
+    """Whether the column is inside the expression. In `f(x) as x`, the inner x is not the alias."""
     return any(inner is column for inner in columns_in(expression))
 
 
 def _target(node: exp.Expr, scope: Scope) -> str | None:
+    """Return the type that a cast or a conversion function converts to."""
     if isinstance(node, exp.Cast):
         return canonical(node.args.get("to"), scope.dialect)
     return None if node.args.get("zone") or node.args.get("format") else _CONVERSIONS.get(node.key)
@@ -142,7 +145,7 @@ def _is_rewritten(node: exp.Expr, argument: exp.Expr, rules: Pruning, scope: Sco
 
 
 def _step(node: exp.Expr, argument: exp.Expr, scope: Scope) -> Step | None:
-    """None where no comparison of the result can bound the column."""
+    """Return the kind of function that this is, or None if no comparison of its result can bound the column."""
     written = node.text("format")
     if isinstance(node, exp.TimeToStr) and _SORTABLE.fullmatch(written):
         if isinstance(node.this, _FORMATTED_DATES):

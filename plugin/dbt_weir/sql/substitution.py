@@ -3,24 +3,22 @@
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 
-from sqlglot.dialects.dialect import Dialect
-from sqlglot.errors import SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
 
-from dbt_weir.sql.parse import UnreadableError
+from dbt_weir.sql.parse import tokenize
 
-# Given what to select from, and the words of the query that reads the table, it writes the subquery.
+# Writes the subquery, given what to select from and the words of the query that reads the table.
 Subquery = Callable[[str, Collection[str]], str]
 
 _STARTS_TABLES = {"from", "join", "pivot", "unpivot", "summarize"}
 _ENDS_TABLES = {"select", "where", "group by", "having", "order by", "qualify", "window"}
 _BEFORE_A_TABLE = {*_STARTS_TABLES, ",", "(", ":"}
-# Any other word after a table is its alias. So is one of these, such as `at`, if a column is qualified with it.
+# Words that start a clause. Any other word after a table is its alias, as is one of these if it qualifies a column.
 _CLAUSE = re.compile(
     r"(?:anti|asof|at|cross|except|fetch|for|full|group|having|inner|intersect|join|left|limit|match_recognize|natural"
     r"|offset|on|order|pivot|positional|qualify|right|select|semi|tablesample|union|unpivot|using|where|window)\b"
 )
-# What only a table may have after it, as patterns of words. Words in brackets are left out, and a value is `?`.
+# Clauses such as time travel, which only a table may have. They match words outside brackets, with `?` for a value.
 _VERSION = re.compile(
     r"at \( \) |for (?:version|timestamp) as of (?:[+-] )?(?:(?:\w+ )?(?:\? (?:(?:second|minute|hour|day) )?|\( \) )"
     r"|current_\w+ )(?:[+-] interval \? \w+ )*"
@@ -37,7 +35,7 @@ def with_subquery(sql: str, dialect_name: str, relation: str, subquery: Subquery
     pieces, done = [], 0
     for first, last in query.occurrences([wanted.texts, wanted.texts[-3:]] if is_name else [wanted.texts]):
         if query.word(last + 1) == ".":
-            # The table's name before one of its columns.
+            # Here the table's name qualifies one of its columns.
             text = alias
         elif query.is_a_table(first) and query.word(last + 1) != "(":
             first -= query.word(first - 1) == "only"
@@ -57,15 +55,12 @@ def with_subquery(sql: str, dialect_name: str, relation: str, subquery: Subquery
 
 class _Query:
     def __init__(self, sql: str, dialect_name: str) -> None:
-        try:
-            self.sql, self.tokens = sql, Dialect.get_or_raise(dialect_name).tokenize(sql)
-        except SqlglotError:
-            raise UnreadableError("its SQL does not parse: a quote or a comment may be left open") from None
+        self.sql, self.tokens = sql, tokenize(sql, dialect_name)
         self.texts = [f"'{t.text}" if t.token_type is TokenType.STRING else t.text.lower() for t in self.tokens]
-        # The same, but that no value and no quoted name can be taken for a keyword.
+        # Like `texts`, with stand-ins for values and quoted names so that they cannot be taken for keywords.
         stand_ins = {TokenType.STRING: "?", TokenType.NUMBER: "?", TokenType.IDENTIFIER: "_"}
         self.words = [stand_ins.get(token.token_type, token.text.lower()) for token in self.tokens]
-        # By token, the opening bracket that it lies in. A closing bracket lies outside its pair.
+        # For each token, the index of the opening bracket around it. A closing bracket counts as outside its pair.
         self._within: list[int] = []
         opened = [-1]
         for index, word in enumerate(self.words):
@@ -90,11 +85,11 @@ class _Query:
             start += length or 1
 
     def qualifies(self, name: str) -> bool:
-        """Whether the name stands alone before a column somewhere. In `where .5 < x`, a number follows the dot."""
+        """Whether the name qualifies a column anywhere. In `where .5 < x` it does not, as a number follows the dot."""
         return any(self.word(i + 1) == "." and self.word(i + 2) != "?" for i, _ in self.occurrences([[name]]))
 
     def is_a_table(self, index: int) -> bool:
-        """Elsewhere `raw.orders` is the column `orders` of something that the query calls `raw`."""
+        """Whether a table may stand here. Elsewhere, `raw.orders` means the column `orders` of an alias `raw`."""
         before = self.word(index - 1)
         if before in ("(", "only"):
             return self.is_a_table(index - 1)
@@ -108,24 +103,24 @@ class _Query:
         return word in _STARTS_TABLES | _ENDS_TABLES and not is_operand
 
     def after(self, pattern: re.Pattern[str], start: int) -> int:
-        """The index after the pattern, or `start` if it is not there."""
+        """Return the index after the pattern, or `start` if it does not match there."""
         # A token may be several words, as `for version` is.
         level = [(i, word) for i in self._level(start - 1) if i >= start for word in self.words[i].split()]
         found = pattern.match("".join(f"{word} " for _, word in level))
         return level[found[0].count(" ") - 1][0] + 1 if found else start
 
     def _level(self, index: int) -> list[int]:
-        """The tokens in the same brackets as this one."""
+        """Return the indexes of the tokens in the same brackets as this one."""
         return [i for i, opening in enumerate(self._within) if opening == self._within[index]]
 
     def after_alias(self, start: int) -> int:
-        """The index after a table's alias and the names of its columns, or `start` if it has none."""
+        """Return the index after a table's alias and its list of columns, or `start` if it has none."""
         word = self.word(start)
         is_clause = _CLAUSE.match(word) and not self.qualifies(word)
         return start if is_clause or not re.match(r"\w", word) else self.after(_ALIAS, start)
 
     def words_around(self, index: int) -> set[str]:
-        """Those of the query that has this table in its FROM, with its subqueries."""
+        """Return the words of the query that has this table in its FROM clause, including its subqueries."""
         opening = self._within[index]
         while opening >= 0 and self.is_a_table(opening + 1):
             opening = self._within[opening]
@@ -134,7 +129,7 @@ class _Query:
 
 
 def _alias(query: _Query, relation: _Query) -> str:
-    """The table's own name, unless another schema's table of that name is read too, which it would then clash with."""
+    """Return an alias for the subquery: the table's name, unless a table in another schema has that name too."""
     schema, name = relation.texts[-3:][0], relation.texts[-1]
     triples = zip(query.texts, query.words[1:], query.texts[2:], strict=False)
     has_namesake = any(after == name and dot == "." and before != schema for before, dot, after in triples)
@@ -144,6 +139,6 @@ def _alias(query: _Query, relation: _Query) -> str:
 
 
 def _file_alias(tokens: Sequence[Token]) -> str:
-    """DuckDB names a table that is a file after that file."""
+    """Return the alias that DuckDB gives to a file, which comes from the file's name."""
     name = tokens[0].text.rpartition("/")[2].partition(".")[0]
     return f'"{name}"' if len(tokens) == 1 and name.isidentifier() else ""

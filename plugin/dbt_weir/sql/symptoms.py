@@ -1,4 +1,4 @@
-"""What in a query may explain why its incremental runs do not add up to its full refresh."""
+"""Finds things in a query that may explain why its incremental runs differ from its full refresh."""
 
 from collections.abc import Iterator
 
@@ -13,7 +13,7 @@ def clock_reads(sql: str, dialect_name: str) -> int:
 
 
 def computed_across_rows(sql: str, dialect_name: str) -> set[str]:
-    """The lower-case names that any of its SELECTs gives to an aggregate or a window function."""
+    """Return the lower-case aliases of the aggregates and window functions in any of its SELECTs."""
     aliases = (node for node in _nodes(sql, dialect_name) if isinstance(node, exp.Alias))
     return {alias.alias.lower() for alias in aliases if alias.find(exp.AggFunc, exp.Window)}
 

@@ -9,18 +9,21 @@ from dbt_weir.sql.parse import UnreadableError, parse_statements
 from dbt_weir.sql.relations import Relations, key_of
 
 _Ctes = Mapping[str, Counter[str]]
-# What makes rows from its arguments alone. Any other function in FROM may read tables.
+# These make rows from their arguments alone. Any other function in FROM may read tables.
 _GENERATORS = (exp.Unnest, exp.Values, exp.Explode, exp.Inline, exp.GenerateSeries, exp.Generator, exp.JSONTable)
 _GENERATOR_NAMES = {"flatten", "split_to_table", "strtok_split_to_table", "stack", "json_tuple", "inline_outer"}
 
 
 def count_scans(sql: str, dialect: str, spellings: Iterable[tuple[str, str]]) -> Counter[str] | None:
-    """By node. `spellings` pairs a node with a relation name. None if it reads anything else, or recurses."""
+    """Return the number of scans of each node, or None if the query reads anything else or is recursive.
+
+    `spellings` pairs each node with its relation names.
+    """
     try:
         statements = parse_statements(sql, dialect)
         if len(statements) != 1:
             return None
-        # There `from orders, orders.items` opens an array.
+        # On these warehouses, `from orders, orders.items` unnests an array.
         has_paths = dialect in ("bigquery", "redshift")
         return _count(statements[0], {}, Relations(spellings, dialect), has_paths)
     except UnreadableError:
@@ -62,7 +65,7 @@ def _is_countable(item: exp.Expr) -> bool:
 
 
 def _rows_in_sight(table: exp.Table) -> set[str]:
-    """The names of what stands before the table in its FROM, and in those of the queries that it is correlated with."""
+    """Return the aliases that are visible to a table: earlier ones in its FROM clause, and those of outer queries."""
     names = set()
     child: exp.Expr = table
     while query := child.parent:

@@ -12,7 +12,7 @@ from dbt_weir.sql.expressions import evaluate
 from dbt_weir.sql.joins import Joined
 from dbt_weir.sql.scope import Scope, Source
 from dbt_weir.sql.shapes import Rest, Shape
-from dbt_weir.sql.stages import INSIDE, ROW_COUNT, WHICH_ROWS, Condition, Ranking, Stage, by_name, split_rows
+from dbt_weir.sql.stages import INSIDE, ROW_COUNT, WHICH_ROWS, Condition, Ranking, Stage, split_rows
 from dbt_weir.sql.stars import Output
 from dbt_weir.sql.trees import operands
 from dbt_weir.sql.values import Edge, Flow, Value
@@ -25,8 +25,8 @@ class Tracer:
     def __init__(self, node: str) -> None:
         self.stages: dict[str, Stage] = {}
         self._node = node
-        # A recursive CTE is resolved until it settles, so a stage's name must not change. Holding the expression
-        # keeps its id from being used again.
+        # A recursive CTE is resolved several times, and its stages must keep their names. The expression is stored
+        # so that Python does not reuse its id.
         self._names: dict[int, tuple[str, exp.Expr]] = {}
         self._reads: dict[Source, str] = {}
 
@@ -35,7 +35,7 @@ class Tracer:
         inputs, conditions = ((source.node,), ()) if source.node else split_rows(source.shape.rows)
         if not inputs and isinstance(item, exp.Table) and (unlisted := source.shape.unlisted):
             conditions = (Condition(values.unresolved(unlisted.reason)),)
-        self.stages[stage] = Stage(by_name(source.names, source.values), source.rests, inputs, conditions)
+        self.stages[stage] = Stage(values.by_name(source.names, source.values), source.rests, inputs, conditions)
         source.values, source.rests = list(_out_of(stage, source.names, source.values)), _rests(stage, source.rests)
 
     def select(self, select: exp.Expr, scope: Scope, joined: Joined, outputs: Sequence[Output], shape: Shape) -> Shape:
@@ -53,7 +53,7 @@ class Tracer:
         ]
         rankings = [_rankings(output.expression, select, outputs, scope) for output in outputs]
         self.stages[stage] = Stage(
-            by_name(shape.names, columns),
+            values.by_name(shape.names, columns),
             shape.rests,
             reads,
             (*self._conditions(select, scope, joined), *_top_rows(select, outputs, scope)),
@@ -75,12 +75,12 @@ class Tracer:
         return self._names.setdefault(id(node), (f"{self._node}{INSIDE}{len(self._names)}", node))[0]
 
     def _conditions(self, select: exp.Expr, scope: Scope, joined: Joined) -> tuple[Condition, ...]:
-        """Gives each read the conditions that pick its rows, and returns those that pick the SELECT's own."""
+        """Attach to each read the conditions that filter it, and return those that filter the SELECT's own rows."""
         own: list[Condition] = []
         unplaced = set(scope.rows)
         late = [(clause.this, scope.sources) for key in ("having", "qualify") if (clause := select.args.get(key))]
         for index, (whole, reaches) in enumerate([*joined.filters, *late]):
-            scope.late = index >= len(joined.filters)
+            scope.past_select_list = index >= len(joined.filters)
             join = whole.parent if isinstance(whole.parent, exp.Join) else None
             for part in operands(whole):
                 value = evaluate(part, scope)
@@ -90,11 +90,11 @@ class Tracer:
                 condition = _condition(part, value, scope, only_read)
                 is_outer = bool(join and join.side and join.kind not in ("SEMI", "ANTI"))
                 self._attach(condition, (reaches or named) if is_outer else named)
-                if not is_outer and (not named or any(source.optional or source.sealed for source in named)):
+                if not is_outer and (not named or any(source.optional or source.is_semi_joined for source in named)):
                     own.append(condition)
-                if not scope.late:
+                if not scope.past_select_list:
                     unplaced -= value.edges
-        scope.late = False
+        scope.past_select_list = False
         for *slots, reaches in joined.using:
             value = values.derive((source.values[index] for source, index in slots), Flow.DIRECT)
             self._attach(Condition(value), [source for source, _ in slots if source in reaches or not reaches])
@@ -131,12 +131,12 @@ def _outermost(kinds: tuple[type[exp.Expr], ...], expression: exp.Expr | None, s
 
 
 def _only_counts_rows(value: Value) -> bool:
-    """Whether a summary reads no column, as `count(*)`. A subquery is of its own rows, and not of this SELECT's."""
+    """Whether an aggregate reads no column, as in `count(*)`. A subquery does not count this SELECT's rows."""
     return all(edge.flow is Flow.ROWS and edge.column != WHICH_ROWS for edge in value.edges)
 
 
 def _is_aggregated(expression: exp.Expr | None, scope: Scope) -> bool:
-    """A window's own function is no aggregate, but one inside it is, as in `sum(sum(x)) over ()`."""
+    """Whether the expression aggregates. A window's own function does not count, but `sum(sum(x)) over ()` does."""
     for node in _outermost((exp.AggFunc, exp.Window, exp.Select), expression, scope):
         own = node.this.find(exp.Func) if isinstance(node, exp.Window) else None
         if not isinstance(node, exp.Select) and any(each is not own for each in node.find_all(exp.AggFunc)):
@@ -154,12 +154,12 @@ def _is_own_aggregate(output: Output, group_by: Sequence[Value]) -> bool:
 
 def _keys(keys: Iterable[exp.Expr], outputs: Sequence[Output], scope: Scope) -> tuple[Value, ...]:
     """Return the values of keys that may be written as an expression, an alias or a position."""
-    scope.late = True
+    scope.past_select_list = True
     found = tuple(
         outputs[key.to_py() - 1].value if key.is_int and 0 < key.to_py() <= len(outputs) else evaluate(key, scope)
         for key in keys
     )
-    scope.late = False
+    scope.past_select_list = False
     return found
 
 
@@ -201,7 +201,7 @@ def _rankings(
 
 
 def _top_rows(select: exp.Expr, outputs: Sequence[Output], scope: Scope) -> list[Condition]:
-    """ORDER BY with LIMIT is a filter on the keys of the order."""
+    """Return ORDER BY with LIMIT as a filter on the keys of the order."""
     keys = _keys(_order(select), outputs, scope) if select.args.get("limit") else ()
     return [Condition(values.derive(keys), narrows=True, text="limit")] if keys else []
 

@@ -1,4 +1,4 @@
-"""A warehouse's name for a type, turned into canonical text."""
+"""Turns a warehouse's name for a type into the canonical text of sql/types.py."""
 
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
@@ -15,7 +15,7 @@ _MAX_NESTING = 50
 
 
 def read_type(text: str | None, dialect: Dialect) -> str | None:
-    """None for a name that sqlglot does not know, such as an enum or a domain of the user's."""
+    """Return the canonical type, or None if sqlglot does not know it, as with a user's enum or domain."""
     # BigQuery's catalog writes <unknown> where it has no type, which sqlglot would skip inside an array.
     parsed = _parse(text.replace("<unknown>", "unknown"), dialect.name) if text else None
     return parsed and _canonical_text(parsed, dialect)
@@ -30,7 +30,7 @@ def canonical(node: exp.Expr | None, dialect: Dialect) -> str | None:
 
 
 def _is_a_call(target: exp.Expr) -> bool:
-    """Only a function's name has a position in the text; a cast that is written as one has none."""
+    """Whether a cast was written as a function call. Only then does its type have a position in the text."""
     return target.parent is not None and "start" in target.parent.meta
 
 

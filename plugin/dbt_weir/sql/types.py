@@ -35,7 +35,7 @@ def _member(kind: str | None) -> str:
 
 
 def field_names(kind: str | None) -> tuple[str, ...]:
-    """The names of all the fields in a type, at any depth."""
+    """Return the names of all the fields in a type, at any depth."""
     return tuple(re.findall(r"[<,]([^<>,:]+):", kind.lower())) if kind else ()
 
 
@@ -45,7 +45,7 @@ def element_of(kind: str | None) -> str | None:
 
 @cache
 def fields_of(kind: str | None) -> tuple[tuple[str, str | None], ...] | None:
-    """The fields of a struct type, or None for any other."""
+    """Return the fields of a struct type, or None for any other type."""
     if not kind or not kind.startswith("struct<"):
         return None
     fields, depth, start = [], 0, len("struct<")
@@ -59,7 +59,7 @@ def fields_of(kind: str | None) -> tuple[tuple[str, str | None], ...] | None:
 
 
 def common(kinds: Iterable[str | None]) -> str | None:
-    """The type of a value that is one of several, where every warehouse agrees on it."""
+    """Return the type of a value that may have any of these types, if every warehouse agrees on it."""
     distinct = set(kinds) - {NULL}
     if len(distinct) <= 1:
         return distinct.pop() if distinct else NULL
@@ -76,11 +76,11 @@ def is_temporal(kind: str | None) -> bool:
     return kind is not None and kind.startswith(("date", "timestamp"))
 
 
-def keeps_promise(promised: str | None, found: str | None, types: Types) -> bool | None:
-    """Whether a column has the type that is declared for it. None if too little is known of either to say."""
+def has_declared_type(promised: str | None, found: str | None, types: Types) -> bool | None:
+    """Whether a column has its declared type. Return None if too little is known about either type."""
     if not (promised and found and is_decided(promised)):
         return None
-    # Only the word `array` or `struct` is promised, so its members need not be known.
+    # Only the word `array` or `struct` is declared, so the types of its members need not be known.
     if "<" not in promised and "<" in found:
         found = found.partition("<")[0]
     if not is_decided(found):

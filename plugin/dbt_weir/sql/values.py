@@ -23,6 +23,8 @@ class Flow(IntEnum):
 
 
 class Edge(Struct, frozen=True, array_like=True, gc=False, cache_hash=True):
+    """A link from a value to one column that it uses."""
+
     node: str
     column: str
     flow: Flow = Flow.DIRECT
@@ -31,6 +33,8 @@ class Edge(Struct, frozen=True, array_like=True, gc=False, cache_hash=True):
 
 
 class Value(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
+    """What is known about the value of an expression or a column."""
+
     edges: frozenset[Edge] = frozenset()
     type: str | None = None
     never_null: bool = False
@@ -40,14 +44,14 @@ class Value(Struct, frozen=True, array_like=True, omit_defaults=True, gc=False):
     volatile: str | None = None
     # For a struct that the query built, or an array of them: each field's own value.
     fields: "tuple[tuple[str, Value], ...] | None" = None
-    # The columns that it takes from tables, files and functions outside the project, each under that one's name.
-    # Nothing is known of what they hold, so it has a gap too. Empty if there is any other reason for the gap.
+    # The columns that it takes from tables, files and functions outside the project, whose name is the edge's node.
+    # Their contents are not known, so `gap` is set too. This is empty if the gap has any other reason.
     external: frozenset[Edge] = frozenset()
 
 
 CONSTANT = Value()
 _WHOLE_ROW = "*"
-# Past these, a value is followed whole and no longer field by field, which could take exponential time.
+# Past these limits a value is traced as a whole, since tracing each field could take exponential time.
 _MAX_FIELDS = 5_000
 _MAX_PATHS = 1_000
 
@@ -55,7 +59,7 @@ _MAX_PATHS = 1_000
 def derive(
     parts: Iterable[Value], flow: Flow = Flow.DERIVED, kind: str | None = None, never_null: bool = False
 ) -> Value:
-    """A value computed from all of the parts."""
+    """Return a value that is computed from all of the parts."""
     edges: set[Edge] = set()
     gap = volatile = None
     external: frozenset[Edge] = frozenset()
@@ -70,7 +74,7 @@ def derive(
 
 
 def either(choices: Sequence[Value], flow: Flow = Flow.INTACT) -> Value:
-    """A value that is one of the choices, as in COALESCE or a union."""
+    """Return a value that is one of the choices, as in COALESCE or a union."""
     kind = types.common(choice.type for choice in choices)
     if kind is None and len({types.field_names(choice.type) for choice in choices} - {()}) > 1:
         # Structs may be matched by position, so a field's name no longer says where it came from.
@@ -86,14 +90,14 @@ def either(choices: Sequence[Value], flow: Flow = Flow.INTACT) -> Value:
     return replace(value, fields=tuple(zip(names, (nullable(either(c, flow)) for c in columns), strict=True)))
 
 
-def swayed(value: Value, by: Sequence[Value], flow: Flow) -> Value:
-    """The same value, also depending on what chose it: a condition, an index or a window's order."""
+def chosen_by(value: Value, by: Sequence[Value], flow: Flow) -> Value:
+    """Return the value with links added to what chose it: a condition, an index or a window's order."""
     cause = derive(by, flow)
     if not (cause.edges or cause.gap or cause.volatile):
         return value
     return replace(
         derive([value, cause], Flow.DIRECT, value.type, value.never_null),
-        fields=value.fields and tuple((name, swayed(inner, [cause], flow)) for name, inner in value.fields),
+        fields=value.fields and tuple((name, chosen_by(inner, [cause], flow)) for name, inner in value.fields),
     )
 
 
@@ -102,7 +106,7 @@ def nullable(value: Value) -> Value:
 
 
 def retyped(value: Value, kind: str | None) -> Value:
-    """The value as it goes into or comes out of an array."""
+    """Return the value with a new type, as when it is put into or taken out of an array."""
     return replace(either([value]), type=kind, never_null=False)
 
 
@@ -142,7 +146,7 @@ def _below(edge: Edge, key: str) -> Edge:
 
 
 def spread(value: Value) -> list[tuple[str, Value]] | None:
-    """A struct's fields in order, or None if they are not known."""
+    """Return a struct's fields in order, or None if they are not known."""
     fields = types.fields_of(value.type)
     if fields is None and not (value.fields and value.type is None):
         return None
@@ -154,6 +158,14 @@ def unresolved(reason: str, parts: Iterable[Value] = ()) -> Value:
 
 
 def external_row(name: str) -> Value:
-    """A row of a table, file or function outside the project. Its fields are that one's columns."""
+    """Return a row of a table, file or function outside the project, as a struct of its columns."""
     reason = f"the function {name} may read any table" if name.endswith("()") else f"{name} is not a ref or a source"
     return Value(gap=reason, external=frozenset((Edge(name, _WHOLE_ROW),)))
+
+
+def by_name(names: Sequence[str], found: Sequence[Value]) -> dict[str, Value]:
+    """Return columns by lower-case name. Names that differ only in letter case are merged, as in dbt's YAML."""
+    columns: dict[str, Value] = {}
+    for name, value in zip(map(str.lower, names), found, strict=True):
+        columns[name] = either([columns[name], value], Flow.DIRECT) if name in columns else value
+    return columns

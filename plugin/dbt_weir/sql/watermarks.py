@@ -20,7 +20,8 @@ _HARMLESS = frozenset({"now", "today", "date_add", "to_hours", "to_minutes", "to
 _SIMPLE_CLAUSES = frozenset({"expressions", "from_", "where"})
 # The value is written into an EXPLAIN, which dbt logs, and text may be personal.
 _DATE_TIME_OR_NUMBER = re.compile(
-    r"(date|time(stamp)?(tz|_[mn]?s)?|u?(tiny|small|big|huge)int|u?integer|real|float|double( precision)?|decimal|numeric)"
+    r"(date|time(stamp)?(tz|_[mn]?s)?|u?(tiny|small|big|huge)int|u?integer"
+    r"|real|float|double( precision)?|decimal|numeric)"
     r"(\([\d, ]+\))?( with(out)? time zone)?",
     re.IGNORECASE,
 )
@@ -79,7 +80,7 @@ def _loggable(value: Value | None) -> Value | None:
 
 
 def _watermarks(query: exp.Expr) -> list[tuple[exp.Where, exp.Expr, str, exp.Expr]]:
-    """Each (where, column, operator, watermark)."""
+    """Return the WHERE clause, the column, the operator and the watermark of each comparison with a watermark."""
     ctes = {cte.alias.lower() for cte in query.find_all(exp.CTE)}
     return [
         (where, column, operator, bound)

@@ -5,7 +5,7 @@ from enum import Enum
 
 from dbt_weir.sql import types
 
-# The decimal digits that every value of the type fits in.
+# The number of decimal digits that holds every value of each type.
 _INTEGERS = {"tinyint": 3, "smallint": 5, "int": 10, "bigint": 19, "int128": 39}
 _FLOATS = ("float", "double")
 _TIMES = ("date", "timestamp", "timestamptz", "timestampltz")
@@ -24,7 +24,7 @@ class Retyping(Enum):
 
 
 def retyping(old: str, new: str) -> Retyping:
-    """Both are canonical and differ. Text may have a length, as in `text(10)`, and a time a precision."""
+    """Classify a change between two different canonical types. They may have a length or a precision."""
     if (before := types.element_of(old)) and (after := types.element_of(new)):
         return retyping(before, after)
     if (old_fields := types.fields_of(old)) and (new_fields := types.fields_of(new)):
@@ -37,7 +37,7 @@ def retyping(old: str, new: str) -> Retyping:
         return Retyping.TEXT_TO_NUMBER if old.startswith("text") else Retyping.UNRELATED
     was, now = old.partition("(")[0], new.partition("(")[0]
     if was == now and was in TIMES_OF_DAY:
-        # The precision that goes without saying differs between warehouses.
+        # The default precision differs between warehouses.
         if was in (old, new):
             return Retyping.ALTERED
         return Retyping.WIDER if _length(new) >= _length(old) else Retyping.NARROWER
@@ -74,7 +74,7 @@ def _is_number(kind: str) -> bool:
 
 
 def _digits(kind: str) -> tuple[int, int] | None:
-    """Before and after the decimal point."""
+    """Return the number of digits before and after the decimal point."""
     if match := _SIZED.fullmatch(kind):
         return int(match[2]) - int(match[3] or 0), int(match[3] or 0)
     return (_INTEGERS[kind], 0) if kind in _INTEGERS else None

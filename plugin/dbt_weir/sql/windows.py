@@ -1,4 +1,4 @@
-"""Finds where a compiled query filters by its window, and derives queries about the rows that those filters read."""
+"""Finds where a compiled query filters by its window of days, and writes queries about the rows that it filters."""
 
 from collections.abc import Callable, Iterator, Mapping
 from datetime import date
@@ -10,13 +10,15 @@ from sqlglot.errors import ErrorLevel
 from dbt_weir.sql.determinism import volatility
 from dbt_weir.sql.parse import UnreadableError, parse_statements
 from dbt_weir.sql.relations import Relations, key_of
-from dbt_weir.sql.trees import operands
+from dbt_weir.sql.trees import operands, own_nodes
 
 _CLAUSES = ("where", "having", "qualify")
 _COMPARISONS = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between)
 
 
 class Undated(NamedTuple):
+    """Rows that no window selects, because their date is missing or out of range."""
+
     # Such as "sold_on is NULL".
     reason: str
     # Selects the rows that the window's filter drops for that reason.
@@ -24,7 +26,7 @@ class Undated(NamedTuple):
 
 
 class _Filter(NamedTuple):
-    """The conditions by which one SELECT holds one of its dates to the window."""
+    """The conditions by which one SELECT limits one of its dates to the window."""
 
     select: exp.Select
     dated: exp.Expr
@@ -53,7 +55,7 @@ def undated_rows(sql: str, dialect: str, start: str, end: str) -> list[Undated]:
 
 
 def first_days(sql: str, dialect: str, start: str, end: str) -> list[str]:
-    """Return a query for each input that the window cuts at both ends: when its first days begin, and their rows."""
+    """Return a query for each input that the window bounds: the first time and the row count of its first days."""
     tree = _query(sql, dialect)
     queries = []
     for index in range(len(_filters(tree, start, end))):
@@ -118,16 +120,12 @@ def _conditions(select: exp.Select, *, joins: bool) -> Iterator[exp.Expr]:
     return (condition for clause in clauses for condition in operands(clause))
 
 
-def _own_nodes(node: exp.Expr) -> Iterator[exp.Expr]:
-    return node.walk(prune=lambda inner: isinstance(inner, exp.Query))
-
-
 def _mentions(node: exp.Expr, day: str) -> bool:
-    return any(isinstance(inner, exp.Literal) and inner.name.startswith(day) for inner in _own_nodes(node))
+    return any(isinstance(inner, exp.Literal) and inner.name.startswith(day) for inner in own_nodes(node))
 
 
 def _compared(condition: exp.Expr, day: str) -> Iterator[exp.Expr]:
-    for comparison in (node for node in _own_nodes(condition) if isinstance(node, _COMPARISONS)):
+    for comparison in (node for node in own_nodes(condition) if isinstance(node, _COMPARISONS)):
         sides = list(comparison.iter_expressions())
         if any(_mentions(side, day) and not side.find(exp.Column) for side in sides):
             yield from (side for side in sides if side.find(exp.Column))
@@ -145,7 +143,7 @@ def _filters(tree: exp.Expr, start: str, end: str) -> list[_Filter]:
 
 
 def _is_null(dated: exp.Expr) -> exp.Expr:
-    """Test the column inside a cast, since a warehouse can skip files by that."""
+    """Return a test for NULL. It tests the column inside a cast, because a warehouse can skip files by that."""
     while type(dated) is exp.Cast:
         dated = dated.this
     return dated.copy().is_(exp.null())
@@ -183,7 +181,7 @@ def _rows_of(own: _Filter, condition: exp.Expr, dialect: str, output: exp.Expr |
 
 
 def _is_of_one_row(select: exp.Select) -> Callable[[exp.Expr], bool]:
-    """With a GROUP BY, a function that sqlglot does not know may be an aggregate."""
+    """Return a test of whether an expression uses only one row. With GROUP BY, an unknown function may aggregate."""
     several = (exp.AggFunc, exp.Window, *([exp.Anonymous] if select.args.get("group") else []))
     return lambda output: output.find(*several) is None
 

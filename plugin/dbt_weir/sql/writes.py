@@ -1,13 +1,13 @@
-"""What a script would write to. It goes by tokens, since no parser knows every engine's MERGE and DDL."""
+"""Finds what a script would write to. It works on tokens, since no parser knows every engine's MERGE and DDL."""
 
 from collections.abc import Iterator, Sequence
 from enum import Enum
 from itertools import groupby
 
 from msgspec import Struct
-from sqlglot.dialects.dialect import Dialect
-from sqlglot.errors import SqlglotError
 from sqlglot.tokenizer_core import Token, TokenType
+
+from dbt_weir.sql.parse import UnreadableError, tokenize
 
 # These change nothing that outlasts the connection, unless a write is nested in them.
 _HARMLESS = {
@@ -37,8 +37,8 @@ class Write(Struct, frozen=True):
 
 def writes(script: str, dialect_name: str) -> list[Write]:
     try:
-        tokens = Dialect.get_or_raise(dialect_name).tokenize(script)
-    except SqlglotError:
+        tokens = tokenize(script, dialect_name)
+    except UnreadableError:
         return [Write(Effect.UNKNOWN, ("unreadable",))]
     groups = groupby(tokens, lambda token: token.token_type is TokenType.SEMICOLON)
     return [write for is_end, group in groups if not is_end for write in _of_statement(list(group))]
@@ -61,7 +61,7 @@ def _of_statement(tokens: Sequence[Token]) -> Iterator[Write]:
 
 
 def _nested(tokens: Sequence[Token], words: Sequence[str]) -> Iterator[Write]:
-    """The writes that can stand anywhere, as after a WITH."""
+    """Yield the writes that can appear anywhere in a statement, such as after a WITH clause."""
     padded = ["(", *words, "", "", ""]
     for index, word in enumerate(words):
         before, after = padded[index], padded[index + 2]
@@ -123,6 +123,6 @@ def _name(tokens: Sequence[Token], start: int) -> tuple[str, ...]:
 
 
 def _word(token: Token) -> str:
-    """Empty for what is quoted, which is never a keyword."""
+    """Return the token in lower case, or "" if it is quoted and so cannot be a keyword."""
     is_quoted = token.token_type is TokenType.IDENTIFIER or token.token_type.name.endswith("STRING")
     return "" if is_quoted else token.text.lower()

@@ -73,8 +73,8 @@ def test_case(case, adapter, engine):
             assert types.same(value.type, read_type(kind, dialect), dialect.types), (name, value.type)
     if "rows" in case:
         assert {_dotted(edge) for edge in shape.rows} == set(case["rows"].split())
-    if "strays" in case:
-        assert [relation.text for relation in query.hardcoded_relations] == case["strays"].split()
+    if "hardcoded" in case:
+        assert [relation.text for relation in query.hardcoded_relations] == case["hardcoded"].split()
     if adapter == "duckdb" and case.get("runs") != "no":
         _confirm(shape, case["sql"], engine)
 

@@ -94,7 +94,7 @@ def test_the_queries_make_claims_to_check():
     [
         ("link", Scope, "filter_by", lambda scope, value: None),
         ("link", repairs, "restore_columns", lambda receiver: None),
-        ("link", values, "swayed", lambda value, by, flow: value),
+        ("link", values, "chosen_by", lambda value, by, flow: value),
         ("null", values, "nullable", lambda value: replace(value, never_null=True)),
         ("type", results, "literal_type", lambda node, dialect: "bigint"),
         ("name", projections, "_name", lambda item, scope: item.alias.upper() or item.name),

@@ -14,8 +14,7 @@ from dbt_weir.features.erase.row_owners import Inherited, Role, decide_roles, de
 from dbt_weir.project.model import Node
 from dbt_weir.sql.pairing import PairingTracer, StageColumn, columns_behind
 from dbt_weir.sql.shapes import Rest
-from dbt_weir.sql.stages import by_name
-from dbt_weir.sql.values import Value
+from dbt_weir.sql.values import Value, by_name
 
 # The lower-case columns that hold one person's id. It is empty for a person whose id is not in the row.
 Person = frozenset[str]

@@ -6,7 +6,7 @@ from dbt_weir.analysis.facts import Facts
 from dbt_weir.analysis.subjects import outputs
 from dbt_weir.features.erase.row_owners import keys_of
 from dbt_weir.project.model import Node
-from dbt_weir.sql.id_spelling import without_case_changes, without_zero_changes
+from dbt_weir.sql.lineage_rewrites import without_case_changes, without_zero_changes
 from dbt_weir.sql.values import Flow
 
 

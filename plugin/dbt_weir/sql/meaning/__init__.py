@@ -1,1 +1,1 @@
-"""Fingerprints of what a query means. Equal ones prove equal results; different ones prove nothing."""
+"""Fingerprints of what a query means. Equal fingerprints prove equal results. Different ones prove nothing."""

@@ -1,4 +1,4 @@
-"""The entry to the pass: one model's SQL in, its fingerprints out."""
+"""The entry point, which returns the fingerprints of one model's SQL."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from sqlglot import exp
 
 from dbt_weir.sql.dialect import Dialect
-from dbt_weir.sql.meaning.draws import label_draws
-from dbt_weir.sql.meaning.prints import Fingerprints, Term, Unnamed, digest, opaque, term
+from dbt_weir.sql.meaning.fingerprints import Fingerprints, Term, Unnamed, digest, opaque, term
+from dbt_weir.sql.meaning.random_calls import label_random_calls
 from dbt_weir.sql.meaning.selects import ordered, select_prints, source_prints
 from dbt_weir.sql.meaning.terms import Scope, Source, Walk, arguments, print_of
 from dbt_weir.sql.parse import UnreadableError, parse_statements
@@ -19,7 +19,7 @@ from dbt_weir.sql.trees import set_chain
 @dataclass(frozen=True)
 class Input:
     table: Table
-    # What the node and its renamed columns are called in the state that this one is compared with.
+    # The names that the node and its renamed columns have in the other state of the comparison.
     known_as: str
     renamed: Mapping[str, str] = field(default_factory=dict)
 
@@ -27,16 +27,17 @@ class Input:
 @dataclass(frozen=True)
 class Meaning:
     exact: Fingerprints
-    # Leaves out which rows a formula is applied to, so that a new filter does not seem to change every sum.
+    # Fingerprints that ignore which rows a formula is applied to, so that a new filter does not change every sum.
     formulas: Fingerprints
     # The names that it reads, and that none of its tables has.
     missing: frozenset[str]
 
 
 def meaning_of(sql: str, dialect: Dialect, inputs: Sequence[Input], volatile: Collection[str] = ()) -> Meaning:
-    """Layout, comments, the names of CTEs and aliases, and where a node is stored leave no trace.
+    """Return a query's fingerprints, which ignore layout, comments, aliases and where a node is stored.
 
-    `volatile` names the project's own functions that return another value on each call. Raises UnreadableError.
+    `volatile` names the project's own functions that return a new value on each call. This raises UnreadableError if
+    the SQL cannot be analysed.
     """
     by_node = {each.table.node: each for each in inputs}
     relations = Relations(((key, name) for key, each in by_node.items() for name in each.table.relations), dialect.name)
@@ -48,10 +49,10 @@ def meaning_of(sql: str, dialect: Dialect, inputs: Sequence[Input], volatile: Co
 
     try:
         *before, query = parse_statements(sql, dialect.name) or [exp.Null()]
-        draws = label_draws(
+        random_calls = label_random_calls(
             query, volatile, lambda labels: _script(before, query, Walk(dialect, table, _query, False, labels))
         )
-        exact, loose = (Walk(dialect, table, _query, exact, draws) for exact in (True, False))
+        exact, loose = (Walk(dialect, table, _query, exact, random_calls) for exact in (True, False))
         return Meaning(_script(before, query, exact), _script(before, query, loose), frozenset(exact.missing))
     except RecursionError:
         raise UnreadableError("its SQL nests too deeply to follow") from None
@@ -101,7 +102,7 @@ def _ctes(node: exp.Expr, outer: Scope) -> Mapping[str, Fingerprints]:
     for cte in clause.expressions:
         name = cte.alias.lower()
         if name.startswith(EPHEMERAL):
-            # A change to it is that model's, not its readers'.
+            # A change to an ephemeral model is reported on that model, and not on its readers.
             continue
         may_recurse = clause.args.get("recursive") or name not in ctes
         reads_itself = any(table.name.lower() == name and not table.db for table in cte.find_all(exp.Table))

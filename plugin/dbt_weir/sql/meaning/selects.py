@@ -1,13 +1,12 @@
-"""The fingerprints of one SELECT. One that only passes a table on, as an import CTE does, has that table's."""
+"""The fingerprints of one SELECT. A plain `select * from t`, as in an import CTE, has the fingerprints of t."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
-from dbt_weir.sql.meaning.prints import Fingerprints, Term, Unnamed, digest, opaque, tagged, term
+from dbt_weir.sql.meaning.fingerprints import Fingerprints, Term, Unnamed, digest, opaque, tagged, term
 from dbt_weir.sql.meaning.terms import Scope, Source, arguments, print_of, value_of
-from dbt_weir.sql.trees import operands
+from dbt_weir.sql.trees import operands, own_nodes
 
 _HANDLED = ("with_", "from_", "joins", "laterals", "where", "expressions", "group", "order", "windows")
 # In a select list, each of these can multiply the rows.
@@ -34,7 +33,7 @@ def select_prints(select: exp.Expr, scope: Scope) -> Fingerprints:
     if scope.aliases:
         scope.rows = _filtered(joined, select, scope)
     prints = Fingerprints(scope.rows, tuple(outputs.columns), tuple(outputs.unnamed))
-    scope.late = True
+    scope.past_select_list = True
     steps = [
         _grouping(select, prints, outputs, scope),
         outputs.generators,
@@ -83,7 +82,7 @@ def _filtered(rows: str, select: exp.Expr, scope: Scope) -> str:
 
 
 def _always_holds(condition: exp.Expr) -> bool:
-    """`where true` and `where 1 = 1` only let each real condition start with AND."""
+    """Whether the condition is a placeholder such as `true` or `1 = 1`."""
     if isinstance(condition, exp.EQ):
         return bool(condition.this.is_int and condition.this == condition.expression)
     return condition == exp.true()
@@ -103,7 +102,7 @@ def _grouping(select: exp.Expr, prints: Fingerprints, outputs: _Outputs, scope: 
 
 
 def _read_from(select: exp.Expr, scope: Scope) -> set[str]:
-    """Bring the tables into scope. Returns the names that a join merges."""
+    """Bring the tables into scope, and return the names of the columns that a join merges."""
     clause = select.args.get("from_")
     items = [*([clause] if clause else ()), *(select.args.get("joins") or ()), *(select.args.get("laterals") or ())]
     scope.pads_left = any(isinstance(item, exp.Join) and item.side in ("RIGHT", "FULL") for item in items)
@@ -154,7 +153,7 @@ def source_prints(item: exp.Expr, scope: Scope) -> Fingerprints:
             list(item.args),
         )
     if prints.order:
-        # An outer LIMIT or an aggregate into a list may rely on it.
+        # An outer LIMIT, or an aggregate into a list, may rely on the subquery's order.
         prints = replace(prints, rows=digest(prints.rows, prints.order), order="")
     inside = Scope(scope.walk, scope.ctes, scope, [Source(item.name.lower(), prints)])
     if more := arguments(item, inside, "alias", *own):
@@ -176,7 +175,7 @@ def _project(select: exp.Expr, shared: set[str], scope: Scope) -> _Outputs:
             _expand(star, [table] if table else scope.sources, set() if table else shared, scope, outputs)
             continue
         value = value_of(item, scope)
-        parts = list(_own_parts(item))
+        parts = list(own_nodes(item))
         if isinstance(star, exp.Star) or item.is_star or any(isinstance(part, exp.Columns) for part in parts):
             outputs.unnamed += opaque(digest(value.whole, item.alias, arguments(star, scope))).unnamed
             continue
@@ -188,10 +187,6 @@ def _project(select: exp.Expr, shared: set[str], scope: Scope) -> _Outputs:
         if item.alias:
             scope.aliases[item.alias.lower()] = value
     return outputs
-
-
-def _own_parts(node: exp.Expr) -> Iterator[exp.Expr]:
-    return node.walk(prune=lambda part: isinstance(part, exp.Query))
 
 
 def _is_windowed(call: exp.Expr) -> bool:
@@ -207,7 +202,7 @@ def _expand(star: exp.Expr, sources: list[Source], shared: set[str], scope: Scop
     merged: set[str] = set()
     for source in sources:
         excluded = {name for table, name in dropped if table in ("", source.alias)}
-        # What a star changes has a name, also where the table's other columns have none.
+        # A column that a star replaces or renames has a known name, even if the table's other columns do not.
         extra = [name for name in (*replaced, *renamed) if source.prints.is_open and name not in source.named]
         for name, value in (*source.prints.columns, *((name, source.prints.guess(name)) for name in extra)):
             if name in shared and scope.pads_left:

@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from dbt_weir.sql.deadline import Deadline
 from dbt_weir.sql.dialect import Dialect
-from dbt_weir.sql.meaning.prints import Fingerprints, Term, digest, tagged, term
+from dbt_weir.sql.meaning.fingerprints import Fingerprints, Term, digest, tagged, term
 from dbt_weir.sql.trees import operands
 
 # What these return depends on the other rows. A function that sqlglot does not know may be an aggregate.
@@ -17,16 +17,16 @@ _OVER_ROWS = (exp.AggFunc, exp.Window, exp.Anonymous)
 
 @dataclass
 class Walk:
-    """What holds for the whole query."""
+    """What all the scopes of one query share."""
 
     dialect: Dialect
     table: Callable[[exp.Expr], Fingerprints]
     query: "Callable[[exp.Expr, Scope], Fingerprints]"
-    # Otherwise a column's fingerprint covers its formula alone, and not the rows that it is applied to.
+    # If this is False, a column's fingerprint covers only its formula, and not the rows that it is applied to.
     exact: bool
-    # By the id() of its node: what tells each random value from the others.
-    draws: Mapping[int, object]
-    # The names that no table in reach has.
+    # The label of each random call, by the id() of its node.
+    random_calls: Mapping[int, object]
+    # The names that no table in scope has.
     missing: set[str] = field(default_factory=set)
     deadline: Deadline = field(default_factory=Deadline)
 
@@ -49,7 +49,7 @@ class Scope:
     sources: list[Source] = field(default_factory=list)
     # The select list's own names, and whether they may hide a table's column, as in GROUP BY on some warehouses.
     aliases: dict[str, Term] = field(default_factory=dict)
-    late: bool = False
+    past_select_list: bool = False
     # A right or full join, after which a shared column may come from either side.
     pads_left: bool = False
     windows: dict[str, exp.Expr] = field(default_factory=dict)
@@ -74,10 +74,10 @@ def value_of(node: exp.Expr, scope: Scope) -> Term:
     scope.walk.deadline.check()
     while isinstance(node, exp.Paren | exp.Alias):
         node = node.this
-    if id(node) in scope.walk.draws:
-        # A value that is drawn before a join is shared by all the rows that the join makes of its row.
+    if id(node) in scope.walk.random_calls:
+        # A random value that is computed before a join is shared by all the rows that the join makes from its row.
         joined = sum(source.prints.width for source in scope.sources) if scope.walk.exact else None
-        return term("draw", node.key, arguments(node, scope), scope.walk.draws[id(node)], joined)
+        return term("draw", node.key, arguments(node, scope), scope.walk.random_calls[id(node)], joined)
     if isinstance(node, exp.Column):
         return _column(node, scope)
     if isinstance(node, exp.Query):
@@ -96,7 +96,7 @@ def print_of(node: exp.Expr, scope: Scope) -> str:
 
 
 def arguments(node: exp.Expr, scope: Scope, *skipped: str) -> list[tuple[str, object]]:
-    """Every argument counts unless it is named, so that syntax which nobody thought of is never ignored."""
+    """Return every argument but the skipped ones, so that unexpected syntax still changes the fingerprint."""
 
     def plain(value: object) -> object:
         if isinstance(value, exp.Expr):
@@ -125,7 +125,7 @@ def _special(node: exp.Expr, scope: Scope) -> object:
 
 
 def _bases(window: exp.Expr, scope: Scope) -> Iterator[exp.Expr]:
-    """The named window that this one builds on, the one that that builds on, and so on."""
+    """Yield the named window that this one builds on, then the window that that one builds on, and so on."""
     unused = dict(scope.windows)
     while base := unused.pop(window.text("alias").lower(), None):
         yield base
@@ -139,7 +139,7 @@ def _context(node: exp.Expr, scope: Scope) -> object:
 
 
 def _column(node: exp.Column, scope: Scope) -> Term:
-    """In `a.b.c`, a table's alias may be any part but the last. What follows the column are a struct's fields."""
+    """Resolve a dotted name. Any part but the last may be a table's alias, and parts after the column are fields."""
     parts = [part.name.lower() for part in node.parts]
     for depth, level in scope.outwards():
         for index, part in enumerate(parts[:-1]):
@@ -168,14 +168,14 @@ def _in_sources(name: str, sources: list[Source], scope: Scope) -> Term | None:
 
 
 def _unqualified(name: str, scope: Scope) -> Term:
-    """Where it is not known what a name stands for, it depends on all that it may stand for."""
+    """Resolve a name with no table. If it is ambiguous, its fingerprint depends on everything that it may mean."""
     found = []
     for depth, level in scope.outwards():
         is_certain = any(name in source.named for source in level.sources)
         row = None if is_certain else level.source(name)
         here = [
             _in_sources(name, level.sources, level),
-            level.aliases.get(name) if level.late or not is_certain else None,
+            level.aliases.get(name) if level.past_select_list or not is_certain else None,
             term("row", row.prints.everything) if row else None,
         ]
         found += [tagged(value, "outer", depth) if depth else value for value in here if value]

@@ -111,14 +111,14 @@
   in: duckdb
   sql: select a from read_csv('data/x.csv')
   gives: a < data/x.csv.a
-  strays: data/x.csv
+  hardcoded: data/x.csv
   runs: no
 
 - case: a file by its name
   in: duckdb
   sql: select * from 'data/x.parquet'
   gives: "*"
-  strays: data/x.parquet
+  hardcoded: data/x.parquet
   runs: no
 
 - case: a file by its format
@@ -135,7 +135,7 @@
   in: all
   sql: select a from other.things
   gives: a < other.things.a
-  strays: other.things
+  hardcoded: other.things
   runs: no
 
 - case: time travel

@@ -21,7 +21,7 @@ from dbt_weir.features.diff.states.sides import Pair, Sides
 from dbt_weir.project.model import Compatibility, ExtraColumns, Node
 from dbt_weir.sql import types
 from dbt_weir.sql.dialect import Dialect, Fold
-from dbt_weir.sql.meaning.prints import Term
+from dbt_weir.sql.meaning.fingerprints import Term
 from dbt_weir.sql.widening import TIMES_OF_DAY, Retyping, retyping
 from dbt_weir.warehouses.engine import Engine
 

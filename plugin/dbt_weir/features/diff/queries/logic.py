@@ -18,7 +18,7 @@ from dbt_weir.features.diff.change import (
 from dbt_weir.features.diff.queries.edits import Edit
 from dbt_weir.features.diff.states.sides import Pair, Sides
 from dbt_weir.project.model import Node
-from dbt_weir.sql.meaning.prints import Fingerprints, Term
+from dbt_weir.sql.meaning.fingerprints import Fingerprints, Term
 from dbt_weir.sql.meaning.query import Input, Meaning, meaning_of
 from dbt_weir.sql.parse import UnreadableError
 from dbt_weir.sql.shapes import Table

@@ -1,4 +1,4 @@
-"""Joins with no condition, and the columns that a WHERE compares with constants."""
+"""Finds cross joins, and the columns that a WHERE compares with constants. The storage rules use both."""
 
 from collections.abc import Iterator
 
@@ -9,23 +9,23 @@ from dbt_weir.sql.joins import Joined
 from dbt_weir.sql.scope import Scope, Source
 from dbt_weir.sql.shapes import JoinedTable
 from dbt_weir.sql.steps import locate
-from dbt_weir.sql.trees import operands
+from dbt_weir.sql.trees import operands, own_nodes
 from dbt_weir.sql.values import Edge, Flow
 
 _COMPARISONS = (exp.EQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between, exp.In)
 
 
-def note(select: exp.Expr, scope: Scope, joined: Joined) -> None:
-    """Nearly every SELECT has neither a bare join nor a filter on a partitioned table, and costs nothing."""
+def record(select: exp.Expr, scope: Scope, joined: Joined) -> None:
+    """Record both in the context. Most SELECTs have neither, so cheap checks come first."""
     context = scope.context
     if not all(map(_has_condition, select.args.get("joins") or ())):
-        context.cross_joins.update(dict.fromkeys(_products(select, scope, joined)))
+        context.cross_joins.update(dict.fromkeys(_cross_joins(select, scope, joined)))
     if (where := select.args.get("where")) and any(source.shape.scans for source in scope.sources):
         context.filtered.update(dict.fromkeys(_filtered_columns(where.this, scope)))
 
 
-def _products(select: exp.Expr, scope: Scope, joined: Joined) -> Iterator[tuple[JoinedTable, ...]]:
-    """If the SELECT pairs every row of some tables with every row of others: the tables of each such group."""
+def _cross_joins(select: exp.Expr, scope: Scope, joined: Joined) -> Iterator[tuple[JoinedTable, ...]]:
+    """Yield the joined tables, in groups, if the SELECT pairs every row of one group with every row of another."""
     joins = select.args.get("joins") or ()
     if not (clause := select.args.get("from_")):
         return
@@ -43,7 +43,7 @@ def _products(select: exp.Expr, scope: Scope, joined: Joined) -> Iterator[tuple[
         columns = [column for column in node.find_all(exp.Column) if column.table or column.parent_select is select]
         linked = [locate(column, scope).source for column in columns]
         if any(source is None and not column.table for source, column in zip(linked, columns, strict=True)):
-            # A column that cannot be placed may be the condition.
+            # A column whose table is not known may belong to the join's condition.
             return
         links.append(set(filter(None, linked)))
     groups = [{source} for source in sources]
@@ -78,7 +78,7 @@ def _table_name(item: exp.Expr) -> str:
 
 
 def _links_of(item: exp.Expr, source: Source, earlier: list[Source]) -> list[set[Source]]:
-    """A subquery or a function that names an earlier table is worked out for each of its rows."""
+    """Link a subquery or a function to the earlier tables that it names, since it runs for each of their rows."""
     named = {column.table.lower() for column in item.find_all(exp.Column)}
     return [{source, other} for other in earlier if other.alias in named]
 
@@ -98,8 +98,7 @@ def _nodes(source: Source) -> tuple[str, ...]:
 def _filtered_columns(condition: exp.Expr, scope: Scope) -> Iterator[Edge]:
     for node in operands(condition):
         if isinstance(node, _COMPARISONS):
-            walk = node.walk(prune=lambda inner: isinstance(inner, exp.Query))
-            columns = [inner for inner in walk if isinstance(inner, exp.Column)]
+            columns = [inner for inner in own_nodes(node) if isinstance(inner, exp.Column)]
             if len(columns) == 1:
                 edges = locate(columns[0], scope).value.edges
                 yield from (Edge(edge.node, edge.column) for edge in edges if edge.flow <= Flow.DERIVED)

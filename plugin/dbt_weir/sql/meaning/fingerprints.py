@@ -11,8 +11,10 @@ def digest(*parts: object) -> str:
 
 
 class Term(NamedTuple):
+    """The fingerprint of one value."""
+
     whole: str
-    # The same, without the cast that is applied last. Equal to `whole` where there is none.
+    # The fingerprint without the outermost cast. It equals `whole` if there is no such cast.
     uncast: str
 
 
@@ -27,7 +29,7 @@ def tagged(inner: Term, *tag: object) -> Term:
 
 @dataclass(frozen=True)
 class Unnamed:
-    """The columns of a relation beyond those that can be named."""
+    """The columns of a relation that a `*` may bring, but whose names are not known."""
 
     column: Callable[[str], Term]
     # A catalog says that there are none, but it may be stale.
@@ -48,11 +50,12 @@ class Fingerprints:
 
     @property
     def is_open(self) -> bool:
+        """Whether the relation may have columns whose names are not known."""
         return any(not rest.listed for rest in self.unnamed)
 
     @property
     def others(self) -> tuple[object, ...]:
-        """Stands for all the columns that cannot be named."""
+        """Return one fingerprint for each group of columns whose names are not known."""
         return tuple((rest.column("*").whole, sorted(rest.excluded)) for rest in self.unnamed if not rest.listed)
 
     @property
@@ -63,7 +66,7 @@ class Fingerprints:
         return next((value for own, value in self.columns if own == name), None) or self.guess(name)
 
     def guess(self, name: str) -> Term:
-        """A column that is not among the named ones."""
+        """Return the fingerprint of a column that is not among the named ones."""
         rests = [rest for rest in self.unnamed if name not in rest.excluded]
         found = [rest.column(name) for rest in [rest for rest in rests if not rest.listed] or rests]
         if len(found) == 1:
@@ -78,7 +81,7 @@ class Fingerprints:
         return replace(self, columns=columns, unnamed=tuple(map(through, self.unnamed)))
 
     def renamed(self, names: list[str]) -> "Fingerprints":
-        """Under an alias that lists columns, which go by position."""
+        """Apply an alias's list of column names, which go by position."""
         if not names:
             return self
         if self.is_open or len(names) > len(self.columns):
@@ -90,5 +93,5 @@ class Fingerprints:
 
 
 def opaque(whole: str) -> Fingerprints:
-    """A relation whose rows and columns all change when any part of it does."""
+    """Return a relation whose rows and columns all change when `whole` does."""
     return Fingerprints(whole, unnamed=(Unnamed(lambda name: term(whole, name)),))

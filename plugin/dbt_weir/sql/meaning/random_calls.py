@@ -6,20 +6,20 @@ from collections.abc import Callable, Collection, Mapping
 from sqlglot import exp
 
 from dbt_weir.sql.determinism import varies_by_call
-from dbt_weir.sql.meaning.prints import Fingerprints
+from dbt_weir.sql.meaning.fingerprints import Fingerprints
 from dbt_weir.sql.trees import function_key
 
 # Each call costs one more walk over the query. Beyond this many, they are told apart by their position alone.
 _MOST_TRACED = 24
 
 
-def label_draws(
+def label_random_calls(
     query: exp.Expr, volatile: Collection[str], prints_with: Callable[[Mapping[int, object]], Fingerprints]
 ) -> dict[int, object]:
-    """A label for each call that returns another value each time, by the id() of its node.
+    """Return a label for each call that returns a new value each time, by the id() of its node.
 
     The label names the outputs that share the value, so it stays the same when an unrelated call is added or moved.
-    `volatile` are the names of the project's own such functions.
+    `volatile` has the names of the project's own such functions.
     """
     calls = [
         id(n)
