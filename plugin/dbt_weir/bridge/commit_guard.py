@@ -41,6 +41,12 @@ def held_open() -> AbstractContextManager[list[str]]:
     return setting(_refused, [])
 
 
+def show(sql: str) -> None:
+    """Show this thread's screen a statement, or one that stands for a change which the adapter makes with no SQL."""
+    if screen := _screen.get():
+        screen(sql)
+
+
 def commit(original: Callable[..., Any], manager: Any) -> Any:
     """A test that commits a table of its own can read it just as well uncommitted."""
     return original(manager) if _refused.get() is None else None
@@ -49,8 +55,7 @@ def commit(original: Callable[..., Any], manager: Any) -> Any:
 def add_query(original: Callable[..., Any], manager: Any, sql: str, *args: Any, **kwargs: Any) -> Any:
     if rewrite := _rewrite.get():
         sql = rewrite(sql)
-    if screen := _screen.get():
-        screen(sql)
+    show(sql)
     refused = _refused.get()
     if refused is not None and _ENDS.search(_COMMENT_OR_QUOTED.sub(r" \1", sql)):
         refused.append(sql)

@@ -38,8 +38,11 @@ class ThreadConnection:
                 cursor = self.adapter.connections.add_select_query(sql)[1]
                 rows = list(cursor.fetchall())
                 return [column[0] for column in cursor.description or ()], rows
-            table = self.adapter.execute(sql, fetch=True)[1]
-            return list(table.column_names), [tuple(row) for row in table]
+            return engine_for(self.adapter.type()).fetch(self.adapter, sql, logged=True)
+
+    def with_client(self, work: Callable[[Any], T]) -> T:
+        with self._sending():
+            return work(self.adapter.connections.get_thread_connection())
 
     def execute(self, sql: str) -> None:
         with self._sending():
@@ -97,6 +100,8 @@ class OwnConnection(ThreadConnection):
     def unlogged(self, sql: str) -> Rows:
         """Run one statement on the driver's own cursor, so that dbt logs neither it nor its error."""
         with self._errors():
+            if not self._engine.has_cursors:
+                return self._engine.fetch(self.adapter, sql, logged=False)[1]
             handle = self._connections.get_thread_connection().handle
             # psycopg2 would open a transaction, in which VACUUM cannot run.
             if getattr(handle, "autocommit", None) is False:

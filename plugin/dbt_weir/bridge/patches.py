@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from functools import cache, partial, wraps
 from importlib import import_module
+from inspect import signature
 from typing import Any, Protocol
 
-from dbt.adapters.factory import get_adapter_by_type
+from dbt.adapters.factory import get_adapter_by_type, get_adapter_class_by_name
 from dbt.plugins.manager import dbt_hook, dbtPlugin
 from dbt.version import __version__ as dbt_version
 
@@ -83,8 +84,8 @@ def has_opted_in(config: Any) -> bool:
 
 
 @contextmanager
-def running_in(mode: BuildMode, manager_class: Any) -> Iterator[None]:
-    """Give this mode to the dbt command that runs inside the block, on connection managers of this class."""
+def running_in(mode: BuildMode, adapter_class: Any) -> Iterator[None]:
+    """Give this mode to the dbt command that runs inside the block, on adapters of this class."""
     global _mode
     # Without the patches, a try would publish its models.
     if mode.is_try and _plugin is None:
@@ -93,16 +94,23 @@ def running_in(mode: BuildMode, manager_class: Any) -> Iterator[None]:
         raise InputError("dbt-core", *unsupported.split("\n  = help: "))
     _mode = mode
     try:
-        with _screened(manager_class, mode.screen) if mode.screen else nullcontext():
+        with _screened(adapter_class) if mode.screen else nullcontext():
             yield
     finally:
         _mode = None
 
 
 @contextmanager
-def _screened(manager_class: Any, screen: Callable[[str, str], None]) -> Iterator[None]:
+def _screened(adapter_class: Any) -> Iterator[None]:
+    """An adapter's connection manager may have its own `add_query`, which need not call the one that is patched."""
+    manager_class = adapter_class.ConnectionManager
+    if not hasattr(manager_class, "add_query"):
+        _guard_client(adapter_class)
+        yield
+        return
+
     def add_query(original: Callable[..., Any], manager: Any, sql: str, *args: Any, **kwargs: Any) -> Any:
-        screen(manager.get_thread_connection().name or "", sql)
+        _show_to_mode(manager, sql)
         return original(manager, sql, *args, **kwargs)
 
     original = manager_class.add_query
@@ -113,11 +121,42 @@ def _screened(manager_class: Any, screen: Callable[[str, str], None]) -> Iterato
         manager_class.add_query = original
 
 
+def _show_to_mode(manager: Any, sql: str) -> None:
+    if _mode and _mode.screen:
+        _mode.screen(manager.get_thread_connection().name or "", sql)
+
+
+@cache
+def _guard_client(adapter_class: Any) -> None:
+    """Screen an adapter that has no cursors: both its SQL, and the changes that it makes through a client library."""
+    from dbt_weir.warehouses.registry import engine_for
+
+    def raw_execute(original: Callable[..., Any], manager: Any, sql: str, *args: Any, **kwargs: Any) -> Any:
+        _show_to_mode(manager, sql)
+        return commit_guard.add_query(original, manager, sql, *args, **kwargs)
+
+    def change(target: str, original: Callable[..., Any], adapter: Any, *args: Any, **kwargs: Any) -> Any:
+        sql = "alter table " + target.format_map(signature(original).bind(adapter, *args, **kwargs).arguments)
+        _show_to_mode(adapter.connections, sql)
+        commit_guard.show(sql)
+        return original(adapter, *args, **kwargs)
+
+    engine, manager_class = engine_for(adapter_class.type()), adapter_class.ConnectionManager
+    if engine.has_cursors:
+        return
+    manager_class.raw_execute = _wrapped(manager_class.raw_execute, raw_execute)
+    for name, target in engine.writes_without_sql.items():
+        # An older release of the adapter lacks some of them.
+        if hasattr(adapter_class, name):
+            setattr(adapter_class, name, _wrapped(getattr(adapter_class, name), partial(change, target)))
+
+
 def _run_task(original: Callable[..., Any], task: Any) -> Any:
     global _command
     mode = _mode or BuildMode()
     if _plugin is None or not (mode.is_try or (mode.changes_tables and has_opted_in(task.config))):
         return original(task)
+    _guard_client(get_adapter_class_by_name(task.config.credentials.type))
     _command = _plugin.start_command(task, mode)
     try:
         return _command.run(partial(original, task))

@@ -85,7 +85,7 @@ class Runner:
         arguments = [command, *self._flags, "--select", f"tag:{_CHOSEN}", "--indirect-selection", "empty", *flags]
         if variables:
             arguments += ["--vars", json.dumps({**self.config.cli_vars, **variables}, default=str)]
-        with running_in(mode, type(self.connection.adapter.connections)):
+        with running_in(mode, type(self.connection.adapter)):
             results = self._call(arguments, fresh).results
         if engine_for(self.config.credentials.type).sessions_cache_tables:
             self.connection.disconnect()

@@ -1,7 +1,7 @@
 """The statements of a hook, and what each would do."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 from sqlglot.tokenizer_core import TokenType
@@ -52,6 +52,13 @@ def statements(script: str, dialect: str) -> list[Statement]:
         elif verb is None:
             verb = token.text.lower()
     return found if verb is None else [*found, _statement(script[start:], verb, dialect)]
+
+
+def as_one(script: str, parts: Sequence[Statement]) -> Statement:
+    """Return a script as one statement, for an engine on which its parts share variables and temporary tables."""
+    verb = next((part.verb for part in parts if part.verb == "export"), parts[0].verb)
+    words = frozenset(word for part in parts for word in part.words)
+    return Statement(script, verb, words, tuple(write for part in parts for write in part.writes))
 
 
 def _statement(text: str, verb: str, dialect: str) -> Statement:

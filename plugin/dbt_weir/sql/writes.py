@@ -12,7 +12,7 @@ from dbt_weir.sql.parse import UnreadableError, tokenize
 # These change nothing that outlasts the connection, unless a write is nested in them.
 _HARMLESS = {
     *("select", "with", "from", "values", "(", "table", "pivot", "unpivot", "show", "desc", "describe", "summarize"),
-    *("begin", "start", "commit", "rollback", "set", "reset", "install", "load"),
+    *("begin", "start", "commit", "rollback", "set", "reset", "install", "load", "declare"),
 }
 _DML = {"insert", "merge", "update", "delete"}
 _DDL = {"create", "drop", "alter", "truncate", "comment", "analyze", "refresh"}
@@ -56,6 +56,8 @@ def _of_statement(tokens: Sequence[Token]) -> Iterator[Write]:
         # The tokenizer leaves the rest as one string. With ANALYZE, the statement is run.
         if any("analy" in token.text.lower() for token in tokens):
             yield Write(Effect.UNKNOWN, (first,))
+    elif words[:2] == ["load", "data"]:
+        yield Write(Effect.UNKNOWN, ("load data",))
     elif first not in _HARMLESS and not (first in _DML and nested):
         yield Write(Effect.UNKNOWN, (first,))
 

@@ -14,9 +14,9 @@ from dbt_weir.project.model import Node
 from dbt_weir.warehouses.connection import Connection
 from dbt_weir.warehouses.engine import Engine
 from dbt_weir.warehouses.registry import engine_for
-from dbt_weir.warehouses.relation import Relation, Schema
+from dbt_weir.warehouses.relation import STORE_SUFFIX, Relation, Schema
 
-SUFFIX = "_weir"
+SUFFIX = STORE_SUFFIX
 
 
 class Store(Struct, frozen=True):

@@ -31,7 +31,7 @@ class Definition(Struct, frozen=True):
 
     # "table", "view", or the engine's word for anything else.
     kind: str
-    # The statement that makes the view, or the table with no rows.
+    # The statement that makes the view, or the table with no rows. It is empty where `replace_table` makes a table.
     create: str
     columns: Sequence[Column] = ()
     # The statements for the indexes, constraints, grants and comments that `create` leaves out.

@@ -1,15 +1,17 @@
 """What weir needs from a live warehouse, and the values that pass between them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from datetime import datetime
 from enum import Enum
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol, TypeVar, runtime_checkable
 
 from msgspec import Struct
 
 from dbt_weir.warehouses.relation import Relation
 from dbt_weir.warehouses.strategies import Effect
+
+T = TypeVar("T")
 
 
 class QueryError(Exception):
@@ -25,6 +27,12 @@ class Connection(Protocol):
 class Parallel(Connection, Protocol):
     def query_each(self, statements: Sequence[str]) -> list[Sequence[Sequence[Any]]]:
         """Return the rows of each, or raise QueryError. They are sent at once, on connections that share no state."""
+
+
+@runtime_checkable
+class ClientConnection(Connection, Protocol):
+    def with_client(self, work: Callable[[Any], T]) -> T:
+        """Give `work` dbt's connection, for what a warehouse offers through its client library. Raise QueryError."""
 
 
 class Writer(Connection, Protocol):

@@ -8,6 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from datetime import datetime, time
 from enum import Enum
 from pathlib import Path
 from typing import Any
@@ -79,6 +80,12 @@ class Engine:
     sessions_cache_tables = False
     # Whether dbt's materializations send a model's `sql_header`.
     runs_sql_header = True
+    # Without them dbt's connection manager has no `add_query` either, and each script is a session of its own.
+    has_cursors = True
+    # By each method of dbt's adapter that changes something with no SQL: what it changes, in terms of its arguments.
+    writes_without_sql: Mapping[str, str] = {}
+    # Whether `overwritten_rows` knows what an insert_overwrite replaces, so that the gate can stage one.
+    overwrites_partitions = False
     # Elsewhere a primary key is only a hint to the planner.
     enforces_primary_keys = False
     # Whether varchar(10) is another type than varchar, so that a query's text does not give its columns' exact types.
@@ -127,6 +134,15 @@ class Engine:
 
         return type_name(standard_name, self.dialect.name)
 
+    def standard_type(self, type_name: str) -> str:
+        """Return one of this engine's types in lower case, by the name that standard SQL has for the same values."""
+        return type_name.lower()
+
+    def instant(self, moment: datetime) -> str:
+        """Return a literal for a moment in UTC, to compare with a date or a timestamp."""
+        is_midnight = moment.time() == time.min
+        return ((is_midnight and self.sql.midnight) or self.sql.instant).format(moment=moment)
+
     def days(self, number: int) -> str:
         """Return an interval of whole days, which can be added to a date or to a timestamp."""
         from dbt_weir.sql.quoting import days_interval
@@ -148,6 +164,22 @@ class Engine:
     def row_text(self, alias: str, columns: Sequence[Column]) -> str:
         """Return SQL for a whole row as one text."""
         return self.sql.as_text.format(value=alias)
+
+    # Reading rows
+
+    def fetch(self, adapter: Any, sql: str, *, logged: bool) -> tuple[list[str], Sequence[Sequence[Any]]]:
+        """Return a query's column names and rows, where dbt's connection manager has no cursor to read them from."""
+        table = adapter.execute(sql, fetch=True)[1]
+        return list(table.column_names), [tuple(row) for row in table]
+
+    def any_partition(self, connection: Connection, table: Relation | str) -> str | None:
+        """Return a condition that every row meets, if the table refuses a statement with no partition filter."""
+        return None
+
+    def whole(self, connection: Connection, table: Relation | str) -> str:
+        """Return what to write after FROM to read all the rows of a user's table."""
+        condition = self.any_partition(connection, table)
+        return f"(select * from {table} where {condition})" if condition else str(table)
 
     # Reading the catalog
 
@@ -244,6 +276,9 @@ class Engine:
     def make_private(self, connection: Writer, relation: Relation) -> None:
         """Take away what the warehouse's default privileges have granted on a new relation."""
 
+    def expose(self, connection: Writer, table: Relation, view_schemas: Collection[Schema]) -> None:
+        """Let the views in these schemas read one of weir's tables, and let `is_hidden` find it for any role."""
+
     def create_temporary(self, connection: Writer, table: Relation, query: str) -> None:
         """Keep a query's rows until the table is dropped or rolled back. It needs `has_transactions`."""
         connection.execute(f"create temporary table {table} as select * from (\n{query}\n)")
@@ -266,6 +301,24 @@ class Engine:
     def replace_table(self, connection: Writer, table: Relation, source: Relation) -> None:
         """Give a table the columns and the rows of another, in one step."""
         connection.execute(f"create or replace table {table} as select * from {source}")
+
+    # The gate's stages. `adapter`, `model`, `config` and `context` are dbt's own objects.
+
+    def why_no_stage(self, adapter: Any, model: Any, *, is_optional: bool) -> str | None:
+        """Return why this model cannot be staged here. With `is_optional`, the gate can take it back instead."""
+        return None
+
+    def stage_clauses(self, context: Any, query: str) -> tuple[str, str]:
+        """Return what dbt would declare before a model's query, and the model's options that its stage needs too."""
+        return "", ""
+
+    def overwritten_rows(self, adapter: Any, config: Any, stage: Relation) -> str | None:
+        """If the model's strategy replaces partitions, return the condition for those rows of DBT_INTERNAL_DEST."""
+        return None
+
+    def only_append(self, config: Any) -> None:
+        """Change an incremental model's config so that dbt adds its rows and replaces none."""
+        config.incremental_strategy, config.unique_key = "append", None
 
     # Scratch areas
 

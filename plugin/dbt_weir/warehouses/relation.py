@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
+# weir keeps its own tables in a schema that is named as the model's, with this ending.
+STORE_SUFFIX = "_weir"
 _PART = r'"(?:[^"]|"")+"|`(?:[^`]|``)+`|[\w$*-]+'
 _DOTTED = re.compile(rf"(?:{_PART})(?:\.(?:{_PART})){{0,2}}")
 

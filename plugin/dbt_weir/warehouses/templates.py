@@ -11,6 +11,8 @@ class Templates(Struct, frozen=True, kw_only=True):
     # Literals for a {moment} in UTC: as weir_window writes a day, and as dbt writes the bound of a microbatch.
     day: str = "date '{moment:%Y-%m-%d}'"
     instant: str = "timestamp '{moment:%Y-%m-%d %H:%M:%S}'"
+    # The second of those at the start of a day, where a date could not be compared with `instant`.
+    midnight: str | None = None
     # The timestamp {moment}, {seconds} later.
     later: str = "{moment} + {seconds} * interval '1' second"
     # The start of the {period} ("hour", "day", "month" or "year") that holds {value}.
@@ -46,11 +48,15 @@ class Templates(Struct, frozen=True, kw_only=True):
     record_row: str | None = None
     # The value that one of those maps, {map}, has for {key}, or NULL.
     map_value: str = "element_at({map}, {key})"
+    # Whether the array {value} has elements, where it cannot be compared with an empty one.
+    has_elements: str | None = None
 
     # For `weir replay`: a whole number from 0 to below {limit}, which the texts {salt} and {row} decide.
     draw: str = "abs(hash({salt} || {row})) % {limit}"
     # The floating-point {value} without its last digits, or NULL if it is too large for that.
     roughly: str = "try_cast(round(cast({value} as double), 8) as real)"
+    # The floating-point {value} in a window's PARTITION BY.
+    float_key: str = "{value}"
 
     # For `weir compare`. These must give the same values on every engine. The first is 60 bits of the MD5 of {text}.
     hashed: str = "cast('0x' || substr(md5({text}), 1, 15) as bigint)"
@@ -59,6 +65,8 @@ class Templates(Struct, frozen=True, kw_only=True):
     without_leading_zeros: str = "ltrim({text}, '0')"
     # The double {value} rounded to the 24 bits of a single-precision float, on an engine that has no such type.
     single_precision: str | None = None
+    # A type in which a sum of those hashes cannot overflow.
+    wide_integer: str = "decimal(38, 0)"
     is_nan: str = "isnan({value})"
     is_infinite: str = "isinf({value})"
     # The text of a {value}, for those kinds of type that have no portable spelling.

@@ -44,7 +44,9 @@ class Expiry:
         self._engine, self._dialect = engine, engine.dialect.name
         self._query, self._views = query, views
         columns = engine.columns(connection, table)
-        self._columns = {engine.quote(name): bool(_NUMBER.fullmatch(kind)) for name, kind in columns}
+        self._columns = {
+            engine.quote(name): bool(_NUMBER.fullmatch(engine.standard_type(kind))) for name, kind in columns
+        }
         self._old: ByPeriod = {}
         self._new: ByPeriod = {}
         # How many of a period's rows the sources can no longer account for.
@@ -191,9 +193,10 @@ class Expiry:
 
     @cached_property
     def _first(self) -> datetime:
-        first: datetime = self._connection.query(
-            f"select cast(min({self._layout.column}) as timestamp) from {self._table}"
-        )[0][0]
+        table = self._engine.whole(self._connection, self._table)
+        first: datetime = self._connection.query(f"select cast(min({self._layout.column}) as timestamp) from {table}")[
+            0
+        ][0]
         return first
 
     @cached_property

@@ -46,8 +46,8 @@ def spelled(moment: datetime) -> str:
 
 def within(engine: Engine, layout: Layout, stretch: Partition) -> str:
     """Return the SQL condition that a row lies in this stretch of time."""
-    literal = engine.sql.instant if layout.batched else engine.sql.day
-    start, end = (literal.format(moment=moment) for moment in (stretch.start, stretch.end))
+    ends = stretch.start, stretch.end
+    start, end = (engine.instant(at) if layout.batched else engine.sql.day.format(moment=at) for at in ends)
     return f"{layout.column} >= {start} and {layout.column} < {end}"
 
 

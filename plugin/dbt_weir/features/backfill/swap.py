@@ -75,7 +75,8 @@ class Swap(Struct, frozen=True):
             same = " and ".join(f"staged.{column} = kept.{column}" for column in key)
             matched = f"exists (select 1 from {stage} as staged where {same})"
         outside = f"not coalesce({self.condition}, false)"
-        [(rows,)] = connection.query(f"select count(*) from {self.table} as kept where {outside} and {matched}")
+        table = self.engine.whole(connection, self.table)
+        [(rows,)] = connection.query(f"select count(*) from {table} as kept where {outside} and {matched}")
         _require_none_matched(rows, ", with --by all")
 
     def publish_stage(self, connection: Writer, stage: Relation) -> None:

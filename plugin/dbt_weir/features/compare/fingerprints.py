@@ -37,12 +37,13 @@ def read_fingerprint(connection: Connection, engine: Engine, node: Node) -> Fing
         columns = {column.name.lower(): column for column in engine.columns(connection, relation)}
     except QueryError as error:
         return Fingerprint(node=node, error=str(error))
-    kinds = {name: kind_of(column.type) for name, column in columns.items()}
+    kinds = {name: kind_of(engine.standard_type(column.type)) for name, column in columns.items()}
     compared = sorted(columns.keys() - {name.lower() for name in node.audit_columns})
     texts = {name: text for name in compared if (text := _portable_text(engine, columns[name]))}
     remainders = {name: _remainder(engine, columns[name]) for name in compared if kinds[name] == "double"}
     try:
-        [(rows, row_hash, *sums)] = connection.query(_sums(engine, relation, texts.values(), remainders.values()))
+        table = engine.whole(connection, relation)
+        [(rows, row_hash, *sums)] = connection.query(_sums(engine, table, texts.values(), remainders.values()))
     except QueryError as error:
         return Fingerprint(node=node, error=str(error), columns=kinds)
     return Fingerprint(
@@ -58,7 +59,7 @@ def read_fingerprint(connection: Connection, engine: Engine, node: Node) -> Fing
 
 def _portable_text(engine: Engine, column: Column) -> str | None:
     """Return SQL that spells the value the same on every engine, or None for a type such as a nested one."""
-    value, kind, sql = engine.quote(column.name), kind_of(column.type), engine.sql
+    value, kind, sql = engine.quote(column.name), kind_of(engine.standard_type(column.type)), engine.sql
 
     def text(expression: str) -> str:
         return sql.as_text.format(value=expression)
@@ -99,14 +100,14 @@ def _remainder(engine: Engine, column: Column) -> str:
     return f"case when abs({value}) between 1e-37 and 1e38 then 1 - {_rounded(engine, value)} / {value} end"
 
 
-def _sums(engine: Engine, relation: Relation, texts: Iterable[str], remainders: Iterable[str]) -> str:
+def _sums(engine: Engine, table: str, texts: Iterable[str], remainders: Iterable[str]) -> str:
     hashed = engine.sql.hashed
     # The prefix keeps NULL apart from any text. A row is hashed from its values' hashes, so no text can shift a column.
     hashes = {f"h{number}": hashed.format(text=f"coalesce('v' || {text}, 'n')") for number, text in enumerate(texts)}
     rests = {f"r{number}": rest for number, rest in enumerate(remainders)}
     values = ", ".join(["0 as nothing", *(f"{value} as {name}" for name, value in (hashes | rests).items())])
     row = hashed.format(text=engine.sql.joined.format(numbers=", ".join(["nothing", *hashes])))
-    totals = [f"sum(cast({value} as decimal(38, 0)))" for value in (row, *hashes)]
+    totals = [f"sum(cast({value} as {engine.sql.wide_integer}))" for value in (row, *hashes)]
     # Each row has a weight of its own, from 1 to 2, so that changes in two rows do not cancel.
     totals += [f"sum({name} * (1 + {row} / power(2, 60)))" for name in rests]
-    return f"select count(*), {', '.join(totals)} from (select {values} from {relation}) as hashed"
+    return f"select count(*), {', '.join(totals)} from (select {values} from {table}) as hashed"

@@ -115,7 +115,7 @@ def _is_always_normalised(facts: Facts, subject: str, places: Sequence[Place], c
         (place.node, name)
         for place in places
         for name, column in place.columns.items()
-        if re.fullmatch(_ONE_SPELLING[change], column.type, re.IGNORECASE)
+        if re.fullmatch(_ONE_SPELLING[change], facts.engine.standard_type(column.type))
     }
     leaves = {(node.id, key.lower()) for node in nodes if node.id not in parents for key in keyed[node.id]}
     normalised = {(node.id, key) for node in nodes for key in normalised_keys(facts, node.id, change)}

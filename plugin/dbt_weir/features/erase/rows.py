@@ -38,6 +38,7 @@ class RowSql:
 
     def __init__(self, place: Place, matcher: IdMatcher, required: Collection[str], columns: Sequence[Column] = ()):
         self._place, self._matcher, self._quote = place, matcher, matcher.engine.quote
+        self._kind = matcher.engine.standard_type
         self._columns = place.columns or {column.name.lower(): column for column in columns}
         self._required = {*required, *map(str.lower, place.table.required if place.table else ())}
         # The keys that may have an erased id in a row that is not deleted.
@@ -69,7 +70,7 @@ class RowSql:
             return None
         settings = ", ".join(f"{self._quote(name)} = {value}" for name, value in values.items())
         erased = self._matcher.has_erased_id(self._staying)
-        return f"update {self._place.relation} set {settings} where {erased} or {self.is_refilled()}"
+        return f"update {self._place.relation} set {settings} where ({erased} or {self.is_refilled()})"
 
     def as_if_erased(self, query: str, join: str) -> str:
         """Return a query of what `query` would give after an erasure. `join` is from `IdMatcher.joined`."""
@@ -127,13 +128,15 @@ class RowSql:
         """Return the value that replaces a personal one, or None for a text that may not be NULL."""
         if column.name.lower() not in self._required:
             return "null"
-        if _TEXT.fullmatch(column.type):
+        if _TEXT.fullmatch(self._kind(column.type)):
             return None
-        fillers = (value for kind, value in _FILLERS.items() if re.fullmatch(kind, column.type, re.IGNORECASE))
+        fillers = (value for kind, value in _FILLERS.items() if re.fullmatch(kind, self._kind(column.type)))
         return next((f"cast({filler} as {column.type})" for filler in fillers), "null")
 
     def _is_filled(self, column: Column) -> str:
         name, blank = self._quote(column.name), self._blank(column)
-        if _TEXT.fullmatch(column.type):
+        if _TEXT.fullmatch(self._kind(column.type)):
             return f"{name} not like '{_ERASED}%'"
+        if (has_elements := self._matcher.engine.sql.has_elements) and self._kind(column.type).startswith("array"):
+            return has_elements.format(value=name)
         return f"{name} is not null" if blank == "null" else f"{name} <> {blank}"

@@ -22,7 +22,7 @@ from dbt_weir.project.model import Node
 from dbt_weir.reports.terminal import count, some
 from dbt_weir.state.erasures.matcher import calls_erasure_macro
 from dbt_weir.state.erasures.receipts import RECEIPTS, Action, PlaceKind, Receipt, Status, Step, read_receipts
-from dbt_weir.state.erasures.suppression_list import add_people, create_suppression_list
+from dbt_weir.state.erasures.suppression_list import ERASED_IDS, add_people, create_suppression_list
 from dbt_weir.state.releases.kept import note_erasure
 from dbt_weir.state.store import store_of
 from dbt_weir.warehouses.connection import QueryError
@@ -143,6 +143,8 @@ class Erasure:
         connection, store = self._connection, self._target.store
         RECEIPTS.create(connection, store)
         create_suppression_list(connection, store)
+        views = (Relation.parse(node.relations[0]) for node in self._nodes.values() if node.materialized == "view")
+        store.engine.expose(connection, store.relation(ERASED_IDS.name), {view.parent for view in views})
         RECEIPTS.append(connection, store, replace(self._receipt, decision=Status.UNFINISHED))
         add_people(connection, store, self._subject, self._new, self._receipt.id)
         self._searcher = Searcher(self._target, self._subject)
@@ -161,14 +163,16 @@ class Erasure:
             for start in range(0, len(samples), _SAMPLES_AT_ONCE):
                 execute(f"delete from {place.relation} where {' or '.join(samples[start : start + _SAMPLES_AT_ONCE])}")
             return
+        any_partition = self._target.engine.any_partition(self._connection, place.relation)
+        anywhere = f" and {any_partition}" if any_partition else ""
         # The update comes first, because a reference with a foreign key would block the delete.
         if update := sql.update():
-            execute(update)
+            execute(update + anywhere)
         if place.action is Action.DELETE:
             if place.kind is PlaceKind.KEPT_RELEASE and place.table:
                 store = store_of(self._nodes[place.node or ""], self._target.facts.project.adapter)
                 note_erasure(self._connection, store, place.table.relation.name.lower(), sql.is_their_own())
-            execute(f"delete from {place.relation} where {sql.is_their_own()}")
+            execute(f"delete from {place.relation} where {sql.is_their_own()}{anywhere}")
 
     def _stale_views(self) -> list[Node]:
         """Return the views that should filter these people out, but were created before anybody was erased."""

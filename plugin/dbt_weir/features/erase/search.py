@@ -75,11 +75,13 @@ class Searcher:
         if place.kind is PlaceKind.REJECTED_ROWS:
             return SearchResult(place, len(self.rejected_samples(place)))
 
+        table = self._whole(place)
+
         def count(condition: str) -> int:
-            return int(self._query(f"select count(*) from {place.relation} where {condition}")[0][0])
+            return int(self._query(f"select count(*) from {table} where {condition}")[0][0])
 
         def is_empty() -> bool:
-            return not self._query(f"select 1 from {place.relation} limit 1")
+            return not self._query(f"select 1 from {table} limit 1")
 
         if place.kind is PlaceKind.UNOWNED and place.obstacle and is_empty():
             return SearchResult(replace(place, obstacle=None), is_empty=True)
@@ -102,7 +104,7 @@ class Searcher:
         for key in place.keys:
             wanted = self.matcher.has_digest(key, digests, Spelling.ANY)
             # The ids come back in a result, which nothing logs.
-            rows = self._query(f"select distinct {self.matcher.text(key)} from {place.relation} where {wanted}")
+            rows = self._query(f"select distinct {self.matcher.text(key)} from {self._whole(place)} where {wanted}")
             found += [(key, text) for (text,) in rows]
         return found
 
@@ -117,6 +119,9 @@ class Searcher:
             for model, release, test, index, data in samples
             if model in models and any(self._is_erased(v.strip()) for v in msgspec.json.decode(data).values() if v)
         ]
+
+    def _whole(self, place: Place) -> str:
+        return self._target.engine.whole(self._target.connection, place.relation)
 
     def _seed_ids(self, place: Place) -> list[list[str]]:
         """Return the key cells of each row, or all of its cells if the file lacks a key column."""

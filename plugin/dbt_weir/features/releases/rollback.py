@@ -180,7 +180,7 @@ def _notes(
     if is_redefined:
         yield "the project now has another definition of it, which the next build applies; revert that if it is wrong"
     if is_reshaped:
-        yield "its columns differed, so it was made anew, with no constraint, index or partitions until it is rebuilt"
+        yield "its columns differed, so it was made anew, and may lack constraints, indexes or partitions until rebuilt"
     if any(BACKFILL in release.detail for release in undone):
         yield "this undid backfilled partitions, which an ordinary run does not redo"
     stored = (other for other in project.nodes.values() if other.has_query and not other.is_inlined)

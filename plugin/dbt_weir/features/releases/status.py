@@ -16,6 +16,7 @@ from dbt_weir.state.releases.history import read_history
 from dbt_weir.state.releases.records import Outcome, Release, bounds, current, last_write, origin
 from dbt_weir.state.store import store_of
 from dbt_weir.warehouses.connection import Connection, QueryError
+from dbt_weir.warehouses.registry import engine_for
 
 # The materialization that writes a file.
 _FILE = "external"
@@ -87,7 +88,8 @@ class _StatusReader:
         """Count the rows, since the record alone would miss a deleted file or a table that was built without weir."""
         where = " where 1 = 0" if release.rows is None else ""
         try:
-            [(rows,)] = self._connection.query(f"select count(*) from {node.relations[0]}{where}")
+            table = engine_for(self.project.adapter).whole(self._connection, node.relations[0])
+            [(rows,)] = self._connection.query(f"select count(*) from {table}{where}")
         except QueryError as error:
             return f"it cannot be read: {error}"
         if release.rows in (None, rows):

@@ -99,9 +99,10 @@ def _unmatched(engine: Engine, both: str, columns: Sequence[str], floats: Mappin
     GROUP BY and PARTITION BY treat NULLs as equal, and NaNs too.
     """
     listed = ", ".join(columns)
+    keys = ", ".join(engine.sql.float_key.format(value=column) if column in floats else column for column in columns)
     unequal = f"""
         with sides as ({both}),
-        copies as (select *, row_number() over (partition by {listed}, side order by side) as nth from sides),
+        copies as (select *, row_number() over (partition by {keys}, side order by side) as nth from sides),
         unequal as (select {listed}, max(side) as side from copies group by {listed}, nth having count(*) = 1)
     """
     if not floats:

@@ -14,7 +14,7 @@ from dbt_weir.warehouses.relation import Relation
 
 _ARRIVAL, _ROW = "weir_arrival", "weir_row"
 _DELIVERED_AGAIN_ONE_IN = 4
-_NAME = r'(?:"([^"]+)"|(\w+))'
+_NAME = r'(?:["`]([^"`]+)["`]|(\w+))'
 _ONE_COLUMN = re.compile(rf"{_NAME}(?:\s*::[\w ]+)?|cast\s*\(\s*{_NAME}\s+as\s[\w ]+\)", re.IGNORECASE)
 
 
@@ -45,7 +45,7 @@ def copy_source(
     def with_arrival(table: Relation | str) -> Relation:
         return scratch.store(f"select *, cast(({arrival}\n) as timestamp) as {_ARRIVAL} from {table}")
 
-    table = scratch.store(f"select * from {rows}")
+    table = scratch.store(f"select * from {scratch.engine.whole(scratch.session, rows)}")
     columns = scratch.columns(table)
     if not arrival:
         return SourceCopy(table, columns, "has no loaded_at_field")

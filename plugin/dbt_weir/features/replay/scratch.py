@@ -10,7 +10,7 @@ from dbt_weir.state.replay_leftovers import findable_name
 from dbt_weir.warehouses.catalog import Column
 from dbt_weir.warehouses.connection import Session
 from dbt_weir.warehouses.engine import Engine
-from dbt_weir.warehouses.relation import Relation
+from dbt_weir.warehouses.relation import Relation, Schema
 
 
 class Area(Enum):
@@ -29,6 +29,7 @@ class Scratch:
         self.session, self.engine, self.folder, self.database, self._prefix = session, engine, folder, database, prefix
         self._schema_numbers: dict[tuple[str, str], int] = {}
         self._temporary_tables: set[str] = set()
+        self._schemas: set[Schema] = set()
         self._table_count = 0
 
     def schema_name(self, area: Area, database: str | None, schema: str) -> str:
@@ -36,11 +37,15 @@ class Scratch:
         number = self._schema_numbers.setdefault(((database or "").lower(), schema.lower()), len(self._schema_numbers))
         return f"{self._prefix}_{area.value}{number}"
 
+    def create_schema(self, schema: Schema) -> None:
+        if schema not in self._schemas:
+            self.engine.create_schema(self.session, schema)
+            self._schemas.add(schema)
+
     def store(self, query: str) -> Relation:
         """Keep a query's rows in a new table."""
         schema = self.engine.schema(self.database, f"{self._prefix}_work")
-        if not self._table_count:
-            self.engine.create_schema(self.session, schema)
+        self.create_schema(schema)
         self._table_count += 1
         table = schema.table(f"t{self._table_count}")
         named = self.engine.sql.working_table.format(table=table)

@@ -7,6 +7,8 @@ from msgspec import Struct
 from dbt_weir.warehouses.relation import Relation
 from dbt_weir.warehouses.strategies import DESTINATION, SOURCE
 
+OVERWRITE = "insert_overwrite"
+
 
 class Column(Struct, frozen=True):
     # Quoted.
@@ -20,7 +22,8 @@ class Column(Struct, frozen=True):
 
 
 class StagedWrite(Struct, frozen=True, kw_only=True):
-    table: Relation
+    # It may be a subquery.
+    table: Relation | str
     stage: Relation
     # The columns that the table will have.
     columns: Sequence[Column]
@@ -28,12 +31,12 @@ class StagedWrite(Struct, frozen=True, kw_only=True):
     # As dbt takes it: one expression, or a list of columns.
     key: str | Sequence[str] | None = None
     predicates: Sequence[str] = ()
-    # For a microbatch, the condition that a row lies in the batch.
+    # For a microbatch, the condition that a row lies in the batch. For an overwrite, that it is replaced.
     in_batch: str = ""
 
 
 def preview(write: StagedWrite) -> str:
-    strategy = write.strategy if write.key or write.strategy == "microbatch" else "append"
+    strategy = write.strategy if write.key or write.strategy in ("microbatch", OVERWRITE) else "append"
     return "\nunion all\n".join(STRATEGIES[strategy](write))
 
 
@@ -54,6 +57,10 @@ def _microbatch(write: StagedWrite) -> list[str]:
     return [_old_rows(write, deleted), f"{_new_rows(write)} where {write.in_batch}"]
 
 
+def _overwrite(write: StagedWrite) -> list[str]:
+    return [_old_rows(write, write.in_batch), _new_rows(write)]
+
+
 def _merge(write: StagedWrite) -> list[str]:
     matches = _all(_same_key(write), *write.predicates)
     table, stage = _aliased(write), f"{write.stage} {SOURCE}"
@@ -66,7 +73,13 @@ def _merge(write: StagedWrite) -> list[str]:
 
 
 # The incremental strategies whose result can be previewed.
-STRATEGIES = {"append": _append, "delete+insert": _delete_insert, "merge": _merge, "microbatch": _microbatch}
+STRATEGIES = {
+    "append": _append,
+    "delete+insert": _delete_insert,
+    "merge": _merge,
+    "microbatch": _microbatch,
+    OVERWRITE: _overwrite,
+}
 
 
 def _old_rows(write: StagedWrite, deleted: str = "") -> str:

@@ -61,9 +61,7 @@ def restore(connection: Writer, engine: Engine, saved: Saved) -> None:
             drop = engine.sql.drop_table if now.kind == "table" else f"drop {now.kind} {{table}}"
             connection.execute(drop.format(table=relation) + cascade)
         if before:
-            create(connection, engine, relation, before)
-        if saved.copy:
-            connection.execute(f"insert into {relation} select * from {saved.copy}")
+            create(connection, engine, relation, before, saved.copy)
     for _, add in foreign_keys:
         connection.execute(add)
 
@@ -73,8 +71,15 @@ def _still_has_columns(engine: Engine, before: Definition, now: Definition) -> b
     return before.columns == (now.columns[: len(before.columns)] if engine.drops_views else now.columns)
 
 
-def create(connection: Writer, engine: Engine, relation: Relation, definition: Definition) -> None:
-    connection.execute(definition.create)
+def create(
+    connection: Writer, engine: Engine, relation: Relation, definition: Definition, copy: Relation | None = None
+) -> None:
+    if copy and not definition.create:
+        engine.replace_table(connection, relation, copy)
+    else:
+        connection.execute(definition.create)
     engine.make_private(connection, relation)
     for statement in definition.extras:
         connection.execute(statement)
+    if copy and definition.create:
+        connection.execute(f"insert into {relation} select * from {copy}")

@@ -12,7 +12,7 @@ from typing import Any, Protocol
 from filelock import FileLock
 
 from dbt_weir.state.store import Store
-from dbt_weir.warehouses.connection import Connection, QueryError, Session
+from dbt_weir.warehouses.connection import ClientConnection, Connection, QueryError, Session
 from dbt_weir.warehouses.relation import Relation
 
 _PREFIX = "weir_doctor_"
@@ -23,7 +23,7 @@ _LONGEST_SECONDS = 3600
 _VIEW = "_view"
 
 
-class CommandSession(Session, Protocol):
+class CommandSession(Session, ClientConnection, Protocol):
     def unlogged(self, sql: str) -> Sequence[Sequence[Any]]:
         """Run one statement on the driver's own cursor, as an erasure does."""
 
@@ -45,7 +45,7 @@ class Scratch:
 
     def __init__(self, session: CommandSession, home: Store, name: str) -> None:
         self.engine, self.name = home.engine, name
-        self._session, self._home = session, home
+        self._session, self._home, self.with_client = session, home, session.with_client
         self._store: Store | None = None
         self._tables = 0
         # The last statement that the warehouse refused.

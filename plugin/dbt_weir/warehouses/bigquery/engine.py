@@ -1,11 +1,21 @@
-"""BigQuery, from its documentation. Not run against the real service."""
+"""BigQuery, from its documentation. Not run against the real service.
 
+The modules that use Google's client are imported only when needed, so that an audit runs without dbt-bigquery.
+"""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from dbt_weir.sql.dialect import ByValue, Dialect, Types
 from dbt_weir.sql.pruning import UNDOCUMENTED, Pruning, Quirk, Route, Step
-from dbt_weir.warehouses.connection import Connection, Estimate, IncrementalRun, Merge
+from dbt_weir.warehouses.bigquery import spelling
+from dbt_weir.warehouses.catalog import Column, Definition, StoredHistory, Table
+from dbt_weir.warehouses.connection import Connection, Estimate, IncrementalRun, Merge, Session, Writer
 from dbt_weir.warehouses.engine import Engine, Operation, TestedOn
+from dbt_weir.warehouses.relation import Relation, Schema
 from dbt_weir.warehouses.strategies import (
     MERGE,
     OVERWRITE_PARTITIONS,
@@ -43,10 +53,28 @@ _PRUNING = Pruning(
     by_value=Pruning(unsure=UNDOCUMENTED | {*Step, Route.CONSTANT_ROW}),
 )
 
+# Google's client puts the status, and sometimes the request, before BigQuery's own message.
+_HARMLESS_ERROR = (
+    r"(?:\d{3} (?:[A-Z]+ \S+: )?)?((?:Not found: (?:Table|Dataset) |Access Denied: |Unrecognized name: "
+    r"|Cannot query over table |Cannot replace a table with a different partitioning|Quota exceeded: "
+    r"|Query exceeded limit for bytes billed|UPDATE or DELETE statement over table \S+ would affect rows in the "
+    r").*?)(?:; reason: |\n|$)"
+)
+_WRITES_WITHOUT_SQL = {
+    **dict.fromkeys(("drop_relation", "drop_schema", "update_columns"), "{relation}"),
+    **dict.fromkeys(("alter_table_add_columns", "alter_table_add_remove_columns"), "{relation}"),
+    "rename_relation": "{from_relation} rename to {to_relation}",
+    "sync_struct_columns": "{target_relation}",
+    "copy_table": "{destination}",
+    "update_table_description": "`{database}`.`{schema}`.`{identifier}`",
+    "load_dataframe": "`{database}`.`{schema}`.`{table_name}`",
+    "upload_file": "`{database}`.`{table_schema}`.`{table_name}`",
+    "grant_access_to": "`{grant_target_dict[project]}`.`{grant_target_dict[dataset]}`",
+}
+
 
 class BigQuery(Engine):
     title = "BigQuery"
-    tested_on = TestedOn.STAND_IN
     dialect = Dialect(
         name="bigquery",
         whole_rows=True,
@@ -87,10 +115,152 @@ class BigQuery(Engine):
     can_expire_rows = True
     quote_mark = "`"
     operations = frozenset({Operation.DRY_RUN})
-    harmless_errors = (
-        r"(?:404 )?Not found: (?:Table|Dataset) |Access Denied: (?:Table|Dataset|Project) |Unrecognized name: "
-        r"|Cannot query over table "
+    tested_on = TestedOn.STAND_IN
+    sql = spelling.SQL
+    has_cursors = False
+    writes_without_sql = _WRITES_WITHOUT_SQL
+    overwrites_partitions = True
+    tolerances: Mapping[str, float] = {"float64": 1e-9}
+    denied_errors = r"Access Denied: "
+    lost_connection_errors = (
+        r"(?:Timeout of [\d.]+s exceeded, last exception: )?(?:HTTPS?ConnectionPool\(|\('Connection )"
     )
+    erasure_residue = (
+        "BigQuery lets nobody purge time travel or fail-safe storage, so erased values stay there for up to 14 days."
+        " They also stay in any table snapshot or clone outside the project's datasets."
+    )
+
+    def quote(self, name: str) -> str:
+        return "`" + name.replace("\\", "\\\\").replace("`", "\\`") + "`"
+
+    def standard_type(self, type_name: str) -> str:
+        return spelling.standard_type(type_name)
+
+    def can_group(self, type_name: str) -> bool:
+        return not type_name.lower().startswith(("array", "struct", "json", "geography"))
+
+    def row_text(self, alias: str, columns: Sequence[Column]) -> str:
+        return f"to_json_string({alias})"
+
+    def safe_error(self, message: str) -> str | None:
+        error = re.match(_HARMLESS_ERROR, message)
+        return error[1] if error else None
+
+    def fetch(self, adapter: Any, sql: str, *, logged: bool) -> tuple[list[str], Sequence[Sequence[Any]]]:
+        from dbt_weir.warehouses.bigquery import client
+
+        return client.fetch(adapter, sql, logged=logged)
+
+    # Datasets
+
+    def schemas(self, connection: Connection) -> list[Schema]:
+        from dbt_weir.warehouses.bigquery import datasets
+
+        return datasets.listed(self, connection)
+
+    def table_names(self, connection: Connection, schema: Schema) -> set[str]:
+        from dbt_weir.warehouses.bigquery import datasets
+
+        return datasets.table_names(connection, schema)
+
+    def create_schema(self, connection: Writer, schema: Schema) -> None:
+        from dbt_weir.warehouses.bigquery import datasets
+
+        datasets.create(self, connection, schema)
+
+    def stored_history(self, connection: Connection, table: Relation) -> StoredHistory:
+        from dbt_weir.warehouses.bigquery import datasets
+
+        return datasets.stored_history(connection, table.parent)
+
+    def expose(self, connection: Writer, table: Relation, view_schemas: Collection[Schema]) -> None:
+        from dbt_weir.warehouses.bigquery import datasets
+
+        datasets.expose(connection, table, view_schemas)
+
+    def is_hidden(self, connection: Connection, table: Relation) -> bool:
+        from dbt_weir.warehouses.bigquery import datasets
+
+        return datasets.is_hidden(connection, table)
+
+    @contextmanager
+    def scratch(self, session: Session, folder: Path, prefix: str) -> Iterator[str]:
+        from dbt_weir.warehouses.bigquery import datasets
+
+        try:
+            yield datasets.target_dataset(self, session).database
+        finally:
+            for schema in self.schemas(session):
+                if schema.name.startswith(f"{prefix}_"):
+                    self.drop_schema(session, schema)
+
+    # Tables
+
+    def columns(self, connection: Connection, table: Relation | str) -> list[Column]:
+        from dbt_weir.warehouses.bigquery import tables
+
+        return tables.columns(self, connection, Relation.parse(str(table)))
+
+    def tables(self, connection: Connection, schemas: Sequence[Schema]) -> list[Table]:
+        from dbt_weir.warehouses.bigquery import tables
+
+        return [table for schema in schemas for table in tables.listed(self, connection, schema)]
+
+    def view_text(self, connection: Connection, view: Relation) -> str:
+        found = self.definition(connection, view)
+        return found.create if found else ""
+
+    def definition(self, connection: Connection, relation: Relation) -> Definition | None:
+        from dbt_weir.warehouses.bigquery import tables
+
+        return tables.definition(self, connection, relation)
+
+    def any_partition(self, connection: Connection, table: Relation | str) -> str | None:
+        from dbt_weir.warehouses.bigquery import tables
+
+        relation = Relation.find(str(table))
+        return tables.any_partition(self, connection, relation) if relation else None
+
+    def clone(self, connection: Writer, source: Relation, target: Relation) -> None:
+        from dbt_weir.warehouses.bigquery import tables
+
+        tables.clone(connection, source, target)
+
+    def replace_rows(
+        self, connection: Writer, table: Relation, source: Relation, columns: Sequence[str], where: str = "true"
+    ) -> None:
+        from dbt_weir.warehouses.bigquery import tables
+
+        tables.replace_rows(self, connection, table, source, columns, where)
+
+    def replace_table(self, connection: Writer, table: Relation, source: Relation) -> None:
+        from dbt_weir.warehouses.bigquery import tables
+
+        tables.replace_table(self, connection, table, source)
+
+    # Stages
+
+    def why_no_stage(self, adapter: Any, model: Any, *, is_optional: bool) -> str | None:
+        from dbt_weir.warehouses.bigquery import staging
+
+        return staging.why_no_stage(adapter, model, is_optional=is_optional)
+
+    def stage_clauses(self, context: Any, query: str) -> tuple[str, str]:
+        from dbt_weir.warehouses.bigquery import staging
+
+        return staging.clauses(context, query)
+
+    def overwritten_rows(self, adapter: Any, config: Any, stage: Relation) -> str | None:
+        from dbt_weir.warehouses.bigquery import staging
+
+        return staging.overwritten_rows(adapter, config, stage)
+
+    def only_append(self, config: Any) -> None:
+        from dbt_weir.warehouses.bigquery import staging
+
+        staging.only_append(config)
+
+    # Dry runs
 
     def dry_run_connection(self, connection: Connection, adapter: Any, sql_header: str | None) -> Connection:
         from dbt_weir.warehouses.bigquery.dry_run import Jobs

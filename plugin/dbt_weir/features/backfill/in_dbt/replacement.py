@@ -77,7 +77,7 @@ class Replacement:
             if self.is_staged:
                 # The gate has pointed dbt at the stage. dbt is to write no row, since `confirm` writes them all.
                 model.compiled_code = f"{self._query} where false"
-                model.config.incremental_strategy, model.config.unique_key = "append", None
+                self.swap.engine.only_append(model.config)
             else:
                 model.compiled_code = f"select * from {NEW_ROWS} where {self.swap.condition}"
             return execute()

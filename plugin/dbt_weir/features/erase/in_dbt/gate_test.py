@@ -50,7 +50,8 @@ class Erased:
             return TestResult(STAYS_ERASED, STAYS_ERASED, Verdict.ERROR, note=self._error)
         for subject, relation, keys in searches:
             erased = IdMatcher(store=self._store, subject=subject).has_erased_id(keys)
-            [(rows,)] = connection.query(f"select count(*) from {relation or new_rows} where {erased}")
+            table = self._store.engine.whole(connection, relation) if relation else new_rows
+            [(rows,)] = connection.query(f"select count(*) from {table} where {erased}")
             if rows:
                 note = f"would bring back an erased {subject}" + (f" from {relation}" if relation else "")
                 return TestResult(STAYS_ERASED, STAYS_ERASED, Verdict.FAIL, rows, note)

@@ -37,7 +37,7 @@ class _UnloggedConnection:
     """It bypasses dbt's log, because a statement may hold digests and an error may quote a row."""
 
     def __init__(self, connection: OwnConnection) -> None:
-        self.query = connection.unlogged
+        self.query, self.with_client = connection.unlogged, connection.with_client
 
     def execute(self, sql: str) -> None:
         self.query(sql)

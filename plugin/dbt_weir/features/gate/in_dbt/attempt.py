@@ -192,7 +192,7 @@ class Attempt:
             raise WeirError("this was only a try")
 
     def _count(self, connection: ThreadConnection, relation: Any) -> int:
-        return int(connection.query(f"select count(*) from {relation}")[0][0])
+        return int(connection.query(f"select count(*) from {self._gate.engine.whole(connection, str(relation))}")[0][0])
 
     def _record_unsettled(self) -> None:
         """Record that the table is about to change outside a transaction, in case the run is killed meanwhile."""

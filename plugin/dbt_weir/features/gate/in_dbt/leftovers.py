@@ -68,12 +68,16 @@ def _refill(connection: Writer, node: Node, adapter: str, copy: Relation) -> boo
     changes = [one for one in read_history(connection, store, node.id) if one.outcome in CHANGE_THE_TABLE]
     last_run = [one for one in changes if one.invocation == changes[-1].invocation]
     unsettled = [one for one in last_run if one.outcome is Outcome.UNSETTLED]
-    if (changes and not unsettled) or (now and connection.query(f"select 1 from {relation} limit 1")):
+    if changes and not unsettled:
+        return False
+    if now and connection.query(f"select 1 from {store.engine.whole(connection, relation)} limit 1"):
         return False
     if now:
         connection.execute(f"insert into {relation} select * from {copy}")
-    else:
+    elif before.create:
         store.engine.create_table(connection, relation, f"select * from {copy}")
+    else:
+        store.engine.replace_table(connection, relation, copy)
     for attempt in unsettled:
         append(connection, store, replace(attempt, outcome=Outcome.FAILED, note=_NOTE))
     return True

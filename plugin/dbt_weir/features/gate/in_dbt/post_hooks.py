@@ -13,7 +13,7 @@ from dbt_weir.bridge.connection import committed
 from dbt_weir.bridge.evidence_collector import EvidenceCollector
 from dbt_weir.bridge.hooks import changes_own_rows
 from dbt_weir.features.gate.in_dbt.dbt_nodes import edited
-from dbt_weir.sql.hook_statements import Statement, called_sources, exports, statements
+from dbt_weir.sql.hook_statements import Statement, as_one, called_sources, exports, statements
 from dbt_weir.warehouses.connection import Writer
 from dbt_weir.warehouses.registry import engine_for
 
@@ -69,7 +69,7 @@ class PostHooks:
 
     def render(self, context: Any, index: int) -> str:
         """Return what dbt is to run now. Statements that the hook sends with `run_query` may have to wait too."""
-        with commit_guard.rewriting(lambda sql: self._due(sql) or "select 1 where false"):
+        with commit_guard.rewriting(lambda sql: self._due(sql) or "select 1 limit 0"):
             script = context["render"](self._hooks[index].sql)
         return self._due(script)
 
@@ -81,6 +81,8 @@ class PostHooks:
         """Return the part of the script that may run now, and keep the rest for `run_waiting`."""
         due: list[Statement] = []
         found = statements(script, self._engine.dialect.name)
+        if found and not self._engine.has_cursors:
+            found = [as_one(script, found)]
         for statement in found:
             if self._must_wait(statement):
                 self._waiting.append(statement)

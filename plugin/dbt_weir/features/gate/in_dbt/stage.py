@@ -9,7 +9,7 @@ from dbt_weir.features.gate.in_dbt.context import GateContext
 from dbt_weir.features.gate.in_dbt.dbt_nodes import dbt_relation
 from dbt_weir.project.model import Node
 from dbt_weir.project.values import unquote
-from dbt_weir.state.releases.preview import Column, StagedWrite, preview
+from dbt_weir.state.releases.preview import OVERWRITE, Column, StagedWrite, preview
 from dbt_weir.state.store import SUFFIX, table_prefix
 from dbt_weir.warehouses.relation import Relation
 
@@ -65,10 +65,11 @@ class Stage:
         else:
             header = (self._engine.runs_sql_header and self._model.config.get("sql_header")) or ""
             options = "" if is_view else self._engine.table_options(connection, self._name(made).parent)
+            declarations, model_options = ("", "") if is_view else self._engine.stage_clauses(context, code)
             named = ("view {table}" if is_view else self._engine.sql.working_table).format(table=self.relation(made))
             # Trino refuses a view whose WITH is in brackets.
             query = code if is_view else f"(\n{code}\n)"
-            self._adapter.execute(f"{header}\ncreate {named}{options} as\n{query}")
+            self._adapter.execute(f"{declarations}{header}\ncreate {named}{options}{model_options} as\n{query}")
         self.is_built = True
         self._engine.make_private(connection, self._name(made))
         if rebuilt:
@@ -95,16 +96,16 @@ class Stage:
             # A partition is replaced as a batch is.
             strategy, predicates = "microbatch", ()
             in_batch = backfill.take(self._name(self._rows), config.unique_key)
+        elif overwritten := self._engine.overwritten_rows(self._adapter, config, self._name(self._rows)):
+            strategy, predicates, in_batch = OVERWRITE, (), overwritten
         # Some adapters, such as dbt-postgres, run a microbatch as a merge on its key.
         elif strategy == "microbatch" and how.effect and how.effect.merges:
             strategy = "merge"
         elif strategy == "microbatch":
-            start, end = (
-                self._engine.sql.instant.format(moment=at) for at in (batch.event_time_start, batch.event_time_end)
-            )
+            start, end = map(self._engine.instant, (batch.event_time_start, batch.event_time_end))
             in_batch = f"{config.event_time} >= {start} and {config.event_time} < {end}"
         return StagedWrite(
-            table=self._name(self._model),
+            table=self._engine.whole(ThreadConnection(self._adapter), self._name(self._model)),
             stage=self._name(self._rows),
             columns=self._columns(),
             strategy=strategy,

@@ -10,7 +10,7 @@ from dbt_weir.bridge.evidence_collector import EvidenceCollector
 from dbt_weir.features.gate.in_dbt.context import GateContext
 from dbt_weir.features.gate.in_dbt.dbt_nodes import dbt_relation
 from dbt_weir.project.model import Node
-from dbt_weir.state.releases.preview import STRATEGIES
+from dbt_weir.state.releases.preview import OVERWRITE, STRATEGIES
 from dbt_weir.state.releases.records import GateStrategy
 from dbt_weir.warehouses.engine import Engine
 from dbt_weir.warehouses.registry import engine_for
@@ -32,6 +32,7 @@ def choose_strategy(gate: GateContext, node: Node, model: Any, *, rebuilt: bool)
         return GateStrategy.NONE, f"weir does not know what the materialization `{node.materialized}` does"
     no_transaction = _why_no_transaction(collector, node, model)
     no_stage = _why_no_stage(gate.engine, node, model, rebuilt=rebuilt)
+    no_stage = no_stage or gate.engine.why_no_stage(adapter, model, is_optional=gate.can_take_back)
     if no_transaction and no_stage:
         return GateStrategy.NONE, f"{no_transaction}, and {no_stage}"
     # A stage would not show the rows that a backfill deletes.
@@ -72,7 +73,8 @@ def _why_no_stage(engine: Engine, node: Node, model: Any, *, rebuilt: bool) -> s
         return "a snapshot cannot be staged"
     if node.incremental is None or rebuilt:
         return None
-    if node.incremental.strategy not in STRATEGIES:
+    is_unknown_overwrite = node.incremental.strategy == OVERWRITE and not engine.overwrites_partitions
+    if node.incremental.strategy not in STRATEGIES or is_unknown_overwrite:
         return f"the strategy `{node.incremental.strategy}` cannot be staged"
     setting = next((name for name in engine.custom_merge_config if model.config.get(name)), None)
     return f"a merge with `{setting}` cannot be staged" if setting and node.incremental.strategy == "merge" else None

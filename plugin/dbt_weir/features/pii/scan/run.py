@@ -22,8 +22,8 @@ LONGEST_VALUE = 4_000
 _VALUES_PER_QUERY = 50_000
 # No value of these types can spell an address or a number of nine digits and more.
 _HARMLESS = re.compile(
-    r"bool(?:ean)?|date|time(?:stamp\w*)?(?:\(\d+\))?(?: with(?:out)? time zone)?|interval[\w ]*|uuid|u?(?:tiny|small)int"
-    r"|real|float|double(?: precision)?|(?:decimal|numeric)\(\d+, ?[1-9]\d*\)"
+    r"bool(?:ean)?|date|time(?:stamp\w*)?(?:\(\d+\))?(?: with(?:out)? time zone)?|interval[\w ]*|uuid"
+    r"|u?(?:tiny|small)int|real|float|double(?: precision)?|(?:decimal|numeric)\(\d+, ?[1-9]\d*\)"
 )
 _BINARY = re.compile(r"blob|(?:var)?binary|bytea")
 _NESTED = re.compile(r"(?:struct|map|union|row|array|object)[(<].*|.*\]|variant|object|array", re.DOTALL)
@@ -63,7 +63,8 @@ def _sample(
     connection: Connection, engine: Engine, node: Node, facts: Facts, rows: int, countries: Sequence[str]
 ) -> Sample:
     try:
-        described = engine.columns(connection, node.relations[0])
+        described = [(name, engine.standard_type(kind)) for name, kind in engine.columns(connection, node.relations[0])]
+        table = engine.whole(connection, node.relations[0])
     except QueryError as error:
         return Sample(node, error=str(error))
     columns = list(_untagged(engine, node, facts, described))
@@ -72,7 +73,7 @@ def _sample(
         try:
             texts = ", ".join(f"substr({column.text}, 1, {LONGEST_VALUE + 1})" for column in batch)
             # LIMIT lets the engine stop early. A random sample would read the whole table.
-            sql = f"select {texts} from {node.relations[0]} limit {rows}"
+            sql = f"select {texts} from {table} limit {rows}"
             sample = _with_rows(sample, batch, connection.query(sql), countries)
         except QueryError as error:
             errors.append(f"{some([column.name for column in batch])}: {error}")
@@ -103,7 +104,7 @@ def _as_text(engine: Engine, column: str, kind: str) -> str | None:
     """Return SQL for the column as text, or None for a type that cannot hold personal data."""
     if _HARMLESS.fullmatch(kind):
         return None
-    if _NESTED.fullmatch(kind) or kind in ("json", "jsonb"):
+    if _NESTED.fullmatch(kind) or kind in ("json", "jsonb", "geography"):
         template = engine.sql.as_json
     else:
         template = engine.sql.bytes_as_text if _BINARY.fullmatch(kind) else engine.sql.as_text

@@ -60,7 +60,7 @@ class ReplayRunner:
             name = f"{source.source_name}.{source.name}"
             cause = "is loaded by a plugin, which would write outside the scratch area, so nothing was run"
             raise InputError(name, cause, f"replay the rest with `--exclude source:{name}+`")
-        self._scratch.engine.create_schema(self._scratch.session, self.relation(node_id, Area.DELIVERED).parent)
+        self._scratch.create_schema(self.relation(node_id, Area.DELIVERED).parent)
         original = relation_of(self._runner, source)
         seeds = (node for node in self._original.nodes.values() if node.resource_type == "seed")
         seed = next((seed.unique_id for seed in seeds if seed.relation_name.lower() == original.lower()), None)
@@ -107,6 +107,9 @@ class ReplayRunner:
         twins = {twin.unique_id: twin for twin in map(self._twin, rebuild)}
         manifest.nodes.update(twins)
         chosen = [key for key in (*node_ids, *twins) if not manifest.nodes[key].is_ephemeral]
+        # dbt would create them too, but not always where the sources are, or closed to other roles.
+        for key in chosen:
+            self._scratch.create_schema(Relation.parse(manifest.nodes[key].relation_name).parent)
         for node in filter(self._is_batched, map(manifest.nodes.get, chosen)):
             covered = Period(None, period.until) if node.config.full_refresh else period
             # Set the batches as `dbt retry` does. --event-time-start would give a model and its twin the same ones.
