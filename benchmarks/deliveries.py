@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import date, timedelta
 
 DAYS = 1826
-# The window of this day's run spans two months, which is the dearer case for tables partitioned by month.
+# The window of this day's run spans two months, which is the more expensive case for tables partitioned by month.
 LAST_DAY = date(2026, 3, 10)
 FIRST_DAY = LAST_DAY - timedelta(days=DAYS - 1)
 PER_DAY = {"brokers": 1, "customers": 55, "policies": 93, "premiums": 5477, "claims": 274, "quote_events": 300}

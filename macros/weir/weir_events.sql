@@ -36,10 +36,10 @@
 
 {# The declared events, each with a name, a version or none, and a list of required fields. #}
 {% macro weir__event_taxonomy(declared) %}
-    {%- set cure = "such as `event_taxonomy: [{name: signed_up, version: 1, required: [user_id]}]`" -%}
+    {%- set hint = "such as `event_taxonomy: [{name: signed_up, version: 1, required: [user_id]}]`" -%}
     {%- if not declared or declared is string or declared is mapping or declared is not iterable -%}
         {%- do exceptions.raise_compiler_error(
-            "weir_event_rejection: the model's config.meta needs a list of events, " ~ cure
+            "weir_event_rejection: the model's config.meta needs a list of events, " ~ hint
             ~ ". A unit test has no such meta: override this macro there"
         ) -%}
     {%- endif -%}
@@ -47,7 +47,7 @@
     {%- for entry in declared -%}
         {%- set event = weir__event_keys(entry) if entry is mapping else {'name': entry} -%}
         {%- if event.get('name') is not string or not event.name | trim -%}
-            {%- do exceptions.raise_compiler_error("weir_event_rejection: event " ~ loop.index ~ " needs a name, " ~ cure) -%}
+            {%- do exceptions.raise_compiler_error("weir_event_rejection: event " ~ loop.index ~ " needs a name, " ~ hint) -%}
         {%- endif -%}
         {%- set required = event.get('required') or [] -%}
         {%- do events.append({

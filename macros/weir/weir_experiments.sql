@@ -3,15 +3,15 @@
 
 {# weir_sample_ratio's `expected`, as a map from each variant's SQL string to a share. The shares add up to exactly 1. #}
 {% macro weir__expected_shares(expected) %}
-    {%- set cure = ", as in expected: {control: 0.9, treatment: 0.1}" -%}
+    {%- set hint = ", as in expected: {control: 0.9, treatment: 0.1}" -%}
     {%- if expected is not mapping or expected | length < 2 -%}
-        {%- do exceptions.raise_compiler_error("weir_sample_ratio: give the shares of two or more variants" ~ cure) -%}
+        {%- do exceptions.raise_compiler_error("weir_sample_ratio: give the shares of two or more variants" ~ hint) -%}
     {%- endif -%}
     {%- set shares = {} -%}
     {%- for variant, share in expected.items() -%}
         {%- if not 0 < share | float(0) < 1 -%}
             {%- do exceptions.raise_compiler_error(
-                "weir_sample_ratio: the share of " ~ variant ~ " is " ~ share ~ ", and must be above 0 and below 1" ~ cure
+                "weir_sample_ratio: the share of " ~ variant ~ " is " ~ share ~ ", and must be above 0 and below 1" ~ hint
             ) -%}
         {%- endif -%}
         {%- do shares.update({weir__event_literal(variant): share | float}) -%}
@@ -20,7 +20,7 @@
     {#- Thirds and sixths, written to three places, are near enough. -#}
     {%- if (total - 1) | abs > 0.0025 -%}
         {%- do exceptions.raise_compiler_error(
-            "weir_sample_ratio: the shares add up to " ~ total | round(6) ~ ", and must add up to 1" ~ cure
+            "weir_sample_ratio: the shares add up to " ~ total | round(6) ~ ", and must add up to 1" ~ hint
         ) -%}
     {%- endif -%}
     {%- for variant, share in shares.items() | list -%}

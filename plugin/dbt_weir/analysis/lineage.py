@@ -138,7 +138,7 @@ def gaps_of_input(node: Node, graph: Graph, builder: Node | None) -> dict[str, G
 
 
 def _external_gap(value: Value, reader: str, graph: Graph) -> Gap:
-    """A table outside the project has no tags, so any of its columns may hold personal data."""
+    """Return the gap for a value from outside the project. Such a table has no tags, so it may hold personal data."""
     taken = {edge.node.lower() for edge in value.external if edge.flow <= Flow.DERIVED}
     risky = graph.tracks_people() and any(
         not name.endswith("()") or last_part(name.removesuffix("()")) not in graph.closed_functions for name in taken

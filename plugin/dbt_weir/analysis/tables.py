@@ -61,7 +61,7 @@ def unknown_scans(parents: Sequence[Table]) -> tuple[Scan, ...]:
 
 
 def as_one_batch(table: Table, parent: Node, raw_code: str) -> Table:
-    """dbt filters each parent of a microbatch model on that parent's event_time, unless `.render()` opts it out."""
+    """Return a parent as one microbatch sees it: filtered on its event_time, unless `.render()` opts it out."""
     rendered = [_NAME_ARGUMENT.findall(arguments) for arguments in _RENDERED.findall(raw_code)]
     # A source is named by two arguments. A model's name may follow its package, and has no version in it.
     own = parent.name.split(".") if parent.kind is Kind.SOURCE else parent.name.split(".")[:1]

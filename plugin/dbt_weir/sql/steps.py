@@ -178,7 +178,10 @@ def _is_prefix(node: exp.Expr) -> bool:
 
 
 def _is_year_first(node: exp.Expr) -> bool:
-    """`year || '-'` and `year * 100` start a date that the other partition columns complete."""
+    """Whether this starts a date that other partition columns complete, as `year
+
+    '-'` and `year * 100` do.
+    """
     return isinstance(node, exp.DPipe | exp.Mul) and isinstance(node.expression, exp.Literal)
 
 

@@ -10,7 +10,7 @@ from dbt_weir.sql.relations import Relations, key_of
 
 
 def with_views_written_out(sql: str, dialect: str, queries: Mapping[str, str]) -> str | None:
-    """`queries` has each view's SQL by its relation name. Return None if some SQL cannot be read."""
+    """Inline the views in `queries`, which has their SQL by relation name. Return None if some SQL cannot be read."""
     views = Relations(((name, name) for name in queries), dialect)
 
     @cache

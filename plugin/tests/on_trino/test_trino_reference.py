@@ -50,7 +50,7 @@ def test_a_month_is_replaced_in_one_step(built, trino):
     assert trino.commits("monthly_performance")[:-1] == built.first_states
 
 
-def test_the_other_two_doors_approve_with_trinos_estimates(built):
+def test_the_other_two_entry_points_approve_with_trinos_estimates(built):
     assert built.space.report("audit")["decision"] == "approved"
     run = built.space.check(select="fct_premiums")
     assert run.success, run.log

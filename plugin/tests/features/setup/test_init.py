@@ -137,23 +137,23 @@ def test_an_older_macro_is_noticed_and_updated(root):
 
 def test_each_edit_to_a_macro_is_kept_beside_it(root):
     init(root)
-    doors = root / "macros/weir/weir_checks.sql"
-    current = doors.read_bytes()
+    macro_file = root / "macros/weir/weir_checks.sql"
+    current = macro_file.read_bytes()
     for edit, backup in [(b"{# one #}", "weir_checks.sql.edited"), (b"{# two #}", "weir_checks.sql.edited2")]:
-        doors.write_bytes(current + edit)
+        macro_file.write_bytes(current + edit)
         assert shipped.stale_files(root) == ["macros/weir/weir_checks.sql"]
         assert [change.path.name for change in init(root).edits] == [backup, "weir_checks.sql"]
-        assert doors.with_name(backup).read_bytes() == current + edit
-        assert doors.read_bytes() == current
+        assert macro_file.with_name(backup).read_bytes() == current + edit
+        assert macro_file.read_bytes() == current
 
 
 def test_a_windows_checkout_is_neither_stale_nor_edited(root):
     init(root)
-    doors = root / "macros/weir/weir_checks.sql"
-    doors.write_bytes(b"\xef\xbb\xbf" + doors.read_bytes().replace(b"\n", b"\r\n"))
+    macro_file = root / "macros/weir/weir_checks.sql"
+    macro_file.write_bytes(b"\xef\xbb\xbf" + macro_file.read_bytes().replace(b"\n", b"\r\n"))
     assert shipped.stale_files(root) == []
     assert init(root).edits == ()
-    doors.write_bytes(shipped.stamped(OLD).replace("\n", "\r\n").encode())
+    macro_file.write_bytes(shipped.stamped(OLD).replace("\n", "\r\n").encode())
     assert [edit.summary for edit in init(root).edits] == ["updated"]
 
 
@@ -173,7 +173,7 @@ def test_the_users_other_files_are_left_alone(root):
     ("files", "cause"),
     [
         ({"macros/a/b.sql": "{%- macro weir_check(x) -%}{% endmacro %}"}, r"b\.sql: defines weir_check"),
-        ({"macros/weir/weir_checks.sql": "{% macro count_doors() %}{% endmacro %}"}, "your own count_doors"),
+        ({"macros/weir/weir_checks.sql": "{% macro count_checks() %}{% endmacro %}"}, "your own count_checks"),
         ({"macros": "a file"}, "cannot be written"),
         ({"macros/weir/weir_checks.sql/x": ""}, "cannot be written"),
         ({"dbt_project.yml": "name: shop\nmacro-paths: []\n"}, "nowhere to go"),
