@@ -1,5 +1,7 @@
 """An erasure removes one person from every copy, leaves everybody else, and lasts."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from dbt_weir.warehouses.engine import Operation
@@ -46,21 +48,25 @@ def erasure(project):
     assert len(holders(project)) == 6
     stored = project.target.stored_text()
     assert stored is None or MARKER in stored
-    return project.weir("erase", "--subject", "member", "--id", "70707", "--apply")
+    done = project.weir("erase", "--subject", "member", "--id", "70707", "--apply")
+    places = [*map(project.source, ("members", "fees")), *map(project.relation, ("members", "fees", "contacts"))]
+    rows = {place: project.rows(place) for place in places}
+    return SimpleNamespace(done=done, holders=holders(project), stored=project.target.stored_text() or "", rows=rows)
 
 
 def holders(project):
     return {name for name, rows in project.contents().items() if MARKER in repr(rows)}
 
 
-def test_an_erasure_removes_one_person_and_no_other(erasure, project, target):
-    assert (erasure.code, erasure.json["decision"]) == (0, "approved"), erasure.out
-    assert holders(project) == set()
-    assert MARKER not in (target.stored_text() or "") + erasure.out + erasure.err
+def test_an_erasure_removes_one_person_and_no_other(erasure, project):
+    done = erasure.done
+    assert (done.code, done.json["decision"]) == (0, "approved"), done.out
+    assert erasure.holders == set()
+    assert MARKER not in erasure.stored + done.out + done.err
     for members in (project.source("members"), project.relation("members"), project.relation("contacts")):
-        assert project.rows(members) == sorted(OTHER_MEMBERS, key=repr)
+        assert erasure.rows[members] == sorted(OTHER_MEMBERS, key=repr)
     for fees in (project.source("fees"), project.relation("fees")):
-        rows = project.rows(fees)
+        rows = erasure.rows[fees]
         pseudonym = rows[0][1]
         assert int(pseudonym) < 0
         assert rows == [(1, pseudonym, None, 10), (2, pseudonym, None, 20), *OTHER_FEES]

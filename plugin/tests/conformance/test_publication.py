@@ -1,6 +1,7 @@
 """The gate and rollback, for a table, a view and an incremental model."""
 
 from datetime import date
+from types import SimpleNamespace
 
 import pytest
 
@@ -40,22 +41,30 @@ def shop(project, target):
     return project
 
 
-def test_a_rejected_publication_leaves_the_old_rows(shop, target):
+@pytest.fixture(scope="module")
+def rejected(shop, target):
+    """A build that every model fails, and what a reader sees just after it."""
     # The new row of `merged` is sound by itself. It fails only beside the row that the table has for the same day.
     shop.insert("sales", [(4, date(2026, 1, 1), 40), (0, date(2026, 1, 9), -1)])
-
     run = target.dbt("build", "--vars", "{shown: -1}")
-
     target.query(f"delete from {shop.source('sales')} where id in (0, 4)")
+    return SimpleNamespace(
+        run=run,
+        amounts={name.lower(): shop.amounts(name) for name in target.tables(target.schema)},
+        working_tables=shop.working_tables(),
+        attempts=shop.weir("history", "merged").json["attempts"],
+    )
+
+
+def test_a_rejected_publication_leaves_the_old_rows(rejected):
+    run = rejected.run
     assert [run.statuses[name] for name in MODELS] == ["error"] * len(MODELS), run.log
-    assert {name: shop.amounts(name) for name in MODELS} == {**dict.fromkeys(MODELS, FIRST), "shown": {1: 10}}
-    assert {name.lower() for name in target.tables(target.schema)} == set(MODELS)
-    assert shop.working_tables() == set()
-    attempts = shop.weir("history", "merged").json["attempts"]
-    assert sorted(attempt["outcome"] for attempt in attempts) == ["published", "rejected"], run.log
+    assert rejected.amounts == {**dict.fromkeys(MODELS, FIRST), "shown": {1: 10}}
+    assert rejected.working_tables == set()
+    assert sorted(attempt["outcome"] for attempt in rejected.attempts) == ["published", "rejected"], run.log
 
 
-def test_a_killed_build_publishes_nothing_the_next_one_does_and_a_rollback_restores(shop, target):
+def test_a_killed_build_publishes_nothing_the_next_one_does_and_a_rollback_restores(rejected, shop, target):
     shop.update("sales", "amount = 33", "id = 3")
     shop.insert("sales", [(5, date(2026, 1, 5), 50)])
 

@@ -51,7 +51,7 @@ def test_a_replay_tells_a_sound_model_from_one_that_loses_late_rows_and_clears_u
     # Only its age tells a killed replay's area from a running one's.
     monkeypatch.setattr(replay_leftovers, "_LONGEST_SECONDS", -1)
 
-    done = shop.weir(*REPLAY)
+    done = shop.weir(*REPLAY, "--select", "sound", "loses_late_rows")
 
     found = {(finding["node"], finding["rule"], finding["status"]) for finding in done.json["findings"]}
     assert found == {("model.tiny.loses_late_rows", "replay/differs", "fail")}, done.out

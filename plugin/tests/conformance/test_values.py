@@ -97,3 +97,4 @@ def test_every_value_survives_a_backfill_and_its_rollback(orders, project):
 
     assert done.code == 0, done.err
     assert project.rows(table) == before
+    project.update("orders", "amount = amount - 1", "sold_on = date '2026-01-01'")
