@@ -61,8 +61,12 @@ def check_count(ids: Sequence[Id]) -> None:
 def _separator(lines: Sequence[str], names: Collection[str]) -> str:
     """Guess the separator from the header, or else from the widest line. A title or a blank line would mislead."""
     header = next((line for line in lines if _names_a_key(re.split(f'[{_SEPARATORS}"]', line), names)), None)
-    # With no header, a bar is part of the id, as in `auth0|123`.
-    separators = _SEPARATORS if header else _SEPARATORS.replace("|", "")
+    if header:
+        # Another column's name may hold a separator too, as in `customer_id;Amount, EUR`.
+        separators = "".join(each for each in _SEPARATORS if _names_a_key(header.replace('"', "").split(each), names))
+    else:
+        # With no header, a bar is part of the id, as in `auth0|123`.
+        separators = _SEPARATORS.replace("|", "")
     sample = header or max(lines, key=lambda line: sum(map(line.count, separators)), default="")
     try:
         return csv.Sniffer().sniff(sample[:2000], separators).delimiter

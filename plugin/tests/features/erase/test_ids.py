@@ -28,6 +28,8 @@ def read(data):
         b"id,Customer ID,reason\n1,007,asked\n2,C2,\n,,\n",
         b'sep=;\nRequests of March\n\nnote;CUST_NO\n"a;b";007\n;C2\n',
         b"Requests of March, April and May\nnote;customer_id\nasked, twice;007\n;C2\n",
+        b"customer_id;Amount, EUR;Date, UTC\n007;1,5;x\nC2;2;y\n",
+        b"Name (last, first)\tcust_no\nx\t007\ny\tC2\n",
         b"day|customer_id\n1|007\n2|C2\n",
         b"cust_no\tday\n007\t1\ncust_no\tday\nC2\t2\n",
     ],
