@@ -6,7 +6,9 @@ from dataclasses import dataclass, field, replace
 
 # weir keeps its own tables in a schema that is named as the model's, with this ending.
 STORE_SUFFIX = "_weir"
-_PART = r'"(?:[^"]|"")+"|`(?:[^`]|``)+`|[\w$*-]+'
+# Warehouses differ in what an unquoted name may hold, so this leaves out only the marks of a file or a query.
+_UNQUOTED = r"[^\s.,;/()'`\"]+"
+_PART = rf'"(?:[^"]|"")+"|`(?:[^`]|``)+`|{_UNQUOTED}'
 _DOTTED = re.compile(rf"(?:{_PART})(?:\.(?:{_PART})){{0,2}}")
 
 

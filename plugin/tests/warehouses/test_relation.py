@@ -16,6 +16,7 @@ from dbt_weir.warehouses.relation import Relation
         ('"a.b"."say ""hi"""."Order Lines"', ("a.b", 'say "hi"', "Order Lines")),
         ("`my-project`.`sales`.`events_*`", ("my-project", "sales", "events_*")),
         ('analytics."Sales".orders', ("analytics", "Sales", "orders")),
+        ("db.ग्राहक.orders#2", ("db", "ग्राहक", "orders#2")),
         ("sales.orders", ("", "sales", "orders")),
         ("orders", ("", "", "orders")),
     ],
