@@ -69,8 +69,8 @@
     {%- set on_trino, database, schema = adapter.type() == 'trino', target.database, target.schema ~ '_weir' -%}
     {%- set listing -%}
         select 1 from {{ adapter.quote(database) ~ '.' if on_trino }}information_schema.tables
-        where lower(table_catalog) = '{{ database | lower | replace("'", "''") }}'
-            and {{ 'table_schema' if on_trino else 'lower(table_schema)' }} = '{{ schema | lower | replace("'", "''") }}'
+        where lower(table_catalog) = lower('{{ database | replace("'", "''") }}')
+            and {{ 'table_schema' if on_trino else 'lower(table_schema)' }} = lower('{{ schema | replace("'", "''") }}')
             and table_name = 'erased_subjects'
     {%- endset -%}
     {%- if not run_query(listing).rows -%}

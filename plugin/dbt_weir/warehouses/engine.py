@@ -214,7 +214,7 @@ class Engine:
 
     def view_text(self, connection: Connection, view: Relation) -> str:
         listing = self._listing("views", view.parent, [view.schema])
-        wanted = f"lower(table_name) = {self.literal(view.name.lower())}"
+        wanted = f"lower(table_name) in {self._in_lower_case(view.name)}"
         return "".join(str(text) for (text,) in connection.query(f"select view_definition from {listing} and {wanted}"))
 
     def is_hidden(self, connection: Connection, table: Relation) -> bool:
@@ -241,9 +241,17 @@ class Engine:
 
     def _listing(self, view: str, beside: Schema, schemas: Collection[str]) -> str:
         """Return `view` of the information schema and a WHERE clause, for these schemas in the database of `beside`."""
-        names = ", ".join(self.literal(name.lower()) for name in schemas)
         information_schema = Schema(beside.database, "information_schema", (beside.marks[0], ""))
-        return f"{information_schema}.{view} where {self.sql.listed_schema} in ({names})"
+        return f"{information_schema}.{view} where {self.sql.listed_schema} in {self._in_lower_case(*schemas)}"
+
+    def _in_lower_case(self, *names: str) -> str:
+        """Return an SQL list in which to look for a name that the catalog, or SQL's `lower`, has put in lower case.
+
+        Outside ASCII, a warehouse's `lower` may differ from Python's, so the list has the result of both.
+        """
+        texts = [self.literal(name.lower()) for name in names]
+        texts += [f"lower({self.literal(name)})" for name in names if not name.isascii()]
+        return f"({', '.join(texts)})"
 
     # Writing
 

@@ -37,3 +37,22 @@ def test_a_table_is_listed_cloned_and_partly_replaced(adapter, tmp_path):
 
         engine.drop_schema(connection, schema)
         assert schema not in engine.schemas(connection)
+
+
+# Python's `lower` gives another text than a warehouse's for a dotted I, for a last sigma, and under the C locale.
+@pytest.mark.parametrize("adapter", ["duckdb", POSTGRES])
+def test_a_name_with_capitals_of_any_alphabet_is_found(adapter, tmp_path):
+    with site(adapter, tmp_path / "tiny", {}) as place:
+        engine, name = place.store.engine, "İÖ_ΟΔΟΣ"
+        connection = SimpleNamespace(query=place.query, execute=place.query)
+        schema = place.store.schema.renamed(place.store.schema.name + name)
+        table, view = (engine.relation(schema.database, schema.name, each) for each in (name, f"view_{name}"))
+        engine.create_schema(connection, schema)
+        place.query(f"create table {table} (id integer)")
+        place.query(f"create view {view} as select 4711 as id")
+
+        assert len(engine.table_names(connection, schema)) == 2
+        assert {each.relation for each in engine.tables(connection, [schema])} == {table, view}
+        assert engine.definition(connection, table).kind == "table"
+        assert "4711" in engine.view_text(connection, view)
+        engine.drop_schema(connection, schema)

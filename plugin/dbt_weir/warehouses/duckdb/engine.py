@@ -177,11 +177,11 @@ class DuckDB(Engine):
         return super().columns(connection, f"(\n{sql}\n)")
 
     def definition(self, connection: Connection, relation: Relation) -> Definition | None:
-        database, schema, name = map(self.literal, relation.key)
-        place = f"lower(database_name) = {database} and lower(schema_name) = {schema}"
+        database, schema, name = map(self._in_lower_case, (relation.database, relation.schema, relation.name))
+        place = f"lower(database_name) in {database} and lower(schema_name) in {schema}"
         for kind, sql, comment in connection.query(
-            f"select 'table', sql, comment from duckdb_tables() where {place} and lower(table_name) = {name} union all"
-            f" select 'view', sql, comment from duckdb_views() where {place} and lower(view_name) = {name}"
+            f"select 'table', sql, comment from duckdb_tables() where {place} and lower(table_name) in {name} union all"
+            f" select 'view', sql, comment from duckdb_views() where {place} and lower(view_name) in {name}"
         ):
             # DuckDB's own text leaves the database out of the name.
             create = f"create {kind} {relation}{re.sub(_CREATE_AND_NAME, '', sql, count=1)}"
@@ -205,7 +205,7 @@ class DuckDB(Engine):
         return Path(path).resolve() if Path(path or "").is_file() else None
 
     def stored_history(self, connection: Connection, table: Relation) -> StoredHistory:
-        wanted = f"lower(database_name) = {self.literal(table.database.lower())}"
+        wanted = f"lower(database_name) in {self._in_lower_case(table.database)}"
         kinds = {kind for (kind,) in connection.query(f"select type from duckdb_databases() where {wanted}")}
         return StoredHistory(foreign=min(kinds - {"duckdb", "sqlite", "postgres", "mysql"}, default=""))
 

@@ -100,9 +100,9 @@ class Postgres(Engine):
         return [(name, source) for name, source in connection.query(queries.VOLATILE_FUNCTIONS)]
 
     def _listing(self, view: str, beside: Schema, schemas: Collection[str]) -> str:
-        names = ", ".join(self.literal(name.lower()) for name in schemas)
-        in_database = f"lower(table_catalog) = {self.literal(beside.database.lower())}"
-        return f"{queries.LISTINGS[view]} where {in_database} and lower(table_schema) in ({names})"
+        names = self._in_lower_case(*schemas)
+        in_database = f"lower(table_catalog) in {self._in_lower_case(beside.database)}"
+        return f"{queries.LISTINGS[view]} where {in_database} and lower(table_schema) in {names}"
 
     def create_schema(self, connection: Writer, schema: Schema) -> None:
         super().create_schema(connection, _without_database(schema))

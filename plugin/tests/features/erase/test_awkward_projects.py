@@ -86,3 +86,24 @@ def test_the_person_goes_and_stays_away_and_each_model_keeps_its_columns(tmp_pat
     assert holders(contents(space), ["70707", "zelda"]) == {"raw.people", "raw.people_view"}
     assert [name for name, *_ in space.query("describe latest")] == ["id", "email", "seen_on"]
     assert space.query("select count(*) from daily") == space.query("select count(*) from batches") == [(3,)]
+
+
+def test_a_schema_with_a_dotted_capital_is_erased_and_stays_erased(tmp_path):
+    files = {
+        "models/sources.yml": FILES["models/sources.yml"].replace("pii: false", KEY).replace("pseudonymise", "delete"),
+        "models/daily.sql": f"{{{{ config(materialized='table', meta={{'keep_releases': 2}}) }}}} from {PEOPLE}",
+        "models/flagged.sql": f"{TABLE} select {{{{ weir_is_erased('member', '70707') }}}} as is_erased",
+    }
+    space = Workspace.tiny(tmp_path, files, POLICY, SETUP)
+    space.edit("profiles.yml", "type: duckdb", "type: duckdb, schema: İzmir")
+    build(space)
+
+    assert erase(space, "--id", "70707", "--apply").code == 0
+    assert holders(contents(space), ["zelda"]) == set()
+
+    space.query("insert into raw.people values (70707, 'zelda@example.com', '2026-01-02')")
+    # dbt-duckdb does not find the tables of such a schema, so it cannot replace them.
+    space.query('drop schema "İzmir" cascade')
+    build(space)
+    assert space.query('select id from "İzmir".daily') == [(2,)]
+    assert space.query('from "İzmir".flagged') == [(True,)]
