@@ -23,17 +23,18 @@ models:
           config: {where: not is_moved}
     columns:
       - name: claim_id
-        data_type: varchar
+        # On PostgreSQL the query gives text, which an incremental run would take for a change from varchar.
+        data_type: &text "{{ 'text' if target.type == 'postgres' else 'varchar' }}"
         constraints: [{type: not_null}]
       - name: booked_on
         data_type: date
         constraints: [{type: not_null}]
       - name: policy_id
-        data_type: varchar
+        data_type: *text
         constraints: [{type: not_null}]
       - name: broker_id
         description: The policy's broker on booked_on, or 'unknown' if no terms for that day have arrived.
-        data_type: varchar
+        data_type: *text
         constraints: [{type: not_null}]
       - name: amount
         data_type: decimal(12, 2)

@@ -22,21 +22,22 @@ models:
           arguments: {columns: [quote_id]}
     columns:
       - name: quote_id
-        data_type: varchar
+        # On PostgreSQL the query gives text, which an incremental run would take for a change from varchar.
+        data_type: &text "{{ 'text' if target.type == 'postgres' else 'varchar' }}"
         constraints: [{type: not_null}]
       - name: started_on
         data_type: date
         constraints: [{type: not_null}]
       - name: visitor_id
-        data_type: varchar
+        data_type: *text
         constraints: [{type: not_null}]
       - name: priced_at
         data_type: timestamp
       - name: experiment
-        data_type: varchar
+        data_type: *text
       - name: variant
         description: How the price was first shown.
-        data_type: varchar
+        data_type: *text
         data_tests:
           - weir_sample_ratio:
               name: monthly_price_is_split_evenly

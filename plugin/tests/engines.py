@@ -62,26 +62,49 @@ def site(engine, root, files):
             space.write({"profiles.yml": trino.profiles("tiny")})
             yield Site(engine, space, trino.query, store_named(engine, "iceberg", f"{trino.schema}_weir"))
     else:
-        with _own_database() as login:
+        with own_database() as login:
             output = {"type": "postgres", "schema": "public", "password": "", "threads": 4, **login}
             space.write({"profiles.yml": repr({"tiny": {"target": "dev", "outputs": {"dev": output}}})})
             yield Site(
-                engine, space, lambda sql: _query(login, sql), store_named(engine, login["dbname"], "public_weir")
+                engine,
+                space,
+                lambda sql: postgres_query(login, sql),
+                store_named(engine, login["dbname"], "public_weir"),
             )
 
 
-@contextmanager
-def _own_database():
-    server = {"host": "127.0.0.1", "port": int(os.environ.get("POSTGRES_PORT", "15432")), "user": "weir"}
+_SERVER = {
+    "host": "127.0.0.1",
+    "port": int(os.environ.get("POSTGRES_PORT", "15432")),
+    "user": "weir",
+    "dbname": "postgres",
+}
+
+
+def create_database(options=""):
+    """Return the login for a new database on the PostgreSQL server."""
     name = f"test_{secrets.token_hex(4)}"
-    _query({**server, "dbname": "postgres"}, f"create database {name}")
+    postgres_query(_SERVER, f"create database {name} {options}")
+    return {**_SERVER, "dbname": name}
+
+
+def drop_database(login):
+    """The roles whose names start with the database's go too."""
+    postgres_query(_SERVER, f"drop database {login['dbname']} with (force)")
+    for (role,) in postgres_query(_SERVER, f"select rolname from pg_roles where rolname like '{login['dbname']}%'"):
+        postgres_query(_SERVER, f"drop role {role}")
+
+
+@contextmanager
+def own_database(options=""):
+    login = create_database(options)
     try:
-        yield {**server, "dbname": name}
+        yield login
     finally:
-        _query({**server, "dbname": "postgres"}, f"drop database {name} with (force)")
+        drop_database(login)
 
 
-def _query(login, sql):
+def postgres_query(login, sql):
     import psycopg2
 
     with closing(psycopg2.connect(**login)) as connection:

@@ -5,8 +5,9 @@ Each connection raises QueryError, with a message that quotes no data.
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from contextvars import copy_context
+from functools import partial
 from typing import Any, TypeVar
 
 from dbt.mp_context import get_mp_context
@@ -83,12 +84,14 @@ class OwnConnection(ThreadConnection):
         super().__init__(type(like)(like.config, get_mp_context()))
         self._connections = self.adapter.connections
         self._engine = engine_for(self.adapter.type())
-        self._in_transaction = False
 
     def open(self) -> None:
         """Connect, unless that is done. Raise InputError if the warehouse cannot be reached."""
         try:
-            _ = self._connections.set_connection_name("weir").handle
+            handle = self._connections.set_connection_name("weir").handle
+            if self._engine.driver_opens_transactions and not handle.autocommit:
+                handle.commit()
+                handle.autocommit = True
         except Exception as error:
             cause = f"cannot be reached: {str(error).strip()}"
             raise unreachable(error) or InputError("the warehouse", cause, "make `dbt debug` succeed") from None
@@ -99,15 +102,10 @@ class OwnConnection(ThreadConnection):
 
     def unlogged(self, sql: str) -> Rows:
         """Run one statement on the driver's own cursor, so that dbt logs neither it nor its error."""
-        with self._errors():
+        with self._sending():
             if not self._engine.has_cursors:
                 return self._engine.fetch(self.adapter, sql, logged=False)[1]
-            handle = self._connections.get_thread_connection().handle
-            # psycopg2 would open a transaction, in which VACUUM cannot run.
-            if getattr(handle, "autocommit", None) is False:
-                handle.commit()
-                handle.autocommit = True
-            cursor = handle.cursor()
+            cursor = self._connections.get_thread_connection().handle.cursor()
             cursor.execute(sql)
             # PyHive describes a statement that has no result as one column, and then fails to fetch it.
             names = [column[0] for column in cursor.description or ()]
@@ -115,20 +113,21 @@ class OwnConnection(ThreadConnection):
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        with self._errors():
-            self._connections.begin()
-        self._in_transaction = True
+        begin, commit, rollback = self._connections.begin, self._connections.commit, self._connections.rollback_if_open
+        if self._engine.driver_opens_transactions:
+            # dbt leaves BEGIN to the driver, which `open` has told to send none.
+            begin, commit, rollback = (partial(self.unlogged, word) for word in ("begin", "commit", "rollback"))
+        with self._sending():
+            begin()
         try:
             yield
-            with self._errors():
-                self._connections.commit()
+            with self._sending():
+                commit()
         except BaseException:
-            # dbt has already rolled back after a statement that failed.
+            # dbt may already have rolled back, after a statement that failed.
             with suppress(Exception):
-                self._connections.rollback_if_open()
+                rollback()
             raise
-        finally:
-            self._in_transaction = False
 
     def disconnect(self) -> None:
         """Close only this connection, and leave a dbt command that is running its own."""
@@ -142,15 +141,11 @@ class OwnConnection(ThreadConnection):
 
     @contextmanager
     def _sending(self) -> Iterator[None]:
-        needs_commit = self._engine.driver_opens_transactions and not self._in_transaction
-        with self.transaction() if needs_commit else nullcontext(), self._errors():
-            yield
-
-    @contextmanager
-    def _errors(self) -> Iterator[None]:
         self.open()
         try:
             yield
+        except (InputError, QueryError):
+            raise
         except Exception as error:
             if self._engine.is_interruption(str(error)):
                 raise KeyboardInterrupt from None
@@ -158,12 +153,12 @@ class OwnConnection(ThreadConnection):
 
 
 def has_transactions(adapter: Any, relation: Any = None) -> bool:
-    """Return whether a model is built in one transaction. dbt-duckdb has none for some profiles and some catalogs."""
-    disabled = getattr(adapter.config.credentials, "disable_transactions", False)
+    """Return whether a model is built in one transaction. A profile can turn that off, and so can a DuckDB catalog."""
+    engine = engine_for(adapter.type())
     covered = getattr(adapter, "catalog_supports_transactions", lambda relation: True)
     in_lake = getattr(adapter, "is_ducklake", lambda relation: False)
     uncovered = relation is not None and (not covered(relation) or in_lake(relation))
-    return engine_for(adapter.type()).has_transactions and not (disabled or uncovered)
+    return engine.has_transactions and not (engine.commits_each_statement(adapter) or uncovered)
 
 
 def committed(adapter: Any, work: Callable[[ThreadConnection], T]) -> T:

@@ -100,7 +100,7 @@ class Merge(Struct, frozen=True):
     partition: tuple[str, str] | None = None
     # On DuckDB and Trino, the columns of the key whose range in the new rows is sure to bound the search.
     bounded: tuple[str, ...] = ()
-    # On DuckDB, whether it updates the rows that match, where a delete+insert reads only their keys.
+    # On DuckDB and PostgreSQL, whether it updates the rows that match, where a delete+insert reads only their keys.
     updates: bool = False
     # On Trino, whether dbt first writes the new rows to a table, and then reads that.
     staged: bool = False

@@ -114,6 +114,10 @@ class Engine:
     def can(self, operation: Operation) -> bool:
         return operation in self.operations
 
+    def commits_each_statement(self, adapter: Any) -> bool:
+        """Whether the profile of dbt's adapter turns off the transactions that the engine has."""
+        return False
+
     def can_group(self, type_name: str) -> bool:
         """Whether GROUP BY, and so a comparison of rows, accepts values of this type."""
         return True
@@ -235,6 +239,10 @@ class Engine:
         """For each enforced foreign key that refers to the table, return the statements that drop it and add it."""
         return []
 
+    def grouping_key(self, connection: Connection, table: Relation) -> list[str]:
+        """Return the primary key, if a query that groups by it may select the table's other columns as they are."""
+        return []
+
     def writing_functions(self, connection: Connection) -> list[tuple[str, str | None]]:
         """Return the name and source of each user's function that may write. The source is None if it is not SQL."""
         return []
@@ -289,7 +297,7 @@ class Engine:
 
     def create_temporary(self, connection: Writer, table: Relation, query: str) -> None:
         """Keep a query's rows until the table is dropped or rolled back. It needs `has_transactions`."""
-        connection.execute(f"create temporary table {table} as select * from (\n{query}\n)")
+        connection.execute(f"create temporary table {table} as select * from (\n{query}\n) as weir_rows")
 
     def replace_rows(
         self, connection: Writer, table: Relation, source: Relation, columns: Sequence[str], where: str = "true"

@@ -18,14 +18,18 @@ from dbt_weir.features.erase.treatment import Place, plan_place
 from dbt_weir.project.graph import named_in_sql, with_descendants
 from dbt_weir.project.model import Erasure, Node
 from dbt_weir.project.values import last_part
+from dbt_weir.sql.grouping import KeyedTable, with_full_grouping
 from dbt_weir.sql.substitution import with_subquery
 from dbt_weir.state.erasures.matcher import IdMatcher
 from dbt_weir.state.erasures.receipts import Action
 from dbt_weir.warehouses.catalog import Column
 from dbt_weir.warehouses.connection import QueryError
+from dbt_weir.warehouses.relation import Relation
 
 # Returns the columns of a query, or raises QueryError.
 Describe = Callable[[str], Sequence[Column]]
+# Returns a table's `Engine.grouping_key`, or raises QueryError.
+FindKey = Callable[[Relation], Sequence[str]]
 
 
 def _filter_for(facts: Facts, node: Node, subject: str) -> Place | None:
@@ -51,8 +55,16 @@ def is_filtered(facts: Facts, node: Node, subject: str) -> bool:
 
 
 class Filters:
-    def __init__(self, facts: Facts, matchers: Sequence[IdMatcher], node_ids: Collection[str], describe: Describe):
-        self._nodes, self._engine, self._describe = facts.project.nodes, facts.engine, describe
+    def __init__(
+        self,
+        facts: Facts,
+        matchers: Sequence[IdMatcher],
+        node_ids: Collection[str],
+        describe: Describe,
+        find_key: FindKey,
+    ):
+        self._nodes, self._engine = facts.project.nodes, facts.engine
+        self._describe, self._find_key = describe, find_key
         # Lineage is not known downstream of this run's models, so every model downstream of a key counts.
         keyed = (key for key, node in self._nodes.items() if any(column.subject for column in node.columns))
         self._required = required_columns(self._nodes[key] for key in with_descendants(self._nodes, keyed))
@@ -79,7 +91,7 @@ class Filters:
         sql = original
         for key, relation in self._filtered_inputs(ctes):
             if last_part(relation).lower() in sql.lower():
-                sql = with_subquery(sql, dialect.name, relation, partial(subquery, key))
+                sql = with_subquery(self._fully_grouped(sql, relation), dialect.name, relation, partial(subquery, key))
         if exposed:
             # In a subquery those columns are no longer hidden, so the query's own `*` would select them.
             names = ", ".join(quote(column.name) for column in self._describe(original))
@@ -97,6 +109,14 @@ class Filters:
         """Return each node and its name in SQL. A name comes once, although a source may be a seed's table."""
         inputs = (self._nodes[key] for key in self.places if key in ephemeral or not self._nodes[key].has_query)
         return {name.lower(): (node.id, name) for node in inputs for name in node.relations}.values()
+
+    def _fully_grouped(self, sql: str, relation: str) -> str:
+        """A query may rely on a table's primary key, which the subquery in its place will lack."""
+        table = Relation.find(relation)
+        if not (table and table.schema and "group" in sql.lower() and (key := self._find_key(table))):
+            return sql
+        columns = {name: self._engine.can_group(kind) for name, kind in self._describe(f"select * from {table}")}
+        return with_full_grouping(sql, self._engine.dialect.name, relation, KeyedTable(key, columns))
 
     def _hidden_columns(self, table: str, names: Collection[str]) -> list[str]:
         """Return those of these columns, such as `rowid`, that the table has although `*` leaves them out."""

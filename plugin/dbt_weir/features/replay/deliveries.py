@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from dbt_weir.errors import InputError
 from dbt_weir.features.replay.scratch import Scratch
@@ -35,6 +36,8 @@ class SourceCopy(Struct, frozen=True):
     columns: Sequence[Column]
     # Why it has no arrival time, and so comes whole with the first delivery.
     untimed: str | None = None
+    # Its primary key, on an engine where a model's GROUP BY may rely on that.
+    key: Sequence[str] = ()
 
 
 def copy_source(
@@ -46,19 +49,22 @@ def copy_source(
         return scratch.store(f"select *, cast(({arrival}\n) as timestamp) as {_ARRIVAL} from {table}")
 
     table = scratch.store(f"select * from {scratch.engine.whole(scratch.session, rows)}")
-    columns = scratch.columns(table)
+    columns, original = scratch.columns(table), Relation.find(str(rows))
+    key = scratch.engine.grouping_key(scratch.session, original) if original else []
+    # The real table would refuse a second delivery of a row.
+    disorder = replace(disorder, duplicates=False) if key else disorder
     if not arrival:
-        return SourceCopy(table, columns, "has no loaded_at_field")
+        return SourceCopy(table, columns, "has no loaded_at_field", key)
     try:
         timed = with_arrival(table)
     except QueryError as error:
-        return SourceCopy(table, columns, f"has a loaded_at_field that gives no timestamp: {error}")
+        return SourceCopy(table, columns, f"has a loaded_at_field that gives no timestamp: {error}", key)
     if disorder:
         scratch.drop(timed)
         query = _disordered(scratch, table, columns, _arrival_column(name, arrival, columns), disorder)
         timed = with_arrival(f"({query}) as disordered")
     scratch.drop(table)
-    return SourceCopy(timed, columns)
+    return SourceCopy(timed, columns, key=key)
 
 
 def _arrival_column(name: str, arrival: str, columns: Sequence[Column]) -> Column:
@@ -114,5 +120,16 @@ def deliver(scratch: Scratch, source: SourceCopy, view: Relation, until: datetim
     names = ", ".join(scratch.engine.quote(column.name) for column in source.columns)
     arrived = f"{_ARRIVAL} is null or {_ARRIVAL} <= timestamp {scratch.engine.literal(until)}"
     where = "" if source.untimed else f" where {arrived}"
-    scratch.session.execute(f"create or replace view {view} as select {names} from {source.table}{where}")
+    rows = f"select {names} from {source.table}{where}"
+    if source.key:
+        # A view can have no key, so this is a table.
+        scratch.session.execute(f"create table if not exists {view} as {rows} limit 0")
+        scratch.session.execute(f"truncate table {view}")
+        if not scratch.engine.grouping_key(scratch.session, view):
+            key = ", ".join(map(scratch.engine.quote, source.key))
+            scratch.session.execute(f"alter table {view} add primary key ({key})")
+        scratch.session.execute(f"insert into {view} {rows}")
+    else:
+        scratch.session.execute(f"create or replace view {view} as {rows}")
+    scratch.engine.make_private(scratch.session, view)
     return scratch.count(view)

@@ -169,6 +169,9 @@ class DuckDB(Engine):
     tolerances = _TOLERANCES
     harmless_errors = r"(?:Binder|Catalog|Parser) Error: |IO Error: No files found"
 
+    def commits_each_statement(self, adapter: Any) -> bool:
+        return bool(adapter.config.credentials.disable_transactions)
+
     def columns(self, connection: Connection, table: Relation | str) -> list[Column]:
         return super().columns(connection, f"select * from {table}")
 

@@ -1,11 +1,15 @@
 """PostgreSQL. dbt cannot partition a table here, so `meta.partition_by` names the key of one made elsewhere."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from typing import Any
 
+from msgspec.structs import replace
+
+from dbt_weir.errors import InputError
 from dbt_weir.sql.dialect import Dialect, Fold, Types
 from dbt_weir.sql.pruning import Pruning, Quirk, Route
 from dbt_weir.warehouses.catalog import Column, Definition, NotPurged, StoredHistory
-from dbt_weir.warehouses.connection import Connection, Writer
+from dbt_weir.warehouses.connection import Connection, Estimate, IncrementalRun, Merge, Writer
 from dbt_weir.warehouses.engine import Engine, Operation, TestedOn
 from dbt_weir.warehouses.postgres import queries
 from dbt_weir.warehouses.relation import Relation, Schema
@@ -23,13 +27,38 @@ _STRATEGIES = Strategies(
 )
 
 
+_HASHED = "cast(cast('x' || substr(md5({text}), 1, 15) as bit(60)) as bigint)"
+# to_char() gives NULL for infinity.
+_TIMESTAMP = "coalesce(to_char({moment}, 'YYYY-MM-DD HH24:MI:SS.US'), cast({moment} as varchar))"
 _SQL = Templates(
+    # As dbt writes it. With no type it takes the column's, where a cast could bring in the session's time zone.
+    instant="'{moment:%Y-%m-%d %H:%M:%S}+00:00'",
     type_of="cast(pg_typeof({column}) as varchar)",
     try_double="cast({value} as double precision)",
     random_text="cast(gen_random_uuid() as varchar)",
     sha256="encode(sha256(convert_to({text}, 'UTF8')), 'hex')",
     lookup="((select jsonb_object_agg(digest, pseudonym) from ({pairs}) as pairs) ->> {digest})",
+    bytes_as_text="encode({value}, 'escape')",
+    draw=f"mod({_HASHED.format(text='{salt} || {row}')}, {{limit}})",
+    # NaN is greater than infinity here.
+    roughly="case when abs({value}) < 1e38 then cast(round(cast({value} as numeric), 8) as real)"
+    " when abs({value}) >= 'Infinity' then cast({value} as real) end",
+    hashed=_HASHED,
+    # A function takes at most 100 arguments.
+    joined="array_to_string(array[{numbers}], ',')",
+    is_nan="{value} = 'NaN'",
+    is_infinite="abs({value}) = 'Infinity'",
+    comparable={
+        "timestamp": _TIMESTAMP.format(moment="{value}"),
+        "timestamp with time zone": _TIMESTAMP.format(moment="{value} at time zone 'UTC'"),
+        "binary": "upper(encode({value}, 'hex'))",
+        # With no declared scale, as a sum gives, each value has its own.
+        "numeric": "cast(trim_scale({value}) as varchar)",
+        "jsonb": "cast({value} as varchar)",
+    },
 )
+_TOLERANCES = {"double precision": 1e-9, "real": 1e-6}
+_WITHOUT_EQUALITY = ("json", "jsonpath", "xml", "point", "line", "lseg", "box", "path", "polygon", "circle")
 
 
 class Postgres(Engine):
@@ -56,18 +85,34 @@ class Postgres(Engine):
     )
     strategies = _STRATEGIES
     lineage_namespace = "postgres://HOST:PORT"
-    operations = frozenset({Operation.GATE, Operation.ERASE})
+    operations = frozenset(Operation)
     sql = _SQL
     has_transactions = True
     drops_views = True
     enforces_primary_keys = True
     driver_opens_transactions = True
-    erasure_residue = "Erased values stay in the server's write-ahead log and in backups until those expire."
-    harmless_errors = r'permission denied|(?:relation|schema|column) "[^"\n]*" does not exist'
+    erasure_residue = (
+        "Erased values stay in the server's write-ahead log and in backups until those expire. A sample of them may"
+        " stay in the file of pg_statistic until the server reuses that space."
+    )
+    harmless_errors = (
+        r'permission denied|must be owner of|(?:relation|schema|column) "[^"\n]*" does not exist'
+        r"|cannot execute [A-Z ]+ in a read-only transaction|deadlock detected|canceling statement due to"
+        r'|(?:insert or update|update or delete) on table "[^"\n]*" violates foreign key constraint'
+        r'|column "[^"\n]*" must appear in the GROUP BY clause'
+    )
     lost_connection_errors = (
         r"server closed the connection|(?:could not connect|connection) to server|connection already closed"
         r"|SSL (?:connection has been closed|SYSCALL error)|terminating connection due to"
     )
+    tolerances = _TOLERANCES
+
+    def commits_each_statement(self, adapter: Any) -> bool:
+        # An older dbt-postgres has no such setting.
+        return bool(getattr(adapter.config.credentials, "autocommit", False))
+
+    def can_group(self, type_name: str) -> bool:
+        return type_name.removesuffix("[]") not in _WITHOUT_EQUALITY
 
     def columns(self, connection: Connection, table: Relation | str) -> list[Column]:
         rows = connection.query(queries.COLUMNS.format(oid=f"{self.literal(table)}::regclass"))
@@ -96,6 +141,9 @@ class Postgres(Engine):
         rows = connection.query(queries.FOREIGN_KEYS.format(relation=self.literal(table)))
         return [(drop, add) for drop, add in rows]
 
+    def grouping_key(self, connection: Connection, table: Relation) -> list[str]:
+        return [name for (name,) in connection.query(queries.PRIMARY_KEY.format(relation=self.literal(table)))]
+
     def writing_functions(self, connection: Connection) -> list[tuple[str, str | None]]:
         return [(name, source) for name, source in connection.query(queries.VOLATILE_FUNCTIONS)]
 
@@ -114,13 +162,52 @@ class Postgres(Engine):
         for (statement,) in connection.query(queries.REVOKES.format(relation=self.literal(relation))):
             connection.execute(statement)
 
+    def replace_rows(
+        self, connection: Writer, table: Relation, source: Relation, columns: Sequence[str], where: str = "true"
+    ) -> None:
+        """The statements go as one script, which is atomic even outside a transaction."""
+        listed, foreign_keys = ", ".join(map(self.quote, columns)), self.foreign_keys(connection, table)
+        statements = [
+            # Readers go on. A second writer would not see the new rows, and so would add to them.
+            f"lock table {table} in exclusive mode",
+            # A foreign key would refuse the delete or, with ON DELETE CASCADE, pass it on to another table.
+            *(drop for drop, _ in foreign_keys),
+            f"delete from {table} where {where}",
+            f"insert into {table} ({listed}) select {listed} from {source} where {where}",
+            *(add for _, add in foreign_keys),
+        ]
+        connection.execute(";\n".join(statements))
+
+    def replace_table(self, connection: Writer, table: Relation, source: Relation) -> None:
+        """The table is altered, since dropping it would drop the views that read it. Call it in a transaction."""
+        wanted, present = self.columns(connection, source), self.columns(connection, table)
+        unwanted = [column.name for column in present if column not in wanted]
+        readers = connection.query(queries.VIEWS_OF_COLUMNS.format(relation=self.literal(table)))
+        if blocking := sorted({view for column, view in readers if column in unwanted}):
+            cause = f"would lose or change a column that a view reads, so it was left as it is: {', '.join(blocking)}"
+            raise InputError(table.name, cause, "drop that view, run this again, and then build the view")
+        changes = [f"drop column {self.quote(name)}" for name in unwanted]
+        changes += [f"add column {self.quote(name)} {kind}" for name, kind in wanted if (name, kind) not in present]
+        if changes:
+            connection.execute(f"alter table {table} {', '.join(changes)}")
+        self.replace_rows(connection, table, source, [column.name for column in wanted])
+
+    def stored_history(self, connection: Connection, table: Relation) -> StoredHistory:
+        parts = connection.query(queries.PARTS.format(relation=self.literal(table)))
+        return StoredHistory(foreign="a foreign server" if any(kind == "f" for _, kind, _ in parts) else "")
+
     def purge_history(self, connection: Writer, table: Relation, history: StoredHistory) -> NotPurged | None:
-        # For another role's table, VACUUM only warns.
-        if not connection.query(queries.OWNED.format(relation=self.literal(table))):
-            return NotPurged("only its owner can remove deleted rows from its files", "run this again as that role")
-        # The planner's statistics hold samples of the values.
-        connection.execute(f"vacuum (full, analyze) {table}")
-        return None
+        from dbt_weir.warehouses.postgres.vacuum import purge
+
+        return purge(self, connection, table)
+
+    def destination(self, run: IncrementalRun) -> Merge | None:
+        return run.merge and replace(run.merge, updates=run.effect.merges)
+
+    def dry_run(self, connection: Connection, sql: str, merge: Merge | None) -> Estimate:
+        from dbt_weir.warehouses.postgres.dry_run import estimate
+
+        return estimate(connection, self.sql, sql, merge)
 
 
 def _without_database(schema: Schema) -> Schema:

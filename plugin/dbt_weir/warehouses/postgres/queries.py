@@ -45,7 +45,26 @@ from pg_proc join pg_language on pg_language.oid = prolang
 where lanname not in ('c', 'internal') and provolatile = 'v'
     and pronamespace not in ('pg_catalog'::regnamespace, 'information_schema'::regnamespace)
 """
-OWNED = "select 1 from pg_class where oid = {relation}::regclass and pg_has_role(relowner, 'usage')"
+# A deferrable key does not let a query leave the other columns out of its GROUP BY.
+PRIMARY_KEY = """
+select attname from pg_constraint join pg_attribute on attrelid = conrelid and attnum = any(conkey)
+where conrelid = to_regclass({relation}) and contype = 'p' and not condeferrable
+"""
+VIEWS_OF_COLUMNS = """
+select attname, ev_class::regclass::text
+from pg_depend join pg_rewrite on classid = 'pg_rewrite'::regclass and pg_rewrite.oid = objid
+join pg_attribute on attrelid = refobjid and attnum = refobjsubid
+where refclassid = 'pg_class'::regclass and refobjid = {relation}::regclass
+"""
+# A table, its partitions and the tables that inherit from it: the name, the kind, and whether this role may vacuum it.
+PARTS = """
+with recursive parts (oid) as (
+    select {relation}::regclass::oid union select inhrelid from pg_inherits join parts on inhparent = parts.oid
+)
+select oid::regclass::text, relkind::text, pg_has_role(relowner, 'usage')
+    or (select pg_has_role(datdba, 'usage') from pg_database where datname = current_database())
+from parts join pg_class using (oid)
+"""
 
 # Unlike the information schema, the catalog lists materialized views, and the tables that this role may not read.
 _TABLES = """(

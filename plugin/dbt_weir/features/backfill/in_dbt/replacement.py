@@ -1,6 +1,6 @@
 """Turns one run of an incremental model into the replacement of a partition, inside the gate's transaction or stage."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -37,6 +37,7 @@ class Replacement:
     _others: int = 0
     _protected: int = 0
     _stage: Relation | None = None
+    _foreign_keys: Sequence[tuple[str, str]] = ()
 
     @property
     def is_staged(self) -> bool:
@@ -97,6 +98,10 @@ class Replacement:
             self.swap.require_others(connection, self._others)
             if self._header.strip():
                 connection.execute(self._header)
+            # A foreign key would refuse the delete or, with ON DELETE CASCADE, pass it on to another table.
+            self._foreign_keys = self.swap.engine.foreign_keys(connection, self.swap.table)
+            for drop, _ in self._foreign_keys:
+                connection.execute(drop)
             self._protected = self.swap.clear(connection, self._query)
 
     def take(self, stage: Relation, key: Any) -> str:
@@ -113,6 +118,8 @@ class Replacement:
                 self.swap.publish_stage(connection, self._stage)
             else:
                 self.swap.confirm(connection, self._protected)
+                for _, add in self._foreign_keys:
+                    connection.execute(add)
 
     @contextmanager
     def _connection(self) -> Iterator[Writer]:

@@ -1,7 +1,7 @@
 """Keeps erased people out of each model and test of a dbt command, whether or not it is gated or calls a macro."""
 
 from collections.abc import Callable, Collection
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from dbt_weir.bridge.compat import get_adapter
@@ -22,6 +22,7 @@ from dbt_weir.warehouses.catalog import Column
 from dbt_weir.warehouses.connection import QueryError
 from dbt_weir.warehouses.engine import Operation
 from dbt_weir.warehouses.registry import engine_for
+from dbt_weir.warehouses.relation import Relation
 
 
 def keeping_out(config: Any, manifest: Any, selected: Collection[str], project: Project | None) -> "KeepingOut | None":
@@ -69,7 +70,9 @@ class KeepingOut:
         if subjects:
             _trace_lineage(collector, self._keyed)
             matchers = [IdMatcher(store=store, subject=subject) for subject in sorted(subjects)]
-            self._filters = Filters(collector.facts, matchers, sorted(self._keyed), cache(self._describe))
+            self._filters = Filters(
+                collector.facts, matchers, sorted(self._keyed), cache(self._describe), cache(self._find_key)
+            )
             _warn_of_undecided_owners(self._filters)
 
     def run(self, model: Any, execute: Callable[[], Any]) -> Any:
@@ -107,6 +110,10 @@ class KeepingOut:
             return nodes[key].depends_on_nodes if is_inlined else []
 
         return reach([node_id], step)
+
+    def _find_key(self, table: Relation) -> list[str]:
+        find = partial(self._store.engine.grouping_key, AdapterConnection(self._adapter), table)
+        return undisturbed(self._adapter, find)
 
     def _describe(self, sql: str) -> list[Column]:
         def ask() -> list[Column]:
