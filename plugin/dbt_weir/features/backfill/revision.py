@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from dbt_weir.errors import InputError
+from dbt_weir.files import read_text
 
 _PACKAGE_FILES = ("package-lock.yml", "packages.yml", "dependencies.yml")
 
@@ -40,7 +41,7 @@ def check_out(root: Path, commit: str, folder: Path, packages: Path) -> Path:
 
 
 def _text(path: Path) -> str:
-    return path.read_text(encoding="utf-8-sig", errors="replace").strip() if path.is_file() else ""
+    return read_text(path).strip() if path.is_file() else ""
 
 
 def _git(root: Path, *arguments: str, env: Mapping[str, str] | None = None) -> str | None:
