@@ -25,6 +25,7 @@ HOME = store_named("duckdb", "memory", "main_weir")
 
 class Session(PlainSession):
     unlogged = PlainSession.query
+    with_client = None
 
     @contextmanager
     def transaction(self):
