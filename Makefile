@@ -8,7 +8,7 @@ TOO_OLD := The reference warehouse needs DuckDB 2, and so Python 3.11 or newer. 
 export PATH := $(BIN):$(PATH)
 export DO_NOT_TRACK := 1
 
-.PHONY: trino trino-stop test-trino test-postgres test-spark bench-scans build replay assess test test-slow test-adapters test-versions lint bench clean
+.PHONY: trino trino-stop test-trino test-postgres test-spark test-bigquery bench-scans build replay assess test test-slow test-adapters test-versions lint bench clean
 
 # Build the reference warehouse, then audit it.
 build: $(INSTALLED)
@@ -50,6 +50,10 @@ test-postgres: $(INSTALLED)
 # It installs Spark and dbt-spark in .venv-spark, starts a throwaway server, and stops it again. Needs Java 17.
 test-spark:
 	PYTHON=$(PYTHON) scripts/spark run .venv-spark/bin/pytest -m spark
+
+# It installs dbt-bigquery in .venv-bigquery. The tests start their own stand-in for BigQuery.
+test-bigquery:
+	PYTHON=$(PYTHON) scripts/bigquery
 
 # Compare what weir knows of each adapter with the SQL that its newest release writes. No warehouse is contacted.
 test-adapters:

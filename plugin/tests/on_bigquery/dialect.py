@@ -34,7 +34,7 @@ MACROS = r"""
         else if(typeof(x) like '%[]', 'ARRAY<STRING>', typeof(x)) end;
     create macro bq_json_object(k, v) as map(k, v);
     create macro bq_json_value(x) as x;
-    create macro bq_format_datetime(f, x) as if(f = '%F %H:%M:%E*S', cast(x as varchar), error('unknown format'));
+    create macro bq_format_datetime(f, x) as if(f = '%F %H:%M:%E6S', strftime(x, '%Y-%m-%d %H:%M:%S.%f'), error(f));
     create macro bq_format(f, x) as printf(f, x);
     create macro bq_to_hex(x) as lower(hex(x));
 """

@@ -21,13 +21,13 @@ _LAYOUT = ("timePartitioning", "clustering", "requirePartitionFilter")
 
 
 class Project:
-    """Not thread-safe. With `is_reader`, a statement runs as a role that may only read."""
+    """Not thread-safe."""
 
     def __init__(self):
         self._db = duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1})
         self._db.execute(f"attach ':memory:' as \"{PROJECT}\"; set TimeZone = 'UTC'; {dialect.MACROS}")
         self.datasets, self.tables, self.policies = {}, {}, {}
-        self._variables, self._is_reader = set(), False
+        self._variables, self._may_write = set(), None
 
     def dataset(self, name):
         if name not in self.datasets:
@@ -56,9 +56,9 @@ class Project:
         if self.datasets.pop(name, None):
             self._db.execute(f"drop schema {_quoted(name)} cascade")
 
-    def run(self, script, *, is_reader=False, dry=False):
+    def run(self, script, *, may_write, dry):
         """Return the fields and the rows of the last statement. No variable outlasts its script."""
-        self._variables, self._is_reader, result = set(), is_reader, None
+        self._variables, self._may_write, result = set(), may_write, None
         try:
             for statement in dialect.split(script):
                 result = self._statement(statement, dry)
@@ -133,7 +133,7 @@ class Project:
                 )
 
     def _require_writer(self, dataset):
-        if self._is_reader:
+        if not self._may_write(dataset):
             raise BigQueryError(f"Access Denied: Dataset {PROJECT}:{dataset}: Permission denied", "accessDenied")
 
     def _create_dataset(self, name, options):

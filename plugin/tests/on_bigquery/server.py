@@ -13,7 +13,6 @@ from on_bigquery.project import PROJECT, Project
 # The made-up tokens of three roles. The last may write, and has rights only on the datasets in `Server.visible`.
 OWNER, READER, CONFINED = "owner", "reader", "confined"
 _CODES = {"notFound": 404, "accessDenied": 403, "duplicate": 409, "invalidQuery": 400}
-_RESULTS = {"projectId": PROJECT, "datasetId": "_results", "tableId": "anonymous"}
 
 
 class Server(ThreadingHTTPServer):
@@ -73,7 +72,7 @@ class _Handler(BaseHTTPRequestHandler):
             "GET jobs/(.+)": self.server.jobs.get,
             "GET queries/(.+)": self.server.results.get,
             "GET datasets": lambda: {"datasets": list(project.datasets.values())},
-            "GET datasets/_results/.*": lambda: {"tableReference": _RESULTS, "numRows": "0"},
+            "GET datasets/_results/tables/(.+)": self._result_table,
             f"GET {dataset}": project.dataset,
             f"PATCH {dataset}": lambda name: project.dataset(name).update(self._body) or project.dataset(name),
             f"DELETE {dataset}": project.drop_dataset,
@@ -87,6 +86,13 @@ class _Handler(BaseHTTPRequestHandler):
                 return handle(*match.groups())
         raise BigQueryError(f"The stand-in does not know {request}")
 
+    def _may_write(self, dataset):
+        return self._role == OWNER or (self._role == CONFINED and dataset in self.server.visible)
+
+    def _result_table(self, job_id):
+        result = self.server.results[job_id]
+        return {"tableReference": _result_reference(job_id), "schema": result["schema"], "numRows": result["totalRows"]}
+
     def _list_tables(self, dataset):
         self._project.dataset(dataset)
         reference = {"projectId": PROJECT, "datasetId": dataset}
@@ -99,7 +105,7 @@ class _Handler(BaseHTTPRequestHandler):
         job["status"] = {"state": "DONE"}
         self.server.queries += [] if is_dry else [sql]
         try:
-            fields, rows = self._project.run(sql, is_reader=self._role == READER, dry=is_dry)
+            fields, rows = self._project.run(sql, may_write=self._may_write, dry=is_dry)
         except BigQueryError as error:
             if is_dry:
                 raise
@@ -108,7 +114,7 @@ class _Handler(BaseHTTPRequestHandler):
         schema = {"fields": fields}
         # Nothing here imitates what a query is billed for.
         statistics = {"statementType": "SELECT" if fields else "SCRIPT", "totalBytesProcessed": "8", "schema": schema}
-        job["statistics"], settings["query"]["destinationTable"] = {"query": statistics}, _RESULTS
+        job["statistics"], settings["query"]["destinationTable"] = {"query": statistics}, _result_reference(job_id)
         self.server.jobs[job_id] = job
         self.server.results[job_id] = {
             "jobReference": job["jobReference"],
@@ -118,6 +124,10 @@ class _Handler(BaseHTTPRequestHandler):
             "rows": [{"f": list(map(cell, row))} for row in rows],
         }
         return job
+
+
+def _result_reference(job_id):
+    return {"projectId": PROJECT, "datasetId": "_results", "tableId": job_id}
 
 
 def _problem(error):

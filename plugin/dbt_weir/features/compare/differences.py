@@ -2,9 +2,7 @@
 
 from collections.abc import Iterator
 
-from dbt_weir.features.compare.fingerprints import kind_of
 from dbt_weir.features.compare.result import Compared, Comparison, Fingerprint, TargetContents, TestOutcome
-from dbt_weir.project.model import Node
 from dbt_weir.reports.terminal import count, some
 
 Targets = tuple[str, str]
@@ -13,19 +11,18 @@ _RAN = ("pass", "warn", "fail")
 
 def compare(first: TargetContents, second: TargetContents) -> Comparison:
     targets = first.target, second.target
-    tables = [
-        _table(key, first.tables.get(key), second.tables.get(key), targets) for key in {**first.tables, **second.tables}
-    ]
+    tables = [_table(key, first, second, targets) for key in {**first.tables, **second.tables}]
     tests = [
         _test(key, first.tests.get(key), second.tests.get(key), targets) for key in {**first.tests, **second.tests}
     ]
     return Comparison(targets, tables, tests)
 
 
-def _table(key: str, a: Fingerprint | None, b: Fingerprint | None, targets: Targets) -> Compared:
+def _table(key: str, first: TargetContents, second: TargetContents, targets: Targets) -> Compared:
+    a, b = first.tables.get(key), second.tables.get(key)
     if a is None or b is None:
         return _on_one_target(key, next(table.node.name for table in (a, b) if table), targets[a is None])
-    differences, unverified = list(_contracts(a.node, b.node, targets)), []
+    differences, unverified = list(_contracts(key, first, second, targets)), []
     for table, other, target in ((a, b, targets[0]), (b, a, targets[1])):
         if not table.columns and other.columns and "does not exist" in table.error:
             differences.append(f"is not built on {target}")
@@ -44,13 +41,14 @@ def _on_one_target(key: str, name: str, target: str) -> Compared:
     return Compared(key, name, [f"is in the project only on {target}"])
 
 
-def _contracts(a: Node, b: Node, targets: Targets) -> Iterator[str]:
+def _contracts(key: str, first: TargetContents, second: TargetContents, targets: Targets) -> Iterator[str]:
+    a, b = first.tables[key].node, second.tables[key].node
     if a.contract_enforced != b.contract_enforced:
         yield f"has an enforced contract only on {targets[b.contract_enforced]}"
     elif a.contract_enforced:
         ours, theirs = (
-            {column.name.lower(): (kind_of(column.data_type or ""), column.not_null) for column in node.columns}
-            for node in (a, b)
+            {column.name.lower(): (kinds[column.data_type], column.not_null) for column in node.columns}
+            for node, kinds in ((a, first.contract_kinds), (b, second.contract_kinds))
         )
         if changed := [name for name in {**ours, **theirs} if ours.get(name) != theirs.get(name)]:
             yield f"has contracts that differ in {some(changed)}"

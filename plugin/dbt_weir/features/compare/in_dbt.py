@@ -6,7 +6,7 @@ from typing import Any
 from dbt_weir.bridge.compat import attached_node
 from dbt_weir.bridge.mode import BuildMode, RunKind
 from dbt_weir.bridge.runner import Runner, fresh_copy
-from dbt_weir.features.compare.fingerprints import read_fingerprint
+from dbt_weir.features.compare.fingerprints import kind_of, read_fingerprint
 from dbt_weir.features.compare.result import Fingerprint, TargetContents, TestOutcome
 from dbt_weir.project.model import Kind
 from dbt_weir.warehouses.engine import Operation
@@ -21,7 +21,9 @@ def read_target(runner: Runner, node_ids: Collection[str]) -> TargetContents:
         for key, node in project.nodes.items()
         if key in node_ids and node.kind is not Kind.SOURCE and node.relations
     }
-    return TargetContents(runner.config.target_name, tables, _run_data_tests(runner, node_ids))
+    declared = {column.data_type for table in tables.values() for column in table.node.columns}
+    kinds = {name: kind_of(engine.standard_type(name or "")) for name in declared}
+    return TargetContents(runner.config.target_name, tables, _run_data_tests(runner, node_ids), kinds)
 
 
 def _run_data_tests(runner: Runner, node_ids: Collection[str]) -> dict[str, TestOutcome]:

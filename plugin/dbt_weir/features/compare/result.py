@@ -39,6 +39,8 @@ class TargetContents(Struct, frozen=True):
     # Both are by unique id.
     tables: Mapping[str, Fingerprint]
     tests: Mapping[str, TestOutcome]
+    # By each type that a contract names, its kind on this target's engine.
+    contract_kinds: Mapping[str | None, str]
 
 
 class Compared(Struct, frozen=True):

@@ -109,7 +109,9 @@ def _late(
         since = (start - _BILLED_REACH).replace(day=1) if window.period == "month" else start - _BILLED_REACH
     elif node.privacy.retention or node.hooks.pre or node.hooks.post:
         # The oldest days may have been deleted on purpose.
-        [(first,)] = connection.query(f"select cast(min({window.column}) as date) from {table}")
+        [(first,)] = connection.query(
+            f"select cast(min({window.column}) as date) from {engine.whole(connection, table)}"
+        )
         since = date.fromisoformat(str(first or start)[:10])
     sql, literal = as_run(model), f"date '{start}'"
     if literal not in sql:

@@ -50,7 +50,8 @@ def profile(
         time_column, note = None, f"{time_column} may be personal data: if it is not, give it `pii: false`"
     parts = ["count(*)", f"max({engine.quote(time_column)})" if time_column else "0"]
     parts += (f"count({engine.quote(name)})" for name, _ in columns)
-    [(rows, newest, *filled)] = connection.query(f"select {', '.join(parts)} from {node.relations[0]}{where}")
+    table = engine.whole(connection, node.relations[0])
+    [(rows, newest, *filled)] = connection.query(f"select {', '.join(parts)} from {table}{where}")
     nulls = {name: int(rows - known) for (name, _), known in zip(columns, filled, strict=True) if known < rows}
     return Profile(
         since=first_day, rows=int(rows), nulls=nulls, time_column=time_column, newest=_in_utc(newest), note=note

@@ -114,7 +114,7 @@ class BigQuery(Engine):
     can_require_partition_filter = True
     can_expire_rows = True
     quote_mark = "`"
-    operations = frozenset({Operation.DRY_RUN})
+    operations = frozenset(Operation)
     tested_on = TestedOn.STAND_IN
     sql = spelling.SQL
     has_cursors = False

@@ -10,7 +10,7 @@ _SINGLE = (
     "case when abs({value}) < 7.1e-46 then 0"
     " when abs({value}) < 1e299 then {value} * 536870913 - ({value} * 536870913 - {value}) else {value} end"
 )
-_MOMENT = "format_datetime('%F %H:%M:%E*S', datetime({value}))"
+_MOMENT = "format_datetime('%F %H:%M:%E6S', datetime({value}))"
 # A cast to a string leaves out the zeros at the end of a decimal.
 _DECIMALS = {
     f"decimal(*, {scale})": "if({value} < 0, '-', '')"

@@ -69,11 +69,19 @@ class BigQuery(Target):
         self.query(f"create schema {self.qualified(schema)} options (location = 'EU', max_time_travel_hours = 48)")
 
     def partition_config(self, column):
-        return {"partition_by": {"field": column, "data_type": "date"}}
+        return {"partition_by": {"field": column, "data_type": "date", "granularity": "day"}}
+
+    def read_only(self):
+        return self._as(server.READER)
+
+    def confined(self):
+        """Inside it, the role of `output()` has rights only on the datasets of the sources and the models."""
+        self.server.visible = {self.schema, self.raw}
+        return self._as(server.CONFINED)
 
     @contextmanager
-    def read_only(self):
-        self.role = server.READER
+    def _as(self, role):
+        self.role = role
         try:
             yield
         finally:

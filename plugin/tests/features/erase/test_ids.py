@@ -73,8 +73,8 @@ def test_too_many_ids_and_an_empty_one_are_refused():
 
 
 def test_an_adapter_that_cannot_erase_says_so():
-    with pytest.raises(InputError, match=r"(?i)bigquery"):
-        engine_that_can(Operation.ERASE, "bigquery")
+    with pytest.raises(InputError, match=r"(?i)athena"):
+        engine_that_can(Operation.ERASE, "athena")
 
 
 @settings(max_examples=60, derandomize=True, deadline=None, database=None)

@@ -93,8 +93,9 @@ class Restatement:
             raise InputError(node.name, cause, "leave that read out of the query when the var weir_start is set")
         if not self.engine.can(Operation.DRY_RUN):
             return Estimate(None, Accuracy.UNKNOWN, "none", "weir has no dry run for this adapter yet")
+        connection = self.engine.dry_run_connection(self.connection, self.connection.adapter, node.hooks.sql_header)
         try:
-            return self.engine.dry_run(self.connection, sql, merge_of(node))
+            return self.engine.dry_run(connection, sql, merge_of(node))
         except QueryError as error:
             return Estimate(None, Accuracy.UNKNOWN, "none", f"its dry run failed: {error}")
 
