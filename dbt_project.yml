@@ -28,6 +28,7 @@ seeds:
     # With --vars '{use_seeds: false}' the sources are tables that a loader fills.
     +enabled: "{{ var('use_seeds', true) | as_bool }}"
     +schema: raw
+    +file_format: "{{ 'iceberg' if target.type == 'spark' else '' }}"
     # DuckDB's own reader refuses mixed line ends, and a line of spaces.
     +fast: false
     +pre-hook: "{{ check_seed() }}"
@@ -39,6 +40,7 @@ models:
       owner: data-platform
     # dbt-duckdb looks for a setting of this name, and dbt warns if it finds one only in meta, where weir reads it.
     +partition_by: ""
+    +file_format: "{{ 'iceberg' if target.type == 'spark' else '' }}"
     staging:
       +materialized: view
     intermediate:

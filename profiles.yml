@@ -26,3 +26,14 @@ insurer:
       dbname: postgres
       schema: main
       threads: 4
+    # The server that `scripts/spark start` starts. For your own, change these lines: its catalog must be Iceberg's.
+    spark:
+      type: spark
+      method: thrift
+      host: 127.0.0.1
+      port: "{{ env_var('SPARK_PORT', '10010') | int }}"
+      user: weir
+      schema: main
+      # The server itself waits before it answers a poll. By default dbt-spark waits 5 seconds more.
+      poll_interval: 0
+      threads: 4

@@ -41,6 +41,7 @@ seeds:
     description: Synthetic deliveries for the source raw.premiums.
     config:
       properties: {partitioning: "ARRAY['month(loaded_at)']"}
+      partition_by: "{{ 'months(loaded_at)' if target.type == 'spark' else '' }}"
       column_types:
         premium_id: varchar
         policy_id: varchar
@@ -53,6 +54,7 @@ seeds:
     description: Synthetic deliveries for the source raw.claims.
     config:
       properties: {partitioning: "ARRAY['month(loaded_at)']"}
+      partition_by: "{{ 'months(loaded_at)' if target.type == 'spark' else '' }}"
       column_types:
         claim_id: varchar
         policy_id: varchar
@@ -66,6 +68,7 @@ seeds:
     config:
       tags: [experiments]
       properties: {partitioning: "ARRAY['month(loaded_at)']"}
+      partition_by: "{{ 'months(loaded_at)' if target.type == 'spark' else '' }}"
       column_types:
         event_id: varchar
         event_name: varchar

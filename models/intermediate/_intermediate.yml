@@ -21,6 +21,7 @@ models:
       incremental_strategy: merge
       unique_key: [loaded_on, source_table, outcome, record_id]
       properties: {partitioning: "ARRAY['month(loaded_on)']"}
+      partition_by: "{{ 'months(loaded_on)' if target.type == 'spark' else '' }}"
       meta:
         grain: [loaded_on, source_table, outcome, record_id]
         erasure: delete

@@ -9,6 +9,7 @@ models:
       # With the partition column in the key, the merge reads only the days that it writes.
       unique_key: [premium_id, booked_on]
       properties: {partitioning: "ARRAY['month(booked_on)']"}
+      partition_by: "{{ 'months(booked_on)' if target.type == 'spark' else '' }}"
       meta:
         owner: finance-analytics
         grain: [premium_id, booked_on]

@@ -10,6 +10,7 @@ models:
       incremental_strategy: merge
       unique_key: [quote_id, started_on]
       properties: {partitioning: "ARRAY['month(started_on)']"}
+      partition_by: "{{ 'months(started_on)' if target.type == 'spark' else '' }}"
       meta:
         owner: pricing
         grain: [quote_id, started_on]

@@ -4,9 +4,10 @@ models:
     config:
       materialized: incremental
       # Whole months are replaced. A merge would leave a stale row for a broker whose only policy was corrected away.
-      incremental_strategy: delete+insert
+      incremental_strategy: "{{ 'insert_overwrite' if target.type == 'spark' else 'delete+insert' }}"
       unique_key: month_start
       properties: {partitioning: "ARRAY['year(month_start)']"}
+      partition_by: "{{ 'month_start' if target.type == 'spark' else '' }}"
       meta:
         owner: finance-analytics
         grain: [month_start, broker_id]

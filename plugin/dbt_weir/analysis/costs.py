@@ -5,7 +5,7 @@ from collections import Counter
 from dbt_weir.analysis.facts import Facts, Model
 from dbt_weir.project.graph import named_in_sql
 from dbt_weir.project.model import Node
-from dbt_weir.warehouses.connection import Accuracy, Estimate, Scanned
+from dbt_weir.warehouses.connection import NO_DRY_RUN, Accuracy, Estimate, Scanned
 
 METHOD = "catalog table sizes"
 
@@ -16,6 +16,8 @@ def estimate_of(model: Model, *, rebuild: bool = False) -> Estimate | None:
     """Prefer a saved dry run, even one with no figure, because the catalog may be stale."""
     cost = model.node.cost
     saved = cost and (cost.full_refresh if rebuild else cost.ordinary)
+    if saved and saved.method == NO_DRY_RUN:
+        return _catalog_bound(model, rebuild) or saved
     return saved or _catalog_bound(model, rebuild)
 
 

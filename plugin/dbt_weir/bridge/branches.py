@@ -85,7 +85,8 @@ class Branches:
     def is_built(self, node_id: str) -> bool:
         node = self._manifest.nodes[node_id]
         relation = self._adapter.get_relation(node.database, node.schema, node.alias)
-        return relation is not None and relation.type == "table"
+        # dbt-spark caches an incremental model that it has just built with no type.
+        return relation is not None and relation.type in ("table", None)
 
     def is_batched(self, node_id: str) -> bool:
         return is_batched(self._manifest, self._manifest.nodes[node_id], self._config.project_name)

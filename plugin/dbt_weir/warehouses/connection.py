@@ -70,6 +70,10 @@ class Accuracy(Enum):
     UNKNOWN = "unknown"
 
 
+# The method of an estimate that has no figure because the engine has no dry run for such a table.
+NO_DRY_RUN = "no dry run for this kind of table"
+
+
 class Scanned(Struct, frozen=True):
     relation: str
     bytes: int

@@ -276,6 +276,10 @@ class Engine:
     def create_table(self, connection: Writer, table: Relation, query: str) -> None:
         connection.execute(f"create table {table}{self.table_options(connection, table.parent)} as {query}")
 
+    def replace_view(self, connection: Writer, view: Relation, query: str) -> None:
+        """Create or replace a view that nothing reads meanwhile."""
+        connection.execute(f"create or replace view {view} as {query}")
+
     def why_rows_are_fixed(self, connection: Connection, table: Relation) -> str | None:
         """Return why weir cannot replace, update or delete this table's rows, as words that follow its name."""
         return None

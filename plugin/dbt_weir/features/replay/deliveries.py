@@ -130,6 +130,6 @@ def deliver(scratch: Scratch, source: SourceCopy, view: Relation, until: datetim
             scratch.session.execute(f"alter table {view} add primary key ({key})")
         scratch.session.execute(f"insert into {view} {rows}")
     else:
-        scratch.session.execute(f"create or replace view {view} as {rows}")
+        scratch.engine.replace_view(scratch.session, view, rows)
     scratch.engine.make_private(scratch.session, view)
     return scratch.count(view)

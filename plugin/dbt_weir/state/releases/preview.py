@@ -31,6 +31,8 @@ class StagedWrite(Struct, frozen=True, kw_only=True):
     # As dbt takes it: one expression, or a list of columns.
     key: str | Sequence[str] | None = None
     predicates: Sequence[str] = ()
+    # Whether a NULL in the key matches a NULL.
+    null_safe: bool = False
     # For a microbatch, the condition that a row lies in the batch. For an overwrite, that it is replaced.
     in_batch: str = ""
 
@@ -110,7 +112,8 @@ def _cast(value: str, column: Column) -> str:
 
 def _same_key(write: StagedWrite) -> str:
     keys = [write.key] if isinstance(write.key, str) else write.key or ()
-    return " and ".join(f"{SOURCE}.{key} = {_table_name(write)}.{key}" for key in keys)
+    equals = "is not distinct from" if write.null_safe else "="
+    return " and ".join(f"{SOURCE}.{key} {equals} {_table_name(write)}.{key}" for key in keys)
 
 
 def _table_name(write: StagedWrite) -> str:

@@ -1,8 +1,15 @@
-"""Databricks, from its documentation. Not run against the real service. Its SQL and its pruning are Spark's."""
+"""Databricks with Delta tables, from its documentation. Not run against the real service. Its SQL is Spark's."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from msgspec.structs import replace
 
-from dbt_weir.warehouses.engine import TestedOn
+from dbt_weir.warehouses.catalog import NotPurged, StoredHistory
+from dbt_weir.warehouses.connection import Connection, Session, Writer
+from dbt_weir.warehouses.engine import Engine, Operation, TestedOn
+from dbt_weir.warehouses.relation import Relation, Schema
+from dbt_weir.warehouses.spark import catalog
 from dbt_weir.warehouses.spark.engine import Spark
 from dbt_weir.warehouses.strategies import (
     APPEND,
@@ -56,9 +63,73 @@ _STRATEGIES = Strategies(
 )
 
 
+def _current_catalog(connection: Connection) -> str:
+    return str(connection.query("select current_catalog()")[0][0])
+
+
 class Databricks(Spark):
     title = "Databricks"
     tested_on = TestedOn.NOTHING
     dialect = replace(Spark.dialect, name="databricks")
     strategies = _STRATEGIES
     lineage_namespace = "databricks://HOST"
+    dbt_quotes_names = True
+    # Its plans give no size for the files that a filter skips.
+    operations = frozenset(Operation) - {Operation.DRY_RUN}
+    custom_merge_config = (
+        *("skip_matched_step", "skip_not_matched_step", "matched_condition", "not_matched_condition"),
+        *("not_matched_by_source_action", "merge_with_schema_evolution", "target_alias", "source_alias"),
+    )
+    # Unity Catalog deletes a dropped table's files itself, once the table can no longer be undropped.
+    sql = replace(Spark.sql, drop_table=Engine.sql.drop_table)
+    table_format = "delta"
+    # What its insert_overwrite replaces depends on the runtime and on dbt's flags.
+    overwrites_partitions = False
+    sessions_cache_tables = False
+    keeps_snapshots = False
+    erasure_residue = (
+        "Time travel shows erased values until VACUUM runs after each table's delta.deletedFileRetentionDuration, which"
+        " is 7 days by default. The statistics in its log last for delta.logRetentionDuration, 30 days by default."
+        " They also stay in clones of a table, in dropped tables, and in versioned buckets and backups."
+    )
+    lost_connection_errors = r"Error during request to server"
+
+    def ungated(self, connection: Writer, configs: Mapping[Relation, Any]) -> dict[Relation, str]:
+        return {table: need for table, config in configs.items() if (need := self._other_format(config, "delta"))}
+
+    def table_options(self, connection: Connection, schema: Schema) -> str:
+        """Without column mapping, Delta refuses a name that has a space or a comma."""
+        return " using delta tblproperties ('delta.columnMapping.mode' = 'name')"
+
+    def clone(self, connection: Writer, source: Relation, target: Relation) -> None:
+        """A shallow clone shares the source's files, so it would not outlast a drop of the source, or its VACUUM."""
+        connection.execute(f"create table {target} deep clone {source}")
+
+    def replace_rows(
+        self, connection: Writer, table: Relation, source: Relation, columns: Sequence[str], where: str = "true"
+    ) -> None:
+        self._replace_where(connection, table, source, where)
+
+    def replace_table(self, connection: Writer, table: Relation, source: Relation) -> None:
+        connection.execute(f"create or replace table {table} deep clone {source}")
+
+    def _scratch_database(self, session: Session) -> str:
+        return _current_catalog(session)
+
+    def schemas(self, connection: Connection) -> list[Schema]:
+        database = _current_catalog(connection)
+        return [self.schema(database, name) for (name,) in connection.query("show schemas")]
+
+    def stored_history(self, connection: Connection, table: Relation) -> StoredHistory:
+        storage = catalog.describe(connection, table).format
+        return StoredHistory(foreign="Iceberg" if storage == "iceberg" else "")
+
+    def purge_history(self, connection: Writer, table: Relation, history: StoredHistory) -> NotPurged | None:
+        """A deletion vector only marks rows, so REORG writes their files again. VACUUM keeps the table's retention.
+
+        A shorter one could delete the files of a write that is under way.
+        """
+        if catalog.describe(connection, table).format == self.table_format:
+            connection.execute(f"reorg table {table} apply (purge)")
+            connection.execute(f"vacuum {table}")
+        return None

@@ -4,6 +4,7 @@ import re
 import secrets
 from collections.abc import Mapping, Sequence
 from itertools import dropwhile, takewhile
+from typing import Any
 
 from msgspec import Struct
 
@@ -39,8 +40,7 @@ def describe(connection: Connection, table: Relation | str) -> Description:
     rows = [(name, text) for name, text, *_ in connection.query(f"describe extended {table}")]
     columns = takewhile(lambda row: row[0] and row[1], rows)
     details = dropwhile(lambda row: not row[0].startswith("# Detailed"), rows)
-    # What Spark calls a timestamp is an instant. Its other name says so, and is understood everywhere.
-    return Description([Column(n, "timestamp_ltz" if t == "timestamp" else t) for n, t in columns], dict(details))
+    return Description([Column(*column) for column in columns], dict(details))
 
 
 def is_missing(error: QueryError) -> bool:
@@ -51,7 +51,7 @@ def names_in(connection: Connection, schema: Schema) -> set[str]:
     """Return the names of a schema's tables and views. The session's catalog shows views among the tables too."""
     try:
         rows = [*connection.query(f"show tables in {schema}")]
-        if schema.database or _current_catalog(connection) != _SESSION_CATALOG:
+        if catalog_of(connection, schema) != _SESSION_CATALOG:
             rows += _views_in(connection, schema)
     except QueryError as error:
         if is_missing(error):
@@ -60,7 +60,7 @@ def names_in(connection: Connection, schema: Schema) -> set[str]:
     return {name for _, name, is_temporary, *_ in rows if not is_temporary}
 
 
-def _views_in(connection: Connection, schema: Schema) -> Sequence[Sequence[object]]:
+def _views_in(connection: Connection, schema: Schema) -> Sequence[Sequence[Any]]:
     try:
         return connection.query(f"show views in {schema}")
     except QueryError as error:
@@ -80,7 +80,7 @@ def required_columns(connection: Connection, table: Relation) -> frozenset[str]:
 
 
 def catalog_of(connection: Connection, schema: Schema) -> str:
-    return schema.database or _current_catalog(connection)
+    return schema.database or current_catalog(connection)
 
 
 def keeps_iceberg_tables(connection: Connection, schema: Schema) -> bool:
@@ -102,5 +102,6 @@ def keeps_views(connection: Writer, schema: Schema) -> bool:
     return True
 
 
-def _current_catalog(connection: Connection) -> str:
-    return str(connection.query("select current_catalog()")[0][0])
+def current_catalog(connection: Connection) -> str:
+    """A SELECT would start a job."""
+    return str(connection.query("show current namespace")[0][0])

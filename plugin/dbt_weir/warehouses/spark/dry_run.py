@@ -12,7 +12,7 @@ from itertools import dropwhile
 from msgspec import Struct
 
 from dbt_weir.sql.statements import is_one_statement
-from dbt_weir.warehouses.connection import Accuracy, Connection, Estimate, Merge, QueryError, Scanned
+from dbt_weir.warehouses.connection import NO_DRY_RUN, Accuracy, Connection, Estimate, Merge, QueryError, Scanned
 from dbt_weir.warehouses.estimates import UnsizedError, unknown
 from dbt_weir.warehouses.relation import quoted
 
@@ -27,6 +27,10 @@ _CUT_SHORT = re.compile(r"RelationV2\[.*\.\.\. \d+ more fields\]")
 _FAILURE = re.compile(r"(?:Exception: |planning:\s+)\[([A-Z_.]+)\]")
 # A file past this size has several row groups, whose statistics are not in the table's metadata.
 _ROW_GROUP = 128 * 1024 * 1024
+
+
+class _NotIcebergError(Exception):
+    """Its message is the table's name."""
 
 
 class _Scan(Struct, frozen=True):
@@ -54,6 +58,8 @@ def estimate(connection: Connection, sql: str, merge: Merge | None) -> Estimate:
     """Size one run of the SELECT `sql`, and with `merge` the MERGE of its rows. Sends only reads."""
     try:
         return _estimate(connection, sql, merge if merge and merge.key else None)
+    except _NotIcebergError as error:
+        return unknown(NO_DRY_RUN, f"{error} is not an Iceberg table, and Spark can size a query of no other")
     except UnsizedError as error:
         return unknown(METHOD, str(error))
     except QueryError as error:
@@ -100,6 +106,8 @@ def _plan(connection: Connection, statement: str) -> list[str]:
     # EXPLAIN gives an error as its result.
     if not text.startswith("== Optimized Logical Plan =="):
         failure = found[1] if (found := _FAILURE.search(text)) else "an error"
+        if failure.startswith("UNSUPPORTED_FEATURE.TABLE_OPERATION"):
+            raise _NotIcebergError("the table that it merges into")
         fix = "build it first" if failure == "TABLE_OR_VIEW_NOT_FOUND" else "run the model to see why"
         raise UnsizedError(f"Spark could not plan it: {failure}; {fix}")
     _, top, *rest = text.rpartition("\n== Physical Plan ==")[0].splitlines()
@@ -112,7 +120,7 @@ def _plan(connection: Connection, statement: str) -> list[str]:
 def _scans(plan: Sequence[str]) -> Iterator[_Scan]:
     for line in plan:
         if other := _OTHER_SCAN.match(line):
-            raise _not_iceberg((other[1] or "what it reads").replace("`", ""))
+            raise _NotIcebergError((other[1] or "what it reads").replace("`", ""))
         if not line.startswith("RelationV2"):
             continue
         if not (scan := _SCAN.fullmatch(line)):
@@ -121,11 +129,7 @@ def _scans(plan: Sequence[str]) -> Iterator[_Scan]:
         if scan["rows"] is not None:
             yield _Scan(scan["table"], columns, float(scan["rows"]))
         elif not (columns and all(map(_FROM_METADATA.fullmatch, columns))):
-            raise _not_iceberg(scan["table"])
-
-
-def _not_iceberg(name: str) -> UnsizedError:
-    return UnsizedError(f"{name} is not an Iceberg table, and Spark tells the stored size of no other's columns")
+            raise _NotIcebergError(scan["table"])
 
 
 def _storage(connection: Connection, tables: Sequence[str]) -> Mapping[str, _Storage]:
@@ -134,7 +138,8 @@ def _storage(connection: Connection, tables: Sequence[str]) -> Mapping[str, _Sto
     queries = [
         f"select {number}, key, sum(if(content = 0, value.column_size, 0)), sum(if(content = 0, record_count, 0)),"
         f" sum(file_size_in_bytes), max(file_size_in_bytes)"
-        f" from {'.'.join(quoted(part, '`') for part in table.split('.'))}.files lateral view {sizes} group by key"
+        f" from {'.'.join(quoted(part, '`') for part in table.split('.'))}.files"
+        f" lateral view {sizes} sized as key, value group by key"
         for number, table in enumerate(tables)
     ]
     found: dict[str, _Storage] = defaultdict(_Storage)

@@ -10,7 +10,7 @@ from dbt_weir.sql.dialect import Dialect, Types
 from dbt_weir.sql.pruning import ORDERED_STEPS, UNDOCUMENTED, Pruning, Quirk, Route, Step
 from dbt_weir.warehouses.catalog import Column, Definition, NotPurged, StoredHistory, Table
 from dbt_weir.warehouses.connection import Connection, Estimate, Merge, QueryError, Session, Writer
-from dbt_weir.warehouses.engine import TEXT_LEFT_OUT, Engine
+from dbt_weir.warehouses.engine import TEXT_LEFT_OUT, Engine, Operation, TestedOn
 from dbt_weir.warehouses.relation import Relation, Schema
 from dbt_weir.warehouses.spark import catalog
 from dbt_weir.warehouses.strategies import (
@@ -79,6 +79,8 @@ _SQL = Templates(
         "binary": "hex({value})",
     },
 )
+_HASHES = 1024
+_STANDARD_TYPES = {"timestamp": "timestamp with time zone", "timestamp_ntz": "timestamp"}
 # A Thrift server puts its own words, and the exception's class, around the name of the error.
 _ERROR = r"(?:[\w.]+HiveSQLException: Error running query: |(?=\[[A-Z_.]{8,}\]))(?:\[([A-Z_.\d]+)\] )?(.*)"
 _BEFORE_TEXT = r"(?:[\w.]+(?:Exception|Error): ?|\[[A-Z_.\d]+\] )*"
@@ -113,10 +115,13 @@ class Spark(Engine):
     lineage_namespace = "spark://HOST:PORT"
     quote_mark = "`"
     dbt_quotes_names = False
+    operations = frozenset(Operation) - {Operation.ROLLBACK, Operation.REPLAY, Operation.SCAN}
+    tested_on = TestedOn.REAL_SERVICE
     sql = _SQL
     # The one `file_format` whose rows can be updated and deleted.
     table_format = "iceberg"
     runs_sql_header = False
+    overwrites_partitions = True
     sessions_cache_tables = True
     keeps_snapshots = True
     erasure_residue = (
@@ -132,6 +137,9 @@ class Spark(Engine):
     def literal(self, text: object) -> str:
         """Spark would put the value of a setting or an environment variable in the place of ${name}."""
         return super().literal(text).replace("${", "$\\{")
+
+    def standard_type(self, type_name: str) -> str:
+        return _STANDARD_TYPES.get(type_name.lower(), type_name.lower())
 
     def can_group(self, type_name: str) -> bool:
         return "map<" not in type_name
@@ -215,6 +223,19 @@ class Spark(Engine):
         is_iceberg = catalog.keeps_iceberg_tables(connection, schema)
         return " using iceberg tblproperties ('commit.retry.num-retries' = '30')" if is_iceberg else ""
 
+    def overwritten_rows(self, adapter: Any, config: Any, stage: Relation) -> str | None:
+        from dbt_weir.warehouses.spark.partitions import in_partitions_of
+
+        if not self.overwrites_partitions or config.incremental_strategy not in ("insert_overwrite", "microbatch"):
+            return None
+        name = stage.database or adapter.execute("show current namespace", fetch=True)[1][0][0]
+        return in_partitions_of(stage, config.get("partition_by"), self.quote(name))
+
+    def replace_view(self, connection: Writer, view: Relation, query: str) -> None:
+        """With a Hive catalog, Iceberg 1.10 accepts a replacement and goes on showing the old query."""
+        connection.execute(f"drop view if exists {view}")
+        connection.execute(f"create view {view} as {query}")
+
     def drop_schema(self, connection: Writer, schema: Schema) -> None:
         """CASCADE would leave the tables' files, and some catalogs ignore it."""
         for name in sorted(catalog.names_in(connection, schema)):
@@ -228,26 +249,28 @@ class Spark(Engine):
     ) -> None:
         """Iceberg refuses REPLACE WHERE if a file has rows on both sides of the condition, so a part takes a MERGE.
 
-        In that, a row for each data file deletes. The new rows match none, and are added.
+        Rows are joined by a hash, so that the work is spread. One row for each hash deletes. The new rows have
+        negative hashes, so they match none, and are added.
         """
         if where == "true":
             self._replace_where(connection, table, source, where)
             return
         listed = ", ".join(map(self.quote, columns))
         values = ", ".join(f"weir_value_{number}" for number in range(len(columns)))
+        hashable = (self.quote(name) for name, kind in self.columns(connection, table) if self.can_group(kind))
+        hashed = f"pmod(xxhash64({', '.join(hashable)}), {_HASHES})"
         connection.execute(f"""
-            merge into {table} as weir_old
+            merge into {table}
             using (
                 select * from (
-                    select weir_file{", null" * len(columns)}
-                    from (select distinct _file as weir_file from {table} where {where})
+                    select id{", null" * len(columns)} from range({_HASHES})
                     union all
-                    select null, {listed} from {source} where {where}
-                ) as weir_rows (weir_file, {values})
+                    select -1 - {hashed}, {listed} from {source} where {where}
+                ) as weir_rows (weir_hash, {values})
             ) as weir_new
-            on weir_old._file = weir_file and {where}
+            on {hashed} = weir_hash and {where}
             when matched then delete
-            when not matched and weir_file is null then insert ({listed}) values ({values})
+            when not matched and weir_hash < 0 then insert ({listed}) values ({values})
         """)
 
     def _replace_where(self, connection: Writer, table: Relation, source: Relation, where: str) -> None:
@@ -261,11 +284,15 @@ class Spark(Engine):
     @contextmanager
     def _scratch_schemas(self, session: Session, prefix: str) -> Iterator[str]:
         try:
-            yield ""
+            yield self._scratch_database(session)
         finally:
             for schema in self.schemas(session):
                 if schema.name.startswith(f"{prefix}_"):
                     self.drop_schema(session, schema)
+
+    def _scratch_database(self, session: Session) -> str:
+        """dbt-spark refuses a relation that has a database."""
+        return ""
 
     def schemas(self, connection: Connection) -> list[Schema]:
         return [Engine.schema(self, "", name) for (name,) in connection.query("show schemas")]

@@ -13,6 +13,13 @@ from conformance.target import Target, closed_port
 
 PORT = int(os.environ.get("SPARK_PORT", "10010"))
 
+# Without it, dbt itself cannot change a view on this server. docs/spark.md says why.
+_REPLACE_VIEWS = """
+{% macro spark__create_view_as(relation, sql) %}
+    {% do adapter.execute('drop view if exists ' ~ relation) %} {{ dbt.spark__create_view_as(relation, sql) }}
+{% endmacro %}
+"""
+
 
 class Spark(Target):
     adapter = "spark"
@@ -31,11 +38,12 @@ class Spark(Target):
     failing_cast = "cast(to_number({text}, '99') as integer)"
 
     def open(self):
+        self.space.write({"macros/views.sql": _REPLACE_VIEWS})
         self.reconnect()
 
     def reconnect(self):
         # With its cache, this session would not see what dbt's sessions write.
-        settings = {"spark.sql.catalog.spark_catalog.cache-enabled": "false"}
+        settings = {"set:hiveconf:spark.sql.catalog.spark_catalog.cache-enabled": "false"}
         self._connection = hive.connect("127.0.0.1", PORT, username="weir", configuration=settings)
 
     def close(self):
@@ -50,12 +58,12 @@ class Spark(Target):
         return {**self.output(), "port": closed_port()}
 
     def in_time_zone(self, output, zone):
-        return {**output, "server_side_parameters": {"spark.sql.session.timeZone": zone}}
+        return {**output, "server_side_parameters": {"set:hiveconf:spark.sql.session.timeZone": zone}}
 
     def query(self, sql):
         cursor = self._connection.cursor()
         cursor.execute(sql)
-        if not sql.lstrip().startswith(("select", "show", "describe")):
+        if not sql.lstrip().startswith(("select", "show", "describe", "explain", "set")):
             return []
         is_date = [column[1] == "DATE_TYPE" for column in cursor.description]
         return [

@@ -111,6 +111,7 @@ class Stage:
             strategy=strategy,
             key=config.unique_key,
             predicates=predicates,
+            null_safe=bool(how.effect and how.effect.null_safe),
             in_batch=in_batch,
         )
 

@@ -1,0 +1,64 @@
+"""What Iceberg's files still hold after rows are deleted, and after weir has purged them."""
+
+import pytest
+
+from dbt_weir.warehouses.relation import Relation
+
+pytestmark = pytest.mark.spark
+
+PLAIN = "'write.parquet.compression-codec' = 'uncompressed', 'write.avro.compression-codec' = 'uncompressed'"
+
+
+def table_with(connection, target, name, *, by="", mode="copy-on-write"):
+    """The table's name is also one person's value, which is the greatest in its file."""
+    table = Relation.parse(f"{target.schema}.{name}")
+    connection.execute(
+        f"create or replace table {table} using iceberg {by} tblproperties ({PLAIN}, 'write.delete.mode' = '{mode}')"
+        f" as select * from values (1, 'zz{name}'), (2, 'stays') as rows (id, email)"
+    )
+    return table
+
+
+def purge(connection, target, table):
+    return target.engine.purge_history(connection, table, target.engine.stored_history(connection, table))
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("marked", {"mode": "merge-on-read"}), ("whole_file", {"by": "partitioned by (id)"})],
+)
+def test_a_purge_leaves_the_value_in_no_file(target, connection, name, options):
+    table = table_with(connection, target, name, **options)
+    connection.execute(f"delete from {table} where id = 1")
+    assert f"zz{name}" in target.stored_text()
+
+    assert purge(connection, target, table) is None
+
+    assert f"zz{name}" not in target.stored_text()
+    assert not target.engine.stored_history(connection, table)
+    assert connection.query(f"select * from {table}") == [(2, "stays")]
+
+
+def test_a_tag_is_kept_and_its_snapshot_is_reported(target, connection):
+    table = table_with(connection, target, "tagged")
+    connection.execute(f"alter table {table} create tag audit")
+    connection.execute(f"delete from {table} where id = 1")
+
+    purge(connection, target, table)
+
+    assert target.engine.stored_history(connection, table).snapshots == 1
+
+
+def test_files_of_another_table_in_the_same_folder_are_reported_and_not_deleted(target, connection):
+    table = table_with(connection, target, "reused")
+    connection.execute(f"alter table {table} rename to {table}_backup")
+    table_with(connection, target, "reused")
+
+    assert "remove_orphan_files" in purge(connection, target, table).fix
+    assert len(connection.query(f"select * from {table}_backup")) == 2
+
+
+def test_a_text_is_not_taken_for_the_name_of_a_setting(target, connection):
+    text = "${spark.master} \\${env:HOME}"
+
+    assert connection.query(f"select {target.engine.literal(text)}") == [(text,)]
