@@ -24,7 +24,8 @@ models:
         data_type: date
         constraints: [{type: not_null}]
       - name: broker_id
-        data_type: varchar
+        # On PostgreSQL the query gives text, which an incremental run would take for a change from varchar.
+        data_type: "{{ 'text' if target.type == 'postgres' else 'varchar' }}"
         constraints: [{type: not_null}]
       - name: premium_amount
         description: Premiums booked in the month.

@@ -53,6 +53,8 @@ class Templates(Struct, frozen=True, kw_only=True):
 
     # For `weir replay`: a whole number from 0 to below {limit}, which the texts {salt} and {row} decide.
     draw: str = "abs(hash({salt} || {row})) % {limit}"
+    # Whether {left} and {right} are equal, or both NULL.
+    same: str = "{left} is not distinct from {right}"
     # The floating-point {value} without its last digits, or NULL if it is too large for that.
     roughly: str = "try_cast(round(cast({value} as double), 8) as real)"
     # The floating-point {value} in a window's PARTITION BY.

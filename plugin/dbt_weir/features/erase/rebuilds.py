@@ -72,6 +72,8 @@ class Rebuilds:
             return None
         if place.kind is PlaceKind.FILE and not place.has_unkeyed_data:
             return self._rebuild(place, node.parents, node) if found.rows or found.refilled else self._erased_at
+        if node.materialized == "materialized_view" and found.rows:
+            return self._rebuild(place, node.parents, node)
         if self._still_has_rows(found):
             return None
         if place.kind is PlaceKind.VIEW and place.unkeyed_columns:

@@ -177,7 +177,8 @@ class Erasure:
     def _stale_views(self) -> list[Node]:
         """Return the views that should filter these people out, but were created before anybody was erased."""
         target, stale = self._target, []
-        for node in (self._nodes[key] for key in self._searcher.affected if self._nodes[key].materialized == "view"):
+        affected = (self._nodes[key] for key in self._searcher.affected)
+        for node in (node for node in affected if node.materialized in ("view", "materialized_view")):
             if calls_erasure_macro(node) or (target.has_opted_in and is_filtered(target.facts, node, self._subject)):
                 text = target.engine.view_text(self._connection, Relation.parse(node.relations[0]))
                 # The SQL that hashes a subject's ids has the subject's name in it.

@@ -112,7 +112,7 @@ def _unmatched(engine: Engine, both: str, columns: Sequence[str], floats: Mappin
     order = ", ".join([*(engine.sql.roughly.format(value=column) for column in floats), *floats])
     # Some engines have no WINDOW clause.
     pair = f"over (partition by {exact}, nth)"
-    close = " and ".join(_close(column, share, pair) for column, share in floats.items())
+    close = " and ".join(_close(engine, column, share, pair) for column, share in floats.items())
     return f"""{unequal},
         ranked as (select *, row_number() over (partition by {exact}, side order by {order}) as nth from unequal),
         paired as (select *, count(*) {pair} = 2 and {close} as is_close from ranked)
@@ -120,10 +120,10 @@ def _unmatched(engine: Engine, both: str, columns: Sequence[str], floats: Mappin
     """
 
 
-def _close(column: str, share: float, pair: str) -> str:
+def _close(engine: Engine, column: str, share: float, pair: str) -> str:
     high, low = f"max({column}) {pair}", f"min({column}) {pair}"
     near = f"({high} - {low}) / greatest(1, abs({high}), abs({low})) <= {share}"
-    return f"count({column}) {pair} <> 1 and ({high} is not distinct from {low} or {near})"
+    return f"count({column}) {pair} <> 1 and ({engine.sql.same.format(left=high, right=low)} or {near})"
 
 
 def _differs(scratch: Scratch, table: Relation, keys: Sequence[str], column: str, is_float: bool) -> bool:
@@ -138,7 +138,9 @@ def _differs(scratch: Scratch, table: Relation, keys: Sequence[str], column: str
 def _repeated(scratch: Scratch, table: Relation, actual: str, identity: Sequence[str]) -> int:
     """Count the extra rows whose `identity` columns the actual table holds more than once."""
     listed = ", ".join(identity)
-    same = " and ".join(f"extra.{column} is not distinct from twice.{column}" for column in identity)
+    same = " and ".join(
+        scratch.engine.sql.same.format(left=f"extra.{name}", right=f"twice.{name}") for name in identity
+    )
     twice = f"select {listed} from ({actual}) as actual group by {listed} having count(*) > 1"
     return scratch.count(f"{table} as extra join ({twice}) as twice on {same} where extra.side = 1")
 

@@ -188,8 +188,8 @@ class Postgres(Engine):
             raise InputError(table.name, cause, "drop that view, run this again, and then build the view")
         changes = [f"drop column {self.quote(name)}" for name in unwanted]
         changes += [f"add column {self.quote(name)} {kind}" for name, kind in wanted if (name, kind) not in present]
-        if changes:
-            connection.execute(f"alter table {table} {', '.join(changes)}")
+        for change in changes:
+            connection.execute(f"alter table {table} {change}")
         self.replace_rows(connection, table, source, [column.name for column in wanted])
 
     def stored_history(self, connection: Connection, table: Relation) -> StoredHistory:

@@ -51,8 +51,9 @@ select attname from pg_constraint join pg_attribute on attrelid = conrelid and a
 where conrelid = to_regclass({relation}) and contype = 'p' and not condeferrable
 """
 VIEWS_OF_COLUMNS = """
-select attname, ev_class::regclass::text
+select attname, relname
 from pg_depend join pg_rewrite on classid = 'pg_rewrite'::regclass and pg_rewrite.oid = objid
+join pg_class on pg_class.oid = ev_class
 join pg_attribute on attrelid = refobjid and attnum = refobjsubid
 where refclassid = 'pg_class'::regclass and refobjid = {relation}::regclass
 """

@@ -117,6 +117,10 @@ class Target:
             test = manifest.nodes[key]
             test.config.store_failures, test.config.store_failures_as = True, "table"
             test.relation_name = str(self.tests[key].relation)
+        for node in (manifest.nodes[key] for key in chosen):
+            if node.config.materialized == "materialized_view" and node.config.full_refresh is None:
+                # Otherwise dbt only refreshes it, and its stored query would not filter the people out.
+                node.config.full_refresh = True
         command, flag = ("test", "--store-failures") if tests else ("run", "--no-empty")
         try:
             results = self._dbt.invoke_on(manifest, command, chosen, flags=(*_FLAGS, flag))

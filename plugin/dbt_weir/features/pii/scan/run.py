@@ -71,7 +71,7 @@ def _sample(
     sample, errors = Sample(node), []
     for batch in _batches(columns, max(_VALUES_PER_QUERY // rows, 1)):
         try:
-            texts = ", ".join(f"substr({column.text}, 1, {LONGEST_VALUE + 1})" for column in batch)
+            texts = ", ".join(f"substring({column.text}, 1, {LONGEST_VALUE + 1})" for column in batch)
             # LIMIT lets the engine stop early. A random sample would read the whole table.
             sql = f"select {texts} from {table} limit {rows}"
             sample = _with_rows(sample, batch, connection.query(sql), countries)

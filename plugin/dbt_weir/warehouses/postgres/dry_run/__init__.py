@@ -116,7 +116,7 @@ def _destination_scans(connection: Connection, sql: str, merge: Merge) -> Iterat
     counted = {id(step) for cte in new_rows for step in cte.steps()}
     for scan in scans_of(plan.root):
         if id(scan.step) not in counted:
-            yield replace(scan, drivers=(*scan.drivers, *new_rows)) if scan.drivers else scan
+            yield replace(scan, drivers=(*scan.drivers, *new_rows) if scan.drivers else (), is_written=True)
 
 
 def _with_watermark_values(connection: Connection, templates: Templates, sql: str) -> str:

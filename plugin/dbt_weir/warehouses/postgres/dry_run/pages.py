@@ -1,6 +1,7 @@
 """The bytes of a table and its indexes that one scan reads. A page counts once, however often it is visited."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Mapping
 from math import ceil, exp
 
@@ -15,6 +16,7 @@ from dbt_weir.warehouses.relation import quoted
 _INDEX_SCANS = ("Index Scan", "Index Only Scan", "Bitmap Heap Scan")
 # A lookup reads the root of the index, and about one page between that and its leaves.
 _INDEX_DEPTH = 2
+_MAY_STOP = "a scan may stop before its table ends"
 
 # The sizes are those of the files now. Only the rows in a page, and the order of the rows, come from statistics.
 _STORED = """
@@ -22,6 +24,9 @@ select nspname, c.relname, current_setting('block_size')::int,
     pg_relation_size(c.oid) / current_setting('block_size')::int,
     coalesce(pg_relation_size(nullif(c.reltoastrelid, 0)), 0),
     array(select attname::text from pg_attribute where attrelid = c.oid and attnum > 0 and attstorage <> 'p'),
+    array(
+        select pg_relation_size(indexrelid) / current_setting('block_size')::int from pg_index where indrelid = c.oid
+    ),
     c.relispartition,
     exists (select from pg_stats where schemaname = nspname and tablename = c.relname),
     c.reltuples / greatest(c.relpages, 1), c.relallvisible::float8 / greatest(c.relpages, 1),
@@ -45,6 +50,8 @@ class Stored(Struct, frozen=True):
     # The bytes of the long values that are kept apart from their rows, and the columns that may have such values.
     toast_bytes: int
     long_columns: list[str]
+    # The pages of each of a table's indexes.
+    index_pages: list[int]
     is_partition: bool
     is_analysed: bool
     rows_per_page: float
@@ -75,9 +82,9 @@ def read_by(connection: Connection, scan: Scan, stored: Mapping[Name, Stored]) -
     else:
         # The planner's guess of where a LIMIT stops a filtered scan is too rough to pass a budget on.
         is_whole = scan.share == 1 and step.node_type == "Seq Scan"
-        heap_share, read = 1, Read(0, "" if is_whole or not table.pages else "a scan may stop before its table ends")
+        heap_share, read = 1, Read(0, "" if is_whole or not table.pages else _MAY_STOP)
     size, caveat = read.bytes + ceil(heap_share * table.pages) * table.page_bytes, read.caveat
-    if table.is_partition and (step.waits_for_a_subquery or scan.drivers):
+    if table.is_partition and (step.waits_for_a_subquery or (scan.drivers and (scan.condition or step.filter))):
         caveat = caveat or "a join or a subquery may skip partitions at run time"
     if table.toast_bytes and _names_one_of(scan, table.long_columns):
         return Read(size + ceil(heap_share * table.toast_bytes), caveat or "long values may be left unread")
@@ -111,9 +118,12 @@ def _through_indexes(connection: Connection, scan: Scan, stored: Mapping[Name, S
         leaves = ceil(in_order * index.pages)
         visited = _distinct(runs * leaves, index.pages) if is_lookup else leaves
         index_bytes += min(ceil(visited) + _INDEX_DEPTH, index.pages) * index.page_bytes
+    if is_lookup and scan.is_written:
+        # Each row that is written gets an entry in the table's other indexes too.
+        others = Counter(table.index_pages) - Counter(index.pages for index in indexes)
+        index_bytes += sum(ceil(_distinct(runs, size)) for size in others.elements() if size) * table.page_bytes
     may_stop = scan.share is None or (scan.share < 1 and step.filter)
-    caveat = "keys that lie close together share pages" if is_lookup else "a scan may stop early" if may_stop else ""
-    return heap_share, Read(index_bytes, caveat)
+    return heap_share, Read(index_bytes, _MAY_STOP if may_stop else "")
 
 
 def _rows_found(connection: Connection, scan: Scan) -> float | None:

@@ -74,6 +74,8 @@ class Scan(Struct, frozen=True):
     share: float | None = 1
     # Whether each run finds one row at most.
     is_unique: bool = False
+    # Whether it searches the destination of a merge.
+    is_written: bool = False
 
     @property
     def condition(self) -> str:
