@@ -70,6 +70,16 @@
 {%- endmacro %}
 
 
+{# A number or a boolean as a double. PostgreSQL has no cast from a boolean to one, so there it goes through text. #}
+{% macro weir__ml_double(value) -%}
+    {%- if target.type == 'postgres' -%}
+        cast(replace(replace(cast({{ value }} as text), 'true', '1'), 'false', '0') as double precision)
+    {%- else -%}
+        cast({{ value }} as {{ 'double' if target.type in ('spark', 'databricks') else 'double precision' }})
+    {%- endif -%}
+{%- endmacro %}
+
+
 {# A share in double precision. dbt's own float is a single on DuckDB, and Trino divides integers to an integer. #}
 {% macro weir__ml_ratio(part, whole) -%}
     (1e0 * ({{ part }}) / nullif({{ whole }}, 0))

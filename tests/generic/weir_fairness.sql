@@ -28,11 +28,11 @@ with weir_rows as (
 
     select
         {{ slices }},
-        {{ weir__ml_unless_nan('cast(' ~ column_name ~ ' as double precision)') }} as weir_score,
+        {{ weir__ml_unless_nan(weir__ml_double(column_name)) }} as weir_score,
         {%- if outcome is none %}
         1 as weir_counts
         {%- else %}
-        case cast({{ label }} as double precision) when {{ outcome }} then 1 when {{ 1 - outcome }} then 0 end as weir_counts
+        case {{ weir__ml_double(label) }} when {{ outcome }} then 1 when {{ 1 - outcome }} then 0 end as weir_counts
         {%- endif %}
     from {{ model }}
 

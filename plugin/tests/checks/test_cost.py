@@ -33,7 +33,7 @@ def test_zero_is_a_budget_and_a_figure():
         ({}, "weir_check"),
         ({"cost": scans(full_refresh=1)}, "weir_check"),
         ({"cost": scans(1, accuracy=Accuracy.UNKNOWN, note="its parent is not built")}, "its parent is not built"),
-        ({"adapter": "postgres"}, "dbt docs generate"),
+        ({"adapter": "redshift"}, "dbt docs generate"),
         ({"python": True}, "Python"),
     ],
 )
