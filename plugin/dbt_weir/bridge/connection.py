@@ -131,7 +131,9 @@ class OwnConnection(ThreadConnection):
 
     def disconnect(self) -> None:
         """Close only this connection, and leave a dbt command that is running its own."""
-        self._connections.cleanup_all()
+        # PyHive raises an error when it closes a connection that has been dropped.
+        with suppress(Exception):
+            self._connections.cleanup_all()
 
     def close(self) -> None:
         self.disconnect()

@@ -115,7 +115,7 @@ class Spark(Engine):
     lineage_namespace = "spark://HOST:PORT"
     quote_mark = "`"
     dbt_quotes_names = False
-    operations = frozenset(Operation) - {Operation.ROLLBACK, Operation.REPLAY, Operation.SCAN}
+    operations = frozenset(Operation)
     tested_on = TestedOn.REAL_SERVICE
     sql = _SQL
     # The one `file_format` whose rows can be updated and deleted.
@@ -130,8 +130,8 @@ class Spark(Engine):
     )
     tolerances: Mapping[str, float] = {"double": 1e-9, "float": 1e-6}
     lost_connection_errors = (
-        r"Could not connect to any of |TSocket read 0 bytes|Connection lost while polling query status"
-        r"|(?:[\w.]+HiveSQLException: )?Invalid SessionHandle|failed to connect$"
+        r"failed to connect: TTransportException|unexpected exception$|TSocket read 0 bytes|Connection lost while polling query status"
+        r"|(?:[\w.]+HiveSQLException: )?Invalid SessionHandle"
     )
 
     def literal(self, text: object) -> str:
