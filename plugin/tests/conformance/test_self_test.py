@@ -174,3 +174,27 @@ def test_an_unproved_engine_that_fails_changes_no_data_and_stops_no_build(tmp_pa
 
     assert weir(space, *COMMANDS[1]).code == 0
     assert amounts(space) == FIRST
+
+
+@pytest.mark.slow
+def test_a_table_that_an_unproved_engine_refuses_to_clone_is_still_built(tmp_path, monkeypatch):
+    def clone(self, connection, source, target):
+        if source.name == "sales":
+            raise QueryError("it has a row filter")
+        Engine.clone(self, connection, source, target)
+
+    more = {
+        "models/child.sql": "{{ config(materialized='table', tags='gated') }} select * from {{ ref('sales') }}",
+        "tests/small.sql": "select id from {{ ref('sales') }} s join {{ ref('child') }} using (id) where s.amount > 99",
+    }
+    space = shop(tmp_path, more=more)
+    monkeypatch.setattr(DuckDB, "tested_on", engines.TestedOn.STAND_IN)
+    monkeypatch.setattr(DuckDB, "clone", clone)
+    space.edit("models/shop.yml", "keep_releases: 3", "keep_releases: 0")
+
+    for amount, succeeds, outcome in ((99, True, "published"), (100, False, "unsettled")):
+        space.query(f"update raw.sales set amount = {amount} where id = 5")
+        run = space.dbt("build")
+
+        assert (run.success, "it has a row filter" in run.log, amounts(space)[5]) == (succeeds, True, amount), run.log
+        assert attempts(space)[-1].outcome.value == outcome

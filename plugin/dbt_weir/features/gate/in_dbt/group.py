@@ -23,9 +23,12 @@ from dbt_weir.features.gate.in_dbt.post_hooks import PostHooks
 from dbt_weir.features.gate.in_dbt.scope import GateTest
 from dbt_weir.project.model import Node
 from dbt_weir.reports.rejected_rows import RejectedRow
+from dbt_weir.reports.terminal import safe
 from dbt_weir.state.releases import undo
 from dbt_weir.state.releases.records import CHANGE_THE_TABLE, Outcome, Release, TestResult, Verdict
 from dbt_weir.warehouses.connection import QueryError
+from dbt_weir.warehouses.engine import TestedOn
+from dbt_weir.warehouses.errors import is_lost
 from dbt_weir.warehouses.relation import Relation
 
 # These materializations write outside their relation, or to one into which no rows can be inserted.
@@ -42,6 +45,8 @@ class _Change:
     tests: dict[str, GateTest] = field(default_factory=dict)
     # None if it cannot be taken back.
     saved: undo.Saved | None = None
+    # The warehouse's error, if it refused to copy the table.
+    copy_error: str = ""
     # Its table may change before the gate is reached, so a rollback would not be enough.
     written_early: bool = False
 
@@ -92,6 +97,11 @@ class Group:
             if is_new and node.materialized not in CANNOT_BE_TAKEN_BACK:
                 change.saved = self._save(node)
         except QueryError as error:
+            # A service that was not run for real may refuse to clone some tables, such as one with a row filter.
+            if self._gate.engine.tested_on is not TestedOn.REAL_SERVICE and not is_lost(error):
+                change.copy_error = f"the warehouse refused to copy it: {error}"
+                say(safe(f"{node.name} cannot be taken back if a test fails, since {change.copy_error}"))
+                return change.hooks
             with self._lock:
                 del self._changes[node.id]
             raise WeirError(messages.not_saved(node, str(error))) from None
@@ -234,7 +244,7 @@ class Group:
         """Give the model its previous contents. Return why that failed, or "" if it succeeded."""
         node, saved, collector = change.node, change.saved, self._gate.collector
         if saved is None:
-            return f"weir cannot undo what the materialization `{node.materialized}` wrote"
+            return change.copy_error or f"weir cannot undo what the materialization `{node.materialized}` wrote"
         try:
             committed(self._adapter, partial(undo.restore, engine=self._gate.engine, saved=saved))
         except QueryError as error:
