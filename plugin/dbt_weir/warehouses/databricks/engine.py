@@ -83,6 +83,8 @@ class Databricks(Spark):
     # Unity Catalog deletes a dropped table's files itself, once the table can no longer be undropped.
     sql = replace(Spark.sql, drop_table=Engine.sql.drop_table)
     table_format = "delta"
+    # A table that is dropped loses its grants and its history, and one that is replaced keeps them.
+    clones_keep_definition = True
     # What its insert_overwrite replaces depends on the runtime and on dbt's flags.
     overwrites_partitions = False
     sessions_cache_tables = False

@@ -64,7 +64,8 @@ def _views_in(connection: Connection, schema: Schema) -> Sequence[Sequence[Any]]
     try:
         return connection.query(f"show views in {schema}")
     except QueryError as error:
-        if "does not support views" in str(error):
+        # Databricks shows views only for its current catalog, but shows them among the tables in any.
+        if re.search("does not support views|CROSS_CATALOG_SCHEMA_REFERENCE_NOT_SUPPORTED", str(error)):
             return ()
         raise
 
