@@ -76,6 +76,16 @@ def test_the_statistics_of_a_table_that_became_empty_are_reported(database):
     assert is_stored(database)
 
 
+def test_rows_that_a_policy_hides_from_their_owner_are_reported(database):
+    owner = f"{database['dbname']}_owner"
+    postgres_query(database, f"{TABLES['plain']}; create role {owner}; alter table people owner to {owner}")
+    postgres_query(database, "alter table people enable row level security, force row level security")
+    postgres_query(database, "create policy others on people using (id <> 1)")
+
+    assert "BYPASSRLS" in purge({**database, "options": f"-c role={owner}"}).fix
+    assert purge(database) is None
+
+
 FILES = {
     "models/sources.yml": """\
         sources:

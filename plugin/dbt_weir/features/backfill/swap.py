@@ -54,8 +54,10 @@ class Swap(Struct, frozen=True):
         """Compute the new rows and delete the old ones. Return how many rows of the table must be left alone."""
         self.engine.create_temporary(connection, NEW_ROWS, query)
         self._require_fit(connection, NEW_ROWS)
+        # They are counted first, since a trigger or a foreign key to the table itself may pass the delete on.
+        protected = self._count_outside(connection, self.table, self.still_to_do)
         connection.execute(f"delete from {self.table} where {self.condition}")
-        return self._count_outside(connection, self.table, self.still_to_do)
+        return protected
 
     def confirm(self, connection: Writer, protected: int) -> None:
         """Every new row lies in the partition, so a row outside it that the key matched is now missing there."""
@@ -114,6 +116,6 @@ class Swap(Struct, frozen=True):
 def _require_none_matched(rows: int, how: str = "") -> None:
     if rows:
         raise SwapError(
-            f"it would change {count(rows, 'row')} outside the partition, which its unique_key matches."
+            f"it would change {count(rows, 'row')} outside the partition, which its unique_key or a cascade reaches."
             f" Backfill dates that hold both the old rows and the new{how}"
         )
