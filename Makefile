@@ -8,7 +8,7 @@ TOO_OLD := The reference warehouse needs DuckDB 2, and so Python 3.11 or newer. 
 export PATH := $(BIN):$(PATH)
 export DO_NOT_TRACK := 1
 
-.PHONY: trino trino-stop test-trino test-postgres test-spark test-bigquery bench-scans build replay assess test test-slow test-adapters test-versions lint bench clean
+.PHONY: trino trino-stop test-trino test-postgres test-spark test-bigquery test-snowflake bench-scans build replay assess test test-slow test-adapters test-versions lint bench clean
 
 # Build the reference warehouse, then audit it.
 build: $(INSTALLED)
@@ -54,6 +54,10 @@ test-spark:
 # It installs dbt-bigquery in .venv-bigquery. The tests start their own stand-in for BigQuery.
 test-bigquery:
 	PYTHON=$(PYTHON) scripts/bigquery
+
+# dbt-snowflake against fakesnow on loopback, each in an environment of its own.
+test-snowflake:
+	PYTHON=$(PYTHON) scripts/snowflake test
 
 # Compare what weir knows of each adapter with the SQL that its newest release writes. No warehouse is contacted.
 test-adapters:

@@ -17,7 +17,12 @@ _HARMLESS = {
 _DML = {"insert", "merge", "update", "delete"}
 _DDL = {"create", "drop", "alter", "truncate", "comment", "analyze", "refresh"}
 # What may stand between the first word of DDL and its object's name.
-_MODIFIERS = {"or", "replace", "temp", "temporary", "unlogged", "on", "materialized", "if", "not", "exists"}
+_MODIFIERS = {
+    *("or", "replace", "temp", "temporary", "unlogged", "transient", "secure"),
+    *("on", "materialized", "if", "not", "exists"),
+}
+# dbt sends these for a model's `query_tag` and `snowflake_warehouse`.
+_SESSION_SETTINGS = (["alter", "session"], ["use", "warehouse"])
 _OBJECTS = {"table", "view", "schema", "column", "macro", "function", "sequence", "type"}
 
 
@@ -48,6 +53,8 @@ def _of_statement(tokens: Sequence[Token]) -> Iterator[Write]:
     words = [_word(token) for token in tokens]
     first, nested = words[0], list(_nested(tokens, words))
     yield from nested
+    if words[:2] in _SESSION_SETTINGS:
+        return
     if first in _DDL:
         yield from _of_ddl(tokens, words)
     elif first == "copy":
@@ -100,6 +107,8 @@ def _of_ddl(tokens: Sequence[Token], words: Sequence[str]) -> Iterator[Write]:
     # A bare new name stays in its schema.
     if words[end : end + 2] == ["rename", "to"] and len(moved := _name(tokens, end + 2)) > 1:
         yield Write(Effect.RELATION, moved)
+    if words[end : end + 2] == ["swap", "with"]:
+        yield _relation(tokens, end + 2)
 
 
 def _of_copy(tokens: Sequence[Token], words: Sequence[str]) -> Write:

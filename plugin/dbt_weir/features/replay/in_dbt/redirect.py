@@ -58,7 +58,7 @@ def _remove_side_effects(node: Any) -> None:
     config.pre_hook, config.post_hook, config.grants, config.persist_docs = [], [], {}, {}
     # If it were unset, it would follow DBT_FULL_REFRESH.
     config.full_refresh = bool(config.full_refresh)
-    _remove_settings(node, (*_ELSEWHERE, "indexes", "catalog_name", "catalog", "grant_access_to"))
+    _remove_settings(node, (*_ELSEWHERE, "indexes", "catalog_name", "catalog", "table_format", "grant_access_to"))
     # A replay compares whole tables.
     _remove_settings(node, ("require_partition_filter",))
     # A location is the real table's folder. A scratch table would write to it, and empty it when it is dropped.
