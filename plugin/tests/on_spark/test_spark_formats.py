@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from dbt_weir.warehouses.relation import Relation
+from dbt_weir.warehouses.spark.partitions import partition_values
 
 pytestmark = pytest.mark.spark
 
@@ -20,7 +21,7 @@ TESTS = (
 
 @pytest.fixture(scope="module")
 def shop(project, tmp_path_factory):
-    overwrite = {"incremental_strategy": "insert_overwrite", "partition_by": "months(sold_on)"}
+    overwrite = {"incremental_strategy": "insert_overwrite", "partition_by": "sold_on"}
     latest = READ + "{% if is_incremental() %} where sold_on >= date '2026-02-01' {% endif %}"
     # dbt-spark never sends a header.
     own = {"location_root": str(tmp_path_factory.mktemp("tables")), "sql_header": "set a = b;"}
@@ -44,12 +45,13 @@ def test_a_parquet_table_is_built_with_no_gate_and_its_rows_are_not_replaced(sho
 
 
 def test_the_gate_sees_which_partitions_an_overwrite_keeps(shop, target):
-    # This day's row replaces February's. Its id is not unique only if January is kept, and 2 only if February is.
-    shop.update("sales", "id = 1, sold_on = date '2026-02-09'", "id = 2")
+    # This id is January's too, and that partition stays.
+    shop.update("sales", "id = 1", "id = 2")
     assert target.dbt("run", "--select", "months").statuses["months"] == "error"
     assert shop.amounts("months") == {1: 10, 2: 10}
 
-    shop.update("sales", "id = 2, amount = 11", "sold_on = date '2026-02-09'")
+    # This one is only in the partition that is replaced.
+    shop.update("sales", "id = 2, amount = 11", "sold_on = date '2026-02-01'")
     run = target.dbt("run", "--select", "months")
 
     assert (run.success, shop.amounts("months")) == (True, {1: 10, 2: 11}), run.log
@@ -63,6 +65,18 @@ def test_a_replay_writes_nothing_to_the_folder_of_the_real_table(shop, target):
     done = shop.weir("replay", "--select", "months", "--deliveries", "2")
 
     assert (done.code, set(folder.rglob("*"))) == (0, before), done.out + done.err
+
+
+def test_an_instant_belongs_to_its_month_in_utc(target, connection):
+    [month] = partition_values("months(paid_at)", "sales")
+    rows = "values (timestamp '2026-02-01 01:00:00Z') as sales (paid_at)"
+    connection.execute("set spark.sql.session.timeZone = America/New_York")
+
+    found = connection.query(f"select string(date({month})) from {rows}")
+
+    connection.execute("set spark.sql.session.timeZone = UTC")
+    assert found == [("2026-02-01",)]
+    assert partition_values(["sold_on", "bucket(8, id)"], "sales") is None
 
 
 def test_a_catalog_with_no_views_is_left_ungated(target, connection, tmp_path):

@@ -13,6 +13,7 @@ from dbt_weir.warehouses.connection import Connection, Estimate, Merge, QueryErr
 from dbt_weir.warehouses.engine import TEXT_LEFT_OUT, Engine, Operation, TestedOn
 from dbt_weir.warehouses.relation import Relation, Schema
 from dbt_weir.warehouses.spark import catalog
+from dbt_weir.warehouses.spark.partitions import in_partitions_of, partition_values
 from dbt_weir.warehouses.strategies import (
     APPEND,
     MERGE,
@@ -130,8 +131,8 @@ class Spark(Engine):
     )
     tolerances: Mapping[str, float] = {"double": 1e-9, "float": 1e-6}
     lost_connection_errors = (
-        r"failed to connect: TTransportException|unexpected exception$|TSocket read 0 bytes|Connection lost while polling query status"
-        r"|(?:[\w.]+HiveSQLException: )?Invalid SessionHandle"
+        r"failed to connect: TTransportException|unexpected exception$|TSocket read 0 bytes"
+        r"|Connection lost while polling query status|(?:[\w.]+HiveSQLException: )?Invalid SessionHandle"
     )
 
     def literal(self, text: object) -> str:
@@ -223,13 +224,16 @@ class Spark(Engine):
         is_iceberg = catalog.keeps_iceberg_tables(connection, schema)
         return " using iceberg tblproperties ('commit.retry.num-retries' = '30')" if is_iceberg else ""
 
-    def overwritten_rows(self, adapter: Any, config: Any, stage: Relation) -> str | None:
-        from dbt_weir.warehouses.spark.partitions import in_partitions_of
+    def why_no_stage(self, adapter: Any, model: Any, *, is_optional: bool) -> str | None:
+        if self._overwrites(model.config) and partition_values(model.config.get("partition_by"), "") is None:
+            return "an overwrite of buckets or of truncated values cannot be staged"
+        return None
 
-        if not self.overwrites_partitions or config.incremental_strategy not in ("insert_overwrite", "microbatch"):
-            return None
-        name = stage.database or adapter.execute("show current namespace", fetch=True)[1][0][0]
-        return in_partitions_of(stage, config.get("partition_by"), self.quote(name))
+    def overwritten_rows(self, adapter: Any, config: Any, stage: Relation) -> str | None:
+        return in_partitions_of(stage, config.get("partition_by")) if self._overwrites(config) else None
+
+    def _overwrites(self, config: Any) -> bool:
+        return self.overwrites_partitions and config.get("incremental_strategy") in ("insert_overwrite", "microbatch")
 
     def replace_view(self, connection: Writer, view: Relation, query: str) -> None:
         """With a Hive catalog, Iceberg 1.10 accepts a replacement and goes on showing the old query."""
