@@ -24,6 +24,16 @@ def with_variable(sql: str, dialect: str, name: str, value: str) -> str:
     return sql
 
 
+def without_parameters(condition: str, dialect: str) -> str:
+    """Return the parts of an AND that have no parameter such as `$1`, or "" if there is none or it does not parse."""
+    try:
+        whole = exp.condition(condition, dialect=dialect).unnest()
+    except SqlglotError:
+        return ""
+    parts = whole.flatten() if isinstance(whole, exp.And) else [whole]
+    return " and ".join(f"({part.sql(dialect)})" for part in parts if not part.find(exp.Parameter))
+
+
 def lower_bounds(sql: str, dialect: str, column: str, variable: str) -> list[str]:
     """Return the constant lower bounds in WHERE clauses: those on `column`, and those made from `variable`."""
     try:

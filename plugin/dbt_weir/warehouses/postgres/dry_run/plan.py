@@ -6,9 +6,8 @@ from collections.abc import Iterator
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
-from sqlglot import exp
-from sqlglot.errors import SqlglotError
 
+from dbt_weir.sql.statements import without_parameters
 from dbt_weir.warehouses.connection import Connection
 from dbt_weir.warehouses.relation import Relation
 
@@ -101,12 +100,7 @@ class Scan(Struct, frozen=True):
         """Return this scan as if it looked up only the constants that another scan of the same indexes does."""
         if not self.indexes or self.indexes != other.indexes:
             return self
-        try:
-            condition = exp.condition(_RUN_TIME_VALUE.sub("$1", other.condition), dialect="postgres").unnest()
-        except SqlglotError:
-            return self
-        parts = condition.flatten() if isinstance(condition, exp.And) else [condition]
-        constants = " and ".join(f"({part.sql('postgres')})" for part in parts if not part.find(exp.Parameter))
+        constants = without_parameters(_RUN_TIME_VALUE.sub("$1", other.condition), "postgres")
         return replace(self, step=replace(self.step, index_cond=constants, recheck_cond="")) if constants else self
 
 
