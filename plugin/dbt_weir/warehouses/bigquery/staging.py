@@ -34,7 +34,7 @@ def clauses(context: Any, query: str) -> tuple[str, str]:
     """The stage has the options of dbt's own temporary tables: the model's encryption key, and 12 hours to live."""
     config = context["config"]
     partitioning = context["adapter"].parse_partition_by(config.get("partition_by"))
-    declaration = context["declare_dbt_max_partition"](context["this"], partitioning, query)
+    declaration = context["declare_dbt_max_partition"](context["this"], partitioning, query) if partitioning else ""
     options = context["bigquery_table_options"](config, context["model"], True)
     return f"{declaration}\n", f" {options}"
 

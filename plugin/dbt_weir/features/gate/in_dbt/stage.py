@@ -66,6 +66,8 @@ class Stage:
             header = (self._engine.runs_sql_header and self._model.config.get("sql_header")) or ""
             options = "" if is_view else self._engine.table_options(connection, self._name(made).parent)
             declarations, model_options = ("", "") if is_view else self._engine.stage_clauses(context, code)
+            # They read the model's table, which a first build does not have.
+            declarations = "" if rebuilt else declarations
             named = ("view {table}" if is_view else self._engine.sql.working_table).format(table=self.relation(made))
             # Trino refuses a view whose WITH is in brackets.
             query = code if is_view else f"(\n{code}\n)"
