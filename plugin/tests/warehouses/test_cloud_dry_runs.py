@@ -4,7 +4,6 @@ import json
 from datetime import datetime
 from types import SimpleNamespace
 
-import agate
 import pytest
 import sqlglot
 from msgspec.structs import replace
@@ -19,6 +18,10 @@ from dbt_weir.warehouses.connection import Accuracy, Scanned
 GB = 10**9
 EVENTS, FACTS = "`p`.`d`.`events`", "`p`.`d`.`facts`"
 WATERMARKED = f"select * from {EVENTS} where day >= date_sub(_dbt_max_partition, interval 2 day)"
+
+
+class Rows(list):
+    schema = (SimpleNamespace(name="newest"),)
 
 
 class Adapter:
@@ -45,11 +48,9 @@ class Adapter:
 
     def raw_execute(self, sql, use_legacy_sql=False, limit=None, dry_run=False):
         (self.dry if dry_run else self.run).append(sql)
-        return SimpleNamespace(_properties=self.reply(sql)), iter(())
-
-    def execute(self, sql, auto_begin=False, fetch=False, limit=None):
-        self.run.append(sql)
-        return None, agate.Table([[self.replies["newest"]]], ["newest"], [agate.Text()])
+        if dry_run:
+            return SimpleNamespace(_properties=self.reply(sql)), iter(())
+        return None, Rows([{"newest": self.replies["newest"]}])
 
     def get_bq_table(self, database, schema, identifier):
         table = self.tables.get(identifier, {"type": "TABLE", "numBytes": str(900 * GB)})

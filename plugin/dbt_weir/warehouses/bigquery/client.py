@@ -4,8 +4,7 @@ The catalog is read through the REST API where that is one call. It is free, whe
 billed for at least 10 MB.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from datetime import datetime, timezone
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 from google.api_core.exceptions import Forbidden, NotFound
@@ -69,21 +68,9 @@ def table_resource(connection: Connection, table: Relation, *, or_denied: bool =
     return find(connection, get, or_denied=or_denied)
 
 
-def fetch(adapter: Any, sql: str, *, logged: bool) -> tuple[list[str], Sequence[Sequence[Any]]]:
-    """Return the values as the client gives them, since dbt's adapter would pass them through agate."""
-    if logged:
-        rows = adapter.connections.raw_execute_with_comment(sql)[1]
-    else:
-        client = Client(adapter.connections.get_thread_connection())
-        job = QueryJobConfig()
-        if client.profile.maximum_bytes_billed:
-            job.maximum_bytes_billed = client.profile.maximum_bytes_billed
-        rows = client.google.query(sql, job, retry=client.retry, job_retry=None).result(retry=client.retry)
-    values = [tuple(map(_without_zone, row.values())) for row in rows]
-    return [field.name for field in rows.schema or ()], values
-
-
-def _without_zone(value: Any) -> Any:
-    """weir reads `cast(... as timestamp)` as a time in UTC with no zone. BigQuery's TIMESTAMP has one."""
-    is_instant = isinstance(value, datetime) and value.tzinfo
-    return value.astimezone(timezone.utc).replace(tzinfo=None) if is_instant else value
+def query(connection: Any, sql: str) -> Any:
+    """Run a statement on dbt's connection, and leave dbt's log out of it."""
+    client, job = Client(connection), QueryJobConfig()
+    if client.profile.maximum_bytes_billed:
+        job.maximum_bytes_billed = client.profile.maximum_bytes_billed
+    return client.google.query(sql, job, retry=client.retry, job_retry=None).result(retry=client.retry)

@@ -6,6 +6,7 @@ The modules that use Google's client are imported only when needed, so that an a
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
@@ -147,9 +148,15 @@ class BigQuery(Engine):
         return error[1] if error else None
 
     def fetch(self, adapter: Any, sql: str, *, logged: bool) -> tuple[list[str], Sequence[Sequence[Any]]]:
-        from dbt_weir.warehouses.bigquery import client
+        """Return the values as Google's client gives them, since dbt's adapter would pass them through agate."""
+        if logged:
+            rows = adapter.connections.raw_execute(sql)[1]
+        else:
+            from dbt_weir.warehouses.bigquery import client
 
-        return client.fetch(adapter, sql, logged=logged)
+            rows = client.query(adapter.connections.get_thread_connection(), sql)
+        values = [tuple(map(_without_zone, row.values())) for row in rows]
+        return [field.name for field in rows.schema or ()], values
 
     # Datasets
 
@@ -276,3 +283,9 @@ class BigQuery(Engine):
         from dbt_weir.warehouses.bigquery.dry_run import estimate
 
         return estimate(connection, sql, merge)
+
+
+def _without_zone(value: Any) -> Any:
+    """weir reads `cast(... as timestamp)` as a time in UTC with no zone. BigQuery's TIMESTAMP has one."""
+    is_instant = isinstance(value, datetime) and value.tzinfo
+    return value.astimezone(timezone.utc).replace(tzinfo=None) if is_instant else value
