@@ -54,10 +54,10 @@ def purge(engine: Engine, connection: Writer, table: Relation, history: StoredHi
                 call("rewrite_data_files", "options => map('rewrite-all', 'true')")
     if history or history.replaced_files:
         call("expire_snapshots", "older_than => timestamp '2999-01-01 00:00:00'", "retain_last => 1")
-    return _stray_files(engine, connection, table, procedures)
+    return _orphan_files(engine, connection, table, procedures)
 
 
-def _stray_files(engine: Engine, connection: Writer, table: Relation, procedures: str) -> NotPurged | None:
+def _orphan_files(engine: Engine, connection: Writer, table: Relation, procedures: str) -> NotPurged | None:
     """Report the data files in the table's folder that are none of its own. dbt's full refresh leaves such files.
 
     They are not deleted: a table keeps its folder when it is renamed, so they may be another table's.
@@ -67,7 +67,7 @@ def _stray_files(engine: Engine, connection: Writer, table: Relation, procedures
     try:
         options = f"path {folder}, recursiveFileLookup 'true', pathGlobFilter '*.{{parquet,orc,avro}}'"
         connection.execute(f"create or replace temporary view {_LISTING} using binaryFile options ({options})")
-        [(strays,)] = connection.query(
+        [(orphans,)] = connection.query(
             f"select count(*) from {_LISTING} left anti join {table}.all_files"
             " on substring_index(path, '/', -1) = substring_index(file_path, '/', -1)"
             " where not path rlike '/metadata/[^/]*$'"
@@ -75,9 +75,9 @@ def _stray_files(engine: Engine, connection: Writer, table: Relation, procedures
     except QueryError as error:
         cause = f"its folder could not be searched for the files of an earlier table: {error}"
         return NotPurged(cause, "let Spark list that folder, and run this again")
-    if not strays:
+    if not orphans:
         return None
     return NotPurged(
-        f"its folder has data files ({strays}) that a full refresh or a failed write left, which may hold them",
+        f"its folder has data files ({orphans}) that a full refresh or a failed write left, which may hold them",
         f"unless a renamed table still uses that folder, run `{removal}` once they are 3 days old, and run this again",
     )
