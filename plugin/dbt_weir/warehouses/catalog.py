@@ -63,3 +63,10 @@ class NotPurged(NamedTuple):
 
     cause: str
     fix: str
+
+
+class Unseen(NamedTuple):
+    """Why a role's search may miss some of a table's rows, and what the user can do about it."""
+
+    cause: str
+    fix: str

@@ -15,7 +15,7 @@ from typing import Any
 
 from dbt_weir.errors import InputError
 from dbt_weir.sql.dialect import Dialect
-from dbt_weir.warehouses.catalog import Column, Definition, NotPurged, StoredHistory, Table
+from dbt_weir.warehouses.catalog import Column, Definition, NotPurged, StoredHistory, Table, Unseen
 from dbt_weir.warehouses.connection import Connection, Estimate, IncrementalRun, Merge, Session, Writer
 from dbt_weir.warehouses.relation import Relation, Schema, quoted
 from dbt_weir.warehouses.strategies import STANDARD, Strategies
@@ -224,6 +224,10 @@ class Engine:
     def is_hidden(self, connection: Connection, table: Relation) -> bool:
         """Whether a table exists although `tables` does not show it to this role."""
         return False
+
+    def unseen_rows(self, connection: Connection, table: Table, keys: Sequence[str]) -> Unseen | None:
+        """Return why this role may not see every row, or the true values of these columns, as under a policy."""
+        return None
 
     def definition(self, connection: Connection, relation: Relation) -> Definition | None:
         """Return None if the relation does not exist."""

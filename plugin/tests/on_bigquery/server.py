@@ -22,6 +22,8 @@ class Server(ThreadingHTTPServer):
         self.project, self.lock, self.jobs, self.results = Project(), Lock(), {}, {}
         # Every query that was run, and whether the server hangs up on each request.
         self.queries, self.is_down, self.visible = [], False, set()
+        # By a table's name: the filter of its row access policy, and its masked column. They apply to every role.
+        self.row_filters, self.masks = {}, {}
 
     def handle_error(self, request, client_address):
         """A killed client leaves a broken pipe."""
@@ -79,6 +81,7 @@ class _Handler(BaseHTTPRequestHandler):
             f"GET {dataset}/routines": lambda name: {},
             f"GET {dataset}/tables": self._list_tables,
             f"GET {table}": project.table,
+            f"GET {table}/data": self._list_rows,
             f"DELETE {table}": project.drop_table,
             f"POST {table}:getIamPolicy": lambda *key: {"bindings": project.policies.get(key, [])},
         }.items():
@@ -99,6 +102,20 @@ class _Handler(BaseHTTPRequestHandler):
         found = ((key[1], table["type"]) for key, table in self._project.tables.items() if key[0] == dataset)
         return {"tables": [{"tableReference": {**reference, "tableId": name}, "type": kind} for name, kind in found]}
 
+    def _list_rows(self, dataset, name):
+        if self.server.row_filters.get(name, "true") != "true":
+            raise BigQueryError(f"Access Denied: Table {PROJECT}:{dataset}.{name}: no full access", "accessDenied")
+        return {"totalRows": "0"}
+
+    def _policy_statistics(self, sql):
+        """Policies are only reported. No row is really hidden."""
+        words = set(re.findall(r"\w+", sql))
+        is_masked = any({name, column} <= words for name, column in self.server.masks.items())
+        return {
+            "rowLevelSecurityStatistics": {"rowLevelSecurityApplied": not words.isdisjoint(self.server.row_filters)},
+            "dataMaskingStatistics": {"dataMaskingApplied": is_masked},
+        }
+
     def _run_job(self):
         job, settings = self._body, self._body["configuration"]
         sql, is_dry, job_id = settings["query"]["query"], settings.get("dryRun"), job["jobReference"]["jobId"]
@@ -115,6 +132,7 @@ class _Handler(BaseHTTPRequestHandler):
         # Nothing here imitates what a query is billed for.
         statistics = {"statementType": "SELECT" if fields else "SCRIPT", "totalBytesProcessed": "8", "schema": schema}
         job["statistics"], settings["query"]["destinationTable"] = {"query": statistics}, _result_reference(job_id)
+        job["statistics"] |= self._policy_statistics(sql)
         self.server.jobs[job_id] = job
         self.server.results[job_id] = {
             "jobReference": job["jobReference"],

@@ -5,6 +5,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from conformance.project import Project
+
 pytestmark = pytest.mark.bigquery
 
 MEMBERS = (
@@ -46,3 +48,28 @@ def test_an_erasure_on_a_guarded_table_binds_a_role_that_may_not_read_the_list(p
     entries = target.client.get_dataset(f"{target.schema}_weir").access_entries
     assert [entry.dataset.dataset_id for entry in entries if entry.dataset] == [target.schema]
     assert run_confined().statuses["members"] == "error"
+
+
+@pytest.mark.parametrize(
+    ("row_filter", "masked", "decision"),
+    [
+        ("member_id > 7", "phones", "not-verified"),
+        ("true", "member_id", "not-verified"),
+        ("true", "phones", "approved"),
+    ],
+)
+def test_an_erasure_is_not_verified_where_a_policy_may_hide_the_person(tmp_path, target, row_filter, masked, decision):
+    own = type(target)(tmp_path / "tiny")
+    own.open()
+    club, table = Project(own), f"guarded_{own.schema}"
+    club.create({"models/club.yml": club.sources(MEMBERS.replace("members", table))})
+    own.query(
+        f"create table {club.source(table)} (member_id int64, joined_on date, phones array<string>, born datetime)"
+    )
+    own.query(f"insert into {club.source(table)} values {ROWS}")
+    own.server.row_filters[table], own.server.masks[table] = row_filter, masked
+
+    done = club.weir("erase", "--subject", "member", "--id", "7", "--apply")
+
+    assert done.json["decision"] == decision, done.out + done.err
+    assert [step["kind"] for step in done.json["steps"] if step["left"]] == ["source"] * (decision != "approved")

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import psycopg2
 import pytest
 
-from dbt_weir.warehouses.catalog import StoredHistory
+from dbt_weir.warehouses.catalog import StoredHistory, Table
 from dbt_weir.warehouses.registry import engine_for
 from dbt_weir.warehouses.relation import Relation
 from engines import own_database, postgres_query, site
@@ -82,8 +82,12 @@ def test_rows_that_a_policy_hides_from_their_owner_are_reported(database):
     postgres_query(database, "alter table people enable row level security, force row level security")
     postgres_query(database, "create policy others on people using (id <> 1)")
 
-    assert "BYPASSRLS" in purge({**database, "options": f"-c role={owner}"}).fix
-    assert purge(database) is None
+    def unseen(login):
+        connection = SimpleNamespace(query=lambda sql: postgres_query(login, sql))
+        return POSTGRES.unseen_rows(connection, Table(PEOPLE, False, [], frozenset()), ["id"])
+
+    assert "BYPASSRLS" in unseen({**database, "options": f"-c role={owner}"}).fix
+    assert unseen(database) is None
 
 
 FILES = {

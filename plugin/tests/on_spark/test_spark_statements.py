@@ -1,4 +1,4 @@
-"""What needs no server: dbt-spark's statements, Spark's errors, and the statements that only Databricks is sent."""
+"""What needs no server: dbt-spark's statements, Spark's errors, and the formats that Databricks can change."""
 
 import pytest
 
@@ -25,18 +25,12 @@ def test_an_error_may_name_a_table_but_never_a_value(start):
     assert "qqmarker" not in without_data(start + invalid)
 
 
-@pytest.mark.parametrize(("provider", "verbs"), [("delta", ["reorg", "vacuum"]), ("parquet", [])])
-def test_databricks_purges_deletion_vectors_before_it_vacuums_and_only_in_delta(provider, verbs):
-    sent = []
-
+@pytest.mark.parametrize("provider", ["delta", "parquet"])
+def test_databricks_changes_rows_only_in_delta(provider):
     class Described:
-        execute = staticmethod(sent.append)
-
         def query(self, sql):
             return [("id", "int"), ("", ""), ("# Detailed Table Information", ""), ("Provider", provider)]
 
     engine, table = engine_for("databricks"), Relation.parse("main.shop.sales")
-    engine.purge_history(Described(), table, engine.stored_history(Described(), table))
 
-    assert [statement.split()[0] for statement in sent] == verbs
     assert (engine.why_rows_are_fixed(Described(), table) is None) == (provider == "delta")

@@ -5,6 +5,7 @@ Every run also covers all who were erased before, so running it again resumes on
 
 import secrets
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from datetime import datetime
 
 from msgspec.structs import replace
@@ -66,7 +67,14 @@ class Erasure:
             added=len(ids.new),
             unmatched=ids.unmatched,
             merged=tuple(sorted(merged)),
+            notes=tuple(self._where_they_may_be_hidden(places)) if self._matches_nobody else (),
         )
+
+    def _where_they_may_be_hidden(self, places: Sequence[Place]) -> Iterator[str]:
+        for place in places:
+            with suppress(QueryError):
+                if unseen := self._searcher.unseen_rows(place):
+                    yield f"They may be in {place.name}, since {unseen.cause}. To search all of it, {unseen.fix}."
 
     def _check_treatments(self) -> None:
         """Raise InputError if a row that has one of the ids could be somebody else's, or cannot take a pseudonym."""

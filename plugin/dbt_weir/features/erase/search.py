@@ -52,12 +52,22 @@ class Searcher:
 
     def search(self, place: Place) -> SearchResult:
         try:
-            return replace(self._count(place), history=self.stored_history(place))
+            found = replace(self._count(place), history=self.stored_history(place))
+            unseen = self.unseen_rows(place)
+            return replace(found, is_empty=False, error=unseen) if unseen else found
         except QueryError as error:
             obstacle = Obstacle(f"it cannot be read: {error}", "load or build it, or grant this role access")
         except (OSError, csv.Error):
             obstacle = Obstacle("it cannot be read", "make `dbt seed` succeed")
         return SearchResult(place, error=obstacle)
+
+    def unseen_rows(self, place: Place) -> Obstacle | None:
+        """A model's view stores nothing, and a shredded table keeps its rows, so neither needs to be seen whole."""
+        if place.table is None or place.kind is PlaceKind.VIEW or place.action is Action.SHRED:
+            return None
+        keys = [place.columns[key.lower()].name for key in place.keys if key.lower() in place.columns]
+        unseen = self._target.engine.unseen_rows(self._target.connection, place.table, keys)
+        return Obstacle(*unseen) if unseen else None
 
     def stored_history(self, place: Place) -> StoredHistory:
         if (

@@ -185,6 +185,7 @@ def _erase(scratch: Scratch) -> str | None:
     scratch.execute(f"delete from {table} where {matcher.has_erased_id([key])}")
     require_rows(scratch, table, erased, "erasing two people")
 
+    require(not engine.unseen_rows(scratch, listed[0], [key]), "a table with no policy seemed to hide rows")
     not_purged = engine.purge_history(scratch, listed[0].relation, engine.stored_history(scratch, listed[0].relation))
     require_rows(scratch, table, erased, "purging a table's history")
     return not_purged and f"erased rows stay in storage, since {not_purged.cause}: {not_purged.fix}"

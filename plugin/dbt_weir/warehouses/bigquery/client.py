@@ -34,6 +34,13 @@ class Client:
     def table_id(self, table: Relation) -> str:
         return f"{self.dataset_id(table.parent)}.{table.name}"
 
+    def start(self, sql: str, **settings: Any) -> Any:
+        """Return a query's job."""
+        job = QueryJobConfig(**settings)
+        if self.profile.maximum_bytes_billed:
+            job.maximum_bytes_billed = self.profile.maximum_bytes_billed
+        return self.google.query(sql, job, retry=self.retry, job_retry=None)
+
 
 def call(connection: Connection, work: Callable[[Client], T]) -> T:
     assert isinstance(connection, ClientConnection)
@@ -70,7 +77,5 @@ def table_resource(connection: Connection, table: Relation, *, or_denied: bool =
 
 def query(connection: Any, sql: str) -> Any:
     """Run a statement on dbt's connection, and leave dbt's log out of it."""
-    client, job = Client(connection), QueryJobConfig()
-    if client.profile.maximum_bytes_billed:
-        job.maximum_bytes_billed = client.profile.maximum_bytes_billed
-    return client.google.query(sql, job, retry=client.retry, job_retry=None).result(retry=client.retry)
+    client = Client(connection)
+    return client.start(sql).result(retry=client.retry)

@@ -13,7 +13,7 @@ from typing import Any
 from dbt_weir.sql.dialect import ByValue, Dialect, Types
 from dbt_weir.sql.pruning import UNDOCUMENTED, Pruning, Quirk, Route, Step
 from dbt_weir.warehouses.bigquery import spelling
-from dbt_weir.warehouses.catalog import Column, Definition, StoredHistory, Table
+from dbt_weir.warehouses.catalog import Column, Definition, StoredHistory, Table, Unseen
 from dbt_weir.warehouses.connection import Connection, Estimate, IncrementalRun, Merge, Session, Writer
 from dbt_weir.warehouses.engine import Engine, Operation, TestedOn
 from dbt_weir.warehouses.relation import Relation, Schema
@@ -221,6 +221,11 @@ class BigQuery(Engine):
         from dbt_weir.warehouses.bigquery import tables
 
         return tables.definition(self, connection, relation)
+
+    def unseen_rows(self, connection: Connection, table: Table, keys: Sequence[str]) -> Unseen | None:
+        from dbt_weir.warehouses.bigquery import policies
+
+        return policies.unseen(self, connection, table, keys)
 
     def any_partition(self, connection: Connection, table: Relation | str) -> str | None:
         from dbt_weir.warehouses.bigquery import tables

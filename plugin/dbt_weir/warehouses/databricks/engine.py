@@ -5,11 +5,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from dbt_weir.warehouses.catalog import NotPurged, StoredHistory
 from dbt_weir.warehouses.connection import Connection, Session, Writer
 from dbt_weir.warehouses.engine import Engine, Operation, TestedOn
 from dbt_weir.warehouses.relation import Relation, Schema
-from dbt_weir.warehouses.spark import catalog
 from dbt_weir.warehouses.spark.engine import Spark
 from dbt_weir.warehouses.strategies import (
     APPEND,
@@ -74,8 +72,9 @@ class Databricks(Spark):
     strategies = _STRATEGIES
     lineage_namespace = "databricks://HOST"
     dbt_quotes_names = True
-    # Its plans give no size for the files that a filter skips.
-    operations = frozenset(Operation) - {Operation.DRY_RUN}
+    # Its plans give no size for the files that a filter skips. Time travel would show erased rows until a VACUUM that
+    # comes days later, and an erasure could not tell what a row filter or a mask hides.
+    operations = frozenset(Operation) - {Operation.DRY_RUN, Operation.ERASE}
     custom_merge_config = (
         *("skip_matched_step", "skip_not_matched_step", "matched_condition", "not_matched_condition"),
         *("not_matched_by_source_action", "merge_with_schema_evolution", "target_alias", "source_alias"),
@@ -88,12 +87,6 @@ class Databricks(Spark):
     # What its insert_overwrite replaces depends on the runtime and on dbt's flags.
     overwrites_partitions = False
     sessions_cache_tables = False
-    keeps_snapshots = False
-    erasure_residue = (
-        "Time travel shows erased values until VACUUM runs after each table's delta.deletedFileRetentionDuration, which"
-        " is 7 days by default. The statistics in its log last for delta.logRetentionDuration, 30 days by default."
-        " They also stay in clones of a table, in dropped tables, and in versioned buckets and backups."
-    )
     lost_connection_errors = r"Error during request to server"
 
     def ungated(self, connection: Writer, configs: Mapping[Relation, Any]) -> dict[Relation, str]:
@@ -121,17 +114,3 @@ class Databricks(Spark):
     def schemas(self, connection: Connection) -> list[Schema]:
         database = _current_catalog(connection)
         return [self.schema(database, name) for (name,) in connection.query("show schemas")]
-
-    def stored_history(self, connection: Connection, table: Relation) -> StoredHistory:
-        storage = catalog.describe(connection, table).format
-        return StoredHistory(foreign="Iceberg" if storage == "iceberg" else "")
-
-    def purge_history(self, connection: Writer, table: Relation, history: StoredHistory) -> NotPurged | None:
-        """A deletion vector only marks rows, so REORG writes their files again. VACUUM keeps the table's retention.
-
-        A shorter one could delete the files of a write that is under way.
-        """
-        if catalog.describe(connection, table).format == self.table_format:
-            connection.execute(f"reorg table {table} apply (purge)")
-            connection.execute(f"vacuum {table}")
-        return None

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from dbt_weir.errors import InputError
 from dbt_weir.sql.dialect import Dialect, Fold, Types
 from dbt_weir.sql.pruning import Pruning, Quirk, Route
-from dbt_weir.warehouses.catalog import Column, Definition, NotPurged, StoredHistory
+from dbt_weir.warehouses.catalog import Column, Definition, NotPurged, StoredHistory, Table, Unseen
 from dbt_weir.warehouses.connection import Connection, Estimate, IncrementalRun, Merge, Writer
 from dbt_weir.warehouses.engine import Engine, Operation, TestedOn
 from dbt_weir.warehouses.postgres import queries
@@ -59,6 +59,9 @@ _SQL = Templates(
 )
 _TOLERANCES = {"double precision": 1e-9, "real": 1e-6}
 _WITHOUT_EQUALITY = ("json", "jsonpath", "xml", "point", "line", "lseg", "box", "path", "polygon", "circle")
+_HIDDEN_ROWS = Unseen(
+    "row-level security may hide some of their rows from this role", "run this again as a role that has BYPASSRLS"
+)
 
 
 class Postgres(Engine):
@@ -126,6 +129,10 @@ class Postgres(Engine):
     def is_hidden(self, connection: Connection, table: Relation) -> bool:
         wanted = f"table_schema = {self.literal(table.schema)} and table_name = {self.literal(table.name)}"
         return bool(connection.query(f"select 1 from {queries.LISTINGS['tables']} where {wanted}"))
+
+    def unseen_rows(self, connection: Connection, table: Table, keys: Sequence[str]) -> Unseen | None:
+        [(is_active,)] = connection.query(f"select row_security_active({self.literal(table.relation)}::regclass)")
+        return _HIDDEN_ROWS if is_active else None
 
     def definition(self, connection: Connection, relation: Relation) -> Definition | None:
         name = self.literal(relation)

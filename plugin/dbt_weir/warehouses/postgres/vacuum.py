@@ -7,9 +7,6 @@ from dbt_weir.warehouses.postgres import queries
 from dbt_weir.warehouses.relation import Relation
 
 _NOT_THE_OWNER = NotPurged("only its owner can remove deleted rows from its files", "run this again as that role")
-_HIDDEN_ROWS = NotPurged(
-    "row-level security may hide some of their rows from this role", "run this again as a role that has BYPASSRLS"
-)
 _STILL_NEEDED = NotPurged(
     "its files still hold deleted rows, which an older transaction, a standby or a replication slot may yet read",
     "let that end (pg_stat_activity, pg_replication_slots and pg_prepared_xacts show it), and run this again",
@@ -37,8 +34,6 @@ def purge(engine: Engine, connection: Writer, table: Relation) -> NotPurged | No
     is_clean = [_rewrite(engine, connection, name, marker) for name, kind, _ in parts if kind == "r"]
     # The planner's statistics hold samples of the values.
     connection.execute(f"analyze {', '.join(name for name, _, _ in parts)}")
-    if connection.query(f"select row_security_active({engine.literal(table)}::regclass)")[0][0]:
-        return _HIDDEN_ROWS
     if not all(is_clean):
         return _STILL_NEEDED
     return _OLD_STATISTICS if any(_has_old_statistics(engine, connection, name) for name, _, _ in parts) else None

@@ -36,6 +36,8 @@ class Properties(NamedTuple):
     # A stream or a dynamic table that reads it turns this on.
     tracks_changes: bool
     reclusters: bool
+    # None for an external table.
+    rows: int | None
 
 
 class Grant(NamedTuple):
@@ -65,18 +67,26 @@ def stored_name(relation: Relation) -> str:
 
 
 def show(connection: Connection, what: str, columns: Sequence[str]) -> Sequence[Sequence[Any]]:
-    """Return some columns of a SHOW. They are picked by name, since Snowflake adds new ones between the old."""
-    connection.query(f"show {what}")
+    return pick(connection, f"show {what}", columns)
+
+
+def pick(connection: Connection, statement: str, columns: Sequence[str]) -> Sequence[Sequence[Any]]:
+    """Return some columns of a SHOW or a DESCRIBE by name, since Snowflake adds new ones between the old."""
+    connection.query(statement)
     return connection.query(f"select {', '.join(map(quoted, columns))} from table(result_scan(last_query_id()))")
 
 
 def objects(connection: Connection, schema: Schema, clause: str = "") -> dict[str, str]:
-    """Return "TABLE" or "VIEW" by name. Snowflake does not tell a missing schema from one that the role cannot use."""
+    return visible_objects(connection, schema, clause) or {}
+
+
+def visible_objects(connection: Connection, schema: Schema, clause: str = "") -> dict[str, str] | None:
+    """Return "TABLE" or "VIEW" by name, or None for a schema that is missing or that the role cannot use."""
     try:
         rows = connection.query(f"show terse objects in schema {schema}{clause}")
     except QueryError as error:
         if "does not exist" in str(error):
-            return {}
+            return None
         raise
     return {name: kind for _, name, kind, *_ in rows}
 
@@ -85,7 +95,7 @@ def versions(engine: Engine, connection: Connection, table: Relation) -> list[Pr
     """Return the tables whose names start with this one's, also the dropped ones that are still in Time Travel."""
     listing = f"tables history in schema {table.parent} starts with {engine.literal(stored_name(table))}"
     plain = ("name", "dropped_on", "kind", "owner", "retention_time", "change_tracking", "automatic_clustering")
-    rows = show(connection, listing, [*plain, *(f"is_{kind}" for kind in _SPECIAL_KINDS)])
+    rows = show(connection, listing, [*plain, "rows", *(f"is_{kind}" for kind in _SPECIAL_KINDS)])
     return [
         Properties(
             name=name,
@@ -96,8 +106,9 @@ def versions(engine: Engine, connection: Connection, table: Relation) -> list[Pr
             retention_days=int(retention or 0),
             tracks_changes=tracking == "ON",
             reclusters=clustering == "ON",
+            rows=None if size is None else int(size),
         )
-        for name, dropped, kind, owner, retention, tracking, clustering, *flags in rows
+        for name, dropped, kind, owner, retention, tracking, clustering, size, *flags in rows
     ]
 
 

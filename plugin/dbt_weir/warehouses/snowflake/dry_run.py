@@ -16,9 +16,10 @@ class _Stats(Struct, rename="camel"):
     bytes_assigned: int | None = None
 
 
-class _Operation(_Stats, rename="camel"):
+class PlanOperation(_Stats, rename="camel"):
     operation: str = ""
     objects: tuple[str, ...] = ()
+    expressions: tuple[str, ...] = ()
 
     @property
     def is_unsized(self) -> bool:
@@ -27,10 +28,10 @@ class _Operation(_Stats, rename="camel"):
         return ("Scan" in self.operation or "SecureView" in self.operation) and self.bytes_assigned is None
 
 
-class _Plan(Struct, rename="pascal"):
+class Plan(Struct, rename="pascal"):
     global_stats: _Stats
     # One list for each step.
-    operations: list[list[_Operation]]
+    operations: list[list[PlanOperation]]
 
 
 def estimate(connection: Connection, sql: str, merge: Merge | None = None) -> Estimate:
@@ -45,7 +46,7 @@ def _explained(connection: Connection, sql: str) -> Estimate:
         return unknown(METHOD, "it has more than one statement; move the others to hooks")
     try:
         [[text]] = connection.query(f"explain using json\n{sql}")
-        plan = msgspec.json.decode(text, type=_Plan)
+        plan = msgspec.json.decode(text, type=Plan)
     except QueryError as error:
         if "does not exist" in str(error):
             return unknown(METHOD, f"something that it reads is not built, or not granted: {error}")

@@ -4,7 +4,7 @@ It has no partitions to configure: `meta.partition_by` names the column by which
 """
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,11 +13,11 @@ from msgspec.structs import replace
 
 from dbt_weir.sql.dialect import Dialect, Fold, Types
 from dbt_weir.sql.pruning import UNDOCUMENTED, Pruning, Quirk, Route, Step
-from dbt_weir.warehouses.catalog import Column, Definition, StoredHistory, Table
+from dbt_weir.warehouses.catalog import Column, Definition, StoredHistory, Table, Unseen
 from dbt_weir.warehouses.connection import Connection, Estimate, IncrementalRun, Merge, QueryError, Session, Writer
 from dbt_weir.warehouses.engine import TEXT_LEFT_OUT, Engine, Operation, TestedOn
 from dbt_weir.warehouses.relation import Relation, Schema
-from dbt_weir.warehouses.snowflake import catalog, copies
+from dbt_weir.warehouses.snowflake import catalog, copies, marker
 from dbt_weir.warehouses.strategies import (
     APPEND,
     DELETE_INSERT,
@@ -151,6 +151,17 @@ class Snowflake(Engine):
     def schemas(self, connection: Connection) -> list[Schema]:
         return [self.schema(row[3], row[1]) for row in connection.query("show terse schemas in database")]
 
+    def expose(self, connection: Writer, table: Relation, view_schemas: Collection[Schema]) -> None:
+        marker.leave(self, connection, table.parent)
+
+    def is_hidden(self, connection: Connection, table: Relation) -> bool:
+        return marker.exists(connection, table.parent)
+
+    def unseen_rows(self, connection: Connection, table: Table, keys: Sequence[str]) -> Unseen | None:
+        from dbt_weir.warehouses.snowflake import policies
+
+        return policies.unseen(self, connection, table, keys)
+
     def definition(self, connection: Connection, relation: Relation) -> Definition | None:
         name = catalog.stored_name(relation)
         kind = catalog.objects(connection, relation.parent, f" starts with {self.literal(name)}").get(name, "").lower()
@@ -164,7 +175,12 @@ class Snowflake(Engine):
         return Definition(kind, catalog.ddl(self, connection, kind, relation), columns, grants)
 
     def create_schema(self, connection: Writer, schema: Schema) -> None:
-        """The new schema becomes the session's current one, and dbt may run a model on this connection next."""
+        """The new schema becomes the session's current one, and dbt may run a model on this connection next.
+
+        Snowflake refuses a role that may not create schemas even if this one exists.
+        """
+        if catalog.visible_objects(connection, schema) is not None:
+            return
         [(database, current)] = connection.query("select current_database(), current_schema()")
         super().create_schema(connection, schema)
         if current:

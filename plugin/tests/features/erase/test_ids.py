@@ -72,9 +72,10 @@ def test_too_many_ids_and_an_empty_one_are_refused():
         ids.typed_ids(["1", " "])
 
 
-def test_an_adapter_that_cannot_erase_says_so():
-    with pytest.raises(InputError, match=r"(?i)athena"):
-        engine_that_can(Operation.ERASE, "athena")
+@pytest.mark.parametrize("adapter", ["athena", "databricks"])
+def test_an_adapter_that_cannot_erase_says_so(adapter):
+    with pytest.raises(InputError, match=f"(?i){adapter}"):
+        engine_that_can(Operation.ERASE, adapter)
 
 
 @settings(max_examples=60, derandomize=True, deadline=None, database=None)

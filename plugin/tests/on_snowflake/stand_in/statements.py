@@ -44,6 +44,11 @@ class Table:
     tracks_changes: bool = False
     # What GET_DDL writes after each column that has a policy.
     policies: dict = field(default_factory=dict)
+    # The columns that have a tag, and those that a policy masks, directly or by a tag.
+    tagged: set = field(default_factory=set)
+    masked: set = field(default_factory=set)
+    # The condition of its row access policy.
+    row_filter: str = ""
     # Each is a privilege and a role.
     grants: set = field(default_factory=set)
 
@@ -56,6 +61,7 @@ class Account:
     # By database and schema.
     future_grants: dict = field(default_factory=dict)
     least_retention: int = 0
+    public_schemas: set = field(default_factory=set)
 
 
 def taught(pattern):
@@ -75,7 +81,10 @@ def _sql(key):
 
 
 class Session:
-    """The role READER may only read, and NO_SCHEMAS may do all but create a schema."""
+    """The role READER may only read, and NO_SCHEMAS may do all but create a schema.
+
+    OUTSIDER sees weir's schemas only if PUBLIC may use them. Policies hide nothing from any role but RESTRICTED.
+    """
 
     def __init__(self, account, connection, role):
         self.role, self._account, self._connection, self._duck = role, account, connection, connection._duck_conn
@@ -122,6 +131,8 @@ class Session:
         for node in reversed(list(tree.find_all(exp.Func))):
             if (mended := strictness.mend(node)) is not node:
                 node.replace(mended)
+        if isinstance(tree, exp.Select) and self.role == "RESTRICTED":
+            self._filter_rows(tree)
         after = self._note_ddl(tree)
         if isinstance(tree, exp.Merge):
             # fakesnow splits a MERGE into several statements, which are not atomic.
@@ -130,6 +141,13 @@ class Session:
         for statement in self._cursor._transform_explode(tree):
             self._cursor._execute(self._cursor._transform(statement, None))
         return after()
+
+    def _filter_rows(self, tree):
+        for table in list(tree.find_all(exp.Table)):
+            name = ".".join(part.sql("snowflake") for part in table.parts)
+            if condition := self._account.tables.get(self._key(name), Table()).row_filter:
+                rows = sqlglot.parse_one(f"select * from {name} where {condition}", read="snowflake")
+                table.replace(rows.subquery(table.alias_or_name))
 
     def _note_ddl(self, tree):
         """Take out the properties that DuckDB lacks. Return a function that records them after the statement."""
@@ -161,7 +179,8 @@ class Session:
 
     def _objects(self, schema, *, missing_ok=False):
         exists = "select 1 from system.information_schema.schemata where catalog_name = ? and schema_name = ?"
-        if not (missing_ok or self._duck.execute(exists, schema).fetchall()):
+        is_hidden = self.role == "OUTSIDER" and "_WEIR" in schema[1] and schema not in self._account.public_schemas
+        if not missing_ok and (is_hidden or not self._duck.execute(exists, schema).fetchall()):
             refuse("Object does not exist, or operation cannot be performed.", 2043)
         listing = "select table_name, table_type from system.information_schema.tables"
         rows = self._duck.execute(f"{listing} where table_catalog = ? and table_schema = ?", schema).fetchall()
@@ -179,8 +198,26 @@ class Session:
 
     @taught(r"desc(?:ribe)? (?:table|view) NAME")
     def describe(self, name):
-        rows = [(column, kind, "COLUMN", null) for column, kind, null in self._columns(self._find(name)[0])]
-        return ["name", "type", "kind", "null?"], rows
+        key, table = self._find(name)
+        rows = [(column, kind, "COLUMN", null, table.policies.get(column)) for column, kind, null in self._columns(key)]
+        return ["name", "type", "kind", "null?", "policy name"], rows
+
+    @taught(r"select column_name from table\(\S+\.information_schema\.tag_references_all_columns\('(.*)', 'table'\)\)")
+    def tag_references(self, name):
+        return ["COLUMN_NAME"], [[column] for column in self._find(name)[1].tagged]
+
+    @taught(r"explain using json select 1((?:, \S+)*) from NAME")
+    def explain_columns(self, listed, name):
+        """The plan has a mask's result in place of its column, and a secure view for a row access policy."""
+        key, table = self._find(name)
+        masked = table.masked if self.role == "RESTRICTED" else ()
+        columns = [self._key(column, 1)[0] for column in re.findall(_PART, listed)]
+        shown = ["'***'" if column in masked else f"{key[2]}.{column}" for column in columns]
+        read = {"operation": "TableScan", "objects": [".".join(key)]}
+        if table.row_filter:
+            read = {"operation": "DynamicSecureView", "objects": [f'"{key[2]} (+ RowAccessPolicy)"']}
+        plan = {"GlobalStats": {}, "Operations": [[{"operation": "Result", "expressions": ["1", *shown]}, read]]}
+        return ["content"], [[json.dumps(plan)]]
 
     @taught(r"explain using json (.*)")
     def explain(self, sql):
@@ -231,13 +268,14 @@ class Session:
             (
                 *(key[2], dropped, "TRANSIENT" if table.is_transient else "TABLE", "BUILDER", self._retention(table)),
                 *("ON" if table.tracks_changes else "OFF", "OFF", *"NNNN"),
+                None if dropped else self._duck.execute(f"select count(*) from {_sql(key)}").fetchone()[0],
             )
             for dropped, tables in ((None, live), ("2026-01-01", self._account.dropped))
             for key, table in tables
             if key[:2] == schema and key[2].startswith(start)
         ]
         columns = ["name", "dropped_on", "kind", "owner", "retention_time", "change_tracking", "automatic_clustering"]
-        return [*columns, "is_dynamic", "is_iceberg", "is_hybrid", "is_external"], rows
+        return [*columns, "is_dynamic", "is_iceberg", "is_hybrid", "is_external", "rows"], rows
 
     @taught(r"select (.*) from table\(result_scan\(last_query_id\(\)\)\)")
     def result_scan(self, listed):
@@ -275,7 +313,20 @@ class Session:
 
     @taught(r"alter table NAME modify column NAME set masking policy NAME")
     def mask(self, name, column, policy):
-        self._find(name)[1].policies[self._key(column, 1)[0]] = f" WITH MASKING POLICY {policy}"
+        table, [column] = self._find(name)[1], self._key(column, 1)
+        table.policies[column] = f" WITH MASKING POLICY {policy}"
+        table.masked.add(column)
+
+    @taught(r"alter table NAME modify column NAME set tag NAME = '.*'")
+    def tag(self, name, column, tag):
+        """Only the tag MASKED carries a masking policy."""
+        table, columns = self._find(name)[1], self._key(column, 1)
+        table.tagged.update(columns)
+        table.masked.update(columns if tag.upper() == "MASKED" else ())
+
+    @taught(r"alter table NAME add row access policy positive on \(NAME\)")
+    def add_row_policy(self, name, column):
+        self._find(name)[1].row_filter = f"{column} > 0"
 
     @taught(r"create (or replace )?(transient )?table NAME clone NAME")
     def clone(self, replace, transient, name, source_name):
@@ -295,6 +346,15 @@ class Session:
         renames = "".join(f"alter table {_sql(key)} rename to {_sql([name])};" for key, name in steps)
         self._duck.execute(f"begin; {renames} commit")
         self._account.tables.update({one: others, other: its})
+
+    @taught(r"show grants on schema NAME")
+    def show_schema_grants(self, name):
+        is_public = self._key(name, 2) in self._account.public_schemas
+        return ["privilege", "grantee_name"], [("OWNERSHIP", "BUILDER"), *[("USAGE", "PUBLIC")] * is_public]
+
+    @taught(r"grant usage on schema NAME to role public")
+    def grant_schema(self, name):
+        self._account.public_schemas.add(self._key(name, 2))
 
     @taught(r"show grants on (?:table |view )?NAME")
     def show_grants(self, name):
