@@ -239,8 +239,11 @@ class Engine:
             return Definition(kind, create, self.columns(connection, relation) if kind == "table" else [])
         return None
 
-    def foreign_keys(self, connection: Connection, table: Relation) -> list[tuple[str, str]]:
-        """For each enforced foreign key that refers to the table, return the statements that drop it and add it."""
+    def foreign_keys(self, connection: Connection, table: Relation, *, own: bool = False) -> list[tuple[str, str]]:
+        """For each enforced foreign key that refers to the table, return the statements that drop it and add it.
+
+        The table's keys to itself, which its `definition` has too, are returned only with `own`.
+        """
         return []
 
     def grouping_key(self, connection: Connection, table: Relation) -> list[str]:

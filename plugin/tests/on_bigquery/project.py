@@ -145,6 +145,7 @@ class Project:
                 "datasetReference": {"projectId": PROJECT, "datasetId": name},
                 "location": given.get("location", "US"),
                 "maxTimeTravelHours": str(given.get("max_time_travel_hours", 168)),
+                "labels": _labels(given.get("labels", ())),
                 "access": copy.deepcopy(_DEFAULT_ACCESS),
             }
 
@@ -212,7 +213,7 @@ class Project:
             elif option == "expiration_timestamp":
                 resource["expirationTime"] = str(int(value.timestamp() * 1000))
             elif option == "labels":
-                resource["labels"] = dict(pair.values() if isinstance(pair, dict) else pair for pair in value)
+                resource["labels"] = _labels(value)
             else:
                 names = {"require_partition_filter": "requirePartitionFilter", "description": "description"}
                 resource[names[option]] = value
@@ -245,6 +246,10 @@ def _is_filtered(table, column):
             if condition.this == exp.false() or any(each.name == column for each in condition.find_all(exp.Column)):
                 return True
     return False
+
+
+def _labels(pairs):
+    return dict(pair.values() if isinstance(pair, dict) else pair for pair in pairs)
 
 
 def _parts(name):

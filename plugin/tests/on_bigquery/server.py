@@ -76,7 +76,7 @@ class _Handler(BaseHTTPRequestHandler):
             "GET datasets": lambda: {"datasets": list(project.datasets.values())},
             "GET datasets/_results/tables/(.+)": self._result_table,
             f"GET {dataset}": project.dataset,
-            f"PATCH {dataset}": lambda name: project.dataset(name).update(self._body) or project.dataset(name),
+            f"PATCH {dataset}": self._patch_dataset,
             f"DELETE {dataset}": project.drop_dataset,
             f"GET {dataset}/routines": lambda name: {},
             f"GET {dataset}/tables": self._list_tables,
@@ -88,6 +88,13 @@ class _Handler(BaseHTTPRequestHandler):
             if match := re.fullmatch(pattern, request):
                 return handle(*match.groups())
         raise BigQueryError(f"The stand-in does not know {request}")
+
+    def _patch_dataset(self, name):
+        """A label that is not named stays, and one that is set to null goes."""
+        dataset = self._project.dataset(name)
+        labels = dataset["labels"] | self._body.get("labels", {})
+        dataset.update(self._body, labels={key: value for key, value in labels.items() if value is not None})
+        return dataset
 
     def _may_write(self, dataset):
         return self._role == OWNER or (self._role == CONFINED and dataset in self.server.visible)

@@ -1,6 +1,7 @@
 """Partitioned tables keep their layout, options and grants, also where they demand a partition filter."""
 
 from datetime import date
+from types import SimpleNamespace
 
 import pytest
 
@@ -103,3 +104,28 @@ def test_a_rollback_to_other_columns_keeps_the_options_and_the_grants(shop, targ
 
     assert (done.code, amounts(shop, "whole"), settings(target, "whole")) == (0, FIRST, before), done.err
     assert [field.name for field in target.client.get_table(f"{target.schema}.whole").schema][-1] == "amount"
+
+
+def test_a_dataset_that_a_killed_run_left_open_is_closed_and_one_made_by_hand_is_left_alone(target):
+    left, by_hand = (target.engine.schema("weir-test", f"{target.schema}_{name}_weir") for name in ("left", "own"))
+    target.create_schema(by_hand.name)
+
+    def create(schema, execute):
+        connection = SimpleNamespace(query=target.query, with_client=target.with_client, execute=execute)
+        target.engine.create_schema(connection, schema)
+
+    def is_open(schema):
+        return "projectReaders" in [one.entity_id for one in target.client.get_dataset(schema.name).access_entries]
+
+    def execute_and_die(sql):
+        target.query(sql)
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        create(left, execute_and_die)
+    assert is_open(left)
+
+    for schema in (left, by_hand):
+        create(schema, target.query)
+
+    assert (is_open(left), target.client.get_dataset(left.name).labels, is_open(by_hand)) == (False, {}, True)

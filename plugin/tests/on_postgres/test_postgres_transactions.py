@@ -47,15 +47,18 @@ def test_a_backfill_and_a_rollback_keep_the_rows_that_refer_to_the_table(shop):
     assert shop.query("select count(*) from pg_constraint where conrelid = 'refunds'::regclass") == [(1,)]
 
 
-def test_a_backfill_whose_delete_cascades_to_another_partition_is_refused(shop):
+@pytest.mark.parametrize("action", ["cascade", "set null"])
+def test_a_backfill_keeps_the_rows_of_other_partitions_that_refer_to_its_own(shop, action):
     shop.query("insert into raw_sales values (2, '2026-01-02', 20)")
     build(shop.space)
-    shop.query("update sales set amount = 1; update raw_sales set amount = 1; alter table sales add primary key (id)")
-    shop.query("alter table sales add foreign key (amount) references sales on delete cascade")
+    shop.query("update sales set amount = 1; update raw_sales set amount = 2; alter table sales add primary key (id)")
+    shop.query(f"alter table sales add foreign key (amount) references sales on delete {action}")
 
     done = weir(shop.space, *BACKFILL)
 
-    assert (done.code, amounts(shop)) == (1, [1, 1]), done.out + done.err
+    rows = shop.query("select id, amount from sales order by id")
+    assert (done.code, rows) == (0, [(1, 2), (2, 1)]), done.out + done.err
+    assert shop.query("select count(*) from pg_constraint where confrelid = 'sales'::regclass") == [(1,)]
 
 
 def test_a_rollback_to_other_columns_keeps_the_views_that_read_the_table(shop):

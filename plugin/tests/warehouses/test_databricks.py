@@ -34,3 +34,27 @@ def test_a_table_whose_columns_changed_is_taken_back_without_a_drop_that_would_l
     undo.restore(SimpleNamespace(query=query, execute=sent.append), DATABRICKS, undo.Saved(SALES, before, COPY))
 
     assert sent == [f"create or replace table {SALES} deep clone {COPY}"]
+
+
+def test_a_view_is_taken_back_with_its_own_grants_and_not_those_of_its_schema():
+    sent = []
+    answers = {
+        "describe": [("id", "int"), ("", ""), ("# Detailed Table Information", ""), ("Type", "VIEW")],
+        "show create": [("CREATE VIEW sales AS SELECT 1 AS id",)],
+        "show grants": [
+            ("all analysts", "SELECT", "TABLE", "shop.marts.sales"),
+            ("auditors", "SELECT", "SCHEMA", "shop.marts"),
+            ("builder", "OWN", "TABLE", "shop.marts.sales"),
+            ("guests", "DENIED_SELECT", "TABLE", "shop.marts.sales"),
+        ],
+    }
+    connection = SimpleNamespace(
+        query=lambda sql: next(rows for start, rows in answers.items() if sql.startswith(start)), execute=sent.append
+    )
+    saved = undo.save(connection, DATABRICKS, SALES, COPY)
+    answers["show grants"] = []
+
+    undo.restore(connection, DATABRICKS, saved)
+
+    assert sent[-2:] == [f"grant SELECT on view {SALES} to `all analysts`", f"deny SELECT on view {SALES} to `guests`"]
+    assert len(sent) == 4

@@ -54,7 +54,7 @@ class Swap(Struct, frozen=True):
         """Compute the new rows and delete the old ones. Return how many rows of the table must be left alone."""
         self.engine.create_temporary(connection, NEW_ROWS, query)
         self._require_fit(connection, NEW_ROWS)
-        # They are counted first, since a trigger or a foreign key to the table itself may pass the delete on.
+        # They are counted first, since a trigger may pass the delete on.
         protected = self._count_outside(connection, self.table, self.still_to_do)
         connection.execute(f"delete from {self.table} where {self.condition}")
         return protected

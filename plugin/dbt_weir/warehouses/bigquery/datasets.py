@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from google.api_core.exceptions import Forbidden, NotFound
+from google.api_core.exceptions import Forbidden, NotFound, PreconditionFailed
 from google.cloud.bigquery import AccessEntry
 
 from dbt_weir.warehouses.bigquery.client import Client, call, find, is_denial
@@ -14,6 +14,8 @@ from dbt_weir.warehouses.relation import STORE_SUFFIX, Relation, Schema
 
 # BigQuery gives these groups access to every new dataset.
 _EVERYONE_IN_THE_PROJECT = ("projectReaders", "projectWriters")
+# A new dataset has this label until those groups are taken off it, so a later run can finish what a killed one left.
+_STILL_OPEN = "weir_still_open"
 _LONGEST_TIME_TRAVEL_HOURS, _FAIL_SAFE_DAYS = 168, 7
 _WRITING_ROLES = ("WRITER", "OWNER", "roles/bigquery.dataEditor", "roles/bigquery.dataOwner")
 
@@ -42,24 +44,33 @@ def table_names(connection: Connection, schema: Schema) -> set[str]:
 
 def create(engine: Engine, connection: Writer, schema: Schema) -> None:
     """No query can read two locations, and by default a dataset is made in the US."""
-    if _dataset(connection, schema):
+    existing = _dataset(connection, schema)
+    if existing and _STILL_OPEN not in existing.labels:
         return
     model = _dataset(connection, _beside(schema)) or _dataset(connection, target_dataset(engine, connection))
-    options = []
+    options = [f"labels = [('{_STILL_OPEN}', 'true')]"]
     if model:
         options.append(f"location = {engine.literal(model.location)}")
         if model.max_time_travel_hours:
             options.append(f"max_time_travel_hours = {int(model.max_time_travel_hours)}")
         if encryption := model.default_encryption_configuration:
             options.append(f"default_kms_key_name = {engine.literal(encryption.kms_key_name)}")
-    connection.execute(f"create schema if not exists {schema}" + (f" options ({', '.join(options)})" if model else ""))
+    if not existing:
+        connection.execute(f"create schema if not exists {schema} options ({', '.join(options)})")
     writers = [entry for entry in (model.access_entries if model else ()) if entry.role in _WRITING_ROLES]
 
     def restrict(client: Client) -> None:
         made = client.google.get_dataset(client.dataset_id(schema), retry=client.retry)
+        if _STILL_OPEN not in made.labels:
+            return
         kept = [entry for entry in made.access_entries if entry.entity_id not in _EVERYONE_IN_THE_PROJECT]
         made.access_entries = [*kept, *(entry for entry in writers if entry not in kept)]
-        client.google.update_dataset(made, ["access_entries"], retry=client.retry)
+        made.labels = {_STILL_OPEN: None}
+        try:
+            client.google.update_dataset(made, ["access_entries", "labels"], retry=client.retry)
+        except PreconditionFailed:
+            # Another run has changed it meanwhile.
+            restrict(client)
 
     call(connection, restrict)
 

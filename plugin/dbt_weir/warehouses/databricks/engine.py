@@ -5,8 +5,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from dbt_weir.warehouses.connection import Connection, Session, Writer
+from dbt_weir.warehouses.catalog import Definition
+from dbt_weir.warehouses.connection import Connection, QueryError, Session, Writer
 from dbt_weir.warehouses.engine import Engine, Operation, TestedOn
+from dbt_weir.warehouses.errors import is_lost
 from dbt_weir.warehouses.relation import Relation, Schema
 from dbt_weir.warehouses.spark.engine import Spark
 from dbt_weir.warehouses.strategies import (
@@ -88,6 +90,27 @@ class Databricks(Spark):
     overwrites_partitions = False
     sessions_cache_tables = False
     lost_connection_errors = r"Error during request to server"
+
+    def definition(self, connection: Connection, relation: Relation) -> Definition | None:
+        """A view that is replaced or dropped loses its grants."""
+        found = super().definition(connection, relation)
+        return replace(found, extras=self._grants(connection, relation)) if found and found.kind == "view" else found
+
+    def _grants(self, connection: Connection, view: Relation) -> list[str]:
+        """Leave out what it inherits from its schema and its catalog."""
+        try:
+            rows = connection.query(f"show grants on view {view}")
+        except QueryError as error:
+            if is_lost(error):
+                raise
+            # A cluster with no access control refuses this. So does any other, if this role could not grant either.
+            return []
+        return [
+            f"{'deny' if action.startswith('DENIED_') else 'grant'} {action.removeprefix('DENIED_')}"
+            f" on view {view} to {self.quote(principal)}"
+            for principal, action, kind, _ in sorted(map(tuple, rows))
+            if kind in ("TABLE", "VIEW") and action != "OWN"
+        ]
 
     def ungated(self, connection: Writer, configs: Mapping[Relation, Any]) -> dict[Relation, str]:
         return {table: need for table, config in configs.items() if (need := self._other_format(config, "delta"))}

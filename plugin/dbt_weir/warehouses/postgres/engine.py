@@ -144,8 +144,8 @@ class Postgres(Engine):
             return Definition(kind, f"create {kind} {relation}{body}", [Column(*row[:2]) for row in rows], extras)
         return None
 
-    def foreign_keys(self, connection: Connection, table: Relation) -> list[tuple[str, str]]:
-        rows = connection.query(queries.FOREIGN_KEYS.format(relation=self.literal(table)))
+    def foreign_keys(self, connection: Connection, table: Relation, *, own: bool = False) -> list[tuple[str, str]]:
+        rows = connection.query(queries.FOREIGN_KEYS.format(relation=self.literal(table), own=own))
         return [(drop, add) for drop, add in rows]
 
     def grouping_key(self, connection: Connection, table: Relation) -> list[str]:

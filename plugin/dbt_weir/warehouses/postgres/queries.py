@@ -37,7 +37,7 @@ from pg_class, aclexplode(relacl) where oid = to_regclass({{relation}}) and gran
 FOREIGN_KEYS = """
 select format('alter table %s drop constraint %I', conrelid::regclass, conname),
     format('alter table %s add constraint %I %s', conrelid::regclass, conname, pg_get_constraintdef(oid))
-from pg_constraint where confrelid = to_regclass({relation}) and conrelid <> confrelid and conparentid = 0
+from pg_constraint where confrelid = to_regclass({relation}) and ({own} or conrelid <> confrelid) and conparentid = 0
 """
 VOLATILE_FUNCTIONS = """
 select proname, case when lanname in ('sql', 'plpgsql') then pg_get_functiondef(pg_proc.oid) end

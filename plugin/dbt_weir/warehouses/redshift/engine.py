@@ -163,7 +163,7 @@ class Redshift(Postgres):
             return Definition(kind, text if whole else f"create view {name} as {text}", (), grants)
         return None
 
-    def foreign_keys(self, connection: Connection, table: Relation) -> list[tuple[str, str]]:
+    def foreign_keys(self, connection: Connection, table: Relation, *, own: bool = False) -> list[tuple[str, str]]:
         """They are not enforced."""
         return []
 

@@ -99,7 +99,7 @@ class Replacement:
             if self._header.strip():
                 connection.execute(self._header)
             # A foreign key would refuse the delete or, with ON DELETE CASCADE, pass it on to another table.
-            self._foreign_keys = self.swap.engine.foreign_keys(connection, self.swap.table)
+            self._foreign_keys = self.swap.engine.foreign_keys(connection, self.swap.table, own=True)
             for drop, _ in self._foreign_keys:
                 connection.execute(drop)
             self._protected = self.swap.clear(connection, self._query)
