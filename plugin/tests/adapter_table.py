@@ -74,7 +74,7 @@ def _rows(adapter):
     pruning = f"{ENGINE} for some forms, and otherwise {DOCS}" if adapter == "trino" else VERIFIED[adapter]
     yield "Pruning", "[Which filters prune](partitions.md#what-prunes)", pruning
     if warehouse.can(Operation.DRY_RUN):
-        yield "Dry run", "[How a run is sized](cost.md)", VERIFIED[adapter]
+        yield "Dry run", "[How a run is sized](cost.md)", ENGINE if adapter == "spark" else VERIFIED[adapter]
 
 
 def current_page():
