@@ -159,7 +159,9 @@ class Erasure:
 
     def _change_rows(self) -> None:
         """Change children first. Retry what fails, since a foreign key may block a row until another table changes."""
-        waiting = [f.place for f in reversed(self._before) if (f.rows or f.refilled) and f.place.action in IN_PLACE]
+        # Under a mask, an update of a row that several people share would overwrite the others' values with the mask.
+        safe = (found for found in reversed(self._before) if not (found.error and len(found.place.keys) > 1))
+        waiting = [f.place for f in safe if (f.rows or f.refilled) and f.place.action in IN_PLACE]
         while waiting:
             failed = [place for place in waiting if not _attempt(self._change, place, self._unchanged)]
             waiting = failed if len(failed) < len(waiting) else []

@@ -65,7 +65,9 @@ class Searcher:
         """A model's view stores nothing, and a shredded table keeps its rows, so neither needs to be seen whole."""
         if place.table is None or place.kind is PlaceKind.VIEW or place.action is Action.SHRED:
             return None
-        keys = [place.columns[key.lower()].name for key in place.keys if key.lower() in place.columns]
+        # In a row that several people share, an update writes back the values of those who are not erased.
+        needed = (*place.keys, *place.personal) if len(place.keys) > 1 else place.keys
+        keys = [place.columns[name.lower()].name for name in needed if name.lower() in place.columns]
         unseen = self._target.engine.unseen_rows(self._target.connection, place.table, keys)
         return Obstacle(*unseen) if unseen else None
 

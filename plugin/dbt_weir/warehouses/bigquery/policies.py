@@ -24,7 +24,7 @@ def unseen(engine: Engine, connection: Connection, table: Table, keys: Sequence[
     statistics = _statistics(connection, f"select {counts} from {engine.whole(connection, table.relation)}")
     if statistics.get("dataMaskingStatistics", {}).get("dataMaskingApplied"):
         return Unseen(
-            f"data masking hides the ids in {' or '.join(keys)} from this role",
+            f"data masking hides the values of {' or '.join(keys)} from this role",
             "make this role a Fine-Grained Reader of that column, then run this again",
         )
     has_row_policy = statistics.get("rowLevelSecurityStatistics", {}).get("rowLevelSecurityApplied")

@@ -31,7 +31,7 @@ def unseen(engine: Engine, connection: Connection, table: Table, keys: Sequence[
     masked = _masked(engine, connection, table, keys, plan)
     if masked and connection.query(f"select 1 from {table.relation} limit 1"):
         return Unseen(
-            f"a masking policy may hide the ids in {', '.join(masked)} from this role",
+            f"a masking policy may hide the values of {', '.join(masked)} from this role",
             "run this again as a role that sees them unmasked, or take the policy or its tag off that column meanwhile",
         )
     return None

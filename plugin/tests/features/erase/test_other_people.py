@@ -4,6 +4,8 @@ import secrets
 
 import pytest
 
+from dbt_weir.warehouses.catalog import Unseen
+from dbt_weir.warehouses.duckdb.engine import DuckDB
 from engines import POSTGRES, TRINO, site
 from erasing import erase, holders, left
 from releasing import build, weir
@@ -108,6 +110,25 @@ def test_only_the_person_goes_and_stays_gone(engine, tmp_path):
         assert erase(space, "--apply").code == 0
         assert holders(everything(), ["zelda"]) == set()
         assert rows("select id from people") == [("Ab3",), ("two",)]
+
+
+@pytest.mark.slow
+def test_a_shared_row_is_not_updated_through_a_mask(tmp_path, monkeypatch):
+    def unseen_rows(engine, connection, table, columns):
+        return Unseen("address is masked", "unmask it") if "address" in columns else None
+
+    monkeypatch.setattr(DuckDB, "unseen_rows", unseen_rows)
+    with site("duckdb", tmp_path, {"models/sources.yml": SOURCES.replace("[not_null]", "[unique]")}) as here:
+        here.space.write({"weir.yml": "rules: {pii: off}"})
+        for statement in SETUP:
+            here.query(statement)
+        orders = here.query("select * from orders order by n")
+
+        done = erase(here.space, "--id", "aB3", "--apply")
+
+        assert (done.code, list(left(done))) == (3, ["raw.orders"])
+        assert here.query("select * from orders order by n") == orders
+        assert here.query("select id from people") == [("two",)]
 
 
 @pytest.mark.postgres
