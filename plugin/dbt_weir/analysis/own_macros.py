@@ -8,9 +8,13 @@ from dbt_weir.project.staleness.files import built_in_packages
 
 def own_macros(facts: Facts, template: str) -> list[str]:
     """Return the text of each macro, in the order of their ids."""
+    return list(own_macros_by_id(facts, template).values())
+
+
+def own_macros_by_id(facts: Facts, template: str) -> dict[str, str]:
     templates, built_in = facts.once(_templates)
     called = sorted(templates.macros_of(RawNode("model", "", "", raw_code=template)).items())
-    return [text for key, text in called if key.split(".")[1] not in built_in and "weir_" not in key.split(".")[2]]
+    return {key: text for key, text in called if key.split(".")[1] not in built_in and "weir_" not in key.split(".")[2]}
 
 
 def _templates(facts: Facts) -> tuple[Templates, set[str]]:

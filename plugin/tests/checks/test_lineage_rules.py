@@ -1,6 +1,6 @@
 import pytest
 
-from builders import column, model, source
+from builders import column, macro, model, source
 from dbt_weir.project.model import Code
 from ruled import findings, verdicts
 
@@ -106,3 +106,39 @@ def test_the_fix_for_a_pivot_is_to_list_its_values():
     pivot = model("m", "select * from (pivot $s on kind using sum(n))")
     (found,) = findings("lineage/coverage", source("s", {"kind": "varchar", "n": "integer"}), pivot)
     assert "pivot" in found.help
+
+
+LOOKUP = "{{ return(adapter.get_relation('db', 'main', 'stg')) }}"
+DEPEND = "add `-- depends_on: {{ ref('stg') }}` to this model; "
+
+
+@pytest.mark.parametrize(
+    ("supplied", "body", "fix"),
+    [
+        ("outer()", LOOKUP, DEPEND + "its macro inner calls adapter.get_relation, which dbt does not track"),
+        (
+            "api.Relation.create('db', 'main', 'stg')",
+            "",
+            DEPEND + "it calls api.Relation.create, which dbt does not track",
+        ),
+        (
+            "outer()",
+            "(select id from {{ target.schema }}.stg)",
+            "its macro inner spells the name; there, use ref('stg')",
+        ),
+        ("outer()", "{# adapter.get_relation() #}{{ var('t') }}", DEPEND + "a macro or a variable supplies the name"),
+        ("var('t')", LOOKUP, DEPEND + "a macro or a variable supplies the name"),
+    ],
+)
+def test_the_fix_for_a_name_that_jinja_supplies(supplied, body, fix):
+    reader = model("m", "select id from db.main.stg", fields={"raw_code": f"select id from {{{{ {supplied} }}}}"})
+    nodes = reader, model("stg"), macro("outer", "{{ inner() }}"), macro("inner", body)
+    [found] = findings("lineage/hardcoded-relation", *nodes)
+    assert (found.status.value, found.help) == ("warn", fix)
+    assert found.message == "reads db.main.stg, a dependency that dbt does not know of"
+
+
+def test_a_lookup_of_a_table_that_dbt_knows_as_a_parent_is_not_reported():
+    raw = "-- depends_on: {{ ref('stg') }}\nselect id from {{ find() }}"
+    reader = model("m", "-- depends_on: $stg\nselect id from db.main.stg", fields={"raw_code": raw})
+    assert verdicts("lineage", reader, model("stg"), macro("find", LOOKUP)) == []

@@ -7,6 +7,7 @@ from functools import lru_cache
 from dbt_weir.analysis.facts import Model
 from dbt_weir.analysis.lineage import STAR, Gap
 from dbt_weir.analysis.node_columns import NotAnalysed
+from dbt_weir.analysis.own_macros import own_macros_by_id
 from dbt_weir.checks.common import gap_reason
 from dbt_weir.checks.rule import FAIL, WARN, Problem, rule, unverified
 from dbt_weir.project.model import Kind
@@ -16,6 +17,12 @@ from dbt_weir.sql.shapes import HardcodedRelation
 _JINJA_AND_COMMENTS = re.compile(
     r"\{#.*?(?:#\}|\Z)|\{\{.*?(?:\}\}|\Z)|\{%.*?(?:%\}|\Z)|/\*(?:(?!/\*).)*?\*/|--[^\n]*", re.DOTALL
 )
+_JINJA_COMMENT = re.compile(r"\{#.*?(?:#\}|\Z)", re.DOTALL)
+# The calls that give a template a relation, and give dbt no dependency on it.
+_LOOKUP = re.compile(
+    r"\b(adapter\.get_relation|api\.Relation\.create|get_relations_by_(?:pattern|prefix)|adapter\.list_relations\w*)\s*\("
+)
+_VAR = re.compile(r"\b(?:env_)?var\s*\(")
 _HOW_TO_MAKE_READABLE: dict[NotAnalysed | None, str] = {
     NotAnalysed.NOT_COMPILED: (
         "run `dbt compile`; `dbt parse`, `dbt run-operation` and `--select` leave models with no SQL"
@@ -57,6 +64,9 @@ def tables_are_refs_or_sources(model: Model) -> Iterator[Problem]:
     dbt cannot order, defer or redirect a name that is written by hand, and such a name has no tags or partitions.
     Lineage stops there, and only the model that reads it is reported. A file, a table function, or a name that a macro
     or a variable supplies, is a warning. The warehouse's own catalog tables are exempt.
+
+    dbt does not track a table that a macro finds with `adapter.get_relation` or the like, so it may build the model
+    before that table. To keep the lookup, add the comment `-- depends_on: {{ ref('orders') }}` to the model.
     """
     for relation in _hardcoded_relations(model):
         fix = _how_to_declare(relation, model)
@@ -64,6 +74,8 @@ def tables_are_refs_or_sources(model: Model) -> Iterator[Problem]:
             what, severity = "which its pre-hook or header makes, and lineage cannot follow", WARN
         elif _is_written_by_hand(relation, model.node.raw_code):
             what, severity = "a name written by hand", FAIL
+        elif in_jinja := _how_to_fix_in_jinja(relation, model):
+            what, severity, fix = "a dependency that dbt does not know of", WARN, in_jinja
         else:
             what, severity = "which is not a ref or a source", WARN
         yield Problem(
@@ -85,10 +97,42 @@ def _without_jinja(raw_code: str) -> str:
 def _how_to_declare(relation: HardcodedRelation, model: Model) -> str:
     if relation.is_made_by_a_hook:
         return "make it a CTE or a model of its own"
-    known = model.facts.node(relation.node) if relation.node else None
-    if known and known.kind is Kind.SOURCE:
-        return "use source('{}', '{}')".format(*known.name.split(".", 1))
-    return f"use ref('{known.name}')" if known else "use ref() if it is a model; otherwise declare it as a source"
+    call = _call_for(relation, model)
+    return f"use {call}" if call else "use ref() if it is a model; otherwise declare it as a source"
+
+
+def _how_to_depend(relation: HardcodedRelation, model: Model) -> str:
+    if call := _call_for(relation, model):
+        return f"add `-- depends_on: {{{{ {call} }}}}` to this model"
+    return "declare it as a source, and add `-- depends_on: {{ source(...) }}` to this model"
+
+
+def _call_for(relation: HardcodedRelation, model: Model) -> str | None:
+    if not relation.node:
+        return None
+    known = model.facts.node(relation.node)
+    if known.kind is Kind.SOURCE:
+        return "source('{}', '{}')".format(*known.name.split(".", 1))
+    return f"ref('{known.base_name}', v='{known.version}')" if known.version else f"ref('{known.name}')"
+
+
+def _how_to_fix_in_jinja(relation: HardcodedRelation, model: Model) -> str | None:
+    """Return the fix for a name that Jinja supplies. Templates are only searched, so the macro named is a lead."""
+    if relation.is_file or relation.text.endswith("()"):
+        return None
+    code = model.node.raw_code
+    macros = {f"its macro {key.rpartition('.')[2]}": text for key, text in own_macros_by_id(model.facts, code).items()}
+    name = relation.name.lower()
+    read = re.compile(rf"""\b(?:from|join)\s+(?:\S*\.)?["'`\[]?{re.escape(name)}(?![\w.])""")
+    for who, text in macros.items():
+        if name in text.lower() and read.search(_without_jinja(text).lower()):
+            return f"{who} spells the name; there, {_how_to_declare(relation, model)}"
+    for who, text in {"it": code, **macros}.items():
+        if call := _LOOKUP.search(_JINJA_COMMENT.sub("", text)):
+            return f"{_how_to_depend(relation, model)}; {who} calls {call[1]}, which dbt does not track"
+    if macros or _VAR.search(code):
+        return f"{_how_to_depend(relation, model)}; a macro or a variable supplies the name"
+    return None
 
 
 @rule("lineage/coverage", default=WARN)
