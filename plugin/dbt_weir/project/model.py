@@ -355,6 +355,10 @@ class Exposure(Struct, frozen=True):
     deployment: Deployment | None = None
 
 
+# Follows the path of a seed in `FileCheck.not_compared`.
+TOO_LARGE = ", which is too large for dbt to hash"
+
+
 class FileCheck(Struct, frozen=True):
     """How a manifest compares with the files of its project."""
 

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from dbt_weir.project.model import FileCheck
-from dbt_weir.reports.terminal import safe
+from dbt_weir.project.model import TOO_LARGE, FileCheck
+from dbt_weir.reports.terminal import count, safe, some
+
+_SHOWN = 2
 
 
 def audited_lines(files: FileCheck | None) -> Iterator[str]:
@@ -13,10 +15,22 @@ def audited_lines(files: FileCheck | None) -> Iterator[str]:
     if files.root is None:
         yield safe(f"Only the manifest was read ({files.manifest}): its project's files were not found to compare.")
     elif files.not_compared:
-        shown = "; ".join(files.not_compared[:3]) + ("; and more" if files.not_compared[3:] else "")
-        yield safe(f"No edit since {files.manifest} was found. Not compared: {shown}.")
+        yield safe(f"{files.manifest} matches the files that could be compared. If others changed, run `dbt compile`.")
+        yield safe(f"Not compared: {not_compared(files, brief=True)}.")
     else:
         yield safe(f"{files.manifest} matches the project's files.")
+
+
+def not_compared(files: FileCheck, *, brief: bool = False) -> str:
+    """Return what could have changed unseen, with the reason for the large seeds given once."""
+    seeds = [each.removesuffix(TOO_LARGE) for each in files.not_compared if each.endswith(TOO_LARGE)]
+    parts = [each for each in files.not_compared if not each.endswith(TOO_LARGE)]
+    if brief and len(parts) > _SHOWN + 1:
+        parts[_SHOWN:] = [f"{len(parts) - _SHOWN:,} more that `--format json` lists"]
+    if seeds:
+        names = some([seed.rpartition("/")[2] for seed in seeds]) if brief else ", ".join(seeds)
+        parts.append(f"{count(len(seeds), 'seed')} too large for dbt to hash ({names})")
+    return "; ".join(parts)
 
 
 def audited_json(files: FileCheck | None) -> dict[str, Any] | None:

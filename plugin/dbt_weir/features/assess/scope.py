@@ -6,6 +6,7 @@ from dbt_weir.checks.findings import Audit
 from dbt_weir.features.assess import criteria
 from dbt_weir.features.assess.evidence import ReleaseEvidence
 from dbt_weir.features.assess.result import Criterion, CriterionStatus
+from dbt_weir.reports.staleness import not_compared
 from dbt_weir.reports.terminal import count
 
 _NEVER_SEEN = (
@@ -60,7 +61,7 @@ def not_inspected(release: ReleaseEvidence, audit: Audit) -> Iterator[str]:
     if files is None or files.root is None:
         yield "The project's files, which were not found: only the manifest was read"
     elif files.not_compared:
-        yield f"Whether these changed after the manifest was written: {'; '.join(files.not_compared)}"
+        yield f"Whether these changed after the manifest was written: {not_compared(files)}"
     yield from release.standing.unused
     yield from _NEVER_SEEN
     if any(column.subject for node in release.facts.project.nodes.values() for column in node.columns):

@@ -9,7 +9,7 @@ from dbt_weir.project.artifacts import Manifest, package_of, read_manifest
 from dbt_weir.project.dbt_project import PROJECT_FILE
 from dbt_weir.project.evidence import Evidence, read_evidence
 from dbt_weir.project.load import Loaded, find_root, is_in_target_folder
-from dbt_weir.project.model import FileCheck
+from dbt_weir.project.model import TOO_LARGE, FileCheck
 from dbt_weir.project.staleness.checksums import Checksums, changed_since, combined_checksum, from_partial_parse
 from dbt_weir.project.staleness.files import Package, Role, built_in_packages, is_jinja
 
@@ -81,7 +81,7 @@ def _by_checksums(project: Package, packages: dict[str, Package], checksums: Che
 
 
 def _large_seed(project: Package, package: Package, path: str) -> str:
-    return f"{_shown(project, package.folder / path)}, which is too large for dbt to hash"
+    return f"{_shown(project, package.folder / path)}{TOO_LARGE}"
 
 
 def _by_the_manifest(
