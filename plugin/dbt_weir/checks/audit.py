@@ -246,6 +246,7 @@ class _Run:
             findings=tuple(self.findings),
             checked=tuple(node.id for node in self.checked),
             requested=self.checks,
+            applied=frozenset(self._applied),
         )
 
     def _record(self, rule: Rule | AuditRule, node: Node | None, problem: Problem) -> None:

@@ -76,6 +76,8 @@ class Audit(Struct, frozen=True, kw_only=True):
     ungoverned: tuple[str, ...] = ()
     # The checks that were asked for.
     requested: tuple[str, ...] = ()
+    # The rules that applied to at least one node.
+    applied: frozenset[str] = frozenset()
     # How many findings were left out because the base has them too. None where there is no base.
     known: int | None = None
     # The baseline's entries that no longer apply.

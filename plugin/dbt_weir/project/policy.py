@@ -90,6 +90,8 @@ class Policy(Struct, frozen=True, kw_only=True):
     # Folder names, lowest first. `layers_declared` is False where these are only the default.
     layers: tuple[str, ...] = ("staging", "intermediate", "marts")
     layers_declared: bool = False
+    # Whether weir.yml lists the published models, in place of the default.
+    published_declared: bool = False
     # Column names, beyond the built-in ones, that look personal.
     pii_names: tuple[str, ...] = ()
     # The classes of personal data that each may receive, by folded name. `*` is any other, and the class `all` is any.

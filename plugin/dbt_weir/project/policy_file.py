@@ -80,6 +80,7 @@ def _policy(settings: Settings, path: str) -> Policy:
         min_coverage=settings.lineage.min_coverage,
         layers=Policy().layers if settings.layers is None else settings.layers,
         layers_declared=settings.layers is not None,
+        published_declared=settings.published is not None,
         acknowledgements=tuple(Acknowledgement(**asdict(each)) for each in settings.acknowledge),
         pii_names=settings.pii.names,
         allowed_by_exposure={values.fold(name): classes for name, classes in allow.exposures.items()},

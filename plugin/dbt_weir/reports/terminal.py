@@ -37,14 +37,16 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def some(names: Sequence[str]) -> str:
-    """Return a list that fits on a line: `a, b, c, d and 86 more`."""
+def some(names: Sequence[str], noun: str = "") -> str:
+    """Return a list that fits on a line: `a, b, c, d and 86 more`, or with a noun `... and 86 more models`."""
     if len(names) <= _LISTED + 1 and len(", ".join(names)) <= _LIST_WIDTH:
         return ", ".join(names)
     shown = list(names[:_LISTED])
     while len(shown) > 1 and len(", ".join(shown)) > _LIST_WIDTH:
         shown.pop()
-    return ", ".join(shown) + (f" and {len(names) - len(shown):,} more" if len(shown) < len(names) else "")
+    left = len(names) - len(shown)
+    more = count(left, f"more {noun}") if noun else f"{left:,} more"
+    return ", ".join(shown) + (f" and {more}" if left else "")
 
 
 def table(rows: Sequence[Sequence[str]], indent: str = "") -> list[str]:

@@ -7,7 +7,7 @@ from dbt_weir.checks.findings import Audit, CheckStatus, Decision, Finding, Stat
 from dbt_weir.checks.names import position_of
 from dbt_weir.checks.rules.stream import ONLY_DECLARED
 from dbt_weir.project.model import Project
-from dbt_weir.reports.headline import headline, idle_checks
+from dbt_weir.reports.headline import headline, idle_checks, models_left_out, scope_notes
 from dbt_weir.reports.staleness import audited_lines
 from dbt_weir.reports.terminal import Paint, count, plain, safe, some
 
@@ -16,6 +16,8 @@ NO_BUDGET = "No model has a budget, so no cost is checked. Set `scan_budget: 10 
 # How many causes of one rule are shown in full, in the order of the report.
 _SHOWN = {Status.FAIL: 5, Status.UNVERIFIED: 2, Status.WARN: 2, Status.WAIVED: 2}
 _SNIPPET_WIDTH = 160
+# A `from:` chain wraps at this width. Without --all, its middle is left out until it fits in this many lines.
+_CHAIN_WIDTH, _CHAIN_LINES = 105, 2
 # The lines that an audit may take without --all, and how many of them are blank, the hint and the decision.
 SCREEN, _OTHER_LINES = 50, 5
 _DECISIONS = {
@@ -30,7 +32,7 @@ def format_findings(
     blocks = []
     for alike in _by_rule(findings):
         groups = [[finding] for finding in alike] if show_all else _by_cause(alike)
-        blocks += _blocks(project, groups, len(groups) if show_all else _shown(groups), paint)
+        blocks += _blocks(project, groups, len(groups) if show_all else _shown(groups), paint, show_all=show_all)
     return "\n\n".join(blocks)
 
 
@@ -44,9 +46,10 @@ def format_audit(project: Project, audit: Audit, *, show_all: bool = False, pain
     else:
         room = SCREEN - len(head) - len(summary) - _OTHER_LINES
         findings, in_full = _fitted(project, _not_in_baseline(audit), room, paint)
-        if in_full < len(audit.findings):
-            summary.append("`weir audit --all` shows every finding, and `weir explain RULE` explains one.")
-    return "\n\n".join(filter(None, ["\n".join(head), findings, "\n".join(summary), format_decision(audit, paint)]))
+        if in_full < len(audit.findings) or any(len(_wrapped(each.via)) > _CHAIN_LINES for each in audit.findings):
+            summary.append("`weir audit --all` shows every finding in full, and `weir explain RULE` explains one.")
+    decision = format_decision(audit, paint, left_out=models_left_out(project, audit))
+    return "\n\n".join(filter(None, ["\n".join(head), findings, "\n".join(summary), decision]))
 
 
 def _fitted(project: Project, findings: Sequence[Finding], room: int, paint: Paint) -> tuple[str, int]:
@@ -72,10 +75,12 @@ def _fitted(project: Project, findings: Sequence[Finding], room: int, paint: Pai
     return render(), sum(shown)
 
 
-def _blocks(project: Project, groups: Sequence[Sequence[Finding]], shown: int, paint: Paint) -> list[str]:
-    blocks = ["\n".join(_block(project, group, paint)) for group in groups[:shown]]
+def _blocks(
+    project: Project, groups: Sequence[Sequence[Finding]], shown: int, paint: Paint, *, show_all: bool = False
+) -> list[str]:
+    blocks = ["\n".join(_block(project, group, paint, show_all=show_all)) for group in groups[:shown]]
     if rest := [finding for group in groups[shown:] for finding in group]:
-        blocks.append(f"{_label(rest[0], paint)} {len(rest):,} more, in {_subjects(project, rest)}")
+        blocks.append(_counted(project, rest, "more finding", paint))
     return blocks
 
 
@@ -83,19 +88,28 @@ def _brief(project: Project, groups: Sequence[Sequence[Finding]], paint: Paint) 
     findings = [finding for group in groups for finding in group]
     if len(findings) == 1 or not findings[0].node:
         return next(_block(project, findings, paint))
-    return f"{_label(findings[0], paint)} {count(len(findings), 'finding')}, in {_subjects(project, findings)}"
+    return _counted(project, findings, "finding", paint)
+
+
+def _counted(project: Project, findings: Sequence[Finding], noun: str, paint: Paint) -> str:
+    subjects = _subjects(project, findings)
+    return f"{_label(findings[0], paint)} {count(len(findings), noun)}{f', in {subjects}' if subjects else ''}"
 
 
 def _not_in_baseline(audit: Audit) -> list[Finding]:
     return [finding for finding in audit.findings if not finding.accepted]
 
 
-def format_decision(audit: Audit, paint: Paint = plain) -> str:
+def format_decision(audit: Audit, paint: Paint = plain, *, left_out: str = "") -> str:
+    """`left_out` says how few of the models were checked, which an approval must not hide."""
     failures = sum(finding.status is Status.FAIL for finding in audit.findings)
     reason = _DECISIONS.get(audit.decision) or f"{count(failures, 'finding')} fail{'s' if failures == 1 else ''}"
-    if audit.decision is Decision.APPROVED and (idle := len(idle_checks(audit))):
+    limits = [left_out] if left_out else []
+    if idle := len(idle_checks(audit)):
         ran = sum(status is not CheckStatus.NOT_RUN for status in audit.checks.values())
-        reason += f", but {idle} of {count(ran + idle, 'check')} had nothing to check"
+        limits.append(f"{idle} of {count(ran + idle, 'check')} had nothing to check")
+    if audit.decision is Decision.APPROVED and limits:
+        reason += f", but {', and '.join(limits)}"
     return f"{paint(audit.decision.value, audit.decision.value)}: {reason}"
 
 
@@ -136,7 +150,7 @@ def _label(finding: Finding, paint: Paint) -> str:
     return f"{paint(finding.status.value, finding.status.value)} {paint(finding.rule, 'strong')}:"
 
 
-def _block(project: Project, group: Sequence[Finding], paint: Paint) -> Iterator[str]:
+def _block(project: Project, group: Sequence[Finding], paint: Paint, *, show_all: bool = False) -> Iterator[str]:
     first, others = group[0], group[1:]
     subject = name_of(project, first.node, first.column)
     yield f"{_label(first, paint)} {safe(f'{subject} {first.message}'.strip())}"
@@ -148,7 +162,9 @@ def _block(project: Project, group: Sequence[Finding], paint: Paint) -> Iterator
         text = safe(first.snippet.expandtabs(4).rstrip())
         text = text if len(text) <= _SNIPPET_WIDTH else f"{text.strip()[:_SNIPPET_WIDTH]}..."
         yield from (f"{margin} {bar}", f"{first.line:>2} {bar} {text}", f"{margin} {bar}")
-    notes = [("from", " -> ".join(first.via)), ("also", _subjects(project, others))]
+    for index, line in enumerate(_wrapped(first.via) if show_all else _shortened(first.via)):
+        yield f"{margin} {'     ->' if index else '= from:'} {safe(line)}"
+    notes = [("also", _subjects(project, others))]
     if waiver := first.waiver:
         notes.append(("waiver", f"{waiver.reason} ({waiver.owner}, until {waiver.until})"))
     else:
@@ -157,8 +173,37 @@ def _block(project: Project, group: Sequence[Finding], paint: Paint) -> Iterator
     yield from (f"{margin} = {label}: {safe(note)}" for label, note in notes if note)
 
 
+def _wrapped(steps: Sequence[str]) -> list[str]:
+    """Return a chain as lines, which break only between its steps."""
+    lines = list(steps[:1])
+    for step in steps[1:]:
+        if len(longer := f"{lines[-1]} -> {step}") <= _CHAIN_WIDTH:
+            lines[-1] = longer
+        else:
+            lines.append(step)
+    return lines
+
+
+def _shortened(steps: Sequence[str]) -> list[str]:
+    """Keep where a chain starts and ends, and as many of its last steps as fit."""
+    lines = _wrapped(steps)
+    for hidden in range(2, len(steps) - 1):
+        if len(lines) <= _CHAIN_LINES:
+            break
+        lines = _wrapped([steps[0], f"({hidden:,} more steps)", *steps[hidden + 1 :]])
+    return lines
+
+
 def _subjects(project: Project, findings: Sequence[Finding]) -> str:
-    return safe(some(list(dict.fromkeys(name_of(project, finding.node, finding.column) for finding in findings))))
+    nouns = {name_of(project, each.node, each.column): _noun(project, each) for each in findings if each.node}
+    kinds = set(nouns.values())
+    return safe(some(list(nouns), kinds.pop() if len(kinds) == 1 else "place"))
+
+
+def _noun(project: Project, finding: Finding) -> str:
+    if finding.column and finding.column != "*":
+        return "column"
+    return project.nodes[finding.node].kind.value if finding.node in project.nodes else "node"
 
 
 def _summary(project: Project, audit: Audit, paint: Paint) -> Iterator[str]:
@@ -169,7 +214,7 @@ def _summary(project: Project, audit: Audit, paint: Paint) -> Iterator[str]:
         yield f"The baseline accepts {count(accepted, 'finding')}, counted as waived."
     tally = Counter((finding.check, finding.status) for finding in audit.findings)
     blocking = {finding.check for finding in audit.findings if finding.blocking}
-    width = max(map(len, audit.checks))
+    width, notes = max(map(len, audit.checks)), scope_notes(project, audit)
     for check, status in audit.checks.items():
         detail = ", ".join(f"{tally[check, kind]:,} {kind.value}" for kind in _SHOWN if tally[check, kind])
         if status is CheckStatus.NOT_RUN:
@@ -178,5 +223,7 @@ def _summary(project: Project, audit: Audit, paint: Paint) -> Iterator[str]:
             detail += " (does not block approval)"
         elif check == "stream" and not detail:
             detail = ONLY_DECLARED
+        if note := notes.get(check):
+            detail = f"{detail} ({note})" if detail else note
         padding = " " * (len("unverified") - len(status.value))
         yield f"  {check:<{width}}  {paint(status.value, status.value)}{padding}  {detail}".rstrip()

@@ -49,6 +49,7 @@ def test_the_policy():
         min_coverage=0.95,
         layers=("base", "marts"),
         layers_declared=True,
+        published_declared=True,
         pii_names=("vorname",),
     )
 

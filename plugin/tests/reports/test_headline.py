@@ -5,7 +5,7 @@ from xml.etree.ElementTree import fromstring
 
 import pytest
 
-from builders import model, project, seed, source
+from builders import column, model, project, seed, source
 from dbt_weir.analysis.facts import Facts
 from dbt_weir.checks.audit import run_audit
 from dbt_weir.reports.ci.formats import audit_for_ci
@@ -82,7 +82,7 @@ def test_explain_is_not_offered_for_a_projects_own_rule(tmp_path, severity):
 
 def not_checked(loaded, audit):
     head = format_audit(loaded, audit).split("\n\n")[0].splitlines()
-    return [line for line in head[1:] if not line.startswith("Next")]
+    return [line for line in head[1:] if not line.lstrip().startswith(("Next", "To "))]
 
 
 def test_every_idle_check_has_a_line_even_if_other_models_would_give_it_work():
@@ -108,3 +108,66 @@ def test_the_next_command_is_about_the_first_finding_shown():
     assert "partition/unbounded-merge" in text
     assert first.startswith("fail partition/missing-filter")
     assert "explain partition/missing-filter" in head
+
+
+def test_an_approval_says_how_few_models_were_checked():
+    nodes = model("ours"), *(model(f"t{n}", package="vendor", materialized="incremental") for n in range(2))
+    text = format_audit(*audited(*nodes))
+    assert "but only 1 of 3 models was checked" in text.splitlines()[-1]
+    assert "`packages: govern`" in text
+    assert "no checked model is incremental" in text
+    assert "since no model" not in text
+    assert "only 1 of" not in format_audit(*audited(*nodes, policy="packages: govern"))
+    loaded = project(model("a"), model("b"), model("c"))
+    selected = run_audit(Facts(loaded), ["model.shop.a", "model.shop.b"])
+    assert "but only 2 of 3 models were checked" in format_audit(loaded, selected)
+
+
+def test_a_check_that_ran_in_part_is_named_by_that_part():
+    later = model("later", "select email from $users", folder="intermediate")
+    nodes = source("users", {"email": "text"}), later, model("stg", "select email from $later", folder="staging")
+    text = format_audit(*audited(*nodes))
+    assert text.splitlines()[0].endswith("for layer order, lineage, columns that look personal.")
+    assert "1 warn (checked only for layer order)" in text
+    assert "1 warn (checked only for columns that look personal)" in text
+
+
+def test_tags_with_no_published_model_do_not_claim_that_leaks_were_checked():
+    users = source("users", {"email": column("text", pii="email")})
+    for folder in ("gold", "marts"):
+        lines = not_checked(*audited(users, model("m", "select email from $users", folder=folder)))
+        assert any("personal data in published models" in line for line in lines) == (folder == "gold")
+
+
+@pytest.mark.parametrize("folder", ["data_marts", "mart", "sales/datamarts", "marts_finance"])
+def test_a_folder_like_marts_is_suggested_but_not_published(folder):
+    users = source("users", {"email": column("text", pii="email")})
+    nodes = users, model("m", "select email from $users", folder=f"{folder}/core"), model("n", folder="smart_meters")
+    loaded, audit = audited(*nodes)
+    setting = f"published: [path:models/{folder}]"
+    assert audit.decision.value == "approved"
+    assert f"`{setting}`" in format_audit(loaded, audit)
+    loaded, audit = audited(*nodes, policy=setting)
+    assert audit.decision.value == "blocked"
+    assert "published: [" not in format_audit(loaded, audit)
+
+
+def test_a_folder_like_marts_is_named_beside_other_published_models():
+    text = format_audit(*audited(model("a", folder="data_marts"), model("b", folder="marts")))
+    assert "column contracts in models/data_marts" in text
+    assert "`published: [path:models/data_marts, ...]`" in text
+
+
+def test_the_default_is_not_given_as_the_reason_once_published_is_set():
+    loaded = project(model("a", folder="marts"), model("b"), policy="published: [b]")
+    text = format_audit(loaded, run_audit(Facts(loaded), ["model.shop.a"]))
+    assert "no checked model is listed under `published` in weir.yml" in text
+
+
+def test_a_policy_pass_names_only_the_rules_that_ran():
+    def row(**settings):
+        lines = format_audit(*audited(model("m", meta={"dag": "input"}), **settings)).splitlines()
+        return next(line for line in lines if line.startswith("  policy"))
+
+    assert "pass        checked for misspelt `meta` keys" in row()
+    assert "pass        checked for unreadable values" in row(policy="rules: {policy/near-miss: 'off'}")

@@ -1,10 +1,13 @@
+from pathlib import Path
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from audited import audit, node, only_rule, project, waiver
 from dbt_weir.checks.rule import FAIL, WARN, Problem
-from dbt_weir.project.model import Column
+from dbt_weir.project.model import Column, FileCheck
+from dbt_weir.reports.staleness import audited_json, audited_lines
 from dbt_weir.reports.terminal import safe
 from dbt_weir.reports.text import format_audit, format_findings
 
@@ -58,7 +61,7 @@ def test_many_causes_are_cut_short_unless_all_are_asked_for(report):
         return Problem(f"is odd ({each.name})", "look")
 
     text = report(problem, MANY, default=WARN)
-    assert "warn pii/probe: 88 more, in m2, m3, m4, m5 and 84 more" in text
+    assert "warn pii/probe: 88 more findings, in m2, m3, m4, m5 and 84 more models" in text
     assert len(text.splitlines()) < 35
     full = report(problem, MANY, show_all=True)
     assert full.count("is odd") == 90
@@ -71,10 +74,10 @@ def test_failures_come_first_and_the_report_ends_with_the_checks_and_the_decisio
     assert text.index("fail pii/probe: b") < text.index("warn pii/probe: a") < text.index("waived pii/probe: c")
     assert "agreed for the migration (finance, until 2030-09-23)" in text
     assert text.splitlines()[-6:] == [
-        "  pii        fail        1 fail, 1 warn, 1 waived",
+        "  pii        fail        1 fail, 1 warn, 1 waived (checked only for pii/probe)",
         "  cost       not-run     nothing to check",
         "  rerun      not-run     nothing to check",
-        "  policy     pass",
+        "  policy     pass        checked for misspelt `meta` keys, unreadable values, test thresholds set by a var",
         "",
         "blocked: 1 finding fails",
     ]
@@ -113,3 +116,41 @@ def test_users_text_cannot_steer_the_terminal_or_forge_a_line(report):
 def test_safe_text_is_one_printable_line(text):
     assert safe(text).isprintable()
     assert all(letter in safe(text) for letter in text if letter.isalpha())
+
+
+@pytest.mark.parametrize(
+    ("column", "ending"), [(None, "m2, m3, m4, m5 and 84 more models"), ("c", "m5.c and 84 more columns")]
+)
+def test_a_count_names_what_it_counts(monkeypatch, column, ending):
+    def twice(model):
+        return (Problem(f"is odd ({model.node.name})", "look", column, subject=subject) for subject in "ab")
+
+    only_rule(monkeypatch, twice, default=WARN)
+    last = format_findings(project(*MANY), audit(*MANY).findings).splitlines()[-1]
+    assert last.startswith("warn pii/probe: 176 more findings, in ")
+    assert last.endswith(ending)
+
+
+@pytest.mark.parametrize("length", [2, 4, 5, 9, 60])
+def test_a_long_chain_is_wrapped_and_keeps_its_ends(report, length):
+    via = tuple(f"intermediate_model_number_{step:02}.some_column" for step in range(length))
+    for show_all in (False, True):
+        text = report(lambda each: Problem("is wrong", "mend", via=via), [node()], show_all=show_all)
+        lines = [line for line in text.splitlines() if "some_column" in line]
+        hidden = sum(step not in text for step in via)
+        assert max(map(len, lines)) <= 120
+        assert via[0] in lines[0]
+        assert lines[-1].endswith(via[-1])
+        assert not hidden if show_all else len(lines) <= 2
+        assert (f"({hidden} more steps)" in text) == ("--all" in text) == bool(hidden)
+
+
+def test_what_could_not_be_compared_gives_each_reason_once():
+    seeds = tuple(f"seeds/s{number}.csv, which is too large for dbt to hash" for number in range(9))
+    files = FileCheck(Path("manifest.json"), Path(), not_compared=("vars.yml", *seeds))
+    first, second = audited_lines(files)
+    assert first.startswith("manifest.json matches the files that could be compared.")
+    assert second == (
+        "Not compared: vars.yml; 9 seeds too large for dbt to hash (s0.csv, s1.csv, s2.csv, s3.csv and 5 more)."
+    )
+    assert audited_json(files)["not_compared"] == ("vars.yml", *seeds)

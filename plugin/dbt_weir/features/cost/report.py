@@ -10,6 +10,7 @@ from dbt_weir.checks.findings import Audit
 from dbt_weir.features.cost.result import ModelCost, TotalCost, growing, most_expensive_first, totals
 from dbt_weir.project.money import Price
 from dbt_weir.project.sizes import format_size
+from dbt_weir.reports.headline import models_left_out
 from dbt_weir.reports.json import Json, encode, finding_json
 from dbt_weir.reports.terminal import Paint, count, plain, safe, some, table
 from dbt_weir.reports.text import NO_BUDGET, format_decision, format_findings
@@ -41,7 +42,7 @@ def format_cost(
         _section("Shared budgets:", list(_total_lines(facts, node_ids))),
         _section("Storage:", list(_storage_lines(facts, node_ids, show_all))),
         [format_findings(project, audit.findings, show_all=show_all, paint=paint)],
-        [format_decision(audit, paint)],
+        [format_decision(audit, paint, left_out=models_left_out(project, audit))],
     ]
     return "\n\n".join(filter(None, map("\n".join, parts)))
 
