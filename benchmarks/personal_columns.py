@@ -54,7 +54,9 @@ def main() -> None:
     found = suspected(rows)
     outcomes: dict[tuple[bool, bool], list[Row]] = defaultdict(list)
     for row in rows:
-        outcomes[boolean(row["label"]), (source_id(row), row["column"].lower()) in found].append(row)
+        # A struct is reported once, which counts for each of its fields.
+        names = row["column"].lower(), row["column"].lower().partition(".")[0]
+        outcomes[boolean(row["label"]), any((source_id(row), name) in found for name in names)].append(row)
     right, missed, false = outcomes[True, True], outcomes[True, False], outcomes[False, True]
     for kind, wrong in (("missed", missed), ("false", false)) if arguments.mistakes else ():
         for row in wrong:

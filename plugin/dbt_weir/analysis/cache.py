@@ -23,7 +23,7 @@ FILE_NAME = jobs.CACHE_FILE
 
 _DIGEST = 16
 # The code that works out what is cached.
-_CODE = ("sql/**/*.py", "warehouses/**/*.py", "analysis/*.py", "checks/personal/*.py", "checks/personal_names.py")
+_CODE = ("sql/**/*.py", "warehouses/**/*.py", "analysis/*.py", "checks/personal/*.*", "checks/personal_names.py")
 _encode = msgspec.msgpack.Encoder().encode
 _decode_query = msgspec.msgpack.Decoder(Query).decode
 _decode_file = msgspec.msgpack.Decoder(dict[bytes, msgspec.Raw]).decode

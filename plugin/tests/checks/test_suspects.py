@@ -9,7 +9,9 @@ from builders import column, manifest, model, project, seed, source, write
 from dbt_weir.analysis.facts import Facts
 from dbt_weir.checks.audit import run_audit
 from dbt_weir.checks.personal.cache import FILE_NAME, GuessCache
+from dbt_weir.checks.personal.guess import guess
 from dbt_weir.checks.personal.suspects import suspects
+from dbt_weir.checks.personal.tables import Table
 from dbt_weir.checks.personal.vocabulary import word_set
 from dbt_weir.project.artifacts import convert_manifest
 from dbt_weir.project.baseline import Accepted, Baseline
@@ -53,7 +55,7 @@ def test_a_personal_column(place):
         products.name customer_groups.name customers.company_name customers.plan_name stores.phone warehouses.city
         orders.state products.weight users.last_login users.country_id users.email_verified_at users.show_email
         servers.ip_address settings.smtp_password diagnoses.code orders.store_city customers.customer_id posts.message
-        teams.country_manager orders.credit_card_amount pets.birth_date users.unique_emails users.email_engagement
+        teams.country_manager_id orders.credit_card_amount pets.birth_date users.unique_emails users.email_engagement
         users.password_strength users.sent_via_email emails.valid_to shipment_events.city jobs.token_bucket
         users.last_login_outcome users.2fa_enabled users.version_number users.share_email users.address_pk
         orders.ship_from_location_city speakers.program_session_id dim_customers.cohort_number product_families.name
@@ -106,6 +108,34 @@ def test_a_column_that_is_not(place):
 def test_a_column_is_judged_with_its_neighbours(table, personal, others):
     found = verdicts(RULE, source(table, [*personal.split(), *others.split()]))
     assert set(found) == {f"warn {table}.{name}" for name in personal.split()}
+
+
+def test_a_word_before_a_person_is_not_what_the_column_holds():
+    assert guess("country_manager", Table("teams")) is None
+
+
+def test_the_key_of_a_record_of_personal_information_is_not_personal():
+    assert not is_suspected("t.record_id", column() | {"description": "The key of a personal information record."})
+    assert is_suspected("t.record_id", column() | {"description": "PII, as it is printed on the letter."})
+    assert is_suspected("t.attr7", column() | {"description": "Holds personal information."})
+
+
+@pytest.mark.parametrize(
+    ("answers", "expected"),
+    [
+        ({}, "contact.email"),
+        ({"contact.email": column(pii="email")}, "contact.home.phone"),
+        ({"contact.email": column(pii=False), "contact.home": column(pii="address")}, None),
+        ({"contact": column(pii=False)}, None),
+        ({"contact": column(pii=True)}, None),
+    ],
+)
+def test_a_struct_is_reported_until_each_field_that_looks_personal_is_answered(answers, expected):
+    fields = ("id", "contact", "contact.kind", "contact.email", "contact.home", "contact.home.phone")
+    columns = {name.replace("contact", "c1"): answers.get(name, column()) for name in fields}
+    found = findings(RULE, source("t", columns), model("m", "select c1 from $t"))
+    said = [(each.column, each.message.split("`")[1]) for each in found]
+    assert said == ([("c1", expected.replace("contact", "c1"))] if expected else [])
 
 
 def test_the_other_columns_show_that_a_table_is_of_people():

@@ -1,11 +1,11 @@
-"""Guesses whether a column is personal. The last words of its name say what it holds, and the rest say whose it is."""
+"""Guesses by rule whether a column is personal. Its name's last words say what it holds, and the rest whose it is."""
 
 from functools import cache
 from typing import NamedTuple
 
 from dbt_weir.checks.personal import vocabulary
-from dbt_weir.checks.personal.by_table import class_by_table, depends_on_its_table
-from dbt_weir.checks.personal.matching import Described, Term, read_description, says_personal, terms_in_name
+from dbt_weir.checks.personal.by_table import class_by_table, depends_on_its_table, may_be_clinical
+from dbt_weir.checks.personal.matching import Described, Term, has_a_cue, read_description, says_personal, terms_in_name
 from dbt_weir.checks.personal.owners import NO_PEOPLE, is_personal, owner_in
 from dbt_weir.checks.personal.tables import Table
 from dbt_weir.checks.personal.terms import TRAITS, Needs
@@ -22,10 +22,15 @@ class Guess(NamedTuple):
     pii_class: str
     # Completes "looks personal by ...".
     evidence: str
+    # Whether the classifier is sure that the rules are wrong, so that the column is not reported.
+    is_overruled: bool = False
 
 
 def guess(column: str, table: Table, description: str = "") -> Guess | None:
     column = table.plain(column)
+    is_recorded = table.records or (table.has_patients and may_be_clinical(column))
+    if not (is_recorded or _may_be_guessed(column) or (description and has_a_cue(description))):
+        return None
     for term in terms_in_name(column):
         if is_personal(term, table) and not _is_denied(term, table, read_description(description)):
             is_plain = not term.is_unsure and (term.needs < Needs.ROWS_ABOUT_PEOPLE or owner_in(term.before, table))
@@ -34,7 +39,8 @@ def guess(column: str, table: Table, description: str = "") -> Guess | None:
         return Guess(pii_class, _BY_DESCRIPTION)
     if (pii_class := class_by_table(split(column), table)) and not read_description(description).is_a_key:
         return Guess(pii_class, _BY_TABLE)
-    return Guess(PERSONAL, _BY_DESCRIPTION) if description and says_personal(description) else None
+    is_said = description and says_personal(description, of_a_key=not _may_hold_a_value(column))
+    return Guess(PERSONAL, _BY_DESCRIPTION) if is_said else None
 
 
 def is_ruled_out(column: str, table: Table, description: str) -> bool:
@@ -80,7 +86,8 @@ def _class_by_description(column: str, table: Table, description: str) -> str | 
     return PERSONAL if is_in_doubt else found
 
 
-def may_be_guessed(column: str) -> bool:
+@cache
+def _may_be_guessed(column: str) -> bool:
     """Whether a column of this name, with no description, may be personal outside a record of care or pay."""
     stem = column.rstrip("0123456789")
     return bool(terms_in_name(stem)) or depends_on_its_table(split(stem))

@@ -38,7 +38,8 @@ _HARMLESS = {
 _CODED = vocabulary.phrases("diagnosis symptom disease vaccine drug blood_group blood_type")
 # These also name ways to reach people, so most words after them make something else: `email_engagement`.
 _CHANNELS = frozenset({"email", "phone"})
-_SAYS_PERSONAL = re.compile(r"\b(?:pii|phi|personal (?:data|information)|personally identif|protected health)")
+_SAYS_PII = re.compile(r"\b(?:pii|phi|personally identif|protected health)")
+_SAYS_PERSONAL = re.compile(r"\bpersonal (?:data|information)")
 _DENIES = re.compile(r"\b(?:no|not|non|never|without|free|remov\w+|exclud\w+|redact\w+|whether|if)\b")
 # The first noun phrase of a description, and the one that says whose it is: "The name of the customer who ...".
 _SUBJECT = re.compile(
@@ -197,6 +198,7 @@ def _owner_in(words: Words) -> Owner | None:
 
 
 @cache
-def says_personal(description: str) -> bool:
+def says_personal(description: str, *, of_a_key: bool = False) -> bool:
+    """The key "of each personal information record" is not personal itself."""
     text = description.lower()
-    return bool(_SAYS_PERSONAL.search(text)) and not _DENIES.search(text)
+    return bool(_SAYS_PII.search(text) or (not of_a_key and _SAYS_PERSONAL.search(text))) and not _DENIES.search(text)

@@ -1,22 +1,21 @@
 """The columns that look personal and have no tag, each at the first table that has it, with the models it reaches."""
 
 import re
-from collections.abc import Collection, Iterator
-from functools import cache
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from dbt_weir.analysis.facts import Facts, Model
 from dbt_weir.analysis.lineage import behind_stars
-from dbt_weir.checks.personal.by_table import may_be_clinical
 from dbt_weir.checks.personal.cache import GuessCache, Guesses
-from dbt_weir.checks.personal.guess import Guess, class_of, guess, is_ruled_out, may_be_guessed
-from dbt_weir.checks.personal.matching import has_a_cue
+from dbt_weir.checks.personal.fields import unanswered_fields
+from dbt_weir.checks.personal.guess import Guess, class_of, is_ruled_out
+from dbt_weir.checks.personal.judge import BY_LIKENESS, judge
 from dbt_weir.checks.personal.tables import Table
 from dbt_weir.checks.personal.terms import TRAITS
 from dbt_weir.checks.personal.vocabulary import Owner
-from dbt_weir.checks.personal_names import by_name, is_answered, is_named_in_policy, looks_personal
+from dbt_weir.checks.personal_names import is_answered, is_named_in_policy, looks_personal
 from dbt_weir.checks.waivers import covering
 from dbt_weir.project.hints import Hints
 from dbt_weir.project.model import Kind, Node
@@ -44,20 +43,38 @@ def suspects(model: Model) -> Iterator[Suspect]:
     shape, linked = model.columns.shape, model.facts.linked_seed_or_source(model.node)
     # If a source reads a seed's table, the source is reported in place of the seed.
     in_source = model.facts.model(linked.id).columns.index if linked and model.node.kind is Kind.SEED else {}
-    for name, found in model.facts.per_node(_guesses)(model.node.id).items():
+    for name, guessed in model.facts.per_node(_guesses)(model.node.id).items():
         if name in in_source or (is_answered(model, name) and not _has_untagged_fields(model, name)):
             continue
         column, value = shape.names[model.columns.index[name]], shape.values[model.columns.index[name]]
         is_listed = looks_personal(column, value.type, model)
         is_kept = is_listed and _is_relied_on(model, column)
+        found = None if _is_a_copy_that_passed(guessed, name, value, model) else _reported(guessed)
         if (found or is_kept) and _starts_here(column, value, model, listed_only=is_kept):
             if not is_kept and _is_left_to_a_source(model, name):
                 continue
             yield Suspect(column, found or Guess(class_of(column) or PERSONAL, "its name"), is_listed)
 
 
+def _reported(guess: Guess | None) -> Guess | None:
+    return None if guess is None or guess.is_overruled else guess
+
+
+def _is_a_copy_that_passed(guess: Guess | None, key: str, value: Value, model: Model) -> bool:
+    """Whether only the classifier suspects it, and its parent has it under the same name.
+
+    Every copy of a column gets a slightly different score, so judging each would raise an alarm sooner or later.
+    """
+    copied = (edge for edge in value.edges if edge.flow <= Flow.DERIVED and edge.column.lower() == key)
+    parents = (model.facts.model(behind_stars(edge, model.facts.graph)[0]) for edge in copied)
+    return bool(guess and guess.evidence == BY_LIKENESS) and any(key in parent.columns.index for parent in parents)
+
+
 def may_be_personal(model: Model, column: str) -> bool:
-    """Whether the column, or one that it comes from, looks personal and has not said whether it is."""
+    """Whether the column, or one that it comes from, looks personal and has not said whether it is.
+
+    This decides what is masked, so a guess counts even if the classifier overruled it.
+    """
     key, facts = column.lower(), model.facts
     if is_answered(model, key):
         return False
@@ -100,8 +117,8 @@ def _table_name(node: Node) -> str:
 
 
 def _has_untagged_fields(model: Model, key: str) -> bool:
-    """Whether only some of a struct's fields are tagged, and a scan found personal values in the others."""
-    marks = model.facts.marks.of(model.node.id).get(key) if key in model.node.hints.sampled else None
+    """Whether only some of a struct's fields are tagged."""
+    marks = model.facts.marks.of(model.node.id).get(key)
     return bool(marks and all(mark.path for mark in marks))
 
 
@@ -130,47 +147,47 @@ def _guesses(facts: Facts, node: Node) -> Guesses:
     if linked:
         hints = replace(hints, descriptions={**linked.hints.descriptions, **hints.descriptions})
     shape = model.columns.shape
-    tagged = sorted(key for key in facts.marks.of(node.id) if not _has_untagged_fields(model, key))
-    kinds = [value.type for value in shape.values]
-    inputs = node.base_name, shape.names, kinds, hints.descriptions, hints.labels, hints.sampled, tagged
-    return facts.once(GuessCache).get((*inputs, model.policy.pii_names), lambda: _work_out(model, hints, set(tagged)))
+    tagged = {key: _has_untagged_fields(model, key) for key in sorted(facts.marks.of(node.id))}
+    kinds, fields = [value.type for value in shape.values], unanswered_fields(model)
+    inputs = node.base_name, shape.names, kinds, hints.descriptions, hints.labels, hints.sampled, tagged, fields
+    return facts.once(GuessCache).get(
+        (*inputs, model.policy.pii_names), lambda: _work_out(model, hints, tagged, fields)
+    )
 
 
-def _work_out(model: Model, hints: Hints, tagged: Collection[str]) -> Guesses:
-    shape, names_in_policy = model.columns.shape, model.policy.pii_names
-    table = _table(model.facts, model.node)
-    telling = (key for key, text in hints.descriptions.items() if has_a_cue(text))
-    hinted = {*telling, *hints.labels, *hints.sampled}
+def _work_out(model: Model, hints: Hints, tagged: Mapping[str, bool], fields: Mapping[str, str]) -> Guesses:
+    """`tagged` says of each column with a tag whether it is a struct with fields that the tag does not cover."""
+    shape, names = model.columns.shape, (*model.columns.shape.names, *fields)
+    table = Table(model.node.base_name, names)
+    descriptions = [hints.descriptions.get(name.lower(), "") for name in names]
+    judged = judge(table, names, descriptions)
     found: Guesses = {}
-    for name, plain, value in zip(shape.names, table.columns, shape.values, strict=True):
-        key = name.lower()
-        is_recorded = table.records or (table.has_patients and may_be_clinical(plain))
-        if key in tagged or not (key in hinted or is_recorded or _may_be_suspected(name, plain, names_in_policy)):
-            continue
-        is_listed = looks_personal(name, value.type, model)
-        description = hints.descriptions.get(key, "")
-        named = guess(name, table, description)
-        if key in hints.sampled:
+    for name, value, description, named in zip(shape.names, shape.values, descriptions, judged, strict=False):
+        key, is_listed = name.lower(), looks_personal(name, value.type, model)
+        if named and not (is_listed or _fits(named, value.type)):
+            named = None
+        if key in hints.sampled and tagged.get(key, True):
             found[key] = Guess(hints.sampled[key], "a sample of its values")
-        elif named and (is_listed or _fits(named.pii_class, value.type)):
+        elif key in tagged:
+            continue
+        elif named and not named.is_overruled:
             found[key] = named
         elif key in hints.labels:
             found[key] = Guess(class_of(name) or PERSONAL, hints.labels[key])
-        elif is_listed:
-            found[key] = Guess(PERSONAL, "its name") if is_named_in_policy(name, model) else None
-        elif description and not named and is_ruled_out(name, table, description):
-            found[key] = None
+        elif is_listed and is_named_in_policy(name, model):
+            found[key] = Guess(PERSONAL, "its name")
+        elif named or is_listed or (description and is_ruled_out(name, table, description)):
+            found[key] = named
+    for (field, struct), named in zip(fields.items(), judged[len(shape.names) :], strict=True):
+        if named and not named.is_overruled and not _reported(found.get(struct)):
+            found[struct] = Guess(named.pii_class, f"its field `{field}`")
     return found
 
 
-@cache
-def _may_be_suspected(name: str, plain: str, names_in_policy: tuple[str, ...]) -> bool:
-    return may_be_guessed(plain) or by_name(name, names_in_policy)[0]
-
-
-def _fits(pii_class: str, kind: str | None) -> bool:
+def _fits(guess: Guess, kind: str | None) -> bool:
     """Whether a column of this type can hold such data."""
-    if kind is None or pii_class == PERSONAL:
+    pii_class = guess.pii_class
+    if kind is None or (pii_class == PERSONAL and guess.evidence != BY_LIKENESS):
         return True
     if kind == "boolean":
         return pii_class in TRAITS
@@ -208,7 +225,7 @@ def _starts_here(column: str, value: Value, model: Model, *, listed_only: bool) 
 def _settles(parent: Model, column: str, reader: Model) -> bool:
     """Whether the column is reported in the parent, or is plainly no person's there, as a store's phone is not."""
     guesses = parent.facts.per_node(_guesses)(parent.node.id)
-    if guesses.get(column.lower()):
+    if _reported(guesses.get(column.lower())):
         return True
     return column.lower() in guesses and _table(reader.facts, reader.node).owner is not Owner.PERSON
 

@@ -101,7 +101,7 @@ def suspicious_columns_say_something(model: Model) -> Iterator[Problem]:
     A key that codes a trait, such as `gender_id`, counts, and so do a supplier's email, phone and bank account. A flag
     such as `has_email` does not.
     """
-    for column, (pii_class, evidence), is_listed in suspects(model):
+    for column, (pii_class, evidence, _), is_listed in suspects(model):
         models, via = reach_of(model, column)
         kind, tag = ("", "true") if pii_class == PERSONAL else (f" ({pii_class})", pii_class)
         more = f" and {len(models) - _MODELS_NAMED:,} more" if len(models) > _MODELS_NAMED else ""
