@@ -98,6 +98,17 @@ def test_a_copy_is_not_scored_again_unless_it_is_renamed(monkeypatch):
     assert found == ["warn copy.c1"]
 
 
+@pytest.mark.parametrize(("score", "name"), [(20, "a1"), (-20, "city")])
+def test_a_score_that_is_not_reported_hides_nothing_downstream(score, name, monkeypatch):
+    def only_in_staging(table, texts, guesses):
+        return dict.fromkeys(range(len(texts)), score) if table.noun == "user" else {}
+
+    monkeypatch.setattr(judging, "scores", only_in_staging)
+    staging = model("stg_users", f"select {name} from $t")
+    found = verdicts(RULE, source("t", [name]), staging, model("m", f"select {name} as email from $stg_users"))
+    assert found == ["warn m.email"]
+
+
 def test_a_type_that_cannot_hold_it_rules_a_likeness_out(monkeypatch):
     score_all_as(20, monkeypatch)
     assert verdicts(RULE, source("t", {"a1": "text", "b1": "timestamp", "c1": "boolean"})) == ["warn t.a1"]

@@ -120,22 +120,36 @@ def test_the_key_of_a_record_of_personal_information_is_not_personal():
     assert is_suspected("t.attr7", column() | {"description": "Holds personal information."})
 
 
+FIELDS = {name: column() for name in ("id", "c1", "c1.kind", "c1.email", "c1.home", "c1.home.phone")}
+
+
 @pytest.mark.parametrize(
     ("answers", "expected"),
     [
-        ({}, "contact.email"),
-        ({"contact.email": column(pii="email")}, "contact.home.phone"),
-        ({"contact.email": column(pii=False), "contact.home": column(pii="address")}, None),
-        ({"contact": column(pii=False)}, None),
-        ({"contact": column(pii=True)}, None),
+        ({}, ["c1.email", "c1.home.phone"]),
+        ({"c1.email": column(pii="email")}, ["c1.home.phone"]),
+        ({"c1.email": column(pii=False), "c1.home": column(pii="address")}, []),
+        ({"c1": column(pii=False)}, []),
+        ({"c1": column(pii=True)}, []),
     ],
 )
-def test_a_struct_is_reported_until_each_field_that_looks_personal_is_answered(answers, expected):
-    fields = ("id", "contact", "contact.kind", "contact.email", "contact.home", "contact.home.phone")
-    columns = {name.replace("contact", "c1"): answers.get(name, column()) for name in fields}
-    found = findings(RULE, source("t", columns), model("m", "select c1 from $t"))
-    said = [(each.column, each.message.split("`")[1]) for each in found]
-    assert said == ([("c1", expected.replace("contact", "c1"))] if expected else [])
+def test_each_field_of_a_struct_is_reported_once_until_it_is_answered(answers, expected):
+    copies = model("stg", "select id, c1 from $t"), model("m", "select id, c1 from $stg", columns=FIELDS)
+    assert verdicts(RULE, source("t", FIELDS | answers), *copies) == [f"warn t.{name}" for name in expected]
+
+
+def test_a_field_hides_no_other_field():
+    table = source("t", {"c1": column(), "c1.email": column(pii="email")}), source("u", ["c1", "c1.email"])
+    copy = model("copy", "select c1 from $t", columns=["c1", "c1.ssn"])
+    found = verdicts(RULE, *table, copy, model("m", "select c1.ssn as ssn from $u"))
+    assert set(found) == {"warn copy.c1.ssn", "warn u.c1.email", "warn m.ssn"}
+
+
+def test_a_field_changes_no_guess_about_a_column():
+    names = ["id", "name", "city", "zip", "address", "age", "login"]
+    alone = verdicts(RULE, source("applications", names))
+    assert "warn applications.name" in alone
+    assert set(alone) <= set(verdicts(RULE, source("applications", [*names, "login.port", "login.industry"])))
 
 
 def test_the_other_columns_show_that_a_table_is_of_people():

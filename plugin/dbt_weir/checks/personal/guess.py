@@ -45,7 +45,7 @@ def guess(column: str, table: Table, description: str = "") -> Guess | None:
 
 def is_ruled_out(column: str, table: Table, description: str) -> bool:
     """Whether the name looks personal, and the description says that it is not."""
-    terms = terms_in_name(table.plain(column))
+    terms = terms_in_name(table.plain(column)) if description else ()
     return any(_is_denied(term, table, read_description(description)) and is_personal(term, table) for term in terms)
 
 

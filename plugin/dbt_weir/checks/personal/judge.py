@@ -15,7 +15,7 @@ from dbt_weir.project.values import PERSONAL
 BY_LIKENESS = "its likeness to personal columns of other schemas"
 # In log-odds. They make recall and precision equal on schemas that the classifier was not trained on, so set them
 # again with new weights.
-_SUSPECTED_ABOVE, _OVERRULED_BELOW = 0.0, -2.2
+_SUSPECTED_ABOVE, _OVERRULED_BELOW = 0.2, -2.2
 # A supplier may be one person, which the classifier's labels do not allow for.
 _OF_A_SOLE_TRADER = frozenset({"email", "phone", "iban", "bank_account"})
 

@@ -1,7 +1,7 @@
 """The columns that look personal and have no tag, each at the first table that has it, with the models it reaches."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from dbt_weir.analysis.facts import Facts, Model
 from dbt_weir.analysis.lineage import behind_stars
 from dbt_weir.checks.personal.cache import GuessCache, Guesses
-from dbt_weir.checks.personal.fields import unanswered_fields
+from dbt_weir.checks.personal.fields import answered_places, unanswered_fields, upstream_fields, with_its_structs
 from dbt_weir.checks.personal.guess import Guess, class_of, is_ruled_out
 from dbt_weir.checks.personal.judge import BY_LIKENESS, judge
 from dbt_weir.checks.personal.tables import Table
@@ -43,31 +43,49 @@ def suspects(model: Model) -> Iterator[Suspect]:
     shape, linked = model.columns.shape, model.facts.linked_seed_or_source(model.node)
     # If a source reads a seed's table, the source is reported in place of the seed.
     in_source = model.facts.model(linked.id).columns.index if linked and model.node.kind is Kind.SEED else {}
-    for name, guessed in model.facts.per_node(_guesses)(model.node.id).items():
+    guesses = model.facts.per_node(_guesses)(model.node.id)
+    for name in filter(model.columns.index.__contains__, guesses):
         if name in in_source or (is_answered(model, name) and not _has_untagged_fields(model, name)):
             continue
         column, value = shape.names[model.columns.index[name]], shape.values[model.columns.index[name]]
         is_listed = looks_personal(column, value.type, model)
         is_kept = is_listed and _is_relied_on(model, column)
-        found = None if _is_a_copy_that_passed(guessed, name, value, model) else _reported(guessed)
+        found = _reported(model, name)
         if (found or is_kept) and _starts_here(column, value, model, listed_only=is_kept):
             if not is_kept and _is_left_to_a_source(model, name):
                 continue
             yield Suspect(column, found or Guess(class_of(column) or PERSONAL, "its name"), is_listed)
+    if not guesses.keys() <= model.columns.index.keys():
+        yield from _suspected_fields(model)
 
 
-def _reported(guess: Guess | None) -> Guess | None:
-    return None if guess is None or guess.is_overruled else guess
+def _suspected_fields(model: Model) -> Iterator[Suspect]:
+    """Yield each field that looks personal, unless it or its struct is reported or answered here or upstream."""
+    for key, name in unanswered_fields(model).items():
+        if (found := _reported(model, key)) and not _reported(model, key.partition(".")[0]):
+            places = (
+                (parent, each) for parent, field in upstream_fields(model, key) for each in with_its_structs(field)
+            )
+            if not any(_reported(parent, each) or each in answered_places(parent) for parent, each in places):
+                yield Suspect(name, found, is_listed=False)
 
 
-def _is_a_copy_that_passed(guess: Guess | None, key: str, value: Value, model: Model) -> bool:
-    """Whether only the classifier suspects it, and its parent has it under the same name.
+def _reported(model: Model, key: str) -> Guess | None:
+    """Return the column's guess, if it is strong enough to report."""
+    guess = model.facts.per_node(_guesses)(model.node.id).get(key)
+    if guess is None or guess.is_overruled or (guess.evidence == BY_LIKENESS and _is_a_copy(model, key)):
+        return None
+    return guess
 
-    Every copy of a column gets a slightly different score, so judging each would raise an alarm sooner or later.
+
+def _is_a_copy(model: Model, key: str) -> bool:
+    """Whether a parent has it under the same name.
+
+    Every copy of a column gets a slightly different score, so heeding each would raise an alarm sooner or later.
     """
-    copied = (edge for edge in value.edges if edge.flow <= Flow.DERIVED and edge.column.lower() == key)
-    parents = (model.facts.model(behind_stars(edge, model.facts.graph)[0]) for edge in copied)
-    return bool(guess and guess.evidence == BY_LIKENESS) and any(key in parent.columns.index for parent in parents)
+    value = model.value_of(key)
+    copied = (e for e in (value.edges if value else ()) if e.flow <= Flow.DERIVED and e.column.lower() == key)
+    return any(key in model.facts.columns.of(behind_stars(edge, model.facts.graph)[0]).index for edge in copied)
 
 
 def may_be_personal(model: Model, column: str) -> bool:
@@ -117,8 +135,8 @@ def _table_name(node: Node) -> str:
 
 
 def _has_untagged_fields(model: Model, key: str) -> bool:
-    """Whether only some of a struct's fields are tagged."""
-    marks = model.facts.marks.of(model.node.id).get(key)
+    """Whether only some of a struct's fields are tagged, and a scan found personal values in the others."""
+    marks = model.facts.marks.of(model.node.id).get(key) if key in model.node.hints.sampled else None
     return bool(marks and all(mark.path for mark in marks))
 
 
@@ -147,41 +165,40 @@ def _guesses(facts: Facts, node: Node) -> Guesses:
     if linked:
         hints = replace(hints, descriptions={**linked.hints.descriptions, **hints.descriptions})
     shape = model.columns.shape
-    tagged = {key: _has_untagged_fields(model, key) for key in sorted(facts.marks.of(node.id))}
+    tagged = sorted(key for key in facts.marks.of(node.id) if not _has_untagged_fields(model, key))
     kinds, fields = [value.type for value in shape.values], unanswered_fields(model)
     inputs = node.base_name, shape.names, kinds, hints.descriptions, hints.labels, hints.sampled, tagged, fields
     return facts.once(GuessCache).get(
-        (*inputs, model.policy.pii_names), lambda: _work_out(model, hints, tagged, fields)
+        (*inputs, model.policy.pii_names), lambda: _work_out(model, hints, set(tagged), fields)
     )
 
 
-def _work_out(model: Model, hints: Hints, tagged: Mapping[str, bool], fields: Mapping[str, str]) -> Guesses:
-    """`tagged` says of each column with a tag whether it is a struct with fields that the tag does not cover."""
-    shape, names = model.columns.shape, (*model.columns.shape.names, *fields)
-    table = Table(model.node.base_name, names)
-    descriptions = [hints.descriptions.get(name.lower(), "") for name in names]
-    judged = judge(table, names, descriptions)
+def _work_out(model: Model, hints: Hints, tagged: Collection[str], fields: Mapping[str, str]) -> Guesses:
+    def judged(names: Sequence[str]) -> list[Guess | None]:
+        descriptions = [hints.descriptions.get(name.lower(), "") for name in names]
+        return judge(Table(model.node.base_name, names), names, descriptions)
+
+    shape, table = model.columns.shape, _table(model.facts, model.node)
     found: Guesses = {}
-    for name, value, description, named in zip(shape.names, shape.values, descriptions, judged, strict=False):
-        key, is_listed = name.lower(), looks_personal(name, value.type, model)
+    for name, value, named in zip(shape.names, shape.values, judged(shape.names), strict=True):
+        if (key := name.lower()) in tagged:
+            continue
+        is_listed = looks_personal(name, value.type, model)
         if named and not (is_listed or _fits(named, value.type)):
             named = None
-        if key in hints.sampled and tagged.get(key, True):
+        if key in hints.sampled:
             found[key] = Guess(hints.sampled[key], "a sample of its values")
-        elif key in tagged:
-            continue
         elif named and not named.is_overruled:
             found[key] = named
         elif key in hints.labels:
             found[key] = Guess(class_of(name) or PERSONAL, hints.labels[key])
         elif is_listed and is_named_in_policy(name, model):
             found[key] = Guess(PERSONAL, "its name")
-        elif named or is_listed or (description and is_ruled_out(name, table, description)):
+        elif named or is_listed or is_ruled_out(name, table, hints.descriptions.get(key, "")):
             found[key] = named
-    for (field, struct), named in zip(fields.items(), judged[len(shape.names) :], strict=True):
-        if named and not named.is_overruled and not _reported(found.get(struct)):
-            found[struct] = Guess(named.pii_class, f"its field `{field}`")
-    return found
+    # The fields are judged beside the columns, but the columns without them: `login.port` says nothing of the table.
+    of_fields = judged([*shape.names, *fields.values()])[len(shape.names) :] if fields else ()
+    return found | {key: named for key, named in zip(fields, of_fields, strict=True) if named}
 
 
 def _fits(guess: Guess, kind: str | None) -> bool:
@@ -214,7 +231,8 @@ def _starts_here(column: str, value: Value, model: Model, *, listed_only: bool) 
             continue
         if is_answered(parent, edge.column):
             return False
-        if looks_personal(edge.column, upstream.type, parent) if listed_only else _settles(parent, edge.column, model):
+        is_listed = listed_only and looks_personal(edge.column, upstream.type, parent)
+        if is_listed or (not listed_only and _settles(parent, edge.column, model, column)):
             return False
         further = {inner for inner in upstream.edges if inner.flow <= Flow.DERIVED} - seen
         pending += further
@@ -222,12 +240,15 @@ def _starts_here(column: str, value: Value, model: Model, *, listed_only: bool) 
     return True
 
 
-def _settles(parent: Model, column: str, reader: Model) -> bool:
+def _settles(parent: Model, column: str, reader: Model, name: str) -> bool:
     """Whether the column is reported in the parent, or is plainly no person's there, as a store's phone is not."""
-    guesses = parent.facts.per_node(_guesses)(parent.node.id)
-    if _reported(guesses.get(column.lower())):
+    key, guesses = column.lower(), parent.facts.per_node(_guesses)(parent.node.id)
+    if _reported(parent, key):
         return True
-    return column.lower() in guesses and _table(reader.facts, reader.node).owner is not Owner.PERSON
+    is_ruled_out_there = key in guesses and guesses[key] is None
+    # A score is weaker evidence than a rule, so it settles only the copies that keep the name.
+    is_overruled = bool((guess := guesses.get(key)) and guess.is_overruled) and key == name.lower()
+    return (is_ruled_out_there or is_overruled) and _table(reader.facts, reader.node).owner is not Owner.PERSON
 
 
 class Reach(NamedTuple):

@@ -89,7 +89,7 @@ _TERMS = {
         voter_number ration_card pan_card pan_number driving_permit social_number id_document_number identity_code
         personal_code personal_identity personal_identification cedula ppsn ahv nir bvn nin snils emirates_id iqama
         ni_number nid_number teacher_reference_number police_national_computer prison_number prisoner_number
-        offender_number birth_registration_number health_insurance_number national_health_number nino_number resident_id
+        offender_number birth_registration_number health_insurance_number national_health_number nino_number
         state_id_number military_id visa_id curp_number id_card_number | | license_plate number_plate plate_number
         vehicle_registration registration_plate | tax_id tax_number taxpayer_id tax_identification tax_identifier vin
         tax_reference car_number car_plate vehicle_number uan pf_number esi_number epf_number nssf nhif sss_number

@@ -11,7 +11,7 @@ from dbt_weir.checks.personal.terms import CLINICAL, TERMS
 Words = tuple[str, ...]
 
 _TOKEN = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_SPLIT_BY_CASE = re.compile(r"(?<![a-z])e[-_ ]mail|Linked[I]n|IPv|WhatsApp|PayPal|GitHub", re.IGNORECASE)
+_SPLIT_BY_CASE = re.compile(r"(?<![a-z])e[-_ ]mail|Linked[I]n|IPv|WhatsApp|WeChat|PayPal|GitHub", re.IGNORECASE)
 _KNOWN = frozenset().union(
     *TERMS,
     *vocabulary.ENDINGS.values(),
