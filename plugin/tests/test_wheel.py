@@ -49,7 +49,7 @@ def test_the_wheel_holds_the_plugin_and_the_shipped_files_alone(wheel):
     with zipfile.ZipFile(wheel) as archive:
         names = {name for name in archive.namelist() if ".dist-info/" not in name}
     code = [*REPO.glob("plugin/dbt_weir/**/*.py"), REPO / "plugin/dbt_weir/py.typed"]
-    code += REPO.glob("plugin/dbt_weir/features/html/assets/*")
+    code += [*REPO.glob("plugin/dbt_weir/features/html/assets/*"), REPO / "plugin/dbt_weir/checks/personal/weights.bin"]
     sql = [*REPO.glob("macros/weir/*.sql"), *REPO.glob("tests/generic/weir_*.sql")]
     assert {name for name in names if not name.startswith("dbt_weir/")} == set()
     assert names >= {path.relative_to(REPO / "plugin").as_posix() for path in code}

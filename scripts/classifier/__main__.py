@@ -68,7 +68,7 @@ def weights_of(network: Network) -> Weights:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("labels", type=Path)
-    parser.add_argument("--epochs", type=int, default=10)
+    parser.add_argument("--epochs", type=int, default=12)
     arguments = parser.parse_args()
     torch.manual_seed(0)
     tables = list(examples_of(read_tables(arguments.labels)))

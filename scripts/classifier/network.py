@@ -1,4 +1,4 @@
-"""The network that checks/personal/classifier.py runs, in the form that can be trained."""
+"""The network that checks/personal/network.py and classifier.py run, in the form that can be trained."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
