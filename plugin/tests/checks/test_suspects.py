@@ -90,6 +90,7 @@ def test_a_column_that_is_not(place):
         ("fct_sales_ytd", "", "customer_id gross_sales discount_amount"),
         ("monthly_prescriptions", "", "patient_count revenue"),
         ("encounters", "notes", "patient_id room"),
+        ("pmpm__lab_paid", "", "data_source result"),
         ("pay_grades", "", "id amount"),
         ("employees", "employee_id", "id manager_id"),
         ("employees", "email_id", "employee_id"),

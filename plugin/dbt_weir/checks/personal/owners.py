@@ -42,7 +42,9 @@ def is_personal(term: Term, table: Table, whose: Owner | None = None) -> bool:
     is_at_a_bank = term.pii_class in ("bank_account", "iban")
     said = owner_in(tuple(word for word in term.before if not (is_at_a_bank and word == "bank")), table) or whose
     if term.words[0] in CLINICAL and table.is_about_care:
-        return said not in NO_PEOPLE and table.owner is not Owner.OTHER
+        # With no id to lead to a patient, a `result` is that of a calculation, such as the cost of a stay.
+        is_a_metric = term.words == ("result",) and not (table.has_an_id or table.has_rows_of_people)
+        return said not in NO_PEOPLE and table.owner is not Owner.OTHER and not is_a_metric
     if term.words not in TERMS:
         return False
     if term.needs >= Needs.ROWS_ABOUT_PEOPLE and _goes_with_a_neighbour(term, table, said):

@@ -259,6 +259,10 @@ class Table:
         """Whether a loader added its own columns."""
         return any(name.lower().startswith(_LOADERS) for name in self.columns)
 
+    @property
+    def has_an_id(self) -> bool:
+        return any(words[-1:] == ("id",) for words in self._column_words)
+
     @cached_property
     def has_an_address(self) -> bool:
         return any(term.words[0] in ("city", "town") for term in self._all_terms)
