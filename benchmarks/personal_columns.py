@@ -54,7 +54,7 @@ def main() -> None:
     found = suspected(rows)
     outcomes: dict[tuple[bool, bool], list[Row]] = defaultdict(list)
     for row in rows:
-        # A struct is reported once, which counts for each of its fields.
+        # A struct that is reported stands for its fields, which then get no finding of their own.
         names = row["column"].lower(), row["column"].lower().partition(".")[0]
         outcomes[boolean(row["label"]), any((source_id(row), name) in found for name in names)].append(row)
     right, missed, false = outcomes[True, True], outcomes[True, False], outcomes[False, True]

@@ -40,7 +40,7 @@ def declared_columns(model: Model) -> dict[str, Column]:
     columns = {column.name.lower(): column for column in model.node.columns}
     for column in model.node.columns:
         is_field = "." in column.name and column.name.lower() not in model.columns.index
-        for parent in _parents(column.name) if is_field else ():
+        for parent in enclosing_structs(column.name) if is_field else ():
             columns.setdefault(parent.lower(), Column(parent))
     return columns
 
@@ -60,7 +60,7 @@ def reported_columns(
     """
     listed = {name.lower(): Actual(name, type_of(kind, dialect), kind.lower()) for name, kind in columns}
     for name, _ in columns:
-        for parent in _parents(name):
+        for parent in enclosing_structs(name):
             if parent.lower() in declared or parent.lower().partition(".")[0] in declared:
                 listed.setdefault(parent.lower(), Actual(parent))
     structs, found = _with_fields(declared), []
@@ -75,7 +75,7 @@ def compare(declared: Mapping[str, Column], actual: Mapping[str, Actual], dialec
     result, opened = Comparison([], [], []), _with_fields(actual)
     for key, column in declared.items():
         if (found := actual.get(key)) is None:
-            nearest = next((parent for parent in reversed(_parents(key)) if parent in actual), None)
+            nearest = next((parent for parent in reversed(enclosing_structs(key)) if parent in actual), None)
             if nearest and nearest not in opened and _may_have_fields(actual[nearest].type):
                 result.undecided.extend([column.name] if column.data_type else [])
             elif key.rpartition(".")[0] not in declared or nearest == key.rpartition(".")[0]:
@@ -119,6 +119,6 @@ def _with_fields(names: Iterable[str]) -> set[str]:
     return {name.rpartition(".")[0] for name in names if "." in name}
 
 
-def _parents(name: str) -> list[str]:
+def enclosing_structs(name: str) -> list[str]:
     """Return `a` and `a.b` for `a.b.c`."""
     return [name[:index] for index, character in enumerate(name) if character == "."]

@@ -1,5 +1,7 @@
 """The problems that rules of several checks report, so that they word them in the same way."""
 
+import re
+
 from dbt_weir.analysis.facts import Model
 from dbt_weir.analysis.lineage import Gap
 from dbt_weir.analysis.node_columns import NotAnalysed
@@ -14,6 +16,7 @@ SAVE_BOTH_BRANCHES = "run `weir init` and then `dbt compile`, which saves both b
 CLOSE_THE_GAP = "close the gap that `weir lineage` shows, or tag or declassify the columns upstream of it"
 
 BRANCH_NOT_COMPILED = "its incremental branch has not been compiled"
+JINJA_COMMENT = re.compile(r"\{#.*?(?:#\}|\Z)", re.DOTALL)
 
 
 def compile_or(model: Model, help: str) -> str:

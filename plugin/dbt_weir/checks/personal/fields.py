@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from dbt_weir.analysis.declared_columns import enclosing_structs
 from dbt_weir.analysis.facts import Model
 from dbt_weir.analysis.lineage import behind_stars
 from dbt_weir.sql.values import Flow
@@ -30,8 +31,7 @@ def answered_places(model: Model) -> set[str]:
 
 
 def with_its_structs(key: str) -> list[str]:
-    """Return `a`, `a.b` and `a.b.c` for `a.b.c`."""
-    return [key[:end] for end, character in enumerate(f"{key}.") if character == "."]
+    return [*enclosing_structs(key), key]
 
 
 def upstream_fields(model: Model, key: str) -> Iterator[tuple[Model, str]]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from dbt_weir.checks.personal.classifier import scores
 from dbt_weir.checks.personal.guess import Guess, guess, is_ruled_out
-from dbt_weir.checks.personal.matching import read_description, says_personal, terms_in_name
+from dbt_weir.checks.personal.matching import Term, read_description, says_personal, terms_in_name
 from dbt_weir.checks.personal.tables import Table
 from dbt_weir.checks.personal.terms import Needs
 from dbt_weir.checks.personal.vocabulary import Owner
@@ -27,16 +27,16 @@ def judge(table: Table, columns: Sequence[str], descriptions: Sequence[str]) -> 
         if guessed and score < _OVERRULED_BELOW and not _always_counts(guessed, column, table, text):
             guesses[index] = guessed._replace(is_overruled=True)
         elif not guessed and score > _SUSPECTED_ABOVE and not _never_counts(columns[index], table, text):
-            guesses[index] = Guess(_likely_class(column, text), BY_LIKENESS)
+            terms = _sure_terms(column, text)
+            guesses[index] = Guess(terms[0].pii_class if terms else PERSONAL, BY_LIKENESS)
     return guesses
 
 
 def _always_counts(guessed: Guess, column: str, table: Table, description: str) -> bool:
     """Whether the guess has such plain grounds that no score overrules it."""
-    terms = (*terms_in_name(column), *read_description(description).terms)
     return (
         by_name(column, ())[0]
-        or any(term.needs is Needs.NOTHING and not term.is_unsure for term in terms)
+        or any(term.needs is Needs.NOTHING for term in _sure_terms(column, description))
         or says_personal(description)
         or (table.owner is Owner.PARTNER and guessed.pii_class in _OF_A_SOLE_TRADER)
     )
@@ -48,6 +48,5 @@ def _never_counts(column: str, table: Table, description: str) -> bool:
     return (words[-1:] == ("id",) and table.has(*words[:-1])) or is_ruled_out(column, table, description)
 
 
-def _likely_class(column: str, description: str) -> str:
-    terms = (*terms_in_name(column), *read_description(description).terms)
-    return next((term.pii_class for term in terms if not term.is_unsure), PERSONAL)
+def _sure_terms(column: str, description: str) -> list[Term]:
+    return [term for term in (*terms_in_name(column), *read_description(description).terms) if not term.is_unsure]

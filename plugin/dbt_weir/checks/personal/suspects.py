@@ -174,13 +174,12 @@ def _guesses(facts: Facts, node: Node) -> Guesses:
 
 
 def _work_out(model: Model, hints: Hints, tagged: Collection[str], fields: Mapping[str, str]) -> Guesses:
-    def judged(names: Sequence[str]) -> list[Guess | None]:
-        descriptions = [hints.descriptions.get(name.lower(), "") for name in names]
-        return judge(Table(model.node.base_name, names), names, descriptions)
+    def judged(table: Table, names: Sequence[str]) -> list[Guess | None]:
+        return judge(table, names, [hints.descriptions.get(name.lower(), "") for name in names])
 
     shape, table = model.columns.shape, _table(model.facts, model.node)
     found: Guesses = {}
-    for name, value, named in zip(shape.names, shape.values, judged(shape.names), strict=True):
+    for name, value, named in zip(shape.names, shape.values, judged(table, shape.names), strict=True):
         if (key := name.lower()) in tagged:
             continue
         is_listed = looks_personal(name, value.type, model)
@@ -197,7 +196,8 @@ def _work_out(model: Model, hints: Hints, tagged: Collection[str], fields: Mappi
         elif named or is_listed or is_ruled_out(name, table, hints.descriptions.get(key, "")):
             found[key] = named
     # The fields are judged beside the columns, but the columns without them: `login.port` says nothing of the table.
-    of_fields = judged([*shape.names, *fields.values()])[len(shape.names) :] if fields else ()
+    names = [*shape.names, *fields.values()]
+    of_fields = judged(Table(model.node.base_name, names), names)[len(shape.names) :] if fields else ()
     return found | {key: named for key, named in zip(fields, of_fields, strict=True) if named}
 
 
@@ -231,8 +231,11 @@ def _starts_here(column: str, value: Value, model: Model, *, listed_only: bool) 
             continue
         if is_answered(parent, edge.column):
             return False
-        is_listed = listed_only and looks_personal(edge.column, upstream.type, parent)
-        if is_listed or (not listed_only and _settles(parent, edge.column, model, column)):
+        if listed_only:
+            is_settled = looks_personal(edge.column, upstream.type, parent)
+        else:
+            is_settled = _settles(parent, edge.column, model, column)
+        if is_settled:
             return False
         further = {inner for inner in upstream.edges if inner.flow <= Flow.DERIVED} - seen
         pending += further

@@ -8,7 +8,7 @@ from dbt_weir.analysis.facts import Model
 from dbt_weir.analysis.lineage import STAR, Gap
 from dbt_weir.analysis.node_columns import NotAnalysed
 from dbt_weir.analysis.own_macros import own_macros_by_id
-from dbt_weir.checks.common import gap_reason
+from dbt_weir.checks.common import JINJA_COMMENT, gap_reason
 from dbt_weir.checks.rule import FAIL, WARN, Problem, rule, unverified
 from dbt_weir.project.model import Kind
 from dbt_weir.sql.shapes import HardcodedRelation
@@ -17,7 +17,6 @@ from dbt_weir.sql.shapes import HardcodedRelation
 _JINJA_AND_COMMENTS = re.compile(
     r"\{#.*?(?:#\}|\Z)|\{\{.*?(?:\}\}|\Z)|\{%.*?(?:%\}|\Z)|/\*(?:(?!/\*).)*?\*/|--[^\n]*", re.DOTALL
 )
-_JINJA_COMMENT = re.compile(r"\{#.*?(?:#\}|\Z)", re.DOTALL)
 # The calls that give a template a relation, and give dbt no dependency on it.
 _LOOKUP = re.compile(
     r"\b(adapter\.get_relation|api\.Relation\.create|get_relations_by_(?:pattern|prefix)|adapter\.list_relations\w*)\s*\("
@@ -128,7 +127,7 @@ def _how_to_fix_in_jinja(relation: HardcodedRelation, model: Model) -> str | Non
         if name in text.lower() and read.search(_without_jinja(text).lower()):
             return f"{who} spells the name; there, {_how_to_declare(relation, model)}"
     for who, text in {"it": code, **macros}.items():
-        if call := _LOOKUP.search(_JINJA_COMMENT.sub("", text)):
+        if call := _LOOKUP.search(JINJA_COMMENT.sub("", text)):
             return f"{_how_to_depend(relation, model)}; {who} calls {call[1]}, which dbt does not track"
     if macros or _VAR.search(code):
         return f"{_how_to_depend(relation, model)}; a macro or a variable supplies the name"

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from dbt_weir.analysis.facts import Facts, Model
 from dbt_weir.analysis.personal import Personal
-from dbt_weir.checks.common import CLOSE_THE_GAP, COMPILE
+from dbt_weir.checks.common import CLOSE_THE_GAP, COMPILE, JINJA_COMMENT
 from dbt_weir.checks.rule import FAIL, WARN, Problem, rule, unverified
 from dbt_weir.project.durations import in_days
 from dbt_weir.project.model import Erasure, Node
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from dbt_weir.analysis.subjects import SubjectData
 
 _SUPPRESSED = r"""\bweir_(?:is_erased|pseudonymised)\s*\(\s*(?:subject\s*=\s*)?['"](\w+)['"]\s*,"""
-_JINJA_COMMENT = r"(?s)\{#.*?(?:#\}|\Z)"
 
 
 def _trace(model: Model, personal: Personal) -> "Trace":
@@ -61,7 +60,7 @@ def suppressed_subjects_are_declared(model: Model) -> Iterator[Problem]:
     """
     known = model.facts.once(_subjects)
     name_one = f"name one of {', '.join(known)}, or " if known else ""
-    for name in re.findall(_SUPPRESSED, re.sub(_JINJA_COMMENT, "", model.node.raw_code)):
+    for name in re.findall(_SUPPRESSED, JINJA_COMMENT.sub("", model.node.raw_code)):
         if name.lower() not in known:
             fix = f"{name_one}set `subject: {name}` on the column that has the id"
             yield Problem(f"suppresses the subject `{name}`, which no column declares", fix, subject=name, near=(name,))
